@@ -1,0 +1,96 @@
+"""Continuous coin betting."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._base import Table, Teacher
+from ._parameters import Checked, positive
+
+# Stands in for the largest gradient until one that is not zero arrives, to avoid 0 / 0.
+SMALLEST_GRADIENT = 1e-8
+
+# One weight's record: where it started, the largest |g|, the sum of |g|, the sum of -g, its
+# winnings, and its rate (the bet for each unit of that last sum).
+Account: TypeAlias = tuple[Any, Any, Any, Any, Any, Any]
+
+
+class Cocob(Teacher):
+    """COCOB-Backprop, which has no learning rate to tune.
+
+    Each weight bets on the sign of its next gradient. It stakes more as it wins, so it speeds up
+    while its gradients agree and slows down when they do not.
+
+    Parameters
+    ----------
+    alpha
+        A weight's first step is `1 / alpha`. A higher value makes the start more cautious.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics, preprocessing
+    >>> from online_curriculum import teachers
+
+    >>> teacher = teachers.Cocob()
+    >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teacher)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.F1())
+    F1: 87.78%
+
+    References
+    ----------
+    [^1]: Orabona, F. and Tommasi, T., 2017. Training deep networks without learning rates through
+        coin betting. NeurIPS 30, Algorithm 2.
+
+    """
+
+    alpha = Checked(positive)
+
+    def __init__(self, alpha: float = 100.0) -> None:
+        super().__init__()
+        self.alpha = alpha
+        self._accounts: dict[Any, Account] = {}
+        self._last_features: list[Any] = []
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"alpha"}
+
+    @property
+    def learning_rate(self) -> float:
+        """The lowest rate among the last event's weights, by which River scales `l1`.
+
+        An average would let one feature with tiny gradients, and so a huge rate, wipe out the rest.
+        """
+        accounts = (self._accounts[feature] for feature in self._last_features)
+        return min(
+            (float(np.min(rate)) for *_, total, _, _, rate in accounts if np.any(total)),
+            default=0.0,
+        )
+
+    def _update(self, w: Table, g: Table, event: int) -> None:
+        accounts, alpha = self._accounts, self.alpha
+        for feature, gradient in g.items():
+            weight = w[feature]
+            larger: Any = np.maximum if type(gradient) is np.ndarray else max
+            # `+weight` copies an array, which the model goes on changing in place.
+            account = accounts.get(feature) or (+weight, SMALLEST_GRADIENT, 0.0, 0.0, 0.0, 0.0)
+            start, largest, total, pull, winnings, rate = account
+            last_bet = rate * pull
+
+            size = abs(gradient)
+            largest = larger(largest, size)
+            total = total + size
+            pull = pull - gradient
+            winnings = larger(winnings - (weight - start) * gradient, 0.0)
+            rate = (1 + winnings / largest) / larger(total + largest, alpha * largest)
+
+            accounts[feature] = (start, largest, total, pull, winnings, rate)
+            # Moving by the change in the bet, rather than to the bet, keeps what `l1` took off.
+            w[feature] = weight + (rate * pull - last_bet)
+        self._last_features = list(g)
+
+    def _restart(self) -> None:
+        self._accounts.clear()
+        self._last_features = []

@@ -1,0 +1,85 @@
+"""Plain gradient descent, at a fixed or an annealed rate."""
+
+from __future__ import annotations
+
+from river import optim
+from river.utils import VectorDict
+
+from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
+from ._base import AnnealedTeacher, ScheduledTeacher, Table
+
+
+def descend(w: Table, g: Table, rate: float) -> None:
+    """`w -= rate * g`, in place, touching only the features in `g`."""
+    if type(w) is VectorDict and type(g) is VectorDict:
+        w.isub_scaled(g, rate)
+    else:
+        for feature, gradient in g.items():
+            w[feature] -= rate * gradient
+
+
+class GradientDescent(ScheduledTeacher):
+    """Gradient descent: `w -= lr * g`.
+
+    Parameters
+    ----------
+    lr
+        A higher rate follows drift sooner, and leaves more noise in the weights. A number, or any
+        River scheduler.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics, preprocessing
+    >>> from online_curriculum import teachers
+
+    >>> teacher = teachers.GradientDescent(lr=0.1)
+    >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teacher)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.F1())
+    F1: 87.85%
+
+    """
+
+    def __init__(self, lr: float | optim.base.Scheduler = DEFAULT_LR) -> None:
+        super().__init__(lr)
+
+    def _update(self, w: Table, g: Table, event: int) -> None:
+        descend(w, g, self._rate(event))
+
+
+class AnnealedGradientDescent(AnnealedTeacher):
+    """Gradient descent whose rate falls, so that the weights move fast at first and then settle.
+
+    `w -= rate * g`, where `rate = lr / (1 + n / halve_after)` after `n` events.
+
+    Parameters
+    ----------
+    lr
+        The rate at the first event.
+    halve_after
+        The rate is half of `lr` after this many events, and a third after twice as many.
+    floor
+        The rate never falls below this, so that the model can still follow drift.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics, preprocessing
+    >>> from online_curriculum import teachers
+
+    >>> teacher = teachers.AnnealedGradientDescent(lr=0.1, halve_after=500)
+    >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teacher)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.F1())
+    F1: 88.10%
+
+    """
+
+    def __init__(
+        self,
+        lr: float = DEFAULT_LR,
+        halve_after: float = DEFAULT_HALVE_AFTER,
+        *,
+        floor: float = 0.0,
+    ) -> None:
+        super().__init__(lr, halve_after, floor)
+
+    def _update(self, w: Table, g: Table, event: int) -> None:
+        descend(w, g, self._rate(event))

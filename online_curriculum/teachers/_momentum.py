@@ -1,0 +1,194 @@
+"""The teachers that give each weight a velocity."""
+
+from __future__ import annotations
+
+import numpy as np
+from river.utils import VectorDict
+
+from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
+from ._base import AnnealedTeacher, Table
+from ._parameters import Checked, flag, fraction
+from ._velocity import Velocities
+
+DEFAULT_INERTIA = 0.9
+# Inertia multiplies the distance that a gradient moves a weight, so this matches plain descent.
+DEFAULT_COASTING_LR = DEFAULT_LR / 10
+# Softmax shows `look_ahead` all of a class's weights, but not the event. Up to this many, moving
+# them all is cheap and exact. Beyond it, each event would pay for every feature ever seen.
+MOST_WEIGHTS_KEPT_AWAKE = 128
+
+LATE_CATCH_UP = (
+    "is not told by this model which features an event has until its gradient is taken, so a "
+    "returning feature's weight catches up on its velocity just after the gradient, not before. "
+    "AnnealedGradientDescent, AdaGrad and Cocob are exact here; so is this teacher in "
+    "OneVsRestClassifier(LogisticRegression(...)), in place of a softmax with many features."
+)
+
+
+class CoastingTeacher(AnnealedTeacher):
+    """Each event, every weight coasts on its velocity, and the gradient pushes both."""
+
+    inertia = Checked(fraction)
+
+    def __init__(self, lr: float, halve_after: float, inertia: float, floor: float) -> None:
+        super().__init__(lr, halve_after, floor)
+        self.inertia = inertia
+        self._velocities = Velocities(self.inertia, self.inertia)
+        self._event_is_awake = False  # Whether `look_ahead` has woken this event's features.
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return super()._mutable_attributes | {"inertia"}
+
+    @property
+    def _needs_event_count(self) -> bool:
+        return self.inertia > 0 or self._rate_follows_events
+
+    def look_ahead(self, w: Table) -> Table:
+        """Bring the weights `w` to where the next gradient is to be taken, in place."""
+        if isinstance(w, np.ndarray):
+            w[:] = list(self.look_ahead(dict(enumerate(w))).values())
+        else:
+            self._prepare(w)
+        return w
+
+    def _prepare(self, w: Table) -> None:
+        # With nothing asleep, every weight is up to date already.
+        if self._velocities.asleep:
+            self._wake(w)
+
+    def _wake(self, w: Table) -> None:
+        if type(w) is VectorDict:
+            # Iterating over a masked VectorDict visits every known feature; a product does not.
+            self._velocities.focus(w, (w * 1.0).keys())
+            self._event_is_awake = True
+        elif len(w) <= MOST_WEIGHTS_KEPT_AWAKE:
+            self._velocities.focus(w, w.keys())
+            self._event_is_awake = True
+
+    def _move(
+        self, w: Table, g: Table, event: int, *, carry: float, due: int, reach: float = 1.0
+    ) -> None:
+        """Finish an event whose gradient needed weights that had coasted through `due` events."""
+        velocities = self._velocities
+        if not self._event_is_awake:
+            may_warn = velocities.asleep and self.inertia and LATE_CATCH_UP not in self._warned
+            if may_warn and velocities.any_behind(g, due):
+                self._warn_once(LATE_CATCH_UP)
+            velocities.focus(w, g.keys())
+        self._event_is_awake = False
+        velocities.retune(self.inertia, carry)
+        velocities.coast(w, until=event + 1)
+        velocities.push(w, g, self._rate(event), reach)
+
+
+class Momentum(CoastingTeacher):
+    """Annealed descent in which each weight keeps part of its last move.
+
+    `v = inertia * v - rate * g`, then `w += v`, where `rate = lr / (1 + n / halve_after)` after
+    `n` events. A weight whose feature is absent goes on moving, and catches up when it returns.
+
+    Parameters
+    ----------
+    lr
+        The rate at the first event. A steady gradient moves a weight about `1 / (1 - inertia)`
+        times as far as in plain descent, so start that much lower.
+    halve_after
+        The rate is half of `lr` after this many events, and a third after twice as many.
+    inertia
+        The share of its velocity that a weight keeps from one event to the next.
+    floor
+        The rate never falls below this, so that the model can still follow drift.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics, preprocessing
+    >>> from online_curriculum import teachers
+
+    >>> teacher = teachers.Momentum(lr=0.01, halve_after=500, inertia=0.9)
+    >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teacher)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.F1())
+    F1: 87.96%
+
+    """
+
+    def __init__(
+        self,
+        lr: float = DEFAULT_COASTING_LR,
+        halve_after: float = DEFAULT_HALVE_AFTER,
+        inertia: float = DEFAULT_INERTIA,
+        *,
+        floor: float = 0.0,
+    ) -> None:
+        super().__init__(lr, halve_after, inertia, floor)
+
+    def _update(self, w: Table, g: Table, event: int) -> None:
+        self._move(w, g, event, carry=self.inertia, due=event)
+
+
+class Nesterov(CoastingTeacher):
+    """Momentum that takes the gradient where the velocity leads, and so overshoots less.
+
+    `w += v`, take `g` there, then `d = -rate * g`, `w += d` and `v = inertia * v + d`. River's
+    `reco` and `facto` models never call `look_ahead`, so in them the stored weights are `w + v`,
+    the point at which the next gradient is due.
+
+    Parameters
+    ----------
+    lr
+        The rate at the first event. A steady gradient moves a weight about `1 / (1 - inertia)`
+        times as far as in plain descent, so start that much lower.
+    halve_after
+        The rate is half of `lr` after this many events, and a third after twice as many.
+    inertia
+        The share of its velocity that a weight keeps from one event to the next.
+    lagged
+        Take the gradient before `w += v`, as vikos does.
+    floor
+        The rate never falls below this, so that the model can still follow drift.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics, preprocessing
+    >>> from online_curriculum import teachers
+
+    >>> teacher = teachers.Nesterov(lr=0.01, halve_after=500, inertia=0.9)
+    >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teacher)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.F1())
+    F1: 87.89%
+
+    """
+
+    lagged = Checked(flag)
+
+    def __init__(
+        self,
+        lr: float = DEFAULT_COASTING_LR,
+        halve_after: float = DEFAULT_HALVE_AFTER,
+        inertia: float = DEFAULT_INERTIA,
+        lagged: bool = False,
+        *,
+        floor: float = 0.0,
+    ) -> None:
+        super().__init__(lr, halve_after, inertia, floor)
+        self.lagged = lagged
+        self._model_looks_ahead = False
+
+    def _prepare(self, w: Table) -> None:
+        if self.lagged:
+            super()._prepare(w)
+            return
+        self._model_looks_ahead = True
+        self._wake(w)
+        self._velocities.retune(self.inertia, carry=1.0)
+        self._velocities.coast(w, until=self.n_iterations + 1)
+
+    def _update(self, w: Table, g: Table, event: int) -> None:
+        if self.lagged:
+            self._move(w, g, event, carry=1.0, due=event)
+        # Softmax skips `look_ahead` for a class that has no weights yet, but calls it from then on.
+        elif self._model_looks_ahead or not w:
+            self._move(w, g, event, carry=1.0, due=event + 1)
+        else:
+            # The stored weight is u = w + v, and the rule for w makes u += inertia * v + 2 * d.
+            self._move(w, g, event, carry=self.inertia, due=event, reach=2.0)
