@@ -1,0 +1,128 @@
+"""Save and restore a learner with its teacher's state and its held events.
+
+A checkpoint is a pickle: load one only from a source that you trust.
+
+The file is one line of JSON (its kind, format version, River's version, and a SHA-256), then a
+pickled dictionary of named sections. "learner" is always one. Each way in adds its own, so a later
+release can migrate one section and leave the others alone.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import pickle
+from pathlib import Path
+from typing import Any
+
+import river
+
+__all__ = ["CheckpointError", "load", "save"]
+
+_KIND = "online_curriculum checkpoint"
+_FORMAT = 1
+# Fixed, so that a newer Python writes what an older one can read.
+_PICKLE_PROTOCOL = 5
+
+
+class CheckpointError(ValueError):
+    """A checkpoint cannot be made or used. The message says why."""
+
+
+def save(learner: Any, path: str | os.PathLike[str]) -> None:
+    """Write `learner` to `path`. After a crash or a full disk, the previous file is still whole.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from river import linear_model
+    >>> from online_curriculum import CurriculumRegressor, checkpoint
+    >>> learner = CurriculumRegressor(linear_model.LinearRegression())
+    >>> learner.learn_one({"a": 1.0}, 2.0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     checkpoint.save(learner, pathlib.Path(folder, "model.ckpt"))
+    ...     checkpoint.load(pathlib.Path(folder, "model.ckpt")).stats.seen
+    1
+
+    """
+    _write(path, {"learner": learner})
+
+
+def load(source: str | os.PathLike[str] | bytes | bytearray) -> Any:
+    """Return the learner in a checkpoint, given its path or its bytes.
+
+    It reads what `save`, `replay` and `consume` write. After `replay --key`, the result is a
+    dictionary of learners by key.
+    """
+    if isinstance(source, (bytes, bytearray)):
+        return _loads(bytes(source), "the state")["learner"]
+    return _read(source)["learner"]
+
+
+def _dumps(sections: dict[str, Any]) -> bytes:
+    try:
+        body = pickle.dumps(sections, _PICKLE_PROTOCOL)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise CheckpointError(
+            f"the learner cannot be saved: {error}; "
+            "replace lambdas and local functions with functions defined in a module"
+        ) from error
+    header = {
+        "kind": _KIND,
+        "format": _FORMAT,
+        "river": river.__version__,
+        "sha256": hashlib.sha256(body).hexdigest(),
+    }
+    return json.dumps(header).encode() + b"\n" + body
+
+
+def _loads(data: bytes, name: str) -> dict[str, Any]:
+    first_line, _, body = data.partition(b"\n")
+    try:
+        header = json.loads(first_line)
+        kind, version, written_with = header["kind"], header["format"], header["river"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        kind = None
+    if kind != _KIND or not isinstance(version, int) or version < 1:
+        raise CheckpointError(f"{name} is not a checkpoint, or its first line is damaged")
+    if version > _FORMAT:
+        raise CheckpointError(
+            f"{name} has the newer format {version}, and this release reads up to {_FORMAT}; "
+            "upgrade online_curriculum"
+        )
+    if hashlib.sha256(body).hexdigest() != header.get("sha256"):
+        raise CheckpointError(f"{name} is damaged: its checksum does not match; restore a copy")
+    try:
+        sections: dict[str, Any] = pickle.loads(body)
+    except Exception as error:  # Unpickling runs the code of the model's own classes.
+        raise CheckpointError(
+            f"{name} cannot be opened: {error}; it needs the modules that define its model, and "
+            f"was written with River {written_with} (this is {river.__version__})"
+        ) from error
+    return sections
+
+
+def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    return _loads(Path(path).read_bytes(), os.fspath(path))
+
+
+def _write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
+    data = _dumps(sections)
+    target = Path(path).resolve()
+    # One fixed name, so that the next save clears what a killed one left.
+    draft = target.with_name(f"{target.name}.partial")
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # A rename outlives a power cut only once its folder is synced.
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,178 @@
+"""How hard an event is.
+
+A score is any callable that takes `(x, y)` and returns a finite number, higher for a harder event.
+The gate calls it again on held events, so a call must not change it.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import statistics
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from river import base, compose
+
+__all__ = ["Distance", "Loss", "Variance", "from_losses", "from_variance"]
+
+# What a model scores once its predictions have overflowed: the gate needs a finite number.
+_WORST_LOSS = 1e300
+
+
+def _numeric(x: Mapping[Hashable, Any]) -> dict[Hashable, float]:
+    return {name: float(value) for name, value in x.items() if isinstance(value, numbers.Real)}
+
+
+def _residual(prediction: Any, y: Any) -> float:
+    if prediction is None:
+        return _WORST_LOSS
+    residual = float(abs(y - prediction))
+    return residual if residual < _WORST_LOSS else _WORST_LOSS
+
+
+def _margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
+    rival = max((p for label, p in probabilities.items() if label != y), default=0.0)
+    loss = float(1 + rival - probabilities.get(y, 0.0)) / 2
+    return loss if loss <= 1 else 1.0
+
+
+class Loss(base.Base):
+    """The model's loss on an event before it learns it.
+
+    A regressor's loss is its absolute error. A classifier's is in [0, 1]: 0 when it is sure and
+    right, 0.5 when it is undecided, and 1 when it is sure and wrong. For two classes, that is the
+    probability of the wrong one. Unlike cross-entropy, it does not rate a new class as easy.
+
+    Parameters
+    ----------
+    model
+        A River classifier, regressor or pipeline: the same object that learns released events.
+
+    Examples
+    --------
+    >>> from river import linear_model
+    >>> from online_curriculum import difficulty
+    >>> difficulty.Loss(linear_model.LinearRegression())({"a": 1.0}, -3.0)
+    3.0
+    >>> difficulty.Loss(linear_model.LogisticRegression())({"a": 1.0}, True)
+    0.5
+
+    """
+
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, (base.Classifier, base.Regressor)):
+            raise TypeError(f"model must be a River classifier or regressor, not {model!r}")
+        self.model: Any = model
+        self._classifies = isinstance(model, base.Classifier)
+
+    def __call__(self, x: Any, y: Any) -> float:
+        # Under `compose.learn_during_predict`, scoring would train the transformers once more.
+        learning = compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT
+        if not learning:
+            return self._score(x, y)
+        compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT = False
+        try:
+            return self._score(x, y)
+        finally:
+            compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT = learning
+
+    def _score(self, x: Any, y: Any) -> float:
+        if not self._classifies:
+            return _residual(self.model.predict_one(x), y)
+        try:
+            return _margin_loss(self.model.predict_proba_one(x), y)
+        except NotImplementedError:
+            label = self.model.predict_one(x)
+            return _margin_loss({} if label is None else {label: 1.0}, y)
+
+
+class Variance(base.Base):
+    """The variance across an event's own numeric features.
+
+    Examples
+    --------
+    >>> from online_curriculum import difficulty
+    >>> difficulty.Variance()({"a": 1.0, "b": 5.0, "colour": "red"}, None)
+    4.0
+
+    """
+
+    def __call__(self, x: Mapping[Hashable, Any], y: Any) -> float:
+        values = _numeric(x).values()
+        if not values:
+            return 0.0
+        mean = statistics.fmean(values)
+        return statistics.fmean((value - mean) * (value - mean) for value in values)
+
+
+class Distance(base.Base):
+    """The Euclidean distance of an event's numeric features from their running means.
+
+    A gate calls `update` once for each event that arrives, after it has scored it.
+
+    Examples
+    --------
+    >>> from online_curriculum import difficulty
+    >>> distance = difficulty.Distance()
+    >>> distance.update({"a": 1.0, "b": 1.0})
+    >>> distance({"a": 4.0, "b": 5.0}, None)
+    5.0
+
+    """
+
+    def __init__(self) -> None:
+        self._means: dict[Hashable, tuple[int, float]] = {}
+
+    def update(self, x: Mapping[Hashable, Any]) -> None:
+        """Move the means towards `x`."""
+        for name, value in _numeric(x).items():
+            count, mean = self._means.get(name, (0, 0.0))
+            self._means[name] = count + 1, mean + (value - mean) / (count + 1)
+
+    def __call__(self, x: Mapping[Hashable, Any], y: Any) -> float:
+        means = self._means
+        gaps = (value - means.get(name, (0, value))[1] for name, value in _numeric(x).items())
+        return math.hypot(*gaps)
+
+
+def _finite_array(name: str, values: npt.ArrayLike, dimensions: int) -> npt.NDArray[np.float64]:
+    array = np.asarray(values, dtype=float)
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    if array.ndim != dimensions:
+        raise ValueError(f"{name} must have {dimensions} dimension(s), not {array.ndim}")
+    if not np.isfinite(array).all():
+        row = np.argwhere(~np.isfinite(array))[0][0]
+        raise ValueError(f"{name} holds a NaN or infinite value at position {row}")
+    return array
+
+
+def from_losses(losses: npt.ArrayLike) -> npt.NDArray[np.float64]:
+    """Scale one loss per example to [0, 1], by min-max. Equal losses give 0.5.
+
+    Examples
+    --------
+    >>> from online_curriculum import difficulty
+    >>> difficulty.from_losses([2.0, 4.0, 10.0]).tolist()
+    [0.0, 0.25, 1.0]
+
+    """
+    halves = _finite_array("losses", losses, 1) / 2  # Halved, so that their span cannot overflow.
+    span = np.ptp(halves)
+    return (halves - halves.min()) / span if span else np.full_like(halves, 0.5)
+
+
+def from_variance(features: npt.ArrayLike) -> npt.NDArray[np.float64]:
+    """Scale the variance of each row to [0, 1], by min-max. Equal variances give 0.5.
+
+    Examples
+    --------
+    >>> from online_curriculum import difficulty
+    >>> difficulty.from_variance([[1, 1], [0, 2], [0, 4]]).tolist()
+    [0.0, 0.25, 1.0]
+
+    """
+    return from_losses(_finite_array("features", features, 2).var(axis=1))

@@ -1,0 +1,250 @@
+"""The gate's interface. It scores events and counts windows; a rule judges, a ledger keeps books."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+from online_curriculum import _arguments
+from online_curriculum.difficulty import Distance, Loss
+from online_curriculum.gate._adaptive import AdaptiveRule
+from online_curriculum.gate._ledger import Ledger
+from online_curriculum.gate._records import Event, OnChange, OnDrop, Policy, Rescored, Stats, own
+from online_curriculum.gate._scales import SCALES
+from online_curriculum.gate._scheduled import ScheduledRule
+from online_curriculum.pacing import Adaptive, Pacing
+
+_log = logging.getLogger("online_curriculum")
+
+# A model's loss means little until it has learned something, and a median needs as many events.
+_WARMUP = 30
+# In windows. A fixed schedule reaches an event in the end; a fault that the model still
+# disputes after a few looks will stay one.
+_MAX_HOLD_FIXED = 1000
+_MAX_HOLD_ADAPTIVE = 3
+# The version of what a pickled gate holds, for later releases to migrate from.
+_FORMAT = 1
+
+
+class Gate:
+    """Hold events that are too hard, and release them as competence advances.
+
+    The gate does no I/O, reads no clock and knows no model. Learn the events that a call returns
+    before the next call, so that later scores see them.
+
+    Parameters
+    ----------
+    difficulty
+        Takes `(x, y)` and returns a finite score, higher for a harder event: usually
+        `difficulty.Loss(model)`.
+    pacing
+        How competence grows. The default, `pacing.Adaptive()`, follows the data.
+    scale
+        How a fixed pacing maps scores to [0, 1]: by "rank" among recent scores, so that competence
+        0.3 admits about 30%; by "minmax"; or `None`, for scores that are in [0, 1] already.
+    window
+        How many events close a window. With `None`, only `close_window` does.
+    capacity
+        How many events can be held. One more pushes out the oldest.
+    max_hold
+        How many windows an event can be held: 3 under `Adaptive` (longer during a quarantine),
+        1,000 under a fixed pacing.
+    when_full, when_overdue
+        Whether to "release" or "drop" an event pushed out by `capacity` or by `max_hold`. A fixed
+        pacing releases it. `Adaptive`, which holds only suspected faults, drops it.
+    warmup
+        How many events come before the first window. A fixed pacing releases them unjudged.
+        `Adaptive` holds them, then judges them against each other. The default is 30, but 0 for a
+        fixed pacing whose score is not `Loss`.
+    budget
+        How many held events are scored again when a window closes. They take turns.
+    on_drop
+        Called as `on_drop(event, reason)` for each dropped or rejected event.
+    on_change
+        Called as `on_change(change, stats)` when a "quarantine" starts, and when it ends as a
+        "burst" or as "drift".
+
+    Examples
+    --------
+    >>> from online_curriculum import Gate, pacing
+    >>> gate = Gate(lambda x, y: y, pacing=pacing.Competence(0.2, 0.3), scale=None, window=3)
+    >>> [[event.y for event in gate.offer({}, y)] for y in (0.9, 0.4, 0.1)]
+    [[], [], [0.1, 0.4]]
+    >>> [event.y for event in gate.flush()]
+    [0.9]
+
+    """
+
+    def __init__(
+        self,
+        difficulty: Callable[[Any, Any], float],
+        pacing: Pacing | Adaptive | None = None,
+        *,
+        scale: Literal["rank", "minmax"] | None = "rank",
+        window: int | None = 100,
+        capacity: int = 1000,
+        max_hold: int | None = None,
+        when_full: Policy | None = None,
+        when_overdue: Policy | None = None,
+        warmup: int | None = None,
+        budget: int = 1000,
+        on_drop: OnDrop | None = None,
+        on_change: OnChange | None = None,
+    ) -> None:
+        if not callable(difficulty):
+            raise TypeError(f"difficulty must be callable as (x, y), not {difficulty!r}")
+        pacing = Adaptive() if pacing is None else pacing
+        if not isinstance(pacing, (Pacing, Adaptive)):
+            raise TypeError(f"pacing must come from online_curriculum.pacing, not {pacing!r}")
+        _arguments.choice("scale", scale, SCALES)
+        _arguments.choice("when_full", when_full, ("release", "drop", None))
+        _arguments.choice("when_overdue", when_overdue, ("release", "drop", None))
+        _arguments.callback("on_drop", on_drop)
+        _arguments.callback("on_change", on_change)
+
+        adaptive = isinstance(pacing, Adaptive)
+        policy: Policy = "drop" if adaptive else "release"
+        if max_hold is None:
+            max_hold = _MAX_HOLD_ADAPTIVE if adaptive else _MAX_HOLD_FIXED
+        if warmup is None:
+            warmup = _WARMUP if adaptive or isinstance(difficulty, Loss) else 0
+        warmup = _arguments.count("warmup", warmup, low=0)
+
+        self.on_drop = on_drop
+        self.on_change = on_change
+        self._format = _FORMAT
+        self._difficulty = difficulty
+        self._tracks_means = isinstance(difficulty, Distance)
+        self._unscaled = scale is None
+        self._window = math.inf if window is None else _arguments.count("window", window)
+        self._budget = _arguments.count("budget", budget)
+        self._arrivals = 0
+        self._unscorable: Event | None = None
+        self._ledger = Ledger(
+            _arguments.count("capacity", capacity),
+            _arguments.count("max_hold", max_hold),
+            when_full or policy,
+            when_overdue or policy,
+        )
+        self._rule = (
+            AdaptiveRule(self._ledger, pacing.wait, warmup, difficulty)
+            if isinstance(pacing, Adaptive)
+            else ScheduledRule(self._ledger, pacing, SCALES[scale](), warmup)
+        )
+
+    @property
+    def stats(self) -> Stats:
+        """A snapshot of the counts, the competence and the state."""
+        ledger = self._ledger
+        return Stats(
+            seen=ledger.seen,
+            learned=ledger.learned,
+            held=len(ledger.held) + len(ledger.ready),
+            dropped=ledger.dropped,
+            rejected=ledger.rejected,
+            competence=self._rule.competence,
+            state=self._rule.state,
+            windows=ledger.windows,
+        )
+
+    def offer(self, x: Any, y: Any, *, tag: Any = None, **kwargs: Any) -> list[Event]:
+        """Take one event, and return those to learn now. `tag` and `kwargs` stay with the event.
+
+        If the score fails, the event is not taken.
+        """
+        return self._offer(Event(x, y, kwargs, tag), self._score(x, y))
+
+    def close_window(self) -> list[Event]:
+        """Close the window now, however few events it has, and return the events to learn."""
+        self._close_window(self._rescore())
+        return self._hand_over()
+
+    def flush(self) -> list[Event]:
+        """Settle every held event, and return those to learn. The gate stays usable.
+
+        A fixed pacing releases them all, easiest first. `Adaptive` releases those that are now
+        within reach, and treats the others as overdue.
+        """
+        self._rule.flush(self._rescore())
+        return self._hand_over()
+
+    def _offer(self, event: Event, score: float) -> list[Event]:
+        # Every score is taken before anything changes, so that a failing one changes nothing.
+        counts = self._rule.state != "warming_up"
+        rescored = self._rescore() if counts and self._arrivals + 1 >= self._window else None
+        ledger = self._ledger
+        event.index = ledger.seen
+        ledger.seen += 1
+        self._arrivals += counts
+        if self._tracks_means:
+            self._difficulty.update(event.x)  # type: ignore[attr-defined]
+        self._rule.arrive(event, score)
+        if rescored is not None:
+            self._close_window([*rescored, (event, score)])
+        return self._hand_over()
+
+    def _reject(self, event: Event, reason: str) -> None:
+        """Account for an event that cannot be offered."""
+        event.x, event.index = own(event.x), self._ledger.seen
+        self._ledger.seen += 1
+        self._ledger.reject(event, reason)
+        self._report()
+
+    def _take_back(self, event: Event, reason: str) -> None:
+        """Account for a released event that could not be learned. `_report` must follow."""
+        self._ledger.learned -= 1
+        self._ledger.reject(event, reason)
+
+    def _score(self, x: Any, y: Any) -> float:
+        score = float(self._difficulty(x, y))
+        if not math.isfinite(score):
+            raise ValueError(f"difficulty must return a finite number, not {score}")
+        if self._unscaled and not 0 <= score <= 1:
+            raise ValueError(f"with scale=None, difficulty must be from 0 to 1, not {score}")
+        return score
+
+    def _rescore(self) -> Rescored:
+        rescored = []
+        for event in self._ledger.next_turns(self._budget):
+            try:
+                rescored.append((event, self._score(event.x, event.y)))
+            except Exception as error:
+                # Once may be a hiccup. Twice, and the event would block the gate for good.
+                if event is not self._unscorable:
+                    self._unscorable = event
+                    raise
+                self._ledger.reject(event, f"error: {error}")
+        self._unscorable = None
+        return rescored
+
+    def _close_window(self, rescored: Rescored) -> None:
+        ledger = self._ledger
+        rescored = [(event, score) for event, score in rescored if event.index in ledger.held]
+        for event, _ in rescored:
+            ledger.end_turn(event)
+        ledger.windows += 1
+        self._arrivals = 0
+        self._rule.close_window(rescored)
+
+    def _hand_over(self) -> list[Event]:
+        ledger = self._ledger
+        if ledger.reports:
+            self._report()
+        released, ledger.ready = ledger.ready, []
+        ledger.learned += len(released)
+        return released
+
+    def _report(self) -> None:
+        reports = self._ledger.reports
+        while reports:
+            report = reports.popleft()
+            if isinstance(report, tuple):
+                _log.debug("event %d was not learned: %s", report[0].index, report[1])
+                if self.on_drop:
+                    self.on_drop(*report)
+            else:
+                _log.info("%s after %d events", report, self._ledger.seen)
+                if self.on_change:
+                    self.on_change(report, self.stats)

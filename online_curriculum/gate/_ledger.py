@@ -1,0 +1,71 @@
+"""The books: where each event is. Rules decide; only the ledger moves an event."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Callable
+
+from online_curriculum.gate._records import Change, Event, Policy, own
+
+
+class Ledger:
+    def __init__(
+        self, capacity: int, max_hold: int, when_full: Policy, when_overdue: Policy
+    ) -> None:
+        self.capacity = capacity
+        self.max_hold = max_hold
+        self.when_full = when_full
+        self.when_overdue = when_overdue
+        self.seen = self.learned = self.dropped = self.rejected = self.windows = 0
+        # The held events twice, oldest first and longest unscored first, so that no step
+        # costs more for a larger buffer.
+        self.held: collections.OrderedDict[int, Event] = collections.OrderedDict()
+        self._turns: collections.OrderedDict[int, Event] = collections.OrderedDict()
+        # Released events and reports wait here, so that a callback that raises loses none.
+        self.ready: list[Event] = []
+        self.reports: collections.deque[tuple[Event, str] | Change] = collections.deque()
+
+    def oldest(self) -> Event | None:
+        return next(iter(self.held.values()), None)
+
+    def hold(self, event: Event) -> None:
+        event.x = own(event.x)
+        event._held_since = self.windows
+        self.held[event.index] = self._turns[event.index] = event
+        if len(self.held) > self.capacity:
+            self.settle(next(iter(self.held.values())), self.when_full, "capacity")
+
+    def _remove(self, event: Event) -> None:
+        if self.held.pop(event.index, None):
+            del self._turns[event.index]
+
+    def release(self, event: Event) -> None:
+        self._remove(event)
+        self.ready.append(event)
+
+    def drop(self, event: Event, reason: str) -> None:
+        self._remove(event)
+        self.dropped += 1
+        self.reports.append((event, reason))
+
+    def reject(self, event: Event, reason: str) -> None:
+        self._remove(event)
+        self.rejected += 1
+        self.reports.append((event, reason))
+
+    def settle(self, event: Event, policy: Policy, reason: str) -> None:
+        if policy == "release":
+            self.release(event)
+        else:
+            self.drop(event, reason)
+
+    def settle_overdue(self, reason: Callable[[Event], str]) -> None:
+        while (event := self.oldest()) and self.windows - event._held_since >= self.max_hold:
+            self.settle(event, self.when_overdue, reason(event))
+
+    def next_turns(self, budget: int) -> list[Event]:
+        return list(itertools.islice(self._turns.values(), budget))
+
+    def end_turn(self, event: Event) -> None:
+        self._turns.move_to_end(event.index)

@@ -1,0 +1,88 @@
+"""What a gate hands to its users."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal
+
+State = Literal["warming_up", "open", "quarantine"]
+Change = Literal["quarantine", "burst", "drift"]
+Policy = Literal["release", "drop"]
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class Event:
+    """An event on its way through a gate.
+
+    Attributes
+    ----------
+    x, y
+        Its features and target.
+    kwargs
+        The keyword arguments that came with it, such as `w`.
+    tag
+        Whatever the source uses to recognise it, such as a line or an offset. No model sees it.
+    index
+        How many events the gate had seen before it.
+    difficulty
+        Its latest difficulty, in [0, 1].
+    weight
+        The pacing's weight, to be multiplied with the caller's `w`. Only `SelfPaced` lowers it.
+
+    """
+
+    x: Any
+    y: Any
+    kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
+    tag: Any = None
+    index: int = 0
+    difficulty: float = 1.0
+    weight: float = 1.0
+    _score: float = dataclasses.field(default=0.0, repr=False)
+    _held_since: int = dataclasses.field(default=0, repr=False)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Stats:
+    """A snapshot of a gate. Always, `seen == learned + held + dropped + rejected`.
+
+    Attributes
+    ----------
+    seen
+        Events taken in.
+    learned
+        Events released to be learned.
+    held
+        Events that wait for a verdict.
+    dropped
+        Events judged to be faults, or pushed out by a limit.
+    rejected
+        Events that could not be judged or learned, such as those with a NaN.
+    competence
+        The highest difficulty now within reach, in [0, 1].
+    state
+        "warming_up", "open" or "quarantine".
+    windows
+        Windows closed so far.
+
+    """
+
+    seen: int
+    learned: int
+    held: int
+    dropped: int
+    rejected: int
+    competence: float
+    state: State
+    windows: int
+
+
+OnDrop = Callable[[Event, str], object]
+OnChange = Callable[[Change, Stats], object]
+Rescored = list[tuple[Event, float]]
+
+
+def own(x: Any) -> Any:
+    """Features that stay as they are when the caller reuses its dictionary."""
+    return x.copy() if isinstance(x, dict) else x

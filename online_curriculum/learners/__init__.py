@@ -1,0 +1,6 @@
+"""The gate around a River model."""
+
+from online_curriculum.learners._classifier import CurriculumClassifier
+from online_curriculum.learners._regressor import CurriculumRegressor
+
+__all__ = ["CurriculumClassifier", "CurriculumRegressor"]

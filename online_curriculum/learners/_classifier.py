@@ -1,0 +1,65 @@
+"""The gate around a River classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from river import base, linear_model, preprocessing
+
+from online_curriculum.learners import _validity, _weights
+from online_curriculum.learners._learner import Learner
+
+
+class CurriculumClassifier(Learner, base.Classifier):
+    """A classifier behind a gate that keeps wrong labels and wild features from it.
+
+    Parameters
+    ----------
+    model
+        Any River classifier, or a pipeline that ends in one. It learns in place.
+    pacing, scale, window, capacity, max_hold, when_full, when_overdue, warmup, budget
+        As for `Gate`.
+    on_drop, on_change
+        As for `Gate`.
+    difficulty
+        The score of an event. The default is the model's own `difficulty.Loss`.
+    when_invalid
+        Whether to "raise" a `ValueError` on a NaN, infinite or overflowing value, or to "reject"
+        the event and count it. Either way nothing is learned. A prediction leaves the value out.
+    restart_annealing
+        Whether confirmed drift puts the model's annealed rates back to their start.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics, preprocessing
+    >>> from online_curriculum import CurriculumClassifier
+    >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+    >>> learner = CurriculumClassifier(model)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), learner, metrics.Accuracy())
+    Accuracy: 89.28%
+
+    """
+
+    _kind = base.Classifier
+
+    def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        return self._predictor().predict_one(self._usable(x), **kwargs)
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
+        return self._predictor().predict_proba_one(self._usable(x), **kwargs)
+
+    def _target_problem(self, y: Any) -> str | None:
+        if y is True or y is False:
+            return None
+        if y is None or not isinstance(y, Hashable):
+            return f"is {y!r}, not a class"
+        if isinstance(y, str):
+            # River would take any text, "0" too, for the positive class.
+            binary = isinstance(_weights.final_step(self.model), linear_model.LogisticRegression)
+            return f"is the text {y!r}, but the model needs True or False" if binary else None
+        return _validity.number_problem(y)
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"model": preprocessing.StandardScaler() | linear_model.LogisticRegression()}

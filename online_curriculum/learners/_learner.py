@@ -1,0 +1,202 @@
+"""What the classifier and the regressor share: check, score, gate, learn."""
+
+from __future__ import annotations
+
+import abc
+import numbers
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, Self
+
+from river import base
+
+from online_curriculum import _arguments
+from online_curriculum.difficulty import Loss
+from online_curriculum.gate import Event, Gate, Stats
+from online_curriculum.gate._records import OnChange, OnDrop, Policy
+from online_curriculum.learners import _validity, _weights
+from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
+
+
+class Learner(base.Wrapper[Any], base.Estimator):
+    _kind: ClassVar[type[base.Estimator]]
+
+    def __init__(
+        self,
+        model: Any,
+        pacing: Pacing | Adaptive | None = None,
+        *,
+        difficulty: Callable[[Any, Any], float] | None = None,
+        scale: Literal["rank", "minmax"] | None = "rank",
+        window: int | None = 100,
+        capacity: int = 1000,
+        max_hold: int | None = None,
+        when_full: Policy | None = None,
+        when_overdue: Policy | None = None,
+        warmup: int | None = None,
+        budget: int = 1000,
+        on_drop: OnDrop | None = None,
+        on_change: OnChange | None = None,
+        when_invalid: Literal["raise", "reject"] = "raise",
+        restart_annealing: bool = False,
+    ) -> None:
+        if not isinstance(model, self._kind):
+            kind = self._kind.__name__.lower()
+            raise TypeError(
+                f"model must be a River {kind}, or a pipeline that ends in one: {model}"
+            )
+        _arguments.choice("when_invalid", when_invalid, ("raise", "reject"))
+        # A clone must score with its own model, not with a copy of this one.
+        if isinstance(difficulty, Loss) and difficulty.model is model:
+            difficulty = None
+        self.model: Any = model
+        self.pacing = pacing
+        self.difficulty = difficulty
+        self.scale = scale
+        self.window = window
+        self.capacity = capacity
+        self.max_hold = max_hold
+        self.when_full = when_full
+        self.when_overdue = when_overdue
+        self.warmup = warmup
+        self.budget = budget
+        self.when_invalid = when_invalid
+        self.restart_annealing = restart_annealing
+        self._gate = Gate(
+            Loss(model) if difficulty is None else difficulty,
+            pacing,
+            scale=scale,
+            window=window,
+            capacity=capacity,
+            max_hold=max_hold,
+            when_full=when_full,
+            when_overdue=when_overdue,
+            warmup=warmup,
+            budget=budget,
+            on_drop=on_drop,
+            on_change=on_change,
+        )
+        self._features = _validity.FeatureCheck()
+        self._uses_w = _weights.uses_weights(model)
+        self._uses_paced_weight = _weights.uses_fractional_weights(model)
+        if isinstance(pacing, SelfPaced) and not self._uses_paced_weight:
+            self._warn_of_unused("self-paced weights, so it learns each admitted event in full")
+
+    @property
+    def stats(self) -> Stats:
+        """A snapshot of the gate's counts, competence and state."""
+        return self._gate.stats
+
+    @property
+    def on_drop(self) -> OnDrop | None:
+        return self._gate.on_drop
+
+    @on_drop.setter
+    def on_drop(self, callback: OnDrop | None) -> None:
+        self._gate.on_drop = callback
+
+    @property
+    def on_change(self) -> OnChange | None:
+        return self._gate.on_change
+
+    @on_change.setter
+    def on_change(self, callback: OnChange | None) -> None:
+        self._gate.on_change = callback
+
+    def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
+        """Offer an event to the gate, and learn whatever it releases."""
+        self._learn(Event(x, y, kwargs))
+
+    def close_window(self) -> None:
+        """Close the gate's window now, and learn whatever it releases."""
+        self._teach(self._gate.close_window())
+
+    def flush(self) -> None:
+        """Settle every held event, as at the end of a stream. The learner stays usable."""
+        self._teach(self._gate.flush())
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        params = dict(new_params or {})
+        for name, value in params.items():
+            # A parameter grid names nested parameters with a dictionary.
+            if isinstance(value, dict) and isinstance(getattr(self, name, None), base.Base):
+                params[name] = type(getattr(self, name)), value
+        clone = super().clone(params, include_attributes)
+        if include_attributes:
+            clone.model = self.model.clone(include_attributes=True)
+            if clone.difficulty is None:
+                clone._gate._difficulty = Loss(clone.model)
+        return clone
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change the wrapped model's mutable attributes, as in `mutate({"model": {...}})`."""
+        for name, attrs in new_attrs.items():
+            if name != "model" or not isinstance(attrs, dict):
+                raise ValueError(f"{name!r} is not mutable here; pass {{'model': {{...}}}}")
+            self.model.mutate(attrs)
+
+    @property
+    def _wrapped_model(self) -> Any:
+        return self.model
+
+    @abc.abstractmethod
+    def _target_problem(self, y: Any) -> str | None:
+        """Why the model cannot learn `y`, if it cannot."""
+
+    def _learn(self, event: Event) -> list[Event]:
+        """`learn_one` for sources that tag their events. Returns the events learned."""
+        if problem := self._problem(event):
+            if self.when_invalid == "raise":
+                raise ValueError(f"{problem}; fix the event, or pass when_invalid='reject'")
+            self._gate._reject(event, f"invalid: {problem}")
+            return []
+        return self._teach(self._gate._offer(event, self._gate._score(event.x, event.y)))
+
+    def _problem(self, event: Event) -> str | None:
+        if problem := self._target_problem(event.y):
+            return f"the target {problem}"
+        if event.kwargs:
+            w = event.kwargs.get("w", 1.0)
+            if not (isinstance(w, numbers.Real) and 0 <= float(w) <= _validity.LARGEST):
+                return f"w must be a finite number of at least 0, not {w!r}"
+        if _validity.plainly_valid(event.x):
+            return None
+        return self._features.problem(self.model, event.x, event.y)
+
+    def _teach(self, released: list[Event]) -> list[Event]:
+        """Learn all of `released`, even if the model raises on some."""
+        failure = None
+        for event in released:
+            try:
+                if event.kwargs or event.weight != 1.0:
+                    self.model.learn_one(event.x, event.y, **self._arguments_for(event))
+                else:
+                    self.model.learn_one(event.x, event.y)
+            except Exception as error:
+                failure = failure or error
+                self._gate._take_back(event, f"error: {error}")
+        if failure:
+            self._gate._report()
+            raise failure
+        return released
+
+    def _arguments_for(self, event: Event) -> dict[str, Any]:
+        kwargs = dict(event.kwargs)
+        if event.weight != 1.0 and self._uses_paced_weight:
+            kwargs["w"] = kwargs.get("w", 1.0) * event.weight
+        if not self._uses_w and kwargs.pop("w", 1.0) != 1.0:
+            self._warn_of_unused("sample weights, so w has no effect")
+        return kwargs
+
+    def _warn_of_unused(self, what: str) -> None:
+        warnings.warn(f"{_weights.final_step(self.model)} cannot use {what}", stacklevel=3)
+
+    def _predictor(self) -> Any:
+        """The model that answers predictions."""
+        return self.model
+
+    @staticmethod
+    def _usable(x: Any) -> Any:
+        return x if _validity.plainly_valid(x) else _validity.usable_features(x)

@@ -1,0 +1,89 @@
+"""Values that must never reach a model."""
+
+from __future__ import annotations
+
+import copy
+import math
+import numbers
+import reprlib
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+# Scalers and gradients square and sum their inputs, which overflows not far above this.
+LARGEST = 1e100
+# Verdicts are a cache, so forgetting them costs only time.
+_MAX_VERDICTS = 10_000
+
+_Kind = tuple[Hashable, type]
+
+
+def plainly_valid(x: Any) -> bool:
+    """Whether all features are numbers of a safe size: the usual case, settled in one call."""
+    try:
+        return math.hypot(*x.values()) <= LARGEST
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        return False
+
+
+def number_problem(value: Any) -> str | None:
+    """What is wrong with `value`, if it is a number."""
+    if not isinstance(value, numbers.Number):
+        return None
+    try:
+        size = abs(complex(value))  # type: ignore[call-overload]
+    except OverflowError:
+        size = 2 * LARGEST
+    if size <= LARGEST:
+        return None
+    return f"is larger than {LARGEST:g}" if math.isfinite(size) else f"is {value}"
+
+
+def usable_features(x: Any) -> Any:
+    """`x` without its NaN, infinite and overflowing values."""
+    if not isinstance(x, Mapping):
+        return x
+    return {name: value for name, value in x.items() if not number_problem(value)}
+
+
+class FeatureCheck:
+    """Finds the feature that would break a model.
+
+    Text and `None` suit some models and make others raise halfway through an update. So the first
+    time that a feature has such a type, the event is tried on a copy of the model.
+    """
+
+    def __init__(self) -> None:
+        self._accepted: dict[_Kind, None] = {}
+        self._refused: dict[tuple[_Kind, ...], str] = {}
+
+    def problem(self, model: Any, x: Any, y: Any) -> str | None:
+        if isinstance(x, str):  # River's text pipelines take a bare document.
+            return None
+        if not isinstance(x, Mapping):
+            return f"x must be a dictionary of features, not {reprlib.repr(x)}"
+        for name, value in x.items():
+            if problem := number_problem(value):
+                return f"feature {name!r} {problem}"
+        untried = tuple(
+            (name, type(value))
+            for name, value in x.items()
+            if not isinstance(value, numbers.Real) and (name, type(value)) not in self._accepted
+        )
+        if untried and (refusal := self._refused.get(untried) or self._try(model, x, y, untried)):
+            features = " or ".join(f"{name!r} = {reprlib.repr(x[name])}" for name, _ in untried)
+            return f"the model cannot use feature {features} ({refusal})"
+        return None
+
+    def _try(self, model: Any, x: Any, y: Any, kinds: tuple[_Kind, ...]) -> str | None:
+        if len(self._accepted) + len(self._refused) > _MAX_VERDICTS:
+            self._accepted.clear()
+            self._refused.clear()
+        trial = copy.deepcopy(model)
+        try:
+            trial.learn_one(dict(x), y)
+            trial.predict_one(dict(x))
+        except (TypeError, ValueError, AttributeError) as error:
+            self._refused[kinds] = str(error) or type(error).__name__
+            return self._refused[kinds]
+        self._accepted.update(dict.fromkeys(kinds))
+        return None

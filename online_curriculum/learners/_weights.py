@@ -1,0 +1,45 @@
+"""Which River models can use a sample weight."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from river import base, compose, ensemble, forest, tree
+
+# These take any keyword argument, and draw their own weights.
+_IGNORE_WEIGHTS = (
+    forest.ARFClassifier,
+    forest.ARFRegressor,
+    ensemble.SRPClassifier,
+    ensemble.SRPRegressor,
+)
+
+
+def final_step(model: Any) -> Any:
+    return final_step(model._last_step) if isinstance(model, compose.Pipeline) else model
+
+
+def _parameters(model: Any) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(model.learn_one).parameters)
+
+
+def uses_weights(model: Any) -> bool:
+    model = final_step(model)
+    parameters = _parameters(model)
+    if "w" in parameters:
+        return True
+    takes_anything = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    if not takes_anything or isinstance(model, _IGNORE_WEIGHTS):
+        return False
+    if isinstance(model, (base.Wrapper, base.WrapperEnsemble)):
+        return uses_weights(getattr(model, "_wrapped_model", None) or model.model)  # type: ignore[union-attr]
+    return True
+
+
+def uses_fractional_weights(model: Any) -> bool:
+    """A tree repeats an event `int(w)` times for a leaf model whose signature has no `w`."""
+    model = final_step(model)
+    if isinstance(model, tree.HoeffdingTreeRegressor) and model.leaf_prediction != "mean":
+        return "w" in _parameters(model.leaf_model)
+    return uses_weights(model)
