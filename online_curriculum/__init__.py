@@ -1,15 +1,20 @@
 """A gate that keeps broken events away from River models, and annealed optimisers."""
 
-from online_curriculum import checkpoint, difficulty, pacing, teachers
+from online_curriculum import aio, checkpoint, difficulty, pacing, teachers
+from online_curriculum.aio import AsyncGate
+from online_curriculum.dataset import CurriculumDataset
 from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
 
 __all__ = [
+    "AsyncGate",
     "CurriculumClassifier",
+    "CurriculumDataset",
     "CurriculumRegressor",
     "Event",
     "Gate",
     "Stats",
+    "aio",
     "checkpoint",
     "difficulty",
     "pacing",

@@ -1,0 +1,71 @@
+import errno
+import os
+
+import pytest
+from river import datasets, linear_model, preprocessing
+
+from online_curriculum import CurriculumClassifier, checkpoint, pacing, teachers
+
+EVENTS = list(datasets.Phishing().take(400))
+
+
+def taught(learner, events):
+    for x, y in events:
+        learner.learn_one(x, y)
+    return learner
+
+
+@pytest.fixture
+def learner():
+    model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teachers.Momentum())
+    return taught(CurriculumClassifier(model, pacing.Competence()), EVENTS[:200])
+
+
+@pytest.fixture
+def path(tmp_path, learner):
+    checkpoint.save(learner, tmp_path / "model.ckpt")
+    return tmp_path / "model.ckpt"
+
+
+def test_a_loaded_learner_goes_on_as_the_original_does(learner, path):
+    assert learner.stats.held
+    taught(learner, EVENTS[200:])
+    for source in (path, path.read_bytes()):
+        loaded = taught(checkpoint.load(source), EVENTS[200:])
+        assert (loaded.model[-1].weights, loaded.stats) == (
+            learner.model[-1].weights,
+            learner.stats,
+        )
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-1], "checksum"),
+        (lambda data: data.replace(b"is_popular", b"is_popuIar"), "checksum"),
+        (lambda data: data.replace(b'"format": 1', b'"format": 99'), "newer format 99"),
+        (lambda data: b"", "not a checkpoint"),
+        (lambda data: b"\x80[1]\n" + data, "not a checkpoint"),
+    ],
+)
+def test_an_unusable_file_is_refused(path, damage, message):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(checkpoint.CheckpointError, match=message):
+        checkpoint.load(path)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(learner, path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="space"):
+        checkpoint.save(taught(learner, EVENTS[200:]), path)
+    assert checkpoint.load(path).stats.seen == 200
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_lambda_is_named_as_the_obstacle(learner, path):
+    learner.on_drop = lambda event, reason: None
+    with pytest.raises(checkpoint.CheckpointError, match="lambda"):
+        checkpoint.save(learner, path)
