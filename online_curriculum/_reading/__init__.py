@@ -1,0 +1,95 @@
+"""From log files and broker messages to events, in two layers.
+
+Every failure is an `InputError`, whose message is one line that names the cause and the cure.
+`Options` holds every setting; each field is a flag (`skip_rows` is `--skip-rows`).
+
+Files to rows
+-------------
+`Log(paths, options, position=None)` is a context manager that streams the files once, in order
+("-" is standard input). For another pass, make another `Log`, if `log.repeatable`.
+
+- `log.infer_schema()` reads a bounded head sample, which `rows` still yields. A resumed run uses
+  the schema in its checkpoint instead.
+- `log.rows(at_end=None)` yields a `Record` (`file`, `line`, `cells`) or a `BadRow` (`file`, `line`,
+  `text`, `reason`) per row. To stop at a bad row, `raise row.error()`. An `InputError` from `rows`
+  itself, such as a truncated archive, ends the run.
+- `log.position` is the place after the last row yielded, in plain built-in types. Given to a new
+  `Log`, it resumes there, also if the last file has grown or files were added after it. Any other
+  change to what was read is refused.
+- `at_end()` is called once, after the last row that can no longer change. **Save the final
+  checkpoint in it, and none later.** It may be followed by a last line with no newline, which may
+  be half written: this run uses that line, and a resumed run reads it again, whole.
+- `log.progress` is the share of the bytes read, or None for a pipe. `log.describe()` gives a line
+  for each of the first files opened.
+
+`read_message(payload, source, line)` makes the same rows from a JSON message or any mapping.
+
+Rows to events
+--------------
+`Schema.infer(sample, options)` takes rows or mappings, one or more. It raises if it sees no
+target value and `options.task` is not set, so a live consumer can wait for more and try again.
+
+- `schema.event(row)` gives an `Event` (`x`, `y`, `truth`, `time`, `key`). It raises `InputError`
+  for a bad row, a `BadRow` included, and then changes nothing. The error's `reason` is its message
+  without the place. `y` is None when the target is missing, `time` is a float (seconds since 1970
+  for dates) and `key` is a string.
+- `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
+  string). `schema.classes` lists the labels so far, and `schema.label(y)` spells a target or a
+  prediction as the log does. A third class in a binary task is a bad row that names
+  `--task multiclass`.
+- `schema.describe()` gives `{column: how it is read}`, for printing.
+- A schema learns categories, classes and late columns as it reads, so give it each row once, in
+  order, and save it with the position. It pickles; `to_state` and `from_state` use built-ins only.
+
+`x` holds numbers only. A measurement is a `float`. A category is an `int` indicator for each value
+seen so far, `{"colour=red": 1, "colour=blue": 0}`; the zeros let any model learn from it, even
+behind a scaler. Scaling makes a rare indicator huge, though, so if `schema.has_categories` the
+default model should scale the floats alone:
+
+    ((compose.SelectType(float) | preprocessing.StandardScaler()) + compose.SelectType(int)) | model
+
+Dead letters
+------------
+`dead_letter(schema, row, reason)` gives a row's cells and, under names that start with `RESERVED`,
+its file, line and reason. For JSON Lines, write that with `json.dumps`. For CSV, keep
+`header = csv_header(schema)` for the life of the file, write `map(escape_cell, header)`, and then
+`csv_row(letter, header)` for each letter, with `csv.writer`. Both read back to the same events.
+`escape_cell` keeps text from running as a formula in any other CSV too.
+
+Examples
+--------
+>>> messages = [{"size": 2, "shop": {"town": "Ely"}, "sold": "yes"}, {"size": "3,5", "sold": "no"}]
+>>> schema = Schema.infer(messages, Options(target="sold"))
+>>> schema.task, schema.classes
+('binary', ['no', 'yes'])
+>>> [(event.x, event.y) for event in map(schema.event, messages)]
+[({'size': 2.0, 'shop.town=Ely': 1}, True), ({'size': 3.5}, False)]
+"""
+
+from ._cells import escape_cell
+from ._dead_letters import csv_header, csv_row, dead_letter
+from ._json import read_message
+from ._log import Log, Position
+from ._options import FORMATS, TASKS, Options
+from ._rows import RESERVED, BadRow, InputError, Record, Row
+from ._schema import Event, Schema
+
+__all__ = [
+    "FORMATS",
+    "RESERVED",
+    "TASKS",
+    "BadRow",
+    "Event",
+    "InputError",
+    "Log",
+    "Options",
+    "Position",
+    "Record",
+    "Row",
+    "Schema",
+    "csv_header",
+    "csv_row",
+    "dead_letter",
+    "escape_cell",
+    "read_message",
+]

@@ -1,0 +1,163 @@
+"""How people spell numbers, truth values and nothing at all."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ._limits import MAX_NUMBER
+from ._rows import InputError, quoted
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"}
+    | {"undefined", "\\n", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
+TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
+
+_PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}(?:(?!\1)([.,])\d+)?")
+# One thousand and something, or one and a bit: only the rest of the log can tell.
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+# What typesetting and spreadsheets put in a number.
+_TYPESET = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return cell.strip().lower() in MISSING
+    return cell is None or cell != cell
+
+
+def as_text(cell: Any) -> str:
+    """A cell as a CSV would have it, so that 7, 7.0 and " 7" are one category or key."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).strip()
+
+
+def as_truth(cell: Any) -> bool | None:
+    return TRUTH.get(as_text(cell).lower())
+
+
+def is_number(cell: Any) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    if not isinstance(cell, str):
+        return isinstance(cell, int | float) and not isinstance(cell, bool)
+    text = _tidy(cell)
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def _tidy(text: str) -> str:
+    return (text if text.isascii() else text.translate(_TYPESET)).strip()
+
+
+def _decimal_mark(text: str) -> str:
+    """The decimal mark that a number shows beyond doubt, if any."""
+    if _EITHER.fullmatch(text):
+        return ""
+    if match := _PLAIN.fullmatch(text):
+        return match[1] or match[2] or ""
+    if match := _GROUPED.fullmatch(text):
+        return match[2] or {".": ",", ",": "."}.get(match[1], "")
+    return ""
+
+
+class Notation(NamedTuple):
+    """The marks that a log is known to use for decimals, and for groups of thousands."""
+
+    decimals: str = "."
+    groups: str = ""
+
+    @classmethod
+    def infer(cls, cells: Iterable[Any], decimal: str | None) -> Notation:
+        if decimal:
+            return cls(decimal, ".,".replace(decimal, ""))
+        texts = {_tidy(cell) for cell in cells if isinstance(cell, str)}
+        decimals = "".join(sorted({_decimal_mark(text) for text in texts}))
+        if not decimals:
+            return cls()
+        grouping = {match[1] for match in map(_GROUPED.fullmatch, texts) if match}
+        return cls(decimals, "".join(m for m in ".," if m in grouping and m not in decimals))
+
+    def read(self, cell: Any, column: str) -> float | None:
+        """The number in a cell, or None if it is missing."""
+        try:
+            if isinstance(cell, str) and ("," in cell or "." not in self.decimals):
+                cell = self.plain(cell, column)
+            number = float(cell)
+        except OverflowError:
+            number = math.inf
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            if is_missing(cell):
+                return None
+            if not is_number(cell) or (plain := self.plain(cell, column)) == cell:
+                raise NotANumber(f"{quoted(cell)} in column {quoted(column)} is not a number")  # noqa: B904
+            return self.read(plain, column)
+        if abs(number) > MAX_NUMBER:
+            raise InputError(
+                f"{quoted(cell if isinstance(cell, str) else number)} in column {quoted(column)} "
+                f"is infinite or beyond {MAX_NUMBER:g}; fix it, or leave the cell empty"
+            )
+        return number if number == number else None
+
+    def plain(self, cell: str, column: str) -> str:
+        """A number as Python spells it. Other text comes back as it is."""
+        text = _tidy(cell)
+        if match := _EITHER.fullmatch(text):
+            if match[1] in self.groups:
+                return text.replace(match[1], "")
+            if match[1] not in self.decimals:
+                raise InputError(
+                    f"{quoted(cell)} in column {quoted(column)} could have a decimal mark or a "
+                    'thousands mark; pass --decimal "," or --decimal "."'
+                )
+            return text.replace(",", ".")
+        mark = _decimal_mark(text)
+        if mark and mark in self.groups:
+            raise InputError(
+                f"{quoted(cell)} in column {quoted(column)} does not have the log's decimal mark, "
+                f"{quoted(self.decimals)}; fix it, or check --decimal"
+            )
+        if _PLAIN.fullmatch(text):
+            return text.replace(",", ".")
+        if match := _GROUPED.fullmatch(text):
+            return text.replace(match[1], "").replace(",", ".")
+        return cell
+
+    def unambiguous(self, cell: Any) -> Any:
+        """The cell, spelled so that it means the same away from the rest of its log."""
+        if isinstance(cell, str) and (match := _EITHER.fullmatch(text := _tidy(cell))):
+            if match[1] in self.groups:
+                return text.replace(match[1], "")
+            if match[1] in self.decimals and (match[1] == "," or "," in self.decimals):
+                return text + "0"
+        return cell
+
+
+class NotANumber(InputError):
+    """Text where a number should be. The caller knows which flag would help."""
+
+
+def escape_cell(cell: Any) -> str:
+    """A cell for a CSV file: an apostrophe keeps a spreadsheet from running text as a formula.
+
+    >>> [escape_cell(cell) for cell in ("=1+1", "-2,5", -3.0, None)]
+    ["'=1+1", '-2,5', '-3.0', '']
+    """
+    text = "" if cell is None else str(cell)
+    risky = text.startswith(("'", "\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return "'" + text if risky and not (is_number(text) and text[-1].isdigit()) else text
+
+
+def unescape_cell(text: str) -> str:
+    return text.removeprefix("'")

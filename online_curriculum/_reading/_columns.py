@@ -1,0 +1,139 @@
+"""What kind of thing a column holds, and the features that it gives."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from ._cells import NotANumber, Notation, as_text, as_truth, is_missing, is_number
+from ._limits import MAX_CATEGORIES
+from ._rows import InputError, listed
+from ._times import is_timestamp
+
+# Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
+NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
+IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
+FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EMPTY)
+
+_DESCRIPTIONS = {
+    NUMBER: "number",
+    TRUTH: "true or false, as 1 or 0",
+    EMPTY: "empty so far",
+    IGNORED: "left out (--ignore)",
+    TIMESTAMP: "left out: dates or times",
+    IDENTIFIER: "left out: identifiers or free text (--category or --number keeps it)",
+    COUNTER: "left out: a row counter (--number keeps it)",
+}
+_OTHER = "(other)"
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
+_HASH = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*", re.I)
+# Unix time passed this in 2001; no duration in a log comes near it.
+_UNIX_TIME = 1e9
+# Fewer distinct values than this make cheap categories, whatever they are.
+_FEW = 20
+# A shorter run of 1, 2, 3 may be hours, or days of the month.
+_COUNTER_RUN = 32
+# The share of a counter's steps that must be +1, which allows for gaps and damaged cells.
+_COUNTER_STEPS = 0.9
+
+
+@dataclass(slots=True)
+class Column:
+    name: str
+    kind: str
+    # The feature for each category, by its text without letter case.
+    categories: dict[str, str] = field(default_factory=dict)
+
+    def read(self, cell: Any, notation: Notation) -> float | str | None:
+        """A number, the text of a category, or None for a missing value."""
+        if self.kind == NUMBER:
+            try:
+                return notation.read(cell, self.name)
+            except NotANumber as error:
+                flag = _argument(self.name)
+                cure = f"fix it, or pass --ignore {flag} or --category {flag}"
+                raise InputError(f"{error.reason}; {cure}") from None
+        if is_missing(cell):
+            return None
+        if self.kind == TRUTH and (truth := as_truth(cell)) is not None:
+            return float(truth)
+        return as_text(cell)
+
+    def indicators(self, text: str) -> dict[str, int]:
+        """One for this category, which is noted if it is new, and zero for the others."""
+        key = text.casefold()
+        if key not in self.categories:
+            if len(self.categories) >= MAX_CATEGORIES:
+                key = text = _OTHER
+            self.categories.setdefault(key, f"{self.name}={text}")
+        indicators = dict.fromkeys(self.categories.values(), 0)
+        indicators[self.categories[key]] = 1
+        return indicators
+
+    def reserve_commonest(self, cells: Sequence[Any]) -> None:
+        """If there is no room for every category, give it to the commonest, not the first."""
+        counts = Counter(as_text(cell).casefold() for cell in cells)
+        if len(counts) > MAX_CATEGORIES:
+            for text, _ in counts.most_common(MAX_CATEGORIES):
+                self.indicators(text)
+
+    def describe(self) -> str:
+        if self.kind != CATEGORY:
+            return _DESCRIPTIONS.get(self.kind, self.kind)
+        values = [feature[len(self.name) + 1 :] for feature in self.categories.values()]
+        return f"category: {listed(values, 5)}" if values else "category"
+
+
+def _argument(name: str) -> str:
+    return name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'
+
+
+def mostly(count: int, cells: Sequence[Any]) -> bool:
+    return 2 * count >= len(cells)
+
+
+def infer_kind(name: str, cells: Sequence[Any]) -> str:
+    """The kind of a column, from cells that are not missing. A few bad ones do not change it."""
+    if not cells:
+        return EMPTY
+    if mostly(sum(map(is_number, cells)), cells):
+        spelled = all(as_truth(cell) is not None for cell in cells)
+        return TRUTH if spelled and not all(map(is_number, cells)) else NUMBER
+    texts = [as_text(cell).casefold() for cell in cells]
+    distinct = set(texts)
+    truths = set(map(as_truth, distinct))
+    # A lone "F" or "N" is as likely to be female or north.
+    if None not in truths and (len(truths) == 2 or any(len(text) > 1 for text in distinct)):
+        return TRUTH
+    if mostly(sum(map(is_timestamp, texts)), texts):
+        return TIMESTAMP
+    if 2 * len(distinct) > len(texts) and (
+        len(distinct) > _FEW or _ID_NAME.search(name) or all(map(_HASH.fullmatch, distinct))
+    ):
+        return IDENTIFIER
+    return CATEGORY
+
+
+def bookkeeping_kind(name: str, cells: Sequence[Any], *, is_first: bool) -> str | None:
+    """The kind of a number column that counts, names or dates its rows, and measures nothing."""
+    texts = [as_text(cell) for cell in cells]
+    if _TIME_NAME.search(name) and all(
+        text.replace(".", "", 1).isdecimal() and float(text) > _UNIX_TIME for text in texts
+    ):
+        return TIMESTAMP
+    if _ID_NAME.search(name) and 2 * len(set(texts)) > len(texts):
+        return IDENTIFIER
+    if is_first and len(texts) >= _COUNTER_RUN and counts_up(texts):
+        return COUNTER
+    return None
+
+
+def counts_up(cells: Sequence[Any]) -> bool:
+    numbers = [float(text) for text in map(as_text, cells) if text.isdecimal()]
+    steps = sum(after - before == 1 for before, after in pairwise(numbers))
+    return len(cells) > 1 and steps >= _COUNTER_STEPS * (len(cells) - 1)

@@ -1,0 +1,170 @@
+"""Opening a file, and streaming its lines with their numbers and a running checksum."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import lzma
+import sys
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, Any
+from zlib import crc32
+from zlib import error as ZlibError
+
+from .._extras import require
+from ._limits import MAX_LINE
+from ._rows import InputError
+
+STDIN = "-"
+# Its number; its content (text with its newline, or a Parquet row); the checksum up to its end.
+Line = tuple[int, Any, int]
+START: Line = (0, "", 0)
+
+_COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma"} | {
+    b"BZh%d" % level: "bz2" for level in range(1, 10)
+}
+_ZIP, _ZSTD, _PARQUET, _EXCEL = b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"PAR1", b"\xd0\xcf\x11\xe0"
+_DAMAGE = (EOFError, OSError, ZlibError, lzma.LZMAError, zipfile.BadZipFile)
+_SPREADSHEET = "this is a spreadsheet; save it as CSV"
+# Rows turned into Python objects at a time.
+_PARQUET_BATCH = 1024
+
+
+class Source:
+    """One open file. `lines` streams it once, and `last` is its last line when that has ended."""
+
+    def __init__(self, path: str, format: str | None, encoding: str) -> None:
+        self.name = display_name(path)
+        self.last = START
+        self._closers = contextlib.ExitStack()
+        try:
+            self._raw = self._open(path)
+            magic = self._raw.peek(8)
+            self.is_parquet = format == "parquet" or (not format and magic.startswith(_PARQUET))
+            self.lines = (
+                self._parquet_rows()
+                if self.is_parquet
+                else self._text_lines(self._decompress(magic), encoding)
+            )
+        except BaseException as error:
+            self.close()
+            if isinstance(error, _DAMAGE):
+                raise self._unreadable(error) from None
+            raise
+
+    def close(self) -> None:
+        self._closers.close()
+
+    @property
+    def bytes_read(self) -> int:
+        return 0 if self._raw.closed else self._raw.tell()
+
+    def _open(self, path: str) -> Any:
+        if path != STDIN:
+            return self._closers.enter_context(open(path, "rb"))
+        if sys.stdin is None:
+            raise InputError("it is closed; name a file, or pipe one in", self.name)
+        stdin: Any = sys.stdin.buffer
+        reader = io.BufferedReader(stdin)
+        self._closers.callback(reader.detach)
+        return reader
+
+    def _decompress(self, magic: bytes) -> Any:
+        for signature, module in _COMPRESSORS.items():
+            if magic.startswith(signature):
+                return self._closers.enter_context(importlib.import_module(module).open(self._raw))
+        if magic.startswith(_ZSTD):
+            return self._arrow("pyarrow").CompressedInputStream(self._raw, "zstd")
+        if magic.startswith(_ZIP):
+            return self._only_member()
+        if magic.startswith(_EXCEL):
+            raise InputError(_SPREADSHEET, self.name)
+        return self._raw
+
+    def _only_member(self) -> IO[bytes]:
+        self._need_seeking("a zip archive")
+        archive = self._closers.enter_context(zipfile.ZipFile(self._raw))
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if "[Content_Types].xml" in names or "mimetype" in names:
+            raise InputError(_SPREADSHEET, self.name)
+        if len(names) != 1:
+            raise InputError(f"the archive has {len(names)} files; unpack it first", self.name)
+        try:
+            return self._closers.enter_context(archive.open(names[0]))
+        except RuntimeError:
+            reason = "the archive is encrypted or uses an unusual method; unpack it first"
+            raise InputError(reason, self.name) from None
+
+    def _text_lines(self, stream: Any, encoding: str) -> Iterator[Line]:
+        # Undecodable bytes survive until `encode` meets them, which tells us their line.
+        reader = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        self._closers.callback(reader.detach)
+        number, text, checksum = START
+        try:
+            for number, text in enumerate(iter(partial(reader.readline, MAX_LINE + 1), ""), 1):
+                if text[-1] == "\n":
+                    checksum = crc32(text.encode(), checksum)
+                elif len(text) > MAX_LINE:
+                    reason = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
+                    raise InputError(reason, self.name, number)
+                else:
+                    # The log has only grown if the newline comes later.
+                    checksum = crc32(text.encode() + b"\n", checksum)
+                yield number, text, checksum
+        except UnicodeError:
+            raise wrong_encoding(encoding, self.name, max(number, 1)) from None
+        except _DAMAGE as error:
+            raise self._unreadable(error) from None
+        self.last = number, text, checksum
+
+    def _parquet_rows(self) -> Iterator[Line]:
+        self._need_seeking("Parquet")
+        arrow, parquet = self._arrow("pyarrow"), self._arrow("pyarrow.parquet")
+        number, row, checksum = START
+        try:
+            table = parquet.ParquetFile(self._raw, buffer_size=1 << 16, pre_buffer=False)
+            if len(set(names := table.schema_arrow.names)) < len(names):
+                raise InputError("two columns have the same name; rename one", self.name)
+            for batch in table.iter_batches(_PARQUET_BATCH, use_threads=False):
+                for row in batch.to_pylist():
+                    number += 1
+                    checksum = crc32(str(row).encode(), checksum)
+                    yield number, row, checksum
+        except InputError:
+            raise
+        except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            reason = f"not readable as Parquet ({error}); copy or export it again"
+            raise InputError(reason, self.name) from None
+        self.last = number, row, checksum
+
+    def _arrow(self, module: str) -> Any:
+        try:
+            return require(module, "parquet")
+        except ModuleNotFoundError as error:
+            raise InputError(str(error), self.name) from None
+
+    def _need_seeking(self, what: str) -> None:
+        if not self._raw.seekable():
+            raise InputError(f"{what} cannot be read from a pipe; name the file", self.name)
+
+    def _unreadable(self, error: BaseException) -> InputError:
+        if isinstance(error, OSError) and error.strerror:
+            return InputError(f"cannot be read: {error.strerror}", self.name)
+        reason = f"the archive is truncated or damaged ({error}); copy it again"
+        return InputError(reason, self.name)
+
+
+def display_name(path: str) -> str:
+    return "standard input" if path == STDIN else path.encode(errors="backslashreplace").decode()
+
+
+def wrong_encoding(encoding: str, file: str, line: int) -> InputError:
+    return InputError(
+        f"not {encoding.removesuffix('-sig')} text; pass its encoding, "
+        "such as --encoding cp1252 or --encoding utf-16",
+        file,
+        line,
+    )

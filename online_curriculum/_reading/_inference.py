@@ -1,0 +1,155 @@
+"""A schema's first state, from a sample of records."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import chain
+from typing import Any
+
+from ._cells import Notation, is_missing, is_number
+from ._columns import (
+    CATEGORY,
+    COUNTER,
+    EMPTY,
+    IGNORED,
+    NUMBER,
+    Column,
+    bookkeeping_kind,
+    counts_up,
+    infer_kind,
+)
+from ._labels import Labels
+from ._limits import MAX_COLUMNS
+from ._names import find, fold, unnamed, within
+from ._options import Options
+from ._rows import RESERVED, InputError, Record, quoted
+from ._times import infer_day_first
+
+# The kind of the target, truth, time and key columns.
+_ROLE = "role"
+# What pandas leaves of its index after a file is read and saved again.
+_SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
+
+
+def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
+    table = _by_column(records)
+    options = _resolve(options, list(table))
+    for name in options.roles.values():
+        table.setdefault(name, [])
+    present = {name: [c for c in cells if not is_missing(c)] for name, cells in table.items()}
+    columns = _columns(present, options)
+    numeric = [c.name for c in columns if c.kind == NUMBER or c.name in _measured(options)]
+    notation = Notation.infer(chain(*(present[name] for name in numeric)), options.decimal)
+    _refuse_ambiguous_numbers(records, {name: present[name] for name in numeric}, notation)
+    day_first = None
+    if options.time is not None and not options.date_format:
+        day_first = infer_day_first(present[options.time], options.time)
+    labels = Labels.infer(options.target, table[options.target], options.task, notation)
+    return {
+        "options": asdict(options),
+        "columns": [asdict(column) for column in columns],
+        "labels": asdict(labels),
+        "notation": tuple(notation),
+        "day_first": day_first,
+        "sampled_columns": len(columns),
+    }
+
+
+def forced_kind(name: str, options: Options) -> str | None:
+    """The kind that a flag gives to a column that the sample did not have."""
+    for kind, names in _forced(options):
+        if any(within(name, wanted) or fold(name) == fold(wanted) for wanted in names):
+            return kind
+    return None
+
+
+def _forced(options: Options) -> list[tuple[str, tuple[str, ...]]]:
+    return [(IGNORED, options.ignore), (CATEGORY, options.category), (NUMBER, options.number)]
+
+
+def _measured(options: Options) -> tuple[str | None, ...]:
+    return options.target, options.truth, options.time
+
+
+def _by_column(records: Sequence[Record]) -> dict[str, list[Any]]:
+    """Each column's cells, under its first spelling."""
+    table: dict[str, list[Any]] = {}
+    spellings: dict[str, str] = {}
+    for record in records:
+        for name, cell in zip(record.names, record.values, strict=True):
+            if name not in table:
+                if name.startswith(RESERVED):
+                    continue
+                first = spellings.setdefault(fold(name), name)
+                name = name if first in record.names else first
+            table.setdefault(name, []).append(cell)
+    return table
+
+
+def _resolve(options: Options, names: list[str]) -> Options:
+    """The options, with each column spelled as the log spells it."""
+    roles = {role: find(name, names) or name for role, name in options.roles.items()}
+    for role in ("time", "key"):
+        if roles.get(role) == roles["target"]:
+            raise InputError(f"--target and --{role} both name {quoted(roles[role])}; change one")
+    changes: dict[str, Any] = dict(roles)
+    for flag in ("ignore", "category", "number"):
+        changes[flag] = tuple(find(name, names) or name for name in getattr(options, flag))
+    if roles["target"] in changes["category"] and options.task is None:
+        changes["task"] = "classification"
+    if roles["target"] in changes["number"] and options.task is None:
+        changes["task"] = "regression"
+    return replace(options, **changes)
+
+
+def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
+    roles = set(options.roles.values())
+    kinds = {name: infer_kind(name, cells) for name, cells in table.items()}
+    # A table of numbers alone is taken as it stands, as a hand-written loop would take it.
+    prepared = all(
+        kind in (NUMBER, EMPTY) or name == options.target for name, kind in kinds.items()
+    )
+    columns = []
+    for index, (name, cells) in enumerate(table.items()):
+        kind = kinds[name]
+        forced = [k for k, names in _forced(options) if any(within(name, n) for n in names)]
+        if name in roles:
+            kind = _ROLE
+        elif forced:
+            kind = forced[0]
+        elif kind == NUMBER and _is_saved_index(name, index, table) and counts_up(cells):
+            kind = COUNTER
+        elif kind == NUMBER and not prepared:
+            kind = bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
+        # There may be no end to the keys under an ignored one.
+        if kind != IGNORED or len(table) <= MAX_COLUMNS:
+            columns.append(Column(name, kind))
+        if kind == CATEGORY:
+            columns[-1].reserve_commonest(cells)
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(
+            f"the log starts with {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; "
+            "leave some out with --ignore"
+        )
+    return columns
+
+
+def _is_saved_index(name: str, index: int, table: dict[str, list[Any]]) -> bool:
+    return name in _SAVED_INDEX or (name == unnamed(0) and index == 0 and unnamed(1) not in table)
+
+
+def _refuse_ambiguous_numbers(
+    records: Sequence[Record], table: dict[str, list[Any]], notation: Notation
+) -> None:
+    """A doubt about the decimal mark is the whole log's, so it must not pass for bad rows."""
+    if notation != Notation():
+        return
+    for name, cells in table.items():
+        doubtful = [cell for cell in cells if isinstance(cell, str) and "," in cell]
+        for cell in filter(is_number, doubtful):
+            try:
+                notation.plain(cell, name)
+            except InputError as error:
+                record = next(record for record in records if cell in record.values)
+                raise InputError(error.reason, record.file, record.line) from None

@@ -1,0 +1,115 @@
+"""JSON lines, broker messages and other nested mappings as flat records."""
+
+from __future__ import annotations
+
+import json
+import numbers
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from ._limits import MAX_COLUMNS, MAX_DEPTH, MAX_LINE
+from ._rows import TEXT, BadRow, InputError, Record, Row, quoted, revive
+
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
+
+
+def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", line: int = 0) -> Row:
+    """A JSON object or a mapping as a flat record. Whatever is wrong with it gives a `BadRow`.
+
+    >>> read_message(b'{"wind": {"speed": 3}, "gusts": [4, 6]}').cells
+    {'wind.speed': 3, 'gusts.0': 4, 'gusts.1': 6}
+    """
+    try:
+        cells: dict[str, Any] = {}
+        message = _decode(payload) if isinstance(payload, bytes | str) else payload
+        if not isinstance(message, dict | Mapping):
+            raise InputError('not a JSON object; each event must look like {"name": value}')
+        _flatten(message.items(), "", 1, cells)
+    except InputError as error:
+        return BadRow(source, line, _raw_text(payload), error.reason)
+    record = Record(source, line, tuple(cells), list(cells.values()))
+    return revive(record) if TEXT in cells else record
+
+
+def _raw_text(payload: object) -> str:
+    if isinstance(payload, bytes):
+        return payload[:MAX_LINE].decode(errors="backslashreplace")
+    try:
+        return str(payload)[:MAX_LINE].encode(errors="backslashreplace").decode()
+    except RecursionError:
+        return "{...}"
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        seen = set()
+        for name, _ in pairs:
+            if name in seen:
+                raise InputError(f"the key {quoted(name)} appears twice; rename one")
+            seen.add(name)
+    return members
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
+
+
+def _decode(payload: bytes | str) -> Any:
+    if len(payload) > MAX_LINE:
+        raise InputError(f"longer than {MAX_LINE:,} characters, which is the limit")
+    try:
+        text = payload.decode("utf-8-sig") if isinstance(payload, bytes) else payload
+        message = _DECODER.decode(text)
+        if "\\ud" in text or "\\uD" in text:
+            # Half a surrogate pair decodes, but could never be written out again.
+            json.dumps(message, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at")
+        raise InputError(f"broken JSON: {problem} at character {error.pos + 1}") from None
+    except UnicodeError:
+        raise InputError("not valid UTF-8 text") from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("a number has too many digits") from None
+    return message
+
+
+def _flatten(
+    members: Iterable[tuple[Any, Any]], prefix: str, depth: int, cells: dict[str, Any]
+) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(_TOO_DEEP)
+    for key, value in members:
+        name = f"{prefix}{key}".strip()
+        if type(value) not in _SCALARS:
+            if isinstance(value, Mapping):
+                _flatten(value.items(), name + ".", depth + 1, cells)
+                continue
+            if isinstance(value, list | tuple):
+                _flatten(enumerate(value), name + ".", depth + 1, cells)
+                continue
+            value = _scalar(value)
+        if name in cells:
+            raise InputError(f"the key {quoted(name)} appears twice; rename one")
+        if len(cells) == MAX_COLUMNS:
+            raise InputError(f"more than {MAX_COLUMNS:,} columns, which is the limit")
+        cells[name] = value
+
+
+def _scalar(value: Any) -> Any:
+    """A value from Parquet or NumPy as JSON would have it."""
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real | Decimal):
+        return float(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value)

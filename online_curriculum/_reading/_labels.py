@@ -1,0 +1,166 @@
+"""The task, and a target's cells as the values that River's models take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._cells import NotANumber, Notation, as_text, as_truth, is_missing, is_number
+from ._columns import mostly
+from ._limits import MAX_CATEGORIES, MAX_CLASSES
+from ._rows import InputError, listed, quoted
+
+REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"
+
+# Whole numbers are classes if there are no more than the ten digits, and each comes up often.
+_NUMBERED_CLASSES = 10
+_ROWS_PER_CLASS = 3
+
+# A class without its spelling: 1, "1.0" and "TRUE" are 1 in a true-or-false column.
+Key = int | float | str
+
+
+@dataclass(slots=True)
+class Labels:
+    task: str
+    # How cells become keys: "number", "truth" or "text".
+    style: str = "number"
+    # For each class, the model's value and the log's first spelling.
+    classes: dict[Key, tuple[Any, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def infer(
+        cls, column: str, cells: Sequence[Any], task: str | None, notation: Notation
+    ) -> Labels:
+        present = [cell for cell in cells if not is_missing(cell)]
+        if task == REGRESSION:
+            return cls(REGRESSION)
+        if not present and task is None:
+            raise InputError(
+                f"column {quoted(column)} has no value at the start of the log, so the task is "
+                "unknown; check --target, or pass --task"
+            )
+        labels = cls(MULTICLASS, _style(present))
+        spellings: dict[Key, Any] = {}
+        for cell in cells:
+            try:
+                if (key := labels._key(cell, column, notation)) is not None:
+                    spellings.setdefault(key, cell)
+            except InputError:
+                continue  # It is reported as a bad row when its turn comes.
+        if task is None and labels.style == "number" and not _are_classes(spellings, len(present)):
+            return cls(REGRESSION)
+        if task is None and len(spellings) > max(MAX_CATEGORIES, len(present) / 2):
+            raise InputError(
+                f"column {quoted(column)} has mostly distinct text, such as {quoted(present[0])}, "
+                "which is neither numbers nor classes; check --target, or pass --task multiclass"
+            )
+        one_of_two = bool(spellings) and set(spellings) <= {0, 1, -1} and len(spellings) < 3
+        if task == BINARY or (task != MULTICLASS and (len(spellings) == 2 or one_of_two)):
+            labels.task = BINARY
+        keys = sorted(list(spellings)[: 2 if labels.task == BINARY else MAX_CLASSES], key=_order)
+        if labels.task == BINARY and len(keys) == 2:
+            for key, value in zip(keys, (False, True), strict=True):
+                labels.classes[key] = value, _spelling(spellings[key])
+        else:
+            for key in keys:
+                labels.read(spellings[key], column, notation, labels.classes)
+        return labels
+
+    def read(
+        self, cell: Any, column: str, notation: Notation, new: dict[Key, tuple[Any, Any]]
+    ) -> Any:
+        """The model's value for a cell. A class not seen before goes in `new`."""
+        try:
+            if self.task == REGRESSION:
+                return notation.read(cell, column)
+            key = self._key(cell, column, notation)
+        except NotANumber as error:
+            cure = "fix it, or pass --task multiclass" if self.task == REGRESSION else "fix it"
+            raise InputError(f"{error.reason}; {cure}") from None
+        if key is None:
+            return None
+        if known := self.classes.get(key) or new.get(key):
+            return known[0]
+        new[key] = self._new_value(key, cell, column, self.classes | new), _spelling(cell)
+        return new[key][0]
+
+    def _key(self, cell: Any, column: str, notation: Notation) -> Key | None:
+        # Among named classes "none" is one more; Python's own "None" is still a gap.
+        if is_missing(cell) and not (self.style == "text" and as_text(cell) in ("none", "NONE")):
+            return None
+        if self.style == "text":
+            return as_text(cell).casefold()
+        if (truth := as_truth(cell)) is not None and (self.style == "truth" or self.task == BINARY):
+            return int(truth)
+        if self.style == "truth":
+            return as_text(cell).casefold()
+        number = notation.read(cell, column)
+        return int(number) if number is not None and number.is_integer() else number
+
+    def _new_value(
+        self, key: Key, cell: Any, column: str, known: dict[Key, tuple[Any, Any]]
+    ) -> Any:
+        where = f"{quoted(cell)} in column {quoted(column)}"
+        if isinstance(key, float) and known and all(isinstance(other, int) for other in known):
+            raise InputError(f"{where} is not a class like the others; pass --task regression")
+        if self.task == MULTICLASS:
+            if len(known) >= MAX_CLASSES:
+                raise InputError(
+                    f"{where} is past the limit of {MAX_CLASSES:,} classes; check --target and "
+                    "--task"
+                )
+            return key if self.style == "number" else as_text(cell)
+        taken = [value for value, _ in known.values()]
+        if len(taken) == 2:
+            others = listed([spelling for _, spelling in known.values()])
+            raise InputError(
+                f"{where} is a third class, after {others}; fix it, or pass --task multiclass"
+                + (" or --task regression" if self.style == "number" else "")
+            )
+        return not taken[0] if taken else key == 1 or as_truth(key) is True
+
+    def spell(self, value: Any) -> Any:
+        if self.task != BINARY or value is None:
+            return value
+        for known, spelling in self.classes.values():
+            if known == value:
+                return spelling
+        # A model can predict the class that the log has yet to show.
+        return int(value) if self.style == "number" else bool(value)
+
+    def describe(self) -> str:
+        if self.task == REGRESSION:
+            return REGRESSION
+        spellings = [spelling for _, spelling in self.classes.values()]
+        positive = f"; positive: {quoted(self.spell(True))}" if self.task == BINARY else ""
+        return f"{self.task} ({listed(spellings, 10) or 'no class yet'}{positive})"
+
+
+def _style(cells: Sequence[Any]) -> str:
+    truths = set(map(as_truth, cells))
+    numbers = sum(map(is_number, cells))
+    if numbers < len(cells) and None not in truths:
+        return "truth"
+    # A few words among many numbers are faults. A word that keeps coming up is a class.
+    few_values = len(set(map(as_text, cells))) * _ROWS_PER_CLASS <= len(cells)
+    if few_values and 10 * (len(cells) - numbers) > len(cells):
+        return "text"
+    return "number" if cells and mostly(numbers, cells) else "text"
+
+
+def _are_classes(keys: dict[Key, Any], rows: int) -> bool:
+    if not keys or not all(isinstance(key, int) for key in keys):
+        return False
+    if set(keys) <= {0, 1} or set(keys) == {-1, 1}:
+        return True
+    return 1 < len(keys) <= _NUMBERED_CLASSES and rows >= _ROWS_PER_CLASS * len(keys)
+
+
+def _order(key: Key) -> tuple[bool, bool, Any]:
+    return isinstance(key, str), isinstance(key, str) and as_truth(key) is True, key
+
+
+def _spelling(cell: Any) -> Any:
+    return cell.strip() if isinstance(cell, str) else cell

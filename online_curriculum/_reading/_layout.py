@@ -1,0 +1,209 @@
+"""Where a table starts, what separates its cells and what its columns are called."""
+
+from __future__ import annotations
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypedDict
+
+from ._cells import is_missing, is_number, unescape_cell
+from ._files import Line
+from ._limits import MAX_COLUMNS
+from ._names import find, fold, position, unknown, unnamed
+from ._options import Options
+from ._rows import RESERVED, InputError, listed, quoted
+
+_SEPARATORS = ",;\t|"
+# CleverCSV's time grows with its sample, and this much settles a separator.
+_DETECTOR_SAMPLE = 20_000
+
+
+class Layout(TypedDict):
+    """Part of a read position, so that a log that has grown is read as it was before."""
+
+    separator: str
+    names: tuple[str, ...]
+    # Rows may leave out the unnamed columns past this many.
+    required: int
+    # The header's text, or "" without one.
+    header: str
+    # The number of lines above the first row of data.
+    start: int
+
+
+class UnclosedQuote(csv.Error):
+    pass
+
+
+def split(text: str, separator: str) -> list[str]:
+    """The cells of one row, given without its newline."""
+    if '"' not in text:
+        return text.split(None if separator == " " else separator)
+    try:
+        text = text.strip() if separator == " " else text
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        if "end of data" in str(error):
+            raise UnclosedQuote from None
+        # Quotation marks within a cell's text, from a writer that does no quoting.
+        cells = text.split(separator)
+        if "\n" in text or any(cell.count('"') % 2 for cell in cells):
+            raise
+        return [_unwrapped(cell.strip()) for cell in cells]
+
+
+def _unwrapped(cell: str) -> str:
+    return cell[1:-1] if cell.count('"') == 2 and cell[0] == cell[-1] == '"' else cell
+
+
+def find_layout(
+    head: Sequence[Line], options: Options, file: str, previous: Layout | None
+) -> Layout:
+    """Lay out a table from its first lines that are not blank."""
+    separators = _separators([text for _, text, _ in head], options)
+    for separator in separators:
+        table = _Head(head, separator, file)
+        # The target's name confirms the separator, and marks the header under any title.
+        index = table.row_naming(options.target, strictly=separator != separators[0])
+        if index is not None and options.header is not False:
+            return table.headed(index)
+    table = _Head(head, separators[0], file)
+    index = table.first_row()
+    headed = table.starts_with_header(index, options) if options.header is None else options.header
+    layout = table.headed(index) if headed else table.headerless(index, previous)
+    if find(options.target, layout["names"]) is None:
+        reason = unknown("target", options.target, layout["names"])
+        if len(layout["names"]) == 1:
+            reason += "; if there should be more, pass --separator"
+        elif not headed:
+            reason += "; no header was found, so name one of those, or pass --header or --skip-rows"
+        raise InputError(reason, file)
+    return layout
+
+
+def _separators(texts: list[str], options: Options) -> list[str]:
+    """The likeliest separator, then the others that the header might confirm."""
+    if options.separator or options.format == "tsv":
+        return [options.separator or "\t"]
+    present = [s for s in _SEPARATORS + " " if any(s in text for text in texts)]
+    usual = [s for s in present if s != " " and 2 * sum(s in t for t in texts) >= len(texts)]
+    if len(usual) == 1 or len(present) < 2:
+        # With nothing to choose between, save the fifth of a second that the import takes.
+        return list(dict.fromkeys(usual + present)) or [","]
+    from clevercsv import Detector
+
+    sample = "".join(texts)[:_DETECTOR_SAMPLE]
+    dialect = Detector().detect(sample, delimiters=usual or present)
+    detected = [dialect.delimiter] if dialect and dialect.delimiter in present else []
+    return list(dict.fromkeys(detected + usual + present))
+
+
+class _Head:
+    """A file's first lines, split by one separator."""
+
+    def __init__(self, head: Sequence[Line], separator: str, file: str) -> None:
+        self.separator, self.file = separator, file
+        rows = [(line, self._cells(line[1])) for line in head]
+        rows = [(line, cells) for line, cells in rows if any(cells)]
+        if not rows:
+            raise InputError("the file is empty: it has separators but no cells", file)
+        self.lines = [line for line, _ in rows]
+        self.rows = [cells for _, cells in rows]
+        widths = Counter(map(len, self.rows))
+        self.width = max(widths, key=lambda width: (width > 1, widths[width], width))
+
+    def _cells(self, text: str) -> list[str]:
+        try:
+            cells = split(text.rstrip("\n"), self.separator)
+        except csv.Error:
+            cells = text.split(self.separator)
+        return [cell.strip() for cell in cells]
+
+    def _is_title(self, cells: list[str]) -> bool:
+        filled = [cell for cell in cells if cell]
+        return self.width > 1 and len(filled) == 1 and not is_number(filled[0])
+
+    def row_naming(self, target: str, *, strictly: bool) -> int | None:
+        if is_number(target):
+            return None
+        wanted = fold(target)
+        naming = [
+            index
+            for index, cells in enumerate(self.rows)
+            if any(fold(unescape_cell(cell).removeprefix("# ")) == wanted for cell in cells)
+            or wanted in map(fold, cells)
+        ]
+        full = [index for index in naming if len(self.rows[index]) == self.width]
+        if strictly:
+            return next((index for index in full if self.width > 1), None)
+        # A title, or a line of settings above the table, may mention the target too.
+        plausible = [index for index in full + naming if not self._is_title(self.rows[index])]
+        return next(iter(plausible + full), None)
+
+    def first_row(self) -> int:
+        for index, cells in enumerate(self.rows):
+            if not self._is_title(cells) and not cells[0].startswith("#"):
+                return index
+        return 0
+
+    def starts_with_header(self, index: int, options: Options) -> bool:
+        first, rest = self.rows[index], self.rows[index + 1 :]
+        if position(options.target) is None and not is_number(options.target):
+            return not any(map(is_number, first))
+        for column, cell in enumerate(first):
+            numbers = sum(is_number(cells[column]) for cells in rest if column < len(cells))
+            if not is_number(cell) and not is_missing(cell) and 2 * numbers > len(rest):
+                return True
+        counting = len(first) > 2 and first == [str(i) for i in range(len(first))]
+        if counting or not any(map(is_number, first)):
+            raise InputError(
+                "this could be a header or data; pass --header or --no-header",
+                self.file,
+                self.lines[index][0],
+            )
+        return False
+
+    def headed(self, index: int) -> Layout:
+        cells, (number, text, _) = self.rows[index], self.lines[index]
+        self._check_width(len(cells), number)
+        if any(cell.startswith(RESERVED) for cell in cells):
+            cells = [unescape_cell(cell) for cell in cells]
+        # NumPy's savetxt writes its header as a comment.
+        elif cells[0] == "#" and len(cells) == self.width + 1:
+            cells = cells[1:]
+        names = tuple(cell or unnamed(column) for column, cell in enumerate(cells))
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(
+                f"the header has duplicate columns: {listed(repeated)}; rename them, or pass "
+                f"--no-header --skip-rows {number}",
+                self.file,
+                number,
+            )
+        required = max(column for column, cell in enumerate(cells) if cell) + 1
+        return self._layout(names, required, text.rstrip("\n"), number)
+
+    def headerless(self, index: int, previous: Layout | None) -> Layout:
+        number = self.lines[index][0]
+        self._check_width(self.width, number)
+        if previous and len(previous["names"]) == self.width:
+            # A later piece of a file that was split has no header of its own.
+            return self._layout(previous["names"], previous["required"], "", number - 1)
+        return self._layout(tuple(map(unnamed, range(self.width))), self.width, "", number - 1)
+
+    def _layout(self, names: tuple[str, ...], required: int, header: str, start: int) -> Layout:
+        return Layout(
+            separator=self.separator, names=names, required=required, header=header, start=start
+        )
+
+    def _check_width(self, width: int, line: int) -> None:
+        if width > MAX_COLUMNS:
+            reason = f"{width:,} columns, and the limit is {MAX_COLUMNS:,}"
+            raise InputError(reason, self.file, line)
+
+
+def describe(layout: Layout) -> str:
+    header = f"header on line {layout['start']}" if layout["header"] else "no header"
+    if not layout["header"] and layout["start"]:
+        header += f", data from line {layout['start'] + 1}"
+    return f"separated by {quoted(layout['separator'])}, {header}"

@@ -1,0 +1,24 @@
+"""The limits that keep memory constant and refusals quick. docs/log-files.md lists them."""
+
+# Characters in a line or message: 100 for each of MAX_COLUMNS.
+MAX_LINE = 1_000_000
+# A row wider than this is a file with lost line breaks, or identifiers used as keys.
+MAX_COLUMNS = 10_000
+# Keys that first appear after the sample. An endless supply of them is identifiers.
+MAX_LATE_COLUMNS = 1_000
+# Far deeper than real events, and far below Python's recursion limit.
+MAX_DEPTH = 32
+# How far to look for a closing quote before calling it unclosed.
+MAX_QUOTED_LINES = 100
+# Every event carries an indicator for each category, so this bounds the time per event.
+MAX_CATEGORIES = 100
+# A softmax model keeps weights for each class.
+MAX_CLASSES = 1_000
+# The square of a larger number overflows a scaler's running variance.
+MAX_NUMBER = 1e150
+
+# Lines that show a table's separator and header.
+HEAD_LINES = 100
+# The sample that shows each column's kind ends at whichever of these comes first.
+SAMPLE_ROWS = 1_000
+SAMPLE_SIZE = 4_000_000

@@ -1,0 +1,261 @@
+"""Several files as one stream of rows, which can be resumed."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple, Self, TypedDict
+
+from . import _layout
+from ._files import START, STDIN, Line, Source, display_name, wrong_encoding
+from ._json import read_message
+from ._layout import Layout
+from ._limits import HEAD_LINES, SAMPLE_ROWS, SAMPLE_SIZE
+from ._names import find, unknown, within
+from ._options import Options
+from ._rows import BadRow, InputError, Record, Row, printable
+from ._schema import Schema
+from ._tables import Entry, Table
+
+_JSON_SUFFIXES = {"jsonl", "ndjson", "json"}
+# A run over thousands of files describes only the first.
+_DESCRIBED_FILES = 10
+
+
+class Position(TypedDict):
+    """Counts and checksums of lines, which mean the same in a pipe, an archive or a copy."""
+
+    finished: tuple[tuple[int, int], ...]
+    lines: int
+    checksum: int
+    layout: Layout | None
+
+
+class _NewFile(NamedTuple):
+    finished: tuple[tuple[int, int], ...]
+    layout: Layout | None
+
+
+_Entry = tuple[Row | _NewFile | None, Line]
+
+
+class Log:
+    """Log files, read once and in order. The package's docstring has the contract."""
+
+    def __init__(
+        self,
+        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        options: Options,
+        position: Position | None = None,
+    ) -> None:
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self._paths = [os.fspath(path) for path in paths]
+        if not self._paths or self._paths.count(STDIN) > 1:
+            raise InputError('name one or more files, and "-" for standard input at most once')
+        self._options = options
+        self._sizes = [_size(path) for path in self._paths]
+        self._source: Source | None = None
+        self._bytes_done = 0
+        self._descriptions: list[str] = []
+        self._all_tables = True
+        self._file, self._line = _NewFile((), None), START
+        if position:
+            self._file = _NewFile(tuple(position["finished"]), position["layout"])
+            self._line = (position["lines"], "", position["checksum"])
+        self._entries: Iterator[_Entry] = chain.from_iterable(self._files(self._file, self._line))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._source:
+            self._source.close()
+
+    @property
+    def position(self) -> Position:
+        (finished, layout), (lines, _, checksum) = self._file, self._line
+        return Position(finished=finished, lines=lines, checksum=checksum, layout=layout)
+
+    @property
+    def repeatable(self) -> bool:
+        return None not in self._sizes
+
+    @property
+    def progress(self) -> float | None:
+        if not self.repeatable:
+            return None
+        done = self._bytes_done + (self._source.bytes_read if self._source else 0)
+        return min(1.0, done / max(1, sum(filter(None, self._sizes))))
+
+    def describe(self) -> list[str]:
+        return list(self._descriptions)
+
+    def rows(self, at_end: Callable[[], object] | None = None) -> Iterator[Row]:
+        for row, line in self._entries:
+            if isinstance(row, (Record, BadRow)):
+                self._line = line
+                yield row
+            elif row is not None:
+                self._file, self._line = row, line
+            elif at_end and len(self._file.finished) + 1 == len(self._paths):
+                at_end()
+                at_end = None
+        if at_end:
+            at_end()
+
+    def infer_schema(self) -> Schema:
+        entries: list[_Entry] = []
+        size = 0
+        for entry in self._entries:
+            entries.append(entry)
+            size += len(str(entry[1][1]))
+            if len(entries) > SAMPLE_ROWS or size > SAMPLE_SIZE:
+                break
+        self._entries = chain(iter(entries), self._entries)
+        records = [row for row, _ in entries if isinstance(row, Record)]
+        file = display_name(self._paths[0])
+        if not records:
+            for row, _ in entries:
+                if isinstance(row, BadRow):
+                    reason = f"{row.reason} (no row at the start of the log can be read)"
+                    raise InputError(reason, row.file, row.line)
+            raise InputError("the log is empty: it has no rows of data", file)
+        self._check_names(list(dict.fromkeys(chain(*(r.names for r in records)))), file)
+        return Schema.infer(records, self._options)
+
+    def _check_names(self, names: list[str], file: str) -> None:
+        flags = list(self._options.roles.items())
+        # In JSON these may name a key that is yet to come.
+        if self._all_tables:
+            for flag in ("ignore", "category", "number"):
+                flags += [(flag, name) for name in getattr(self._options, flag)]
+        for flag, wanted in flags:
+            nested = flag not in self._options.roles and any(within(n, wanted) for n in names)
+            if not nested and find(wanted, names) is None:
+                raise InputError(unknown(flag, wanted, names), file)
+
+    def _files(self, resumed: _NewFile, place: Line) -> Iterator[Iterable[_Entry]]:
+        finished: tuple[tuple[int, int], ...] = ()
+        layout = resumed.layout
+        if len(self._paths) <= len(resumed.finished):
+            raise InputError(
+                f"the checkpoint has read {len(resumed.finished) + 1} files; name the same files "
+                "in the same order, or use a new checkpoint"
+            )
+        for index, path in enumerate(self._paths):
+            self._source = source = Source(path, self._options.format, self._options.encoding)
+            lines, start = source.lines, START
+            if index < len(resumed.finished):
+                count, checksum = resumed.finished[index]
+                _skip(source, (count, "", checksum))
+                if any(str(content).strip() for _, content, _ in lines):
+                    raise _different_log(source, "it has grown, but a later file was read already")
+            else:
+                if index == len(resumed.finished) and place[0]:
+                    _skip(source, start := place)
+                else:
+                    lines, start, layout = self._begin(source, layout)
+                self._note(source, layout)
+                yield [(_NewFile(finished, layout), start)]
+                yield Table(lines, layout, source.name) if layout else _messages(lines, source)
+            finished += ((source.last[0], source.last[2]),)
+            source.close()
+            self._source = None
+            self._bytes_done += self._sizes[index] or 0
+
+    def _begin(
+        self, source: Source, previous: Layout | None
+    ) -> tuple[Iterator[Line], Line, Layout | None]:
+        """A file's lines from its first row on, the line before that row, and its layout."""
+        options = self._options
+        if source.is_parquet:
+            return source.lines, START, None
+        head: list[Line] = []
+        size, before = 0, START
+        for line in source.lines:
+            if line[0] <= options.skip_rows or not (head or line[1].strip()):
+                before = line
+                continue
+            head.append(line)
+            size += len(line[1])
+            if len(head) == HEAD_LINES or size > SAMPLE_SIZE:
+                break
+        if not head:
+            after = f" after --skip-rows {options.skip_rows}" if options.skip_rows else ""
+            raise InputError(f"the file is empty{after}", source.name)
+        if "\0" in head[0][1]:
+            raise wrong_encoding(options.encoding, source.name, head[0][0])
+        if _is_json(head, source.name, options.format):
+            return chain(head, source.lines), before, None
+        layout = _layout.find_layout(head, options, source.name, previous)
+        above = [before] + [line for line in head if line[0] <= layout["start"]]
+        return chain(head[len(above) - 1 :], source.lines), above[-1], layout
+
+    def _note(self, source: Source, layout: Layout | None) -> None:
+        self._all_tables &= bool(layout) or source.is_parquet
+        if len(self._descriptions) < _DESCRIBED_FILES:
+            kind = "Parquet" if source.is_parquet else "JSON Lines"
+            kind = _layout.describe(layout) if layout else kind
+            self._descriptions.append(printable(f"{source.name}: {kind}"))
+
+
+def _size(path: str) -> int | None:
+    """None for a pipe. A missing file fails here, before hours go into the files ahead of it."""
+    if path == STDIN:
+        return None
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from None
+    if stat.S_ISDIR(status.st_mode):
+        raise InputError("this is a directory; name the files in it", display_name(path))
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def _skip(source: Source, place: Line) -> None:
+    """Read up to `place`, and check that this is what was read before."""
+    number, _, checksum = (deque(islice(source.lines, place[0]), maxlen=1) or [START])[0]
+    if number < place[0]:
+        raise _different_log(source, f"it has {number:,} lines, and {place[0]:,} were read")
+    if checksum != place[2]:
+        raise _different_log(source, f"its first {number:,} lines differ")
+
+
+def _different_log(source: Source, how: str) -> InputError:
+    return InputError(
+        f"a different log from the checkpoint's: {how}; give the same log, or use a new checkpoint",
+        source.name,
+    )
+
+
+def _is_json(head: list[Line], file: str, format: str | None) -> bool:
+    if format not in (None, "jsonl"):
+        return False
+    texts = [text.strip() for _, text, _ in head]
+    if texts[0] in ("[", "{") or texts[0].replace(" ", "").startswith("[{"):
+        raise InputError(
+            "this is one JSON document, and JSON Lines has an object on each line; convert it, "
+            "for example with jq -c",
+            file,
+        )
+    named = _JSON_SUFFIXES.intersection(os.path.basename(file).lower().split(".")[1:])
+    return bool(format or named) or 2 * sum(t.startswith("{") for t in texts) >= sum(
+        map(bool, texts)
+    )
+
+
+def _messages(lines: Iterator[Line], source: Source) -> Iterator[Entry]:
+    for line in lines:
+        number, content, _ = line
+        if not source.is_parquet:
+            if content[-1] != "\n":
+                yield None, line
+            if not (content := content.strip().removeprefix("\ufeff")):
+                continue
+        yield read_message(content, source.name, number), line

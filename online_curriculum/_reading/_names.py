@@ -1,0 +1,51 @@
+"""Matching the column names that people type to those in a log."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ._rows import RESERVED, InputError, listed, quoted
+
+_GAPS = re.compile(r"[\s_]+")
+_POSITION = re.compile(r"(?:column)?([1-9][0-9]{0,5})")
+
+
+def fold(name: str) -> str:
+    """What is left of a name without its letter case and spacing."""
+    return _GAPS.sub("", unicodedata.normalize("NFC", name)).casefold()
+
+
+def unnamed(index: int) -> str:
+    return f"column{index + 1}"
+
+
+def position(name: str) -> int | None:
+    """The index that "3" or "column3" stands for."""
+    match = _POSITION.fullmatch(fold(name))
+    return int(match[1]) - 1 if match else None
+
+
+def within(name: str, parent: str) -> bool:
+    """Whether `name` is `parent` or is nested in it."""
+    return name == parent or fold(name).startswith(fold(parent) + ".")
+
+
+def find(wanted: str, names: Sequence[str]) -> str | None:
+    """The column meant: by its exact name, else its folded name, else its position."""
+    if wanted in names:
+        return wanted
+    folded = fold(wanted)
+    matches = [name for name in names if fold(name) == folded]
+    if len(matches) > 1:
+        raise InputError(f"{quoted(wanted)} could be any of {listed(matches)}; spell it exactly")
+    if matches:
+        return matches[0]
+    index = position(wanted)
+    return names[index] if index is not None and index < len(names) else None
+
+
+def unknown(flag: str, wanted: str, names: Sequence[str]) -> str:
+    shown = [name for name in names if not name.startswith(RESERVED)]
+    return f"--{flag} {quoted(wanted)} is not a column; the columns are {listed(shown)}"

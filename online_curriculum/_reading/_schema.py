@@ -1,0 +1,248 @@
+"""From a record's raw cells to an event."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from math import hypot
+from operator import itemgetter
+from typing import Any, Self
+
+from ._cells import Notation, as_text, is_missing
+from ._columns import CATEGORY, EMPTY, FEATURE_KINDS, IGNORED, NUMBER, Column, infer_kind
+from ._inference import forced_kind, infer
+from ._json import read_message
+from ._labels import REGRESSION, Key, Labels
+from ._limits import MAX_LATE_COLUMNS, MAX_NUMBER
+from ._names import fold
+from ._options import Options
+from ._rows import RESERVED, BadRow, InputError, Record, Row, printable, quoted
+from ._times import read_time
+
+# JSON events with optional keys come in many shapes; remember how to read this many.
+_PLANS = 256
+
+
+@dataclass(slots=True)
+class Event:
+    x: dict[str, float]
+    y: Any
+    truth: Any = None
+    time: float | None = None
+    key: str | None = None
+
+
+@dataclass(slots=True)
+class _Plan:
+    """Where things are in records that have one tuple of names."""
+
+    features: list[tuple[int, Column]]
+    roles: dict[str, int]
+    # Columns that the schema gains if such a record turns out good.
+    late: list[Column]
+    # Set if every feature is a number that `float` can read.
+    names: tuple[str, ...] = ()
+    numbers: Callable[[Sequence[Any]], Sequence[Any]] | None = None
+
+
+class Schema:
+    """How each column is read. The package's docstring has the contract."""
+
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self.__setstate__(state)
+
+    @classmethod
+    def infer(cls, sample: Iterable[Row | Mapping[Any, Any]], options: Options) -> Self:
+        rows = (row if isinstance(row, Record | BadRow) else read_message(row) for row in sample)
+        return cls(infer([row for row in rows if isinstance(row, Record)], options))
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        return cls(state)
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "options": asdict(self.options),
+            "columns": [asdict(column) for column in self._columns.values()],
+            "labels": asdict(self._labels),
+            "notation": tuple(self.notation),
+            "day_first": self._day_first,
+            "sampled_columns": self._sampled_columns,
+        }
+
+    __getstate__ = to_state
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        # Here the options name each column as the log does.
+        self.options = Options(**state["options"])
+        self.notation = Notation(*state["notation"])
+        self._columns = {
+            c["name"]: Column(c["name"], c["kind"], dict(c["categories"])) for c in state["columns"]
+        }
+        labels = state["labels"]
+        self._labels = Labels(labels["task"], labels["style"], dict(labels["classes"]))
+        self._day_first: bool | None = state["day_first"]
+        self._sampled_columns: int = state["sampled_columns"]
+        self._roles = self.options.roles
+        self._only_target = len(self._roles) == 1
+        self._is_regression = self._labels.task == REGRESSION
+        self._folded = {fold(name): column for name, column in reversed(self._columns.items())}
+        self._plans: dict[tuple[str, ...], _Plan] = {}
+        self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
+        self._targets: dict[Any, Any] = {}
+
+    @property
+    def task(self) -> str:
+        return self._labels.task
+
+    @property
+    def classes(self) -> list[Any]:
+        return [spelling for _, spelling in self._labels.classes.values()]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    @property
+    def has_categories(self) -> bool:
+        return any(column.kind == CATEGORY for column in self._columns.values())
+
+    def label(self, y: Any) -> Any:
+        return self._labels.spell(y)
+
+    def describe(self) -> dict[str, str]:
+        descriptions = {name: column.describe() for name, column in self._columns.items()}
+        descriptions |= {name: f"the {role}" for role, name in self._roles.items()}
+        descriptions[self.options.target] = f"the target: {self._labels.describe()}"
+        if "," in self.notation.decimals:
+            commas = "number, with decimal commas"
+            descriptions = {k: commas if v == NUMBER else v for k, v in descriptions.items()}
+        return {printable(name): text for name, text in descriptions.items()}
+
+    def holds_numbers(self, name: str) -> bool:
+        column = self._columns.get(name) or self._folded.get(fold(name))
+        if column and column.name in (self.options.target, self.options.truth):
+            return self._labels.style == "number"
+        return column is not None and (column.kind == NUMBER or column.name == self.options.time)
+
+    def event(self, row: Row | Mapping[Any, Any]) -> Event:
+        if not isinstance(row, Record):
+            row = row if isinstance(row, BadRow) else read_message(row)
+            if isinstance(row, BadRow):
+                raise row.error()
+        names, plan = self._last
+        values = row.values
+        try:
+            if row.names is not names:
+                plan = self._plan(row.names)
+            if plan.numbers and (event := self._plain_event(plan, plan.numbers(values), values)):
+                return event
+            return self._careful_event(plan, values)
+        except InputError as error:
+            raise InputError(error.reason, row.file, row.line) from None
+
+    def _plain_event(
+        self, plan: _Plan, cells: Sequence[Any], values: Sequence[Any]
+    ) -> Event | None:
+        """A row of clean numbers with a known target, in a few calls that loop in C."""
+        try:
+            x = dict(zip(plan.names, map(float, cells)))  # noqa: B905
+            target = values[plan.roles["target"]]
+            if self._is_regression:
+                y = float(target)
+                size = hypot(y, *x.values())
+            else:
+                y = self._targets[target]
+                size = hypot(*x.values())
+        except (ValueError, TypeError, OverflowError, KeyError):
+            return None
+        if not size <= MAX_NUMBER:  # NaN fails this too.
+            return None
+        return Event(x, y) if self._only_target else self._with_roles(x, plan, values)
+
+    def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Event:
+        readings = []
+        for index, column in plan.features:
+            reader, cell = column, values[index]
+            if column.kind == EMPTY:
+                if is_missing(cell):
+                    continue
+                reader = Column(column.name, infer_kind(column.name, [cell]))
+            value = reader.read(cell, self.notation) if reader.kind in FEATURE_KINDS else None
+            readings.append((column, reader.kind, value))
+        event = self._with_roles({}, plan, values)
+        # The row is good, so the schema may now learn from it.
+        changed = bool(plan.late)
+        for column in plan.late:
+            self._columns[column.name] = column
+            self._folded.setdefault(fold(column.name), column)
+        for column, kind, value in readings:
+            if column.kind != kind:
+                column.kind, changed = kind, True
+            if isinstance(value, str):
+                event.x.update(column.indicators(value))
+            elif value is not None:
+                event.x[column.name] = value
+        if changed:
+            self._plans.clear()
+            self._last = None, plan
+        return event
+
+    def _with_roles(self, x: dict[str, float], plan: _Plan, values: Sequence[Any]) -> Event:
+        cells = {role: values[index] for role, index in plan.roles.items()}
+        options, labels, target = self.options, self._labels, cells.get("target")
+        new: dict[Key, tuple[Any, Any]] = {}
+        event = Event(x, labels.read(target, options.target, self.notation, new))
+        if options.truth is not None:
+            event.truth = labels.read(cells.get("truth"), options.truth, self.notation, new)
+        if options.time is not None:
+            event.time = read_time(
+                cells.get("time"), options.time, options.date_format, self._day_first, self.notation
+            )
+        if options.key is not None:
+            # "NA" may well be a region, so only a cell with nothing in it is no key.
+            key = cells.get("key")
+            event.key = "" if key is None or key != key else as_text(key)
+            if not event.key:
+                raise InputError(f"the key in column {quoted(options.key)} is missing; fill it in")
+        labels.classes.update(new)
+        if not self._is_regression and len(self._targets) < _PLANS:
+            self._targets[target] = event.y
+        return event
+
+    def _plan(self, names: tuple[str, ...]) -> _Plan:
+        if (plan := self._plans.get(names)) is None:
+            if len(self._plans) == _PLANS:
+                self._plans.clear()
+            plan = self._plans[names] = self._new_plan(names)
+        self._last = names, plan
+        return plan
+
+    def _new_plan(self, names: tuple[str, ...]) -> _Plan:
+        plan, present = _Plan([], {}, []), set(names)
+        for index, name in enumerate(names):
+            if name.startswith(RESERVED):
+                continue
+            if (column := self._columns.get(name)) is None:
+                column = self._folded.get(fold(name))
+                if column is None or column.name in present:
+                    column = Column(name, forced_kind(name, self.options) or EMPTY)
+                    if column.kind == IGNORED:
+                        continue
+                    plan.late.append(column)
+                present.add(column.name)
+            plan.roles |= {role: index for role, n in self._roles.items() if n == column.name}
+            if column.kind in FEATURE_KINDS:
+                plan.features.append((index, column))
+        if len(self._columns) + len(plan.late) > self._sampled_columns + MAX_LATE_COLUMNS:
+            name = plan.late[-1].name
+            raise InputError(
+                f"{quoted(name)} is past the limit of {MAX_LATE_COLUMNS:,} columns that first "
+                f"appear later in the log; pass --ignore {quoted(name.partition('.')[0])}"
+            )
+        numeric = all(column.kind == NUMBER for _, column in plan.features)
+        if numeric and plan.features and not plan.late and "." in self.notation.decimals:
+            plan.names = tuple(column.name for _, column in plan.features)
+            # The spare index makes a tuple of a single feature too; `zip` stops short of it.
+            plan.numbers = itemgetter(*(index for index, _ in plan.features), 0)
+        return plan
