@@ -91,7 +91,7 @@ def _parse(text: str, column: str, day_first: bool | None) -> datetime:
         # dateutil would swap the two without a word.
         if int(match[3 if day_first else 1]) > _MONTHS:
             raise ValueError(text)
-    return parser.parse(text, _EPOCH, dayfirst=bool(match and day_first), tzinfos=_offset)
+    return parser.parse(text, default=_EPOCH, dayfirst=bool(match and day_first), tzinfos=_offset)
 
 
 def _offset(zone: str | None, seconds: int | None) -> int | None:
