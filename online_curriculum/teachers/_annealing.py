@@ -32,11 +32,11 @@ class Annealing:
         return {"lr", "halve_after", "floor"}
 
     def _rate(self, event: int) -> float:
-        if self._started_at is None:
-            self._started_at = event
-        age = event - self._started_at
-        rate = self.lr / (1 + age / self.halve_after) if age > 0 else self.lr
-        return rate if rate > self.floor else self.floor
+        start, floor = self._started_at, self.floor
+        if start is None:
+            start = self._started_at = event
+        rate = self.lr / (1.0 + (event - start) / self.halve_after) if event > start else self.lr
+        return rate if rate > floor else floor
 
     def _restart(self) -> None:
         # A scheduler has no count of its own, so the next event that it is asked about starts it.

@@ -45,8 +45,16 @@ class Teacher(optim.base.Optimizer, abc.ABC):
         """Move the weights of the features in `g`, in place. `event` counts from 0."""
 
     @abc.abstractmethod
+    def _rate(self, event: int) -> float:
+        """The rate for the event with this number."""
+
+    @abc.abstractmethod
     def _restart(self) -> None:
         """Put the rate back to where it began, without moving any weight."""
+
+    @property
+    def learning_rate(self) -> float:
+        return self._rate(self.n_iterations)
 
     @property
     def _rate_follows_events(self) -> bool:
@@ -117,10 +125,6 @@ class ScheduledTeacher(Teacher):
         self.lr = lr
 
     @property
-    def learning_rate(self) -> float:
-        return self._rate(self.n_iterations)
-
-    @property
     def _rate_follows_events(self) -> bool:
         return not isinstance(self.lr, float)
 
@@ -138,10 +142,6 @@ class AnnealedTeacher(Annealing, Teacher):  # type: ignore[misc]
     def __init__(self, lr: float, halve_after: float, floor: float) -> None:
         Annealing.__init__(self, lr, halve_after, floor)
         Teacher.__init__(self)
-
-    @property
-    def learning_rate(self) -> float:
-        return self._rate(self.n_iterations)
 
     @property
     def _rate_follows_events(self) -> bool:

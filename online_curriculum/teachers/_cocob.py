@@ -57,8 +57,7 @@ class Cocob(Teacher):
     def _mutable_attributes(self) -> set[str]:
         return {"alpha"}
 
-    @property
-    def learning_rate(self) -> float:
+    def _rate(self, event: int) -> float:
         """The lowest rate among the last event's weights, by which River scales `l1`.
 
         An average would let one feature with tiny gradients, and so a huge rate, wipe out the rest.

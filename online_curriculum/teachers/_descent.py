@@ -6,19 +6,29 @@ from river import optim
 from river.utils import VectorDict
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
-from ._base import AnnealedTeacher, ScheduledTeacher, Table
+from ._base import AnnealedTeacher, ScheduledTeacher, Table, Teacher
 
 
-def descend(w: Table, g: Table, rate: float) -> None:
-    """`w -= rate * g`, in place, touching only the features in `g`."""
-    if type(w) is VectorDict and type(g) is VectorDict:
-        w.isub_scaled(g, rate)
-    else:
+class Descent(Teacher):
+    """`w -= rate * g`, touching only the features in `g`."""
+
+    def step(self, w: Table, g: Table) -> Table:
+        """Update the weights `w` in place, given the gradient `g`, and return them."""
+        if type(g) is not VectorDict or type(w) is not VectorDict:
+            return super().step(w, g)
+        # A linear model's event is so cheap that two more calls would add a tenth to it.
+        event = self.n_iterations
+        w.isub_scaled(g, self._rate(event))
+        self.n_iterations = event + 1
+        return w
+
+    def _update(self, w: Table, g: Table, event: int) -> None:
+        rate = self._rate(event)
         for feature, gradient in g.items():
             w[feature] -= rate * gradient
 
 
-class GradientDescent(ScheduledTeacher):
+class GradientDescent(ScheduledTeacher, Descent):
     """Gradient descent: `w -= lr * g`.
 
     Parameters
@@ -42,11 +52,8 @@ class GradientDescent(ScheduledTeacher):
     def __init__(self, lr: float | optim.base.Scheduler = DEFAULT_LR) -> None:
         super().__init__(lr)
 
-    def _update(self, w: Table, g: Table, event: int) -> None:
-        descend(w, g, self._rate(event))
 
-
-class AnnealedGradientDescent(AnnealedTeacher):
+class AnnealedGradientDescent(AnnealedTeacher, Descent):
     """Gradient descent whose rate falls, so that the weights move fast at first and then settle.
 
     `w -= rate * g`, where `rate = lr / (1 + n / halve_after)` after `n` events.
@@ -80,6 +87,3 @@ class AnnealedGradientDescent(AnnealedTeacher):
         floor: float = 0.0,
     ) -> None:
         super().__init__(lr, halve_after, floor)
-
-    def _update(self, w: Table, g: Table, event: int) -> None:
-        descend(w, g, self._rate(event))

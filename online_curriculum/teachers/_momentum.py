@@ -46,6 +46,7 @@ class CoastingTeacher(AnnealedTeacher):
 
     def look_ahead(self, w: Table) -> Table:
         """Bring the weights `w` to where the next gradient is to be taken, in place."""
+        self._event_is_awake = False  # The last event may have failed before its step.
         if isinstance(w, np.ndarray):
             w[:] = list(self.look_ahead(dict(enumerate(w))).values())
         else:
@@ -53,32 +54,38 @@ class CoastingTeacher(AnnealedTeacher):
         return w
 
     def _prepare(self, w: Table) -> None:
-        # With nothing asleep, every weight is up to date already.
-        if self._velocities.asleep:
+        # A linear model with nothing asleep is up to date, and reading its mask takes time.
+        if self._velocities.asleep or type(w) is not VectorDict:
             self._wake(w)
 
     def _wake(self, w: Table) -> None:
         if type(w) is VectorDict:
             # Iterating over a masked VectorDict visits every known feature; a product does not.
-            self._velocities.focus(w, (w * 1.0).keys())
-            self._event_is_awake = True
+            features = (w * 1.0).keys()
         elif len(w) <= MOST_WEIGHTS_KEPT_AWAKE:
-            self._velocities.focus(w, w.keys())
-            self._event_is_awake = True
+            features = w.keys()
+        else:
+            return
+        if features != self._velocities.awake.keys():
+            self._velocities.focus(w, features)
+        self._event_is_awake = True
 
-    def _move(
-        self, w: Table, g: Table, event: int, *, carry: float, due: int, reach: float = 1.0
-    ) -> None:
+    def _move(self, w: Table, g: Table, event: int, carry: float, due: int, reach: float) -> None:
         """Finish an event whose gradient needed weights that had coasted through `due` events."""
-        velocities = self._velocities
-        if not self._event_is_awake:
-            may_warn = velocities.asleep and self.inertia and LATE_CATCH_UP not in self._warned
-            if may_warn and velocities.any_behind(g, due):
+        velocities, inertia = self._velocities, self.inertia
+        if self._event_is_awake:
+            self._event_is_awake = False
+        elif g.keys() != velocities.awake.keys():
+            if inertia and LATE_CATCH_UP not in self._warned and velocities.any_behind(g, due):
                 self._warn_once(LATE_CATCH_UP)
             velocities.focus(w, g.keys())
-        self._event_is_awake = False
-        velocities.retune(self.inertia, carry)
-        velocities.coast(w, until=event + 1)
+        if velocities.inertia != inertia or velocities.carry != carry:
+            velocities.retune(inertia, carry)
+        if velocities.coasted <= event:
+            if carry == inertia and reach == 1.0 and type(w) is type(g) is VectorDict:
+                velocities.coast_and_push(w, g, self._rate(event))
+                return
+            velocities.coast(w)
         velocities.push(w, g, self._rate(event), reach)
 
 
@@ -123,7 +130,7 @@ class Momentum(CoastingTeacher):
         super().__init__(lr, halve_after, inertia, floor)
 
     def _update(self, w: Table, g: Table, event: int) -> None:
-        self._move(w, g, event, carry=self.inertia, due=event)
+        self._move(w, g, event, carry=self.inertia, due=event, reach=1.0)
 
 
 class Nesterov(CoastingTeacher):
@@ -180,15 +187,18 @@ class Nesterov(CoastingTeacher):
             return
         self._model_looks_ahead = True
         self._wake(w)
-        self._velocities.retune(self.inertia, carry=1.0)
-        self._velocities.coast(w, until=self.n_iterations + 1)
+        velocities = self._velocities
+        if velocities.inertia != self.inertia or velocities.carry != 1.0:
+            velocities.retune(self.inertia, carry=1.0)
+        if velocities.coasted <= self.n_iterations:  # A failed event has jumped already.
+            velocities.coast(w)
 
     def _update(self, w: Table, g: Table, event: int) -> None:
         if self.lagged:
-            self._move(w, g, event, carry=1.0, due=event)
+            self._move(w, g, event, carry=1.0, due=event, reach=1.0)
         # Softmax skips `look_ahead` for a class that has no weights yet, but calls it from then on.
         elif self._model_looks_ahead or not w:
-            self._move(w, g, event, carry=1.0, due=event + 1)
+            self._move(w, g, event, carry=1.0, due=event + 1, reach=1.0)
         else:
             # The stored weight is u = w + v, and the rule for w makes u += inertia * v + 2 * d.
             self._move(w, g, event, carry=self.inertia, due=event, reach=2.0)

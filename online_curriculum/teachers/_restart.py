@@ -20,8 +20,9 @@ _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType, types.Bui
 # they were copied from, which never step.
 _PARTS = (
     *("optimizers", "u_optimizer", "u_bias_optimizer", "weight_optimizer", "optimizer"),
-    *("_last_step", "_wrapped_model", "best_model", "data", "models", "classifiers"),
+    *("_last_step", "best_model", "data", "models", "classifiers", "_wrapped_model"),
     *("_root", "children", "_leaf_model", "leaf_model", "_default_rule", "pred_model"),
+    "model_predictor",
     *("classifier", "regressor", "model", "estimator", "anomaly_detector", "predictive_model"),
 )
 
@@ -54,7 +55,7 @@ def current_rate(model: object) -> float | None:
     while part is not None:
         if isinstance(part, optim.base.Optimizer) and not isinstance(part, optim.Averager):
             rate = None if isinstance(part, Cocob) else getattr(part, "learning_rate", None)
-            return None if rate is None else float(rate)
+            return float(rate) if rate else None  # AdaDelta has no rate, and reports 0.
         part = next(_parts(part), None)
     return None
 

@@ -23,39 +23,38 @@ class Velocities:
         self.carry = carry
         self.awake: dict[Any, Any] = {}
         self.coasted = 0  # Events that the awake features have coasted through.
-        # By feature: velocity, events coasted through, and distance owed from an earlier inertia.
+        # Each feature as it last fell asleep: its velocity, the events that it had coasted through,
+        # and any distance owed under an earlier inertia. Waking leaves the entry to be overwritten,
+        # because deleting would make Python rebuild the whole dict from time to time.
         self.asleep: dict[Any, tuple[Any, int, Any]] = {}
 
     def focus(self, w: Table, features: Collection[Any]) -> None:
         """Wake `features`, bringing their weights up to date, and put the others to sleep."""
-        awake, asleep, now = self.awake, self.asleep, self.coasted
-        if awake.keys() == features:
-            return
+        awake, asleep, now, inertia = self.awake, self.asleep, self.coasted, self.inertia
+        full_glide = self.carry / (1 - inertia)
         self.awake = woken = {}
         for feature in features:
             if feature in awake:
                 woken[feature] = awake.pop(feature)
             elif feature in asleep:
                 velocity, since, owed = asleep[feature]
-                distance, woken[feature] = self._glide(velocity, now - since)
-                w[feature] += owed + distance
-                del asleep[feature]
+                woken[feature] = left = velocity * inertia ** (now - since)
+                w[feature] += owed + full_glide * (velocity - left)
         for feature, velocity in awake.items():
             asleep[feature] = (velocity, now, 0.0)
 
-    def coast(self, w: Table, until: int) -> None:
-        """Move the awake weights on, until they have coasted through `until` events."""
-        while self.coasted < until:
-            self.coasted += 1
-            if type(w) is VectorDict:
-                velocities = VectorDict(self.awake)
-                w.iadd_scaled(velocities, self.carry)
-                velocities *= self.inertia
-            else:
-                awake, carry, inertia = self.awake, self.carry, self.inertia
-                for feature, velocity in awake.items():
-                    w[feature] += carry * velocity
-                    awake[feature] = inertia * velocity
+    def coast(self, w: Table) -> None:
+        """Move the awake weights on by one event."""
+        self.coasted += 1
+        if type(w) is VectorDict:
+            velocities = VectorDict(self.awake)
+            w.iadd_scaled(velocities, self.carry)
+            velocities *= self.inertia
+        else:
+            awake, carry, inertia = self.awake, self.carry, self.inertia
+            for feature, velocity in awake.items():
+                w[feature] += carry * velocity
+                awake[feature] = inertia * velocity
 
     def push(self, w: Table, g: Table, rate: float, reach: float) -> None:
         """Add `-rate * g` to the velocities, and `reach` times as much to the weights."""
@@ -69,21 +68,22 @@ class Velocities:
                 w[feature] -= reach * change
                 awake[feature] = awake.get(feature, 0.0) - change
 
+    def coast_and_push(self, w: Table, g: Table, rate: float) -> None:
+        """Both at once, in fewer passes, for VectorDicts when `carry` equals `inertia`."""
+        self.coasted += 1
+        velocities = VectorDict(self.awake)
+        velocities *= self.inertia
+        w.iadd_scaled(velocities.isub_scaled(g, rate), 1.0)
+
     def any_behind(self, features: Collection[Any], events: int) -> bool:
-        """Whether any of `features` fell asleep before coasting through `events` events."""
-        asleep = self.asleep
-        return any(asleep[feature][1] < events for feature in features if feature in asleep)
+        """Whether any of `features` is asleep, and has yet to coast through `events` events."""
+        sleepers = (name for name in features if name in self.asleep and name not in self.awake)
+        return any(self.asleep[name][1] < events for name in sleepers)
 
     def retune(self, inertia: float, carry: float) -> None:
         """Change the settings from now on. What the sleepers have coasted so far stands."""
-        if inertia == self.inertia and carry == self.carry:
-            return
+        full_glide = self.carry / (1 - self.inertia)
         for feature, (velocity, since, owed) in self.asleep.items():
-            distance, velocity = self._glide(velocity, self.coasted - since)
-            self.asleep[feature] = (velocity, self.coasted, owed + distance)
+            left = velocity * self.inertia ** (self.coasted - since)
+            self.asleep[feature] = (left, self.coasted, owed + full_glide * (velocity - left))
         self.inertia, self.carry = inertia, carry
-
-    def _glide(self, velocity: Any, events: int) -> tuple[Any, Any]:
-        """The distance covered over `events` with no gradient, and the velocity left."""
-        kept = self.inertia**events
-        return self.carry * (1 - kept) / (1 - self.inertia) * velocity, kept * velocity

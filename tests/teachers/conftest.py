@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def teacher(request):
+    return request.param.clone()
