@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -20,7 +21,10 @@ TRUTH = {
 }
 
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}(?:(?!\1)([.,])\d+)?")
+_NO_IP_ADDRESS = r"(?!(?:\d+\.){3}\d+$)"
+_GROUPED = re.compile(
+    _NO_IP_ADDRESS + r"[+-]?[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}(?:(?!\1)([.,])\d+)?"
+)
 # One thousand and something, or one and a bit: only the rest of the log can tell.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 # What typesetting and spreadsheets put in a number.
@@ -55,6 +59,10 @@ def is_number(cell: Any) -> bool:
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+def is_doubtful(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_EITHER.fullmatch(_tidy(cell)))
+
+
 def _tidy(text: str) -> str:
     return (text if text.isascii() else text.translate(_TYPESET)).strip()
 
@@ -81,11 +89,16 @@ class Notation(NamedTuple):
         if decimal:
             return cls(decimal, ".,".replace(decimal, ""))
         texts = {_tidy(cell) for cell in cells if isinstance(cell, str)}
-        decimals = "".join(sorted({_decimal_mark(text) for text in texts}))
-        if not decimals:
-            return cls()
-        grouping = {match[1] for match in map(_GROUPED.fullmatch, texts) if match}
-        return cls(decimals, "".join(m for m in ".," if m in grouping and m not in decimals))
+        clear = Counter(map(_decimal_mark, texts))
+        doubtful = Counter(match[1] for match in map(_EITHER.fullmatch, texts) if match)
+        grouped = Counter(match[1] for match in map(_GROUPED.fullmatch, texts) if match)
+        # A stray "2,5" must not settle what many a "1,234" means.
+        commas = clear[","] > 0 and (not clear["."] or clear[","] >= doubtful[","])
+        if not commas:
+            return cls(".", "," if clear["."] and grouped[","] and not clear[","] else "")
+        if clear["."]:
+            return cls(".,")
+        return cls(",", "." if grouped["."] > doubtful["."] else "")
 
     def read(self, cell: Any, column: str) -> float | None:
         """The number in a cell, or None if it is missing."""
@@ -101,7 +114,8 @@ class Notation(NamedTuple):
             if is_missing(cell):
                 return None
             if not is_number(cell) or (plain := self.plain(cell, column)) == cell:
-                raise NotANumber(f"{quoted(cell)} in column {quoted(column)} is not a number")  # noqa: B904
+                reason = f"{quoted(cell)} in column {quoted(column)} is not a number"
+                raise NotANumber(reason) from None
             return self.read(plain, column)
         if abs(number) > MAX_NUMBER:
             raise InputError(
@@ -135,7 +149,7 @@ class Notation(NamedTuple):
         return cell
 
     def unambiguous(self, cell: Any) -> Any:
-        """The cell, spelled so that it means the same away from the rest of its log."""
+        """Respell "1,234" as "1234" or "1,2340", which need no other cell to explain them."""
         if isinstance(cell, str) and (match := _EITHER.fullmatch(text := _tidy(cell))):
             if match[1] in self.groups:
                 return text.replace(match[1], "")

@@ -11,7 +11,7 @@ from typing import Any
 
 from ._cells import NotANumber, Notation, as_text, as_truth, is_missing, is_number
 from ._limits import MAX_CATEGORIES
-from ._rows import InputError, listed
+from ._rows import InputError, listed, quoted
 from ._times import is_timestamp
 
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
@@ -32,14 +32,17 @@ _OTHER = "(other)"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
 _HASH = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*", re.I)
+_QUANTITY = re.compile(r"[-+]?([$€£¥₹]) ?[-+\d.,]+|[-+]?\d[\d.,]*\s?([^\d\s.,][^\d\s]{0,5})")
+# Fewer values with one ending, such as 3G and 4G, are as likely to be names.
+_FEW_QUANTITIES = 3
 # Unix time passed this in 2001; no duration in a log comes near it.
 _UNIX_TIME = 1e9
 # Fewer distinct values than this make cheap categories, whatever they are.
 _FEW = 20
 # A shorter run of 1, 2, 3 may be hours, or days of the month.
 _COUNTER_RUN = 32
-# The share of a counter's steps that must be +1, which allows for gaps and damaged cells.
-_COUNTER_STEPS = 0.9
+# The share of cells that must fit a pattern, which allows for gaps and damage.
+_NEARLY_ALL = 0.9
 
 
 @dataclass(slots=True)
@@ -48,12 +51,19 @@ class Column:
     kind: str
     # The feature for each category, by its text without letter case.
     categories: dict[str, str] = field(default_factory=dict)
+    unit: str = ""
+
+    def without_unit(self, cell: Any) -> Any:
+        if self.unit and isinstance(cell, str):
+            number = cell.replace(self.unit, "", 1).strip()
+            return number if is_number(number) else cell
+        return cell
 
     def read(self, cell: Any, notation: Notation) -> float | str | None:
         """A number, the text of a category, or None for a missing value."""
         if self.kind == NUMBER:
             try:
-                return notation.read(cell, self.name)
+                return notation.read(self.without_unit(cell) if self.unit else cell, self.name)
             except NotANumber as error:
                 flag = _argument(self.name)
                 cure = f"fix it, or pass --ignore {flag} or --category {flag}"
@@ -62,7 +72,7 @@ class Column:
             return None
         if self.kind == TRUTH and (truth := as_truth(cell)) is not None:
             return float(truth)
-        return as_text(cell)
+        return " ".join(as_text(cell).split())
 
     def indicators(self, text: str) -> dict[str, int]:
         """One for this category, which is noted if it is new, and zero for the others."""
@@ -77,12 +87,14 @@ class Column:
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """If there is no room for every category, give it to the commonest, not the first."""
-        counts = Counter(as_text(cell).casefold() for cell in cells)
+        counts = Counter(" ".join(as_text(cell).split()).casefold() for cell in cells)
         if len(counts) > MAX_CATEGORIES:
             for text, _ in counts.most_common(MAX_CATEGORIES):
                 self.indicators(text)
 
     def describe(self) -> str:
+        if self.unit:
+            return f"number, in {quoted(self.unit)}"
         if self.kind != CATEGORY:
             return _DESCRIPTIONS.get(self.kind, self.kind)
         values = [feature[len(self.name) + 1 :] for feature in self.categories.values()]
@@ -95,6 +107,16 @@ def _argument(name: str) -> str:
 
 def mostly(count: int, cells: Sequence[Any]) -> bool:
     return 2 * count >= len(cells)
+
+
+def common_unit(cells: Sequence[Any]) -> str:
+    """The currency or unit that nearly every cell has beside a number, as in "12 kg"."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    units = Counter(match[1] or match[2] for match in map(_QUANTITY.fullmatch, texts) if match)
+    for unit, count in units.most_common(1):
+        if count >= max(_FEW_QUANTITIES, _NEARLY_ALL * len(set(cells))):
+            return str(unit)
+    return ""
 
 
 def infer_kind(name: str, cells: Sequence[Any]) -> str:
@@ -136,4 +158,4 @@ def bookkeeping_kind(name: str, cells: Sequence[Any], *, is_first: bool) -> str 
 def counts_up(cells: Sequence[Any]) -> bool:
     numbers = [float(text) for text in map(as_text, cells) if text.isdecimal()]
     steps = sum(after - before == 1 for before, after in pairwise(numbers))
-    return len(cells) > 1 and steps >= _COUNTER_STEPS * (len(cells) - 1)
+    return len(cells) > 1 and steps >= _NEARLY_ALL * (len(cells) - 1)

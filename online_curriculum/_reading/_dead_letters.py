@@ -12,19 +12,21 @@ from ._rows import MORE, REASON, RESERVED, TEXT, BadRow, Row
 from ._schema import Schema
 
 _FILE, _LINE = RESERVED + "file", RESERVED + "line"
+# JSON spends up to 12 characters on one, and the letter must fit in a line that can be read back.
+_MAX_TEXT = 80_000
 
 
 def dead_letter(schema: Schema, row: Row, reason: str) -> dict[str, Any]:
     """A row's cells, or its text if it has none, with its source and `reason`."""
     source = {_FILE: row.file, _LINE: row.line, REASON: reason}
     if isinstance(row, BadRow):
-        return {**source, TEXT: row.text}
+        return {**source, TEXT: row.text[:_MAX_TEXT]}
     cells = {}
     for name, cell in row.cells.items():
         if isinstance(cell, float) and not math.isfinite(cell):
             cell = str(cell)  # JSON has no spelling for these.
         if not name.startswith(RESERVED):
-            cells[name] = schema.notation.unambiguous(cell) if schema.holds_numbers(name) else cell
+            cells[name] = schema.portable(name, cell)
     return cells | source
 
 

@@ -26,7 +26,7 @@ START: Line = (0, "", 0)
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma"} | {
     b"BZh%d" % level: "bz2" for level in range(1, 10)
 }
-_ZIP, _ZSTD, _PARQUET, _EXCEL = b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"PAR1", b"\xd0\xcf\x11\xe0"
+_ZIP, _ZSTD, _PARQUET, _EXCEL = b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (EOFError, OSError, ZlibError, lzma.LZMAError, zipfile.BadZipFile)
 _SPREADSHEET = "this is a spreadsheet; save it as CSV"
 # Rows turned into Python objects at a time.
@@ -43,7 +43,8 @@ class Source:
         try:
             self._raw = self._open(path)
             magic = self._raw.peek(8)
-            self.is_parquet = format == "parquet" or (not format and magic.startswith(_PARQUET))
+            looks_like_parquet = magic.startswith(_PARQUET) or path.lower().endswith(".parquet")
+            self.is_parquet = format == "parquet" if format else looks_like_parquet
             self.lines = (
                 self._parquet_rows()
                 if self.is_parquet

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-from ._cells import Notation, is_missing, is_number
+from ._cells import Notation, is_doubtful, is_missing
 from ._columns import (
     CATEGORY,
     COUNTER,
@@ -16,6 +16,7 @@ from ._columns import (
     NUMBER,
     Column,
     bookkeeping_kind,
+    common_unit,
     counts_up,
     infer_kind,
 )
@@ -39,9 +40,13 @@ def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
         table.setdefault(name, [])
     present = {name: [c for c in cells if not is_missing(c)] for name, cells in table.items()}
     columns = _columns(present, options)
-    numeric = [c.name for c in columns if c.kind == NUMBER or c.name in _measured(options)]
-    notation = Notation.infer(chain(*(present[name] for name in numeric)), options.decimal)
-    _refuse_ambiguous_numbers(records, {name: present[name] for name in numeric}, notation)
+    numeric = {
+        column.name: list(map(column.without_unit, present[column.name]))
+        for column in columns
+        if column.kind == NUMBER or column.name in (options.target, options.truth, options.time)
+    }
+    notation = Notation.infer(chain(*numeric.values()), options.decimal)
+    _refuse_ambiguous_numbers(records, numeric, notation)
     day_first = None
     if options.time is not None and not options.date_format:
         day_first = infer_day_first(present[options.time], options.time)
@@ -66,10 +71,6 @@ def forced_kind(name: str, options: Options) -> str | None:
 
 def _forced(options: Options) -> list[tuple[str, tuple[str, ...]]]:
     return [(IGNORED, options.ignore), (CATEGORY, options.category), (NUMBER, options.number)]
-
-
-def _measured(options: Options) -> tuple[str | None, ...]:
-    return options.target, options.truth, options.time
 
 
 def _by_column(records: Sequence[Record]) -> dict[str, list[Any]]:
@@ -105,7 +106,8 @@ def _resolve(options: Options, names: list[str]) -> Options:
 
 def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
     roles = set(options.roles.values())
-    kinds = {name: infer_kind(name, cells) for name, cells in table.items()}
+    units = {name: common_unit(cells) for name, cells in table.items()}
+    kinds = {name: NUMBER if units[name] else infer_kind(name, c) for name, c in table.items()}
     # A table of numbers alone is taken as it stands, as a hand-written loop would take it.
     prepared = all(
         kind in (NUMBER, EMPTY) or name == options.target for name, kind in kinds.items()
@@ -124,7 +126,7 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
             kind = bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
         # There may be no end to the keys under an ignored one.
         if kind != IGNORED or len(table) <= MAX_COLUMNS:
-            columns.append(Column(name, kind))
+            columns.append(Column(name, kind, unit=units[name] if kind == NUMBER else ""))
         if kind == CATEGORY:
             columns[-1].reserve_commonest(cells)
     if len(columns) > MAX_COLUMNS:
@@ -143,13 +145,10 @@ def _refuse_ambiguous_numbers(
     records: Sequence[Record], table: dict[str, list[Any]], notation: Notation
 ) -> None:
     """A doubt about the decimal mark is the whole log's, so it must not pass for bad rows."""
-    if notation != Notation():
-        return
     for name, cells in table.items():
-        doubtful = [cell for cell in cells if isinstance(cell, str) and "," in cell]
-        for cell in filter(is_number, doubtful):
+        for cell in filter(is_doubtful, cells):
             try:
                 notation.plain(cell, name)
             except InputError as error:
-                record = next(record for record in records if cell in record.values)
+                record = next(r for r in records if any(cell in str(v) for v in r.values))
                 raise InputError(error.reason, record.file, record.line) from None

@@ -88,6 +88,8 @@ def _flatten(
     for key, value in members:
         name = f"{prefix}{key}".strip()
         if type(value) not in _SCALARS:
+            if hasattr(value, "tolist"):  # A NumPy number or array.
+                value = value.tolist()
             if isinstance(value, Mapping):
                 _flatten(value.items(), name + ".", depth + 1, cells)
                 continue
@@ -103,9 +105,9 @@ def _flatten(
 
 
 def _scalar(value: Any) -> Any:
-    """A value from Parquet or NumPy as JSON would have it."""
-    if isinstance(value, numbers.Integral):
-        return int(value)
+    """A value from Parquet or Python as JSON would have it."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, numbers.Real | Decimal):
         return float(value)
     if isinstance(value, timedelta):

@@ -16,6 +16,8 @@ REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"
 # Whole numbers are classes if there are no more than the ten digits, and each comes up often.
 _NUMBERED_CLASSES = 10
 _ROWS_PER_CLASS = 3
+# The share of words in a numbered target that still passes for faults.
+_STRAY_WORDS = 0.1
 
 # A class without its spelling: 1, "1.0" and "TRUE" are 1 in a true-or-false column.
 Key = int | float | str
@@ -144,8 +146,10 @@ def _style(cells: Sequence[Any]) -> str:
     if numbers < len(cells) and None not in truths:
         return "truth"
     # A few words among many numbers are faults. A word that keeps coming up is a class.
-    few_values = len(set(map(as_text, cells))) * _ROWS_PER_CLASS <= len(cells)
-    if few_values and 10 * (len(cells) - numbers) > len(cells):
+    few_values = len(set(map(as_text, cells))) <= min(
+        _NUMBERED_CLASSES, len(cells) / _ROWS_PER_CLASS
+    )
+    if few_values and len(cells) - numbers > _STRAY_WORDS * len(cells):
         return "text"
     return "number" if cells and mostly(numbers, cells) else "text"
 

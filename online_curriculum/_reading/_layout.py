@@ -124,6 +124,16 @@ class _Head:
         filled = [cell for cell in cells if cell]
         return self.width > 1 and len(filled) == 1 and not is_number(filled[0])
 
+    def _is_data(self, index: int, naming: list[int]) -> bool:
+        """Whether a row has the target's name as a value, as when --target names a class."""
+        cells, below = self.rows[index], self.rows[index + 1 :]
+        under_a_row = any(
+            len(row) == self.width < 2 * sum(map(bool, row)) for row in self.rows[:index]
+        )
+        if any(map(is_number, cells)):
+            return under_a_row or any(self.rows[other] != cells for other in naming)
+        return under_a_row and not any(any(map(is_number, row)) for row in below[:2])
+
     def row_naming(self, target: str, *, strictly: bool) -> int | None:
         if is_number(target):
             return None
@@ -131,9 +141,9 @@ class _Head:
         naming = [
             index
             for index, cells in enumerate(self.rows)
-            if any(fold(unescape_cell(cell).removeprefix("# ")) == wanted for cell in cells)
-            or wanted in map(fold, cells)
+            if any(wanted in (fold(cell), fold(unescape_cell(cell))) for cell in cells)
         ]
+        naming = [index for index in naming if not self._is_data(index, naming)]
         full = [index for index in naming if len(self.rows[index]) == self.width]
         if strictly:
             return next((index for index in full if self.width > 1), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,11 +17,11 @@ from ._layout import Layout
 from ._limits import HEAD_LINES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, unknown, within
 from ._options import Options
-from ._rows import BadRow, InputError, Record, Row, printable
+from ._rows import REASON, BadRow, InputError, Record, Row, printable
 from ._schema import Schema
 from ._tables import Entry, Table
 
-_JSON_SUFFIXES = {"jsonl", "ndjson", "json"}
+_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.I)
 # A run over thousands of files describes only the first.
 _DESCRIBED_FILES = 10
 
@@ -179,6 +180,9 @@ class Log:
         head: list[Line] = []
         size, before = 0, START
         for line in source.lines:
+            if line[0] == 1 and REASON in line[1]:
+                # Dead letters have our layout, whatever flags the log they came from needs.
+                options = Options(target=options.target, encoding=options.encoding)
             if line[0] <= options.skip_rows or not (head or line[1].strip()):
                 before = line
                 continue
@@ -244,10 +248,8 @@ def _is_json(head: list[Line], file: str, format: str | None) -> bool:
             "for example with jq -c",
             file,
         )
-    named = _JSON_SUFFIXES.intersection(os.path.basename(file).lower().split(".")[1:])
-    return bool(format or named) or 2 * sum(t.startswith("{") for t in texts) >= sum(
-        map(bool, texts)
-    )
+    objects = sum(text.startswith("{") for text in texts)
+    return bool(format or _JSON_NAME.search(file)) or 2 * objects >= sum(map(bool, texts))
 
 
 def _messages(lines: Iterator[Line], source: Source) -> Iterator[Entry]:

@@ -13,8 +13,8 @@ _POSITION = re.compile(r"(?:column)?([1-9][0-9]{0,5})")
 
 
 def fold(name: str) -> str:
-    """What is left of a name without its letter case and spacing."""
-    return _GAPS.sub("", unicodedata.normalize("NFC", name)).casefold()
+    """What is left of a name without its letter case, spacing and a comment's "#"."""
+    return _GAPS.sub("", unicodedata.normalize("NFC", name)).casefold().removeprefix("#")
 
 
 def unnamed(index: int) -> str:

@@ -77,7 +77,8 @@ class Schema:
         self.options = Options(**state["options"])
         self.notation = Notation(*state["notation"])
         self._columns = {
-            c["name"]: Column(c["name"], c["kind"], dict(c["categories"])) for c in state["columns"]
+            c["name"]: Column(c["name"], c["kind"], dict(c["categories"]), c["unit"])
+            for c in state["columns"]
         }
         labels = state["labels"]
         self._labels = Labels(labels["task"], labels["style"], dict(labels["classes"]))
@@ -119,11 +120,15 @@ class Schema:
             descriptions = {k: commas if v == NUMBER else v for k, v in descriptions.items()}
         return {printable(name): text for name, text in descriptions.items()}
 
-    def holds_numbers(self, name: str) -> bool:
-        column = self._columns.get(name) or self._folded.get(fold(name))
-        if column and column.name in (self.options.target, self.options.truth):
-            return self._labels.style == "number"
-        return column is not None and (column.kind == NUMBER or column.name == self.options.time)
+    def portable(self, name: str, cell: Any) -> Any:
+        """The cell, spelled so that it means the same away from the rest of its log."""
+        if (column := self._columns.get(name) or self._folded.get(fold(name))) is None:
+            return cell
+        if column.name in (self.options.target, self.options.truth):
+            is_number = self._labels.style == "number"
+        else:
+            is_number = column.kind == NUMBER or column.name == self.options.time
+        return self.notation.unambiguous(column.without_unit(cell)) if is_number else cell
 
     def event(self, row: Row | Mapping[Any, Any]) -> Event:
         if not isinstance(row, Record):

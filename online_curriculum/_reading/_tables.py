@@ -94,6 +94,7 @@ class Table:
             last = self._ahead[len(texts) - 1]
             texts.append(last[1].removesuffix("\n"))
             size += len(last[1])
+            ended = not last[1].endswith("\n")
             if '"' not in last[1]:
                 continue
             try:

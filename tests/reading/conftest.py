@@ -1,0 +1,33 @@
+import pytest
+
+from online_curriculum._reading import InputError, Log, Options
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="log.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    """A log's rows as (x, y), and its bad rows as their messages."""
+
+    def read(log, **options):
+        paths = write(log) if isinstance(log, str | bytes) else log
+        results = []
+        with Log(paths, Options(**{"target": "y", **options})) as opened:
+            schema = opened.infer_schema()
+            for row in opened.rows():
+                try:
+                    event = schema.event(row)
+                    results.append((event.x, event.y))
+                except InputError as error:
+                    results.append(f"line {row.line}: {error.reason}")
+        return results
+
+    return read
