@@ -1,0 +1,144 @@
+"""The choice of model, teacher, pacing and gate."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import re
+from typing import Any
+
+from river import base
+
+from online_curriculum import _arguments
+from online_curriculum._reading import Options, Schema
+from online_curriculum._recipe import _models, _names
+from online_curriculum._recipe._parts import no_difficulty
+from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
+from online_curriculum.learners._learner import Learner
+from online_curriculum.learners._weights import final_step
+from online_curriculum.pacing import Competence
+
+_LIMITS = ("window", "capacity", "max_hold")
+_GATE_CHOICES = ("pacing", *_LIMITS, "restart_annealing")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Each field is a flag. The first three take a name or the object itself. None is a default."""
+
+    model: Any = "linear"
+    teacher: Any = None
+    pacing: Any = None
+    gate: bool = True
+    window: int | None = None
+    capacity: int | None = None
+    max_hold: int | None = None
+    restart_annealing: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, str) and not self._is_built_in and ":" not in self.model:
+            raise ValueError(
+                f"there is no model {self.model!r}; choose from {', '.join(_models.MODELS)}, "
+                "or give your own as module:factory"
+            )
+        if self.teacher is not None and not (self._is_built_in and self.model in _models.TAUGHT):
+            raise ValueError(
+                "--teacher is for the models linear and softmax; leave it out, or give the "
+                "teacher to a model of your own"
+            )
+        for name in _LIMITS:
+            if getattr(self, name) is not None:
+                _arguments.count(_flag(name), getattr(self, name))
+        self._teacher()
+        self._gate_arguments()
+
+    def reading(self, options: Options) -> Options:
+        """`options`, with the task of the user's own model if it names none."""
+        if self._is_built_in or options.task:
+            return options
+        classifies = isinstance(self._own_model(), base.Classifier)
+        return dataclasses.replace(options, task="classification" if classifies else "regression")
+
+    def learner(self, schema: Schema) -> Learner:
+        """A new learner that rejects invalid events. Without a gate, it only checks and counts."""
+        if self._is_built_in:
+            model = _models.built_in(self.model, self._teacher(), schema)
+        else:
+            model = self._own_model()
+        if isinstance(model, Learner):
+            _check_task(model.model, schema.task)
+            if self.gate:
+                return self._adopt(model)
+            model = model.model
+        _check_task(model, schema.task)
+        kind = CurriculumRegressor if schema.task == "regression" else CurriculumClassifier
+        if self.gate:
+            return kind(model, **self._gate_arguments(), when_invalid="reject")
+        return kind(
+            model,
+            Competence(initial=1, increment=0),
+            difficulty=no_difficulty,
+            scale=None,
+            when_invalid="reject",
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """The choices by flag, in plain values, to tell whether a checkpoint had the same."""
+        choices = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        choices["no_gate"] = not choices.pop("gate")
+        if not self._is_built_in:
+            choices["model"] = self._own_model()
+        return {_flag(name): _plain(choice) for name, choice in choices.items()}
+
+    @property
+    def _is_built_in(self) -> bool:
+        return isinstance(self.model, str) and self.model in _models.MODELS
+
+    def _own_model(self) -> Any:
+        # A copy even of a factory's result, which may be one shared object.
+        model = _names.call_factory(self.model) if isinstance(self.model, str) else self.model
+        if not isinstance(model, (base.Classifier, base.Regressor)):
+            raise ValueError(
+                f"the model is a {type(model).__name__}; it must be a River classifier or "
+                "regressor, or a pipeline that ends in one"
+            )
+        return copy.deepcopy(model)
+
+    def _adopt(self, learner: Learner) -> Learner:
+        if given := self._gate_arguments():
+            raise ValueError(
+                f"the model has a gate of its own, so {_flag(next(iter(given)))} would have no "
+                "effect; leave it out, or give the bare model"
+            )
+        learner.when_invalid = "reject"
+        return learner
+
+    def _teacher(self) -> Any:
+        if isinstance(self.teacher, str):
+            return _names.from_spec("teacher", self.teacher, _names.TEACHERS)
+        return copy.deepcopy(self.teacher)
+
+    def _gate_arguments(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in _GATE_CHOICES if getattr(self, name)}
+        if isinstance(self.pacing, str):
+            given["pacing"] = _names.from_spec("pacing", self.pacing, _names.PACINGS)
+        return given
+
+
+def _check_task(model: Any, task: str) -> None:
+    last = final_step(model)
+    if isinstance(model, base.Regressor) != (task == "regression"):
+        raise ValueError(f"the model {last} does not suit the task {task}; change it, or --task")
+    # Only River's own classifiers can be trusted to declare this.
+    if task == "multiclass" and type(last).__module__.startswith("river.") and not last._multiclass:
+        raise ValueError(f"the model {last} takes two classes, and the task is multiclass")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _plain(choice: Any) -> Any:
+    if choice is None or isinstance(choice, (str, int)):
+        return choice
+    return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(choice)).split())

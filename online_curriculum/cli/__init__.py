@@ -1,0 +1,95 @@
+"""The `online-curriculum` command: arguments and printing, no logic.
+
+A subcommand is a module with `add_parser(commands)`, which returns its parser, and `run(args)`,
+which raises to fail.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from online_curriculum.cli import _replay
+from online_curriculum.cli._printing import PROGRAM, note
+
+__all__ = ["main"]
+
+_COMMANDS = (_replay,)
+
+_FAILED = 1
+_MISUSED = 2
+# What a shell reports for a program that SIGINT or SIGPIPE has ended.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+# The errors whose messages are written for users.
+_EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would be ambiguous once a flag is added.
+        super().__init__(**options, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        note(f"{PROGRAM}: {message}; see {self.prog} --help")
+        sys.exit(_MISUSED)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib import metadata
+
+        print(PROGRAM, metadata.version(PROGRAM))
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    args = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        resume = "; run the same command to resume" if getattr(args, "checkpoint", None) else ""
+        note(f"{PROGRAM}: interrupted{resume}")
+        return _INTERRUPTED
+    except Exception as error:
+        if args.traceback:
+            raise
+        if isinstance(error, BrokenPipeError) and error.filename is None:
+            # Python would fail again as it flushes standard output on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _PIPE_CLOSED
+        note(f"{PROGRAM}: {_explain(error)}")
+        return _FAILED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog=PROGRAM, description="Keep broken events away from an online model.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        subparser = command.add_parser(commands)
+        subparser.add_argument("--traceback", action="store_true", help="show where an error arose")
+        subparser.set_defaults(run=command.run)
+    return parser
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    message = " ".join(str(error).splitlines())
+    if isinstance(error, _EXPLAINED):
+        return message
+    return f"{type(error).__name__}: {message}; --traceback shows where"
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    note(f"{PROGRAM}: warning: {message}")

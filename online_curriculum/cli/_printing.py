@@ -1,0 +1,41 @@
+"""What goes to the terminal. Results go to standard output, everything else to standard error."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from online_curriculum._reading._rows import printable
+
+PROGRAM = "online-curriculum"
+
+# One long name should not push every other row of a table off the screen.
+_WIDEST_COLUMN = 40
+
+
+def note(line: str) -> None:
+    """Print one line on standard error."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print lines on standard output, in whatever the terminal can spell."""
+    encoding = sys.stdout.encoding or "utf-8"
+    for line in lines:
+        print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def show_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def table(rows: Sequence[Sequence[str]], *, numbers: bool = False) -> list[str]:
+    """Indented lines with aligned columns. With `numbers`, all but the first align right."""
+    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*rows, strict=True)]
+    align = str.rjust if numbers else str.ljust
+    return [
+        "  ".join(["", row[0].ljust(widths[0]), *map(align, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    ]

@@ -1,0 +1,131 @@
+"""The predictions and the dead letters: files that a resumed run continues byte for byte."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from online_curriculum import _reading
+from online_curriculum._reading import Event, Row, escape_cell
+from online_curriculum.checkpoint import CheckpointError
+from online_curriculum.replay._settings import Settings
+from online_curriculum.replay._state import State
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_CHUNK = 1 << 20
+
+
+class Output:
+    """Rows of CSV or, by the file's suffix, JSON Lines. The file is untouched until a `flush`."""
+
+    def __init__(self, path: str, flag: str, state: State) -> None:
+        self._path, self._flag, self._state = path, flag, state
+        self._is_json = path.lower().endswith(_JSON_SUFFIXES)
+        self._text = io.StringIO()
+        separator = "\t" if path.lower().endswith(".tsv") else ","
+        self._csv = csv.writer(self._text, delimiter=separator)
+        self._file: io.BufferedWriter | None = None
+        self._is_new = flag not in state.written
+        if not self._is_new:
+            self._check(*state.written[flag])
+
+    def flush(self, *, to_disk: bool = False) -> None:
+        size, checksum = self._state.written.get(self._flag, (0, 0))
+        data = self._text.getvalue().encode(errors="backslashreplace")
+        try:
+            if self._file is None:
+                self._file = open(self._path, "ab" if size else "wb")  # noqa: SIM115
+                if size:
+                    self._file.truncate(size)
+            self._file.write(data)
+            self._file.flush()
+            if to_disk:
+                os.fsync(self._file.fileno())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self._path) from error
+        self._state.written[self._flag] = size + len(data), zlib.crc32(data, checksum)
+        self._text.seek(0)
+        self._text.truncate()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.raw.close()  # Whatever a failed write left in the buffer would fail again.
+
+    def _write_json(self, cells: dict[str, Any]) -> None:
+        self._text.write(json.dumps(cells, ensure_ascii=False, default=str) + "\n")
+
+    def _check(self, size: int, checksum: int) -> None:
+        left, found = size, 0
+        if os.path.exists(self._path):
+            with open(self._path, "rb") as file:
+                while chunk := file.read(min(left, _CHUNK)):
+                    left, found = left - len(chunk), zlib.crc32(chunk, found)
+        if left or found != checksum:
+            raise CheckpointError(
+                f"{self._flag} {self._path} is missing or has changed since the checkpoint, so it "
+                "cannot be continued; restore it, or use a new checkpoint"
+            )
+
+
+class Predictions(Output):
+    def __init__(self, path: str, settings: Settings, state: State) -> None:
+        super().__init__(path, "--predictions", state)
+        options = settings.options
+        wanted = {
+            "file": True,
+            "line": True,
+            "pass": settings.passes > 1,
+            "time": options.time is not None,
+            "key": options.key is not None,
+            "target": True,
+            "truth": options.truth is not None,
+            "prediction": True,
+            "ungated_prediction": len(state.lanes) > 1,
+        }
+        self._header = [name for name, is_wanted in wanted.items() if is_wanted]
+        if self._is_new and not self._is_json:
+            self._csv.writerow(self._header)
+
+    def write(self, row: Row, event: Event, predictions: Sequence[Any]) -> None:
+        label = self._label
+        cells = {
+            "file": row.file,
+            "line": row.line,
+            "pass": self._state.passes_done + 1,
+            "time": event.time,
+            "key": event.key,
+            "target": label(event.y),
+            "truth": label(event.truth),
+            "prediction": label(predictions[0]),
+            "ungated_prediction": label(predictions[-1]),
+        }
+        if self._is_json:
+            self._write_json({name: cells[name] for name in self._header})
+        else:
+            values = map(cells.get, self._header)
+            self._csv.writerow([escape_cell(v) if type(v) is str else v for v in values])
+
+    def _label(self, y: Any) -> Any:
+        if isinstance(y, float):
+            return float(y) if y - y == 0 else None  # A model that diverges predicts nothing.
+        return self._state.schema.label(y)
+
+
+class DeadLetters(Output):
+    def __init__(self, path: str, state: State) -> None:
+        super().__init__(path, "--dead-letter", state)
+        if self._is_new and not self._is_json:
+            state.dead_letter_header = _reading.csv_header(state.schema)
+            self._csv.writerow(map(escape_cell, state.dead_letter_header))
+
+    def write(self, row: Row, reason: str) -> None:
+        letter = _reading.dead_letter(self._state.schema, row, reason)
+        if header := self._state.dead_letter_header:
+            self._csv.writerow(_reading.csv_row(letter, header))
+        else:
+            self._write_json(letter)

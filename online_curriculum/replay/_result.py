@@ -1,0 +1,89 @@
+"""What a replay found."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from online_curriculum.replay import _saving
+from online_curriculum.replay._lane import Lane, counts
+from online_curriculum.replay._state import State
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Result:
+    """The outcome of `replay`. An attribute that the settings did not ask for is None.
+
+    Attributes
+    ----------
+    task
+        "regression", "binary" or "multiclass".
+    events
+        The counts "seen", "learned", "held", "dropped" and "rejected", over all passes and keys.
+        The first is the sum of the others, and covers every labelled row and every bad row.
+    unlabelled
+        The rows with no target, which were predicted but not learned.
+    metrics
+        "MAE", "RMSE" and "MedianAE", or "Accuracy" and "MacroF1", against the log's own labels, in
+        the last pass. A value is None if nothing was scored, or if the model diverged.
+    truth_metrics
+        The same against the `truth` column.
+    ungated
+        With `compare`, the "events", "metrics" and any "truth_metrics" of the ungated model.
+    passes
+        With several passes, the metrics of each.
+    keys
+        With `key`, the counts for each key.
+    reasons
+        How many events were dropped or rejected for each kind of reason.
+    changes
+        How often a "quarantine" started, and how often one ended as a "burst" or as "drift".
+    first_rejections
+        The place and reason of the first few rejected rows.
+    columns
+        How each column was read.
+    learner
+        The trained learner, ready to serve. With `key`, a dictionary of learners by key.
+
+    """
+
+    task: str
+    events: dict[str, int]
+    unlabelled: int
+    metrics: dict[str, float | None]
+    truth_metrics: dict[str, float | None] | None = None
+    ungated: dict[str, Any] | None
+    passes: list[dict[str, float | None]] | None
+    keys: dict[str, dict[str, int]] | None
+    reasons: dict[str, int]
+    changes: dict[str, int]
+    first_rejections: list[str]
+    columns: dict[str, str]
+    learner: Any = dataclasses.field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints: every attribute but `learner` and those that are None."""
+        return {k: v for k, v in vars(self).items() if k != "learner" and v is not None}
+
+
+def result_of(state: State) -> Result:
+    lane, options = state.lanes[0], state.schema.options
+
+    def figures(lane: Lane) -> dict[str, Any]:
+        truth = {} if options.truth is None else {"truth_metrics": lane.truth_scores.metrics()}
+        return {"events": lane.counts(), "metrics": lane.scores.metrics(), **truth}
+
+    keys = {key: counts([one.stats]) for key, one in lane.learners.items() if key is not None}
+    return Result(
+        task=state.schema.task,
+        **figures(lane),
+        unlabelled=state.unlabelled,
+        ungated=figures(state.lanes[1]) if len(state.lanes) > 1 else None,
+        passes=[*lane.earlier_passes, lane.scores.metrics()] if lane.earlier_passes else None,
+        keys=None if options.key is None else keys,
+        reasons=dict(state.reasons.most_common()),
+        changes=dict(state.changes),
+        first_rejections=state.first_rejections,
+        columns=state.schema.describe(),
+        learner=_saving.served(state),
+    )

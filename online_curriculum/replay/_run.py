@@ -1,0 +1,178 @@
+"""The course of a replay: its start or resumption, its passes, its checkpoints and its end."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+from online_curriculum._reading import Event, InputError, Log, Position, Record, Schema
+from online_curriculum.replay import _saving
+from online_curriculum.replay._history import History
+from online_curriculum.replay._lane import Lane
+from online_curriculum.replay._player import Player
+from online_curriculum.replay._result import Result, result_of
+from online_curriculum.replay._scores import new_scores
+from online_curriculum.replay._settings import CHECKPOINT_EVERY, Settings
+from online_curriculum.replay._state import State, Waiting
+
+# How often, in rows, output is written and progress is told.
+_TICK = 256
+
+
+class Watcher:
+    """Hears how a replay is going. This one does nothing about it."""
+
+    def started(self, files: list[str], schema: Schema, resumed_rows: int) -> None: ...
+
+    def advanced(self, rows: int, share: float | None) -> None: ...
+
+
+def run(settings: Settings, watcher: Watcher) -> Result:
+    settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
+    state = _saving.resume(settings)
+    with contextlib.ExitStack() as cleanup:
+        position = state.position if state else None
+        log = cleanup.enter_context(Log(settings.paths, settings.options, position))
+        if settings.passes > 1 and not log.repeatable:
+            raise ValueError("--passes needs files, since a pipe can be read only once")
+        state = state or _first_state(settings, log.infer_schema())
+        player = Player(settings, state)
+        for output in player.outputs:
+            cleanup.callback(output.close)
+        return _Run(settings, state, player, watcher).complete(log)
+
+
+def _first_state(settings: Settings, schema: Schema) -> State:
+    lanes = [Lane(new_scores(schema.task), new_scores(schema.task)) for _ in settings.recipes]
+    history = History.start(len(lanes)) if settings.report else None
+    return State(settings.describe(), schema, schema.to_state(), lanes, history)
+
+
+class _Run:
+    def __init__(self, settings: Settings, state: State, player: Player, watcher: Watcher) -> None:
+        self._settings, self._state, self._player, self._watcher = settings, state, player, watcher
+        self._every = settings.checkpoint_every or CHECKPOINT_EVERY
+        self._first_row = state.rows
+        self._has_started = False
+        # Set once a pass has read its last whole line. What follows may yet change.
+        self._last_whole_line: Position | None = None
+        self._frozen = b""
+
+    def complete(self, log: Log) -> Result:
+        settings, state = self._settings, self._state
+        self._play(log)
+        while state.passes_done + 1 < settings.passes:
+            self._player.next_pass()
+            with Log(settings.paths, settings.options) as log:
+                self._play(log)
+        self._player.finish()
+        self._flush()
+        result = result_of(state)
+        if result.events["rejected"] == state.rows and state.first_rejections:
+            raise InputError(f"every row was rejected; the first was {state.first_rejections[0]}")
+        if settings.report:
+            self._write_report(settings.report, result)
+        if settings.checkpoint:
+            _saving.save(settings.checkpoint, state, self._frozen)
+        return result
+
+    def _play(self, log: Log) -> None:
+        state, player = self._state, self._player
+        self._last_whole_line = None
+        if self._settings.lag:
+            self._play_delayed(self._events(log))
+        else:
+            for row, event in self._events(log):
+                player.play(row, event)
+        if self._settings.passes > 1 and not state.log_end:
+            state.log_end = self._last_whole_line or log.position, log.position
+
+    def _play_delayed(self, events: Iterator[tuple[Record, Event]]) -> None:
+        from online_curriculum.replay import _delay  # River's `stream` is slow to import.
+
+        state = self._state
+
+        def waiting(row: Record, event: Event) -> Waiting:
+            moment = state.rows if event.time is None else event.time
+            tag = row.file, row.line, row.names, row.values
+            return Waiting(state.rows, moment, event.key, event.x, event.y, tag)
+
+        rows = ((waiting(*question), question) for question in events)
+        for row, question in _delay.interleave(rows, state.waiting, self._settings.lag):
+            if question:
+                self._player.ask(*question)
+            elif row.y is not None:
+                self._player.learn(row.key, row.x, row.y, row.tag)
+
+    def _events(self, log: Log) -> Iterator[tuple[Record, Event]]:
+        """The readable rows. When the next is asked for, the state is whole, and can be saved."""
+        state, read = self._state, self._state.schema.event
+        due = state.rows + 1
+        for row in log.rows(at_end=lambda: self._reach_end(log)):
+            state.rows = rows = state.rows + 1
+            try:
+                event = read(row)
+            except InputError as error:
+                self._player.reject(row, error)
+            else:
+                yield row, event  # type: ignore[misc]  # Only a record can be read.
+            if rows == due:
+                due = self._between_rows(log)
+
+    def _between_rows(self, log: Log) -> int:
+        """Do what is due after this row, and return the next row after which anything is."""
+        settings, state, rows = self._settings, self._state, self._state.rows
+        self._announce(log)
+        periods = [_TICK]
+        if history := state.history:
+            if rows % history.stretch_rows == 0:
+                history.close_stretch(rows, state.lanes[0])
+            periods.append(history.stretch_rows)
+        if settings.checkpoint:
+            if rows % self._every == 0 and not self._last_whole_line:
+                self._flush()
+                state.position = log.position
+                with self._player.detached():
+                    _saving.save(settings.checkpoint, state, _saving.freeze(state))
+            periods.append(self._every)
+        if rows % _TICK == 0:
+            for output in self._player.outputs:
+                output.flush()
+            share = log.progress
+            done = None if share is None else (state.passes_done + share) / settings.passes
+            self._watcher.advanced(rows, done)
+        return min(rows - rows % period + period for period in periods)
+
+    def _announce(self, log: Log) -> None:
+        # Not before a row is read, since only then is a resumed log known to be the same.
+        if not self._has_started:
+            self._has_started = True
+            self._watcher.started(log.describe(), self._state.schema, self._first_row)
+
+    def _reach_end(self, log: Log) -> None:
+        settings, state = self._settings, self._state
+        self._announce(log)
+        self._last_whole_line = log.position
+        if settings.checkpoint and state.passes_done + 1 == settings.passes:
+            self._flush()
+            state.position = log.position
+            with self._player.detached():
+                self._frozen = _saving.freeze(state)
+
+    def _flush(self) -> None:
+        for output in self._player.outputs:
+            output.flush(to_disk=self._settings.checkpoint is not None)
+
+    def _write_report(self, path: str, result: Result) -> None:
+        from online_curriculum.replay import _report
+
+        state = self._state
+        assert state.history
+        state.history.close_stretch(state.rows, state.lanes[0])
+        page = _report.page(self._settings, result, state.history)
+        try:
+            Path(path).write_bytes(page.encode(errors="backslashreplace"))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path) from error

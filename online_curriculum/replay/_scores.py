@@ -1,0 +1,94 @@
+"""Metrics in bounded memory. A metric with no value, or none that is finite, is None."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+Metrics = dict[str, float | None]
+
+# Errors are summed up in batches, since NumPy does that far faster than a loop.
+_BATCH = 1024
+# For the median, errors are counted by their float's exponent and first 8 bits: to within 0.2%.
+_DROPPED_BITS = 52 - 8
+
+
+@dataclasses.dataclass
+class Errors:
+    """A regressor's errors."""
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    histogram: collections.Counter[int] = dataclasses.field(default_factory=collections.Counter)
+    batch: list[float] = dataclasses.field(default_factory=list)
+
+    def update(self, y: float, prediction: float) -> None:
+        batch = self.batch
+        batch.append(y - prediction)
+        if len(batch) == _BATCH:
+            self._take(batch)
+            batch.clear()
+
+    def metrics(self) -> Metrics:
+        whole = dataclasses.replace(self, histogram=self.histogram.copy())
+        whole._take(self.batch)
+        if not whole.count:
+            return dict.fromkeys(("MAE", "RMSE", "MedianAE"))
+        middle = whole._ranked((whole.count - 1) // 2) / 2 + whole._ranked(whole.count // 2) / 2
+        values = {
+            "MAE": whole.total / whole.count,
+            "RMSE": math.sqrt(whole.squares / whole.count),
+            "MedianAE": middle,
+        }
+        return {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+    def _take(self, batch: list[float]) -> None:
+        errors = np.abs(np.array(batch, dtype=np.float64))
+        errors[np.isnan(errors)] = np.inf
+        self.count += len(errors)
+        with np.errstate(over="ignore"):
+            self.total += float(errors.sum())
+            self.squares += float(np.square(errors).sum())
+        rounded = (errors.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+        self.histogram.update(rounded.tolist())
+
+    def _ranked(self, rank: int) -> float:
+        buckets = sorted(self.histogram)
+        below = np.cumsum([self.histogram[bucket] for bucket in buckets])
+        bucket = buckets[np.searchsorted(below, rank, side="right")]
+        return float(np.int64(bucket << _DROPPED_BITS).view(np.float64))
+
+
+@dataclasses.dataclass
+class Confusion:
+    """How often a classifier gave each prediction for each class."""
+
+    pairs: collections.Counter[tuple[Any, Any]] = dataclasses.field(
+        default_factory=collections.Counter
+    )
+
+    def update(self, y: Any, prediction: Any) -> None:
+        self.pairs[y, prediction] += 1
+
+    def metrics(self) -> Metrics:
+        if not self.pairs:
+            return dict.fromkeys(("Accuracy", "MacroF1"))
+        mentions: collections.Counter[Any] = collections.Counter()
+        for (y, prediction), count in self.pairs.items():
+            mentions[y] += count
+            mentions[prediction] += count
+        right = {label: self.pairs[label, label] for label in mentions}
+        f1 = [2 * right[label] / mentions[label] for label in mentions]
+        return {"Accuracy": sum(right.values()) / self.pairs.total(), "MacroF1": sum(f1) / len(f1)}
+
+
+Scores = Errors | Confusion
+
+
+def new_scores(task: str) -> Scores:
+    return Errors() if task == "regression" else Confusion()

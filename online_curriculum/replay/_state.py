@@ -1,0 +1,48 @@
+"""Everything that a replay knows, which is what a checkpoint holds."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from typing import Any, NamedTuple
+
+from online_curriculum._reading import Position, Schema
+from online_curriculum.replay._history import History
+from online_curriculum.replay._lane import Lane
+
+# A record's file, line, names and values: plain, because held events take it to live consumers.
+Tag = tuple[str, int, tuple[str, ...], Any]
+
+
+class Waiting(NamedTuple):
+    """A row that has been predicted, and whose label is yet to arrive."""
+
+    number: int
+    moment: float
+    key: str | None
+    x: dict[str, float]
+    y: Any
+    tag: Tag
+
+
+@dataclasses.dataclass
+class State:
+    settings: dict[str, Any]
+    schema: Schema
+    # As inferred from the head of the log, before it learned anything from the rows.
+    first_schema: dict[str, Any]
+    lanes: list[Lane]
+    history: History | None
+    position: Position | None = None
+    passes_done: int = 0
+    # Where the first pass found its last whole line, and where it ended.
+    log_end: tuple[Position, Position] | None = None
+    rows: int = 0
+    unlabelled: int = 0
+    waiting: dict[int, Waiting] = dataclasses.field(default_factory=dict)
+    reasons: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    changes: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    first_rejections: list[str] = dataclasses.field(default_factory=list)
+    # Each output file's size and checksum, by flag.
+    written: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
+    dead_letter_header: list[str] | None = None

@@ -1,0 +1,77 @@
+"""A result in words and figures, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from online_curriculum.replay._result import Result
+
+_SHARES = ("Accuracy", "MacroF1")
+# Smaller differences than these come and go with the order of the rows.
+_ERROR_MARGIN = 0.02
+_ACCURACY_MARGIN = 0.005
+
+
+def figure(value: float | None, metric: str = "") -> str:
+    if value is None:
+        return "none"
+    if metric in _SHARES:
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def metric_rows(result: Result) -> list[list[str]]:
+    """Each metric's name, its value, and its value without the gate if that was run too."""
+    sides: list[dict[str, Any]] = [result.to_dict(), *filter(None, [result.ungated])]
+    return [
+        [name + suffix, *(figure(side[group][name], name) for side in sides)]
+        for group, suffix in (("metrics", ""), ("truth_metrics", " against the truth"))
+        for name in sides[0].get(group, ())
+    ]
+
+
+def verdict(result: Result) -> str | None:
+    """Whether the gate helped, by the measure that the log's own faults disturb least."""
+    if not result.ungated:
+        return None
+    if result.task != "regression":
+        name, words = "Accuracy", "accuracy"
+    elif result.truth_metrics:
+        name, words = "MAE", "mean absolute error"
+    else:
+        name, words = "MedianAE", "median absolute error"
+    words += " against the truth" if result.truth_metrics else ""
+    gated = (result.truth_metrics or result.metrics)[name]
+    ungated = result.ungated.get("truth_metrics", result.ungated["metrics"])[name]
+    if gated is None or ungated is None:
+        if gated == ungated:
+            return None
+        return f"The model diverged {'with' if gated is None else 'without'} the gate."
+    if name == "Accuracy":
+        gain, margin = gated - ungated, _ACCURACY_MARGIN
+    else:
+        gain, margin = ungated - gated, _ERROR_MARGIN * ungated
+    effect = "made little difference" if abs(gain) <= margin else "helped" if gain > 0 else "hurt"
+    return (
+        f"The gate {effect}: {words} is {figure(gated, name)} with it "
+        f"and {figure(ungated, name)} without."
+    )
+
+
+def remarks(result: Result) -> list[str]:
+    """What a reader needs to know to read the figures rightly."""
+    lines = []
+    if result.unlabelled:
+        lines.append(f"Rows with no target, predicted but not learned: {result.unlabelled:,}.")
+    for title, counts in (("Not learned", result.reasons), ("Changes", result.changes)):
+        if counts:
+            lines.append(f"{title}: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}.")
+    if result.keys is not None:
+        lines.append(f"Keys, each with its own learner: {len(result.keys):,}.")
+    if result.passes:
+        name = next(iter(result.metrics))
+        values = ", ".join(figure(metrics[name], name) for metrics in result.passes)
+        lines.append(f"{name} by pass: {values}. Only the first predicts rows that are new.")
+    if result.task == "regression" and result.events["learned"] and None in result.metrics.values():
+        lines.append("The model diverged, so some errors are not finite; try a lower rate.")
+    return lines
