@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import itertools
 import lzma
 import sys
 import zipfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 from zlib import crc32
 from zlib import error as ZlibError
@@ -29,6 +29,8 @@ _COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma"} | {
 _ZIP, _ZSTD, _PARQUET, _EXCEL = b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (EOFError, OSError, ZlibError, lzma.LZMAError, zipfile.BadZipFile)
 _SPREADSHEET = "this is a spreadsheet; save it as CSV"
+# Characters read at a time: enough to share the overhead, few enough to stay in the cache.
+_BLOCK = 16_384
 # Rows turned into Python objects at a time.
 _PARQUET_BATCH = 1024
 
@@ -45,10 +47,10 @@ class Source:
             magic = self._raw.peek(8)
             looks_like_parquet = magic.startswith(_PARQUET) or path.lower().endswith(".parquet")
             self.is_parquet = format == "parquet" if format else looks_like_parquet
-            self.lines = (
+            self.lines: Iterator[Line] = (
                 self._parquet_rows()
                 if self.is_parquet
-                else self._text_lines(self._decompress(magic), encoding)
+                else itertools.chain.from_iterable(self._blocks(self._decompress(magic), encoding))
             )
         except BaseException as error:
             self.close()
@@ -99,27 +101,33 @@ class Source:
             reason = "the archive is encrypted or uses an unusual method; unpack it first"
             raise InputError(reason, self.name) from None
 
-    def _text_lines(self, stream: Any, encoding: str) -> Iterator[Line]:
+    def _blocks(self, stream: Any, encoding: str) -> Iterator[Iterable[Line]]:
+        """Whole lines, many at a time, so that the loops over them run in C."""
         # Undecodable bytes survive until `encode` meets them, which tells us their line.
         reader = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
         self._closers.callback(reader.detach)
-        number, text, checksum = START
+        count, _, checksum = START
         try:
-            for number, text in enumerate(iter(partial(reader.readline, MAX_LINE + 1), ""), 1):
-                if text[-1] == "\n":
-                    checksum = crc32(text.encode(), checksum)
-                elif len(text) > MAX_LINE:
+            while block := reader.read(_BLOCK):
+                texts = io.StringIO(block + reader.readline(MAX_LINE + 1)).readlines()
+                checksums = []
+                for text in texts:
+                    checksums.append(checksum := crc32(text.encode(), checksum))
+                if len(text) > MAX_LINE and text[MAX_LINE] != "\n":
                     reason = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
-                    raise InputError(reason, self.name, number)
-                else:
+                    raise InputError(reason, self.name, count + len(texts))
+                if text[-1] != "\n":
                     # The log has only grown if the newline comes later.
-                    checksum = crc32(text.encode() + b"\n", checksum)
-                yield number, text, checksum
+                    checksums[-1] = checksum = crc32(b"\n", checksum)
+                yield zip(itertools.count(count + 1), texts, checksums)
+                count += len(texts)
+        except UnicodeEncodeError:
+            raise wrong_encoding(encoding, self.name, count + len(checksums) + 1) from None
         except UnicodeError:
-            raise wrong_encoding(encoding, self.name, max(number, 1)) from None
+            raise wrong_encoding(encoding, self.name, count + 1) from None
         except _DAMAGE as error:
             raise self._unreadable(error) from None
-        self.last = number, text, checksum
+        self.last = count, "", checksum
 
     def _parquet_rows(self) -> Iterator[Line]:
         self._need_seeking("Parquet")

@@ -99,7 +99,7 @@ class Log:
 
     def rows(self, at_end: Callable[[], object] | None = None) -> Iterator[Row]:
         for row, line in self._entries:
-            if isinstance(row, (Record, BadRow)):
+            if isinstance(row, Record) or isinstance(row, BadRow):  # noqa: SIM101 (faster)
                 self._line = line
                 yield row
             elif row is not None:

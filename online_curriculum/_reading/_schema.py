@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from math import hypot
+from math import hypot, nan
 from operator import itemgetter
 from typing import Any, Self
 
@@ -43,6 +43,7 @@ class _Plan:
     # Set if every feature is a number that `float` can read.
     names: tuple[str, ...] = ()
     numbers: Callable[[Sequence[Any]], Sequence[Any]] | None = None
+    target: int = 0
 
 
 class Schema:
@@ -140,30 +141,23 @@ class Schema:
         try:
             if row.names is not names:
                 plan = self._plan(row.names)
-            if plan.numbers and (event := self._plain_event(plan, plan.numbers(values), values)):
-                return event
+            # Clean numbers and a known target take a few calls that loop in C.
+            if numbers := plan.numbers:
+                try:
+                    x = dict(zip(plan.names, map(float, numbers(values))))  # noqa: B905
+                    if self._is_regression:
+                        y = float(values[plan.target])
+                        size = hypot(y, *x.values())
+                    else:
+                        y = self._targets[values[plan.target]]
+                        size = hypot(*x.values())
+                except (ValueError, TypeError, OverflowError, KeyError):
+                    size = nan
+                if size <= MAX_NUMBER:
+                    return Event(x, y) if self._only_target else self._with_roles(x, plan, values)
             return self._careful_event(plan, values)
         except InputError as error:
             raise InputError(error.reason, row.file, row.line) from None
-
-    def _plain_event(
-        self, plan: _Plan, cells: Sequence[Any], values: Sequence[Any]
-    ) -> Event | None:
-        """A row of clean numbers with a known target, in a few calls that loop in C."""
-        try:
-            x = dict(zip(plan.names, map(float, cells)))  # noqa: B905
-            target = values[plan.roles["target"]]
-            if self._is_regression:
-                y = float(target)
-                size = hypot(y, *x.values())
-            else:
-                y = self._targets[target]
-                size = hypot(*x.values())
-        except (ValueError, TypeError, OverflowError, KeyError):
-            return None
-        if not size <= MAX_NUMBER:  # NaN fails this too.
-            return None
-        return Event(x, y) if self._only_target else self._with_roles(x, plan, values)
 
     def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Event:
         readings = []
@@ -246,7 +240,9 @@ class Schema:
                 f"appear later in the log; pass --ignore {quoted(name.partition('.')[0])}"
             )
         numeric = all(column.kind == NUMBER for _, column in plan.features)
-        if numeric and plan.features and not plan.late and "." in self.notation.decimals:
+        settled = plan.features and not plan.late and "target" in plan.roles
+        if numeric and settled and "." in self.notation.decimals:
+            plan.target = plan.roles["target"]
             plan.names = tuple(column.name for _, column in plan.features)
             # The spare index makes a tuple of a single feature too; `zip` stops short of it.
             plan.numbers = itemgetter(*(index for index, _ in plan.features), 0)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice, repeat
 
 from ._cells import is_number, unescape_cell
 from ._files import Line
@@ -16,36 +17,44 @@ from ._rows import MORE, RESERVED, BadRow, Record, Row, revive
 # A row and its last line. A row of None says that what follows may be half written.
 Entry = tuple[Row | None, Line]
 
+# Lines checked at a time. Many more would keep the garbage collector busy.
+_BATCH = 64
+
 
 class Table:
     def __init__(self, lines: Iterator[Line], layout: Layout, file: str) -> None:
         self._lines, self._layout, self._file = lines, layout, file
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
-        # Lines read in search of a closing quote, and not yet used.
+        # Lines read and not yet used, some of them in search of a closing quote.
         self._ahead: deque[Line] = deque()
 
     def __iter__(self) -> Iterator[Entry]:
-        file, names, separator = self._file, self._names, self._separator
-        width = -1 if self._is_dead_letters or separator == " " else len(names)
-        header = self._layout["header"] + "\n"
-        for line in self._lines:
-            number, text, _ = line
-            cells = text[:-1].split(separator)
-            # Most rows are plain. One that starts with a blank or a BOM gets a closer look.
-            if (
-                len(cells) == width
-                and '"' not in text
-                and text[-1] == "\n"
-                and " " < cells[0] < "\ufeff"
-                and text[0] != " "
-                and text != header
-            ):
-                yield Record(file, number, names, cells), line
-                continue
-            self._ahead.append(line)
-            while self._ahead:
-                yield from self._careful_row(self._ahead.popleft())
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[Iterable[Entry]]:
+        while lines := list(islice(self._lines, _BATCH)):
+            yield self._plain_rows(lines) or self._careful_rows(lines)
+
+    def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:
+        """The rows, if all are finished, unquoted, not blank and as wide as the header."""
+        separator, header = self._separator, self._layout["header"]
+        text = "".join([line[1] for line in lines])
+        if self._is_dead_letters or separator == " " or '"' in text or "\ufeff" in text:
+            return None
+        *texts, unfinished = text.split("\n")
+        rows = [text.split(separator) for text in texts]
+        if unfinished or header in texts or set(map(len, rows)) != {len(self._names)}:
+            return None
+        if not all(cells[0].strip() or "".join(cells).strip() for cells in rows):
+            return None
+        records = map(Record, repeat(self._file), count(lines[0][0]), repeat(self._names), rows)
+        return zip(records, lines, strict=True)
+
+    def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
+        self._ahead.extend(lines)
+        while self._ahead:
+            yield from self._careful_row(self._ahead.popleft())
 
     def _careful_row(self, line: Line) -> Iterator[Entry]:
         number, text = line[0], line[1].removesuffix("\n").removeprefix("\ufeff")
@@ -68,9 +77,9 @@ class Table:
             return None
         width = len(self._names)
         if len(cells) < self._layout["required"] or "".join(cells[width:]).strip():
-            count = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
+            found = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
             cure = "quote any cell that has a separator" if len(cells) > width else "add the rest"
-            return BadRow(self._file, number, text, f"{count} where {width} are expected; {cure}")
+            return BadRow(self._file, number, text, f"{found} where {width} are expected; {cure}")
         cells = cells[:width] + [""] * (width - len(cells))
         if not self._is_dead_letters:
             return Record(self._file, number, self._names, cells)

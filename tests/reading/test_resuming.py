@@ -97,3 +97,17 @@ def test_parquet_resumes_by_its_rows(tmp_path):
     parquet.write_table(arrow.table({"y": [0.5, 9.5, 2.5]}), path)
     with pytest.raises(InputError, match="different log"):
         run(path, position)
+
+
+def test_lines_and_positions_stay_exact_through_a_long_log(write):
+    # Long clean stretches, with breaks that fall at every offset in the reader's batches.
+    text = HEAD + "".join(ROWS[0] * (100 + i) + ROWS[1] + ",,\n" for i in range(70))
+    path = write(text)
+    with Log(path, OPTIONS) as log:
+        rows, positions = zip(*((row, log.position) for row in log.rows()), strict=True)
+    lines = enumerate(text.splitlines(), 1)
+    assert [(row.line, row.cells["a"]) for row in rows] == [
+        (number, line[0]) for number, line in lines if line[0].isdigit()
+    ]
+    for index in range(0, len(rows), 997):
+        assert run(path, positions[index])[0] == list(rows[index + 1 :])
