@@ -38,7 +38,7 @@ _FEW_QUANTITIES = 3
 # Unix time passed this in 2001; no duration in a log comes near it.
 _UNIX_TIME = 1e9
 # Fewer distinct values than this make cheap categories, whatever they are.
-_FEW = 20
+FEW = 20
 # A shorter run of 1, 2, 3 may be hours, or days of the month.
 _COUNTER_RUN = 32
 # The share of cells that must fit a pattern, which allows for gaps and damage.
@@ -135,7 +135,7 @@ def infer_kind(name: str, cells: Sequence[Any]) -> str:
     if mostly(sum(map(is_timestamp, texts)), texts):
         return TIMESTAMP
     if 2 * len(distinct) > len(texts) and (
-        len(distinct) > _FEW or _ID_NAME.search(name) or all(map(_HASH.fullmatch, distinct))
+        len(distinct) > FEW or _ID_NAME.search(name) or all(map(_HASH.fullmatch, distinct))
     ):
         return IDENTIFIER
     return CATEGORY

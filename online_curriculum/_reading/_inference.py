@@ -50,7 +50,9 @@ def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
     day_first = None
     if options.time is not None and not options.date_format:
         day_first = infer_day_first(present[options.time], options.time)
-    labels = Labels.infer(options.target, table[options.target], options.task, notation)
+    target = next(column for column in columns if column.name == options.target)
+    targets = list(map(target.without_unit, table[target.name]))
+    labels = Labels.infer(target.name, targets, options.task, notation)
     return {
         "options": asdict(options),
         "columns": [asdict(column) for column in columns],
@@ -124,9 +126,10 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
             kind = COUNTER
         elif kind == NUMBER and not prepared:
             kind = bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
+        measured = kind == NUMBER or name in (options.target, options.truth)
         # There may be no end to the keys under an ignored one.
         if kind != IGNORED or len(table) <= MAX_COLUMNS:
-            columns.append(Column(name, kind, unit=units[name] if kind == NUMBER else ""))
+            columns.append(Column(name, kind, unit=units[name] if measured else ""))
         if kind == CATEGORY:
             columns[-1].reserve_commonest(cells)
     if len(columns) > MAX_COLUMNS:

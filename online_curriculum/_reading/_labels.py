@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._cells import NotANumber, Notation, as_text, as_truth, is_missing, is_number
-from ._columns import mostly
-from ._limits import MAX_CATEGORIES, MAX_CLASSES
+from ._columns import FEW, mostly
+from ._limits import MAX_CLASSES
 from ._rows import InputError, listed, quoted
 
 REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"
@@ -53,7 +53,7 @@ class Labels:
                 continue  # It is reported as a bad row when its turn comes.
         if task is None and labels.style == "number" and not _are_classes(spellings, len(present)):
             return cls(REGRESSION)
-        if task is None and len(spellings) > max(MAX_CATEGORIES, len(present) / 2):
+        if task is None and len(spellings) > max(FEW, len(present) / 2):
             raise InputError(
                 f"column {quoted(column)} has mostly distinct text, such as {quoted(present[0])}, "
                 "which is neither numbers nor classes; check --target, or pass --task multiclass"

@@ -93,7 +93,7 @@ def _separators(texts: list[str], options: Options) -> list[str]:
         return list(dict.fromkeys(usual + present)) or [","]
     from clevercsv import Detector
 
-    sample = "".join(texts)[:_DETECTOR_SAMPLE]
+    sample = "".join(texts)[:_DETECTOR_SAMPLE].replace("\0", "")
     dialect = Detector().detect(sample, delimiters=usual or present)
     detected = [dialect.delimiter] if dialect and dialect.delimiter in present else []
     return list(dict.fromkeys(detected + usual + present))

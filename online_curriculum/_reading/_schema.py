@@ -9,7 +9,17 @@ from operator import itemgetter
 from typing import Any, Self
 
 from ._cells import Notation, as_text, is_missing
-from ._columns import CATEGORY, EMPTY, FEATURE_KINDS, IGNORED, NUMBER, Column, infer_kind
+from ._columns import (
+    CATEGORY,
+    COUNTER,
+    EMPTY,
+    FEATURE_KINDS,
+    IGNORED,
+    NUMBER,
+    TIMESTAMP,
+    Column,
+    infer_kind,
+)
 from ._inference import forced_kind, infer
 from ._json import read_message
 from ._labels import REGRESSION, Key, Labels
@@ -21,6 +31,7 @@ from ._times import read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
 _PLANS = 256
+_TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM"})
 
 
 @dataclass(slots=True)
@@ -40,6 +51,8 @@ class _Plan:
     roles: dict[str, int]
     # Columns that the schema gains if such a record turns out good.
     late: list[Column]
+    # Whether the first column dates or counts the rows, so that "Total" there is no value.
+    starts_with_stamp: bool = False
     # Set if every feature is a number that `float` can read.
     names: tuple[str, ...] = ()
     numbers: Callable[[Sequence[Any]], Sequence[Any]] | None = None
@@ -141,6 +154,8 @@ class Schema:
         try:
             if row.names is not names:
                 plan = self._plan(row.names)
+            if plan.starts_with_stamp and values[0] in _TOTALS:
+                raise InputError("this is a row of totals, not an event; remove it")
             # Clean numbers and a known target take a few calls that loop in C.
             if numbers := plan.numbers:
                 try:
@@ -188,7 +203,10 @@ class Schema:
         return event
 
     def _with_roles(self, x: dict[str, float], plan: _Plan, values: Sequence[Any]) -> Event:
-        cells = {role: values[index] for role, index in plan.roles.items()}
+        cells = {
+            role: self._columns[self._roles[role]].without_unit(values[index])
+            for role, index in plan.roles.items()
+        }
         options, labels, target = self.options, self._labels, cells.get("target")
         new: dict[Key, tuple[Any, Any]] = {}
         event = Event(x, labels.read(target, options.target, self.notation, new))
@@ -231,6 +249,7 @@ class Schema:
                     plan.late.append(column)
                 present.add(column.name)
             plan.roles |= {role: index for role, n in self._roles.items() if n == column.name}
+            plan.starts_with_stamp |= index == 0 and column.kind in (TIMESTAMP, COUNTER)
             if column.kind in FEATURE_KINDS:
                 plan.features.append((index, column))
         if len(self._columns) + len(plan.late) > self._sampled_columns + MAX_LATE_COLUMNS:

@@ -69,7 +69,7 @@ def read_time(
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except InputError:
         raise
-    except (ValueError, OverflowError, re.error):
+    except (ValueError, ArithmeticError, re.error):
         like = f" like {quoted(date_format)}" if date_format else ""
         raise InputError(
             f"{quoted(text)} in column {quoted(column)} is not a time{like}; fix it, or give "

@@ -54,6 +54,7 @@ SPELLINGS = {
     "spaces and case in the header": " a , b , Y \n" + BODY,
     "repeated header": CLEAN.replace("4,6", "\ufeffa,b,y\n4,6").replace("2.5,", "a,b,y\n2.5,"),
     "saved index": ",a,b,y\n" + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.splitlines())),
+    "nul under the title": "Sales\n\0\n" + EUROPEAN,
     "json lines": JSON,
     "json lines with gaps": "\ufeff" + JSON.replace("\n", "\r\n\r\n"),
 }
@@ -135,6 +136,14 @@ def test_a_bad_row_names_its_line_and_spares_its_neighbours(read, row, reason):
     assert results[:3] == results[4:] == EVENTS
     assert results[3].startswith("line 5: ")
     assert reason in results[3]
+
+
+def test_a_row_of_totals_is_not_an_event(read):
+    results = read("day,a,y\n2024-03-01,1,0.5\n2024-03-02,2,1.5\nTotal,3,2\n")
+    assert results[1:] == [
+        ({"a": 2}, 1.5),
+        "line 4: this is a row of totals, not an event; remove it",
+    ]
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between(read):

@@ -132,6 +132,7 @@ def test_endless_new_keys_are_refused():
         (["1", "2", "3.0"] * 3, "multiclass", [1, 2, 3] * 3),
         (["1", "2", "more"] * 3, "multiclass", ["1", "2", "more"] * 3),
         ([23], "regression", [23.0]),
+        (["$1.50", "$2", "$3"], "regression", [1.5, 2.0, 3.0]),
         (["0", "0.5"], "regression", [0.0, 0.5]),
         (list(range(11)) * 9, "regression", [float(i) for i in range(11)] * 9),
     ],
