@@ -79,3 +79,5 @@ class AnnealedRate(Annealing, optim.base.Scheduler):
 
     def __repr__(self) -> str:
         return describe(self)
+
+    __str__ = __repr__  # A model's `repr` shows the `str` of parts that are not River's own.

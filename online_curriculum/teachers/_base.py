@@ -114,6 +114,8 @@ class Teacher(optim.base.Optimizer, abc.ABC):
     def __repr__(self) -> str:
         return describe(self)
 
+    __str__ = __repr__  # A model's `repr` shows the `str` of parts that are not River's own.
+
 
 class ScheduledTeacher(Teacher):
     """A teacher whose `lr` is a number or any River scheduler."""

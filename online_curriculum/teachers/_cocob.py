@@ -63,10 +63,9 @@ class Cocob(Teacher):
         An average would let one feature with tiny gradients, and so a huge rate, wipe out the rest.
         """
         accounts = (self._accounts[feature] for feature in self._last_features)
-        return min(
-            (float(np.min(rate)) for *_, total, _, _, rate in accounts if np.any(total)),
-            default=0.0,
-        )
+        # Latent vectors, whose records are arrays, are never scaled by this.
+        rates = (rate for _, _, total, _, _, rate in accounts if np.isscalar(total) and total)
+        return float(min(rates, default=0.0))
 
     def _update(self, w: Table, g: Table, event: int) -> None:
         accounts, alpha = self._accounts, self.alpha

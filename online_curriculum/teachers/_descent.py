@@ -53,7 +53,7 @@ class GradientDescent(ScheduledTeacher, Descent):
         super().__init__(lr)
 
 
-class AnnealedGradientDescent(AnnealedTeacher, Descent):
+class AnnealedGradientDescent(AnnealedTeacher, Descent):  # type: ignore[misc]
     """Gradient descent whose rate falls, so that the weights move fast at first and then settle.
 
     `w -= rate * g`, where `rate = lr / (1 + n / halve_after)` after `n` events.

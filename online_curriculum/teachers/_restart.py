@@ -18,13 +18,11 @@ _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType, types.Bui
 
 # Where River's models keep the part that learns. Working copies come before the templates that
 # they were copied from, which never step.
-_PARTS = (
-    *("optimizers", "u_optimizer", "u_bias_optimizer", "weight_optimizer", "optimizer"),
-    *("_last_step", "best_model", "data", "models", "classifiers", "_wrapped_model"),
-    *("_root", "children", "_leaf_model", "leaf_model", "_default_rule", "pred_model"),
-    "model_predictor",
-    *("classifier", "regressor", "model", "estimator", "anomaly_detector", "predictive_model"),
-)
+_OPTIMISERS = ("optimizers", "u_optimizer", "u_bias_optimizer", "weight_optimizer", "optimizer")
+_MEMBERS = ("_last_step", "best_model", "data", "models", "classifiers")
+_NODES = ("_root", "children", "_leaf_model", "_default_rule", "model_predictor")
+_WRAPPED = ("_wrapped_model", "leaf_model", "pred_model", "predictive_model", "anomaly_detector")
+_PARTS = (*_OPTIMISERS, *_MEMBERS, *_NODES, *_WRAPPED, "classifier", "regressor", "model")
 
 
 def restart_annealing(model: object) -> None:

@@ -87,7 +87,10 @@ def rows() -> Iterator[tuple[str, str, Comparison, float | None]]:
     # River's SGD keeps no state, so its rows show what the model's own weights cost.
     for optimizer in [optim.SGD(LR), *SPARSE]:
         large, small = knowing(optimizer, many), knowing(optimizer, few)
-        work, peer = f"{optimizer}, {MANY_KNOWN:,} features known", f"{FEW_KNOWN:,} known"
+        work, peer = (
+            f"{type(optimizer).__name__}, {MANY_KNOWN:,} features known",
+            f"{FEW_KNOWN:,} known",
+        )
         result = compare(sparse(large, few), sparse(small, few), rounds=ROUNDS)
         limit = MANY_KNOWN_LIMIT if optimizer in SPARSE else None
         yield f"{work}, the same events", peer, result, limit

@@ -67,6 +67,7 @@ def test_a_clone_of_a_trained_model_starts_afresh(teacher):
 @each(TEACHERS)
 def test_the_repr_shows_settings_and_no_state(teacher):
     fresh = repr(linear_model.LinearRegression(teacher))
+    assert repr(teacher) in fresh
     assert repr(trained(linear_model.LinearRegression(teacher), stream(5))) == fresh
     assert eval(repr(teacher), vars(teachers))._get_params() == teacher._get_params()
 
