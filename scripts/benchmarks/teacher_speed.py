@@ -83,20 +83,22 @@ def rows() -> Iterator[tuple[str, str, Comparison, float | None]]:
         yield f"{ours.__name__}, {features} dense features", f"optim.{peer.__name__}", result, limit
 
     many = [f"x{i}" for i in range(MANY_KNOWN)]
-    few = many[:: MANY_KNOWN // FEW_KNOWN]
+    first, spread = many[:FEW_KNOWN], many[:: MANY_KNOWN // FEW_KNOWN]
+    # All three do the same work, but miss the processor's cache more and more often. Each gives
+    # the features that events use with many known, those with few known, and the limit.
+    cases = {
+        "the same events, on the first features seen": (first, first, MANY_KNOWN_LIMIT),
+        "the same events, on features spread among them": (spread, spread, MANY_KNOWN_LIMIT),
+        "events drawn from all of them": (many, spread, None),
+    }
     # River's SGD keeps no state, so its rows show what the model's own weights cost.
     for optimizer in [optim.SGD(LR), *SPARSE]:
-        large, small = knowing(optimizer, many), knowing(optimizer, few)
-        work, peer = (
-            f"{type(optimizer).__name__}, {MANY_KNOWN:,} features known",
-            f"{FEW_KNOWN:,} known",
-        )
-        result = compare(sparse(large, few), sparse(small, few), rounds=ROUNDS)
-        limit = MANY_KNOWN_LIMIT if optimizer in SPARSE else None
-        yield f"{work}, the same events", peer, result, limit
-        # The same work, but now nearly every look-up misses the processor's cache.
-        result = compare(sparse(large, many), sparse(small, few), rounds=ROUNDS)
-        yield f"{work}, events drawn from all of them", peer, result, None
+        large = knowing(optimizer, many)
+        for case, (used, few, limit) in cases.items():
+            small = knowing(optimizer, few)
+            result = compare(sparse(large, used), sparse(small, few), rounds=ROUNDS)
+            work = f"{type(optimizer).__name__}, {MANY_KNOWN:,} features known, {case}"
+            yield work, f"{FEW_KNOWN:,} known", result, limit if optimizer in SPARSE else None
 
 
 def main() -> int:
