@@ -10,7 +10,7 @@ from online_curriculum import teachers
 from online_curriculum._reading import Schema
 from online_curriculum._recipe._parts import Scaler, SteadyRegression
 
-MODELS = ("linear", "softmax", "tree", "forest", "knn", "bayes")
+MODELS = ("linear", "softmax", "tree", "forest", "knn")
 TAUGHT = ("linear", "softmax")
 
 # Rates for standardised features. A class's gradient is at most 1, so it can take a higher one.
@@ -24,7 +24,7 @@ _SEED = 0
 
 def built_in(name: str, teacher: Any, schema: Schema) -> Any:
     classifies = schema.task != "regression"
-    if not classifies and name in ("softmax", "bayes"):
+    if not classifies and name == "softmax":
         raise ValueError(
             f"the model {name} classifies, but the task is regression; "
             "choose another, or pass --task classification"
@@ -42,10 +42,6 @@ def built_in(name: str, teacher: Any, schema: Schema) -> Any:
 
         kind = neighbors.KNNClassifier if classifies else neighbors.KNNRegressor
         return scaler | kind(engine=neighbors.SWINN(seed=_SEED))
-    if name == "bayes":
-        from river import naive_bayes
-
-        return naive_bayes.GaussianNB()
     return _trees(name, classifies)
 
 

@@ -20,7 +20,7 @@ _OWN_FLAGS = (
     *("compare", "delay", "passes", "bad_rows"),
     *("predictions", "dead_letter", "report", "checkpoint", "checkpoint_every"),
 )
-# A wide table would scroll the results away. `--json` has all of its columns.
+# Past this many columns, plain numbers are counted instead of listed.
 _COLUMNS_SHOWN = 40
 _BAR_WIDTH = 30
 _REDRAW_SECONDS = 0.1
@@ -112,9 +112,11 @@ class _Progress(_run.Watcher):
         self._drawn_width = 0
 
     def started(self, files: list[str], schema: Schema, resumed_rows: int) -> None:
-        columns = list(schema.describe().items())
-        if (more := len(columns) - _COLUMNS_SHOWN) > 1:
-            columns[_COLUMNS_SHOWN:] = [("...", f"and {more:,} more, which --json lists")]
+        described = list(schema.describe().items())
+        columns = described[:_COLUMNS_SHOWN]
+        columns += [column for column in described[_COLUMNS_SHOWN:] if column[1] != "number"]
+        if more := len(described) - len(columns):
+            columns.append((f"{more:,} more", "number"))
         for line in (*files, *table(columns)):
             note(line)
         if resumed_rows:

@@ -52,7 +52,7 @@ def replay(
     target
         The column to predict.
     model
-        "linear", "softmax", "tree", "forest", "knn", "bayes", "module:factory", or any River
+        "linear", "softmax", "tree", "forest", "knn", "module:factory", or any River
         classifier or regressor, with or without a gate of its own. A copy learns, and comes back
         as the result's `learner`.
     teacher, pacing

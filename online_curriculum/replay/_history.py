@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from online_curriculum.replay._lane import Lane, counts
+from online_curriculum.replay._lane import Lane
 from online_curriculum.teachers._restart import current_rate
 
 # A chart has between half this many stretches and all of them: about four pixels for each.
@@ -114,13 +114,12 @@ class History:
             heapq.heappop(self.worst)
 
     def close_stretch(self, row: int, lane: Lane) -> None:
-        stretch, snapshots = self.open, lane.stats()
-        totals = counts(snapshots, lane.keyless)
+        stretch, totals = self.open, lane.counts()
         stretch.row, stretch.held = row, totals["held"]
         stretch.dropped, stretch.rejected = totals["dropped"], totals["rejected"]
-        if snapshots:
-            stretch.competence = statistics.fmean(stats.competence for stats in snapshots)
-            stretch.rate = current_rate(next(iter(lane.learners.values())).model)
+        if learners := lane.learners.values():
+            stretch.competence = statistics.fmean(one.stats.competence for one in learners)
+            stretch.rate = current_rate(next(iter(learners)).model)
         self.stretches.append(stretch)
         self.open = Stretch([Tally() for _ in stretch.tallies])
         if len(self.stretches) == MAX_STRETCHES:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
 
 from online_curriculum.gate import Stats
 from online_curriculum.learners._learner import Learner
@@ -21,18 +20,25 @@ class Lane:
     learners: dict[str | None, Learner] = dataclasses.field(default_factory=dict)
     # Bad rows that no learner could count, because their key is unknown.
     keyless: int = 0
+    # The counts of a learner that was trained before this replay.
+    brought_along: Stats | None = None
     earlier_passes: list[Metrics] = dataclasses.field(default_factory=list)
 
-    def stats(self) -> list[Stats]:
-        return [learner.stats for learner in self.learners.values()]
+    def add(self, key: str | None, learner: Learner) -> None:
+        if learner.stats.seen:
+            learner.flush()
+            self.brought_along = learner.stats
+        self.learners[key] = learner
+
+    def counts_for(self, key: str | None) -> dict[str, int]:
+        stats = self.learners[key].stats
+        return {
+            name: getattr(stats, name) - getattr(self.brought_along, name, 0) for name in COUNTS
+        }
 
     def counts(self) -> dict[str, int]:
-        return counts(self.stats(), self.keyless)
-
-
-def counts(snapshots: Iterable[Stats], keyless: int = 0) -> dict[str, int]:
-    totals = dict.fromkeys(COUNTS, 0) | {"seen": keyless, "rejected": keyless}
-    for stats in snapshots:
-        for name in COUNTS:
-            totals[name] += getattr(stats, name)
-    return totals
+        totals = dict.fromkeys(COUNTS, 0) | {"seen": self.keyless, "rejected": self.keyless}
+        for key in self.learners:
+            for name, count in self.counts_for(key).items():
+                totals[name] += count
+        return totals

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from online_curriculum import _reading
-from online_curriculum._reading import Event, Row, escape_cell
+from online_curriculum._reading import Event, Record, Row, escape_cell
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
@@ -77,7 +77,7 @@ class Predictions(Output):
         super().__init__(path, "--predictions", state)
         options = settings.options
         wanted = {
-            "file": True,
+            "file": len(settings.paths) > 1,
             "line": True,
             "pass": settings.passes > 1,
             "time": options.time is not None,
@@ -87,17 +87,18 @@ class Predictions(Output):
             "prediction": True,
             "ungated_prediction": len(state.lanes) > 1,
         }
-        self._header = [name for name, is_wanted in wanted.items() if is_wanted]
+        header = [name for name, is_wanted in wanted.items() if is_wanted]
+        self._header = state.headers.setdefault(self._flag, header)
         if self._is_new and not self._is_json:
             self._csv.writerow(self._header)
 
-    def write(self, row: Row, event: Event, predictions: Sequence[Any]) -> None:
-        label = self._label
+    def write(self, row: Record, event: Event, predictions: Sequence[Any]) -> None:
+        label, time = self._label, self._state.schema.options.time
         cells = {
             "file": row.file,
             "line": row.line,
             "pass": self._state.passes_done + 1,
-            "time": event.time,
+            "time": time and row.cells.get(time, event.time),
             "key": event.key,
             "target": label(event.y),
             "truth": label(event.truth),
@@ -119,13 +120,13 @@ class Predictions(Output):
 class DeadLetters(Output):
     def __init__(self, path: str, state: State) -> None:
         super().__init__(path, "--dead-letter", state)
+        self._header = state.headers.setdefault(self._flag, _reading.csv_header(state.schema))
         if self._is_new and not self._is_json:
-            state.dead_letter_header = _reading.csv_header(state.schema)
-            self._csv.writerow(map(escape_cell, state.dead_letter_header))
+            self._csv.writerow(map(escape_cell, self._header))
 
     def write(self, row: Row, reason: str) -> None:
         letter = _reading.dead_letter(self._state.schema, row, reason)
-        if header := self._state.dead_letter_header:
-            self._csv.writerow(_reading.csv_row(letter, header))
-        else:
+        if self._is_json:
             self._write_json(letter)
+        else:
+            self._csv.writerow(_reading.csv_row(letter, self._header))

@@ -158,7 +158,7 @@ class Player:
                 row.line,
             )
         for lane, recipe in zip(lanes, self._recipes, strict=True):
-            lane.learners[key] = recipe.learner(self._state.schema)
+            lane.add(key, recipe.learner(self._state.schema))
         self._attach(lanes[0].learners[key])
 
     def _predict(self, row: Record, event: _reading.Event) -> list[Any]:
@@ -192,8 +192,7 @@ class Player:
                 history.score(reference, predictions, classifies=self._classifies)
 
     def _on_drop(self, event: Event, reason: str) -> None:
-        # A row that could not be read has no tag, and nor has what a trained learner brought along.
-        if event.tag is None:
+        if event.tag is None:  # `reject` has the row itself.
             return
         if reason.startswith(_INVALID):
             self._was_rejected = True

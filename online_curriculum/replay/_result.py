@@ -6,8 +6,10 @@ import dataclasses
 from typing import Any
 
 from online_curriculum.replay import _saving
-from online_curriculum.replay._lane import Lane, counts
+from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._state import State
+
+_NOT_FIGURES = ("first_rejections", "columns", "learner")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -62,8 +64,8 @@ class Result:
     learner: Any = dataclasses.field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints: every attribute but `learner` and those that are None."""
-        return {k: v for k, v in vars(self).items() if k != "learner" and v is not None}
+        """What `--json` prints: the figures, which are the same however the log is spelled."""
+        return {k: v for k, v in vars(self).items() if k not in _NOT_FIGURES and v is not None}
 
 
 def result_of(state: State) -> Result:
@@ -73,7 +75,7 @@ def result_of(state: State) -> Result:
         truth = {} if options.truth is None else {"truth_metrics": lane.truth_scores.metrics()}
         return {"events": lane.counts(), "metrics": lane.scores.metrics(), **truth}
 
-    keys = {key: counts([one.stats]) for key, one in lane.learners.items() if key is not None}
+    keys = {key: lane.counts_for(key) for key in lane.learners if key is not None}
     return Result(
         task=state.schema.task,
         **figures(lane),

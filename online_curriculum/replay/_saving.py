@@ -85,6 +85,9 @@ def _is_outgrown(settings: Settings, state: State) -> bool:
                 outgrown = log.infer_schema().to_state() != state.first_schema
         except ValueError:
             outgrown = True
+        # Predictions name their file once there are several.
+        if settings.predictions and len(settings.paths) > 1:
+            outgrown |= "file" not in state.headers["--predictions"]
         if outgrown:
             next(rest.rows(), None)
         return outgrown

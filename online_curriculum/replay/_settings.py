@@ -89,7 +89,7 @@ class Settings:
         values = dataclasses.asdict(self.options)
         for name in ("ignore", "category", "number"):
             values[name] = sorted(set(values[name]))
-        values |= {name: getattr(self, name) is not None for name in _OUTPUTS}
+        values |= {name: _kind(getattr(self, name)) for name in _OUTPUTS}
         values |= {
             "compare": len(self.recipes) > 1,
             "delay": self.lag,
@@ -120,6 +120,11 @@ class Settings:
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _kind(path: str | None) -> str | None:
+    """An output may be moved, but it cannot change its format halfway."""
+    return path and f"*{Path(path).suffix.lower()}"
 
 
 def _identity(path: str) -> object:

@@ -45,4 +45,5 @@ class State:
     first_rejections: list[str] = dataclasses.field(default_factory=list)
     # Each output file's size and checksum, by flag.
     written: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
-    dead_letter_header: list[str] | None = None
+    # Each output file's columns, by flag.
+    headers: dict[str, list[str]] = dataclasses.field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from typing import Any
 
 from online_curriculum.replay._result import Result
@@ -63,9 +64,16 @@ def remarks(result: Result) -> list[str]:
     lines = []
     if result.unlabelled:
         lines.append(f"Rows with no target, predicted but not learned: {result.unlabelled:,}.")
-    for title, counts in (("Not learned", result.reasons), ("Changes", result.changes)):
-        if counts:
-            lines.append(f"{title}: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}.")
+    if result.reasons:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in result.reasons.items())
+        lines.append(f"Not learned, by reason: {reasons}.")
+    if changes := collections.Counter(result.changes):
+        lines.append(
+            f"Quarantines: {changes['quarantine']:,}, of which {changes['burst']:,} ended as "
+            f"bursts and {changes['drift']:,} as drift."
+        )
+    if result.task == "regression" and result.events["dropped"] and not result.truth_metrics:
+        lines.append("MAE and RMSE count the log's own faults as errors; MedianAE resists them.")
     if result.keys is not None:
         lines.append(f"Keys, each with its own learner: {len(result.keys):,}.")
     if result.passes:

@@ -110,7 +110,8 @@ def _charts(settings: Settings, result: Result, history: History) -> Iterator[st
         Series("dropped", "dropped", _increases([s.dropped for s in stretches]), "bars"),
         Series("rejected", "plain", _increases([s.rejected for s in stretches]), "bars"),
     ]
-    yield chart("Not learned", f"Dropped as faults, or rejected as invalid, {each}.", rows, lost)
+    note = f"Dropped as faults, or rejected as invalid, {each}. A drop follows a spell on hold."
+    yield chart("Not learned", note, rows, lost)
     keyed = result.keys is not None
     if settings.recipe.gate:
         held = Series("held", "gated", [stretch.held for stretch in stretches], "bars")

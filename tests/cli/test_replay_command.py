@@ -1,0 +1,165 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from online_curriculum import checkpoint
+from online_curriculum.cli import main
+from online_curriculum.replay import replay
+from tests.replay import logs
+
+COMMAND = [sys.executable, "-m", "online_curriculum", "replay"]
+ROOT = Path(__file__).parents[2]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
+
+
+@pytest.fixture(autouse=True)
+def log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    return logs.write(Path("log.csv"), logs.eventful(400))
+
+
+def call(arguments):
+    try:
+        return main(["replay", *arguments.split()])
+    except SystemExit as stop:
+        return stop.code
+
+
+def test_json_is_the_result_of_the_function_and_nothing_else(capsys):
+    assert call("log.csv --target y --ignore at --ignore clean --compare --json") == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out) == replay("log.csv", "y", ignore=["at", "clean"], compare=True).to_dict()
+    assert list(json.loads(out)["events"]) == ["seen", "learned", "held", "dropped", "rejected"]
+    assert "the target: regression" in err
+    assert 'Rejected log.csv, line 52: "12 kg"' in err
+    assert "\r" not in err
+
+
+def test_the_summary_has_the_task_the_counts_and_a_verdict(capsys):
+    assert call("log.csv --target y --time at --truth clean --compare") == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[:3] == ["Task: regression", "gated ungated", "seen 390 390"]
+    assert lines[-1].startswith("The gate helped")
+
+
+def test_a_factory_is_found_in_the_current_directory(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("own_models.py").write_text(
+        "from river import dummy, stats\n"
+        "def build(): return dummy.StatisticRegressor(stats.Mean())\n"
+    )
+    assert call("log.csv --target y --model own_models:build --checkpoint state") == 0
+    assert type(checkpoint.load("state").model).__name__ == "StatisticRegressor"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("log.csv", "--target"),
+        ("log.csv --target nope", "nope"),
+        ("missing.csv --target y", "missing.csv"),
+        ("log.csv --target y --bad-rows stop", "line 52"),
+        ("log.csv --target y --passes 0", "--passes"),
+        ("log.csv --target y --passes many", "--passes"),
+        ("log.csv --target y --delay 2h", "needs --time"),
+        ("log.csv --target y --delay soon", "such as 30s"),
+        ("log.csv --target y --compare --no-gate", "leave out --no-gate"),
+        ("log.csv --target y --checkpoint-every 5", "needs --checkpoint"),
+        ("log.csv --target y --report nowhere/report.html", "folder does not exist"),
+        ("log.csv --target y --predictions .", "name of a file"),
+        ("log.csv --target y --model tests.replay.logs:unknown", "unknown"),
+        (f"log.csv --target y --checkpoint {Path(__file__).name}", "not a checkpoint"),
+    ],
+)
+def test_a_failure_is_one_line_and_no_result(arguments, message, capsys):
+    Path(Path(__file__).name).write_text("print('not a checkpoint')")
+    assert call(arguments) in (1, 2)
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.splitlines()[-1].startswith("online-curriculum: ")
+    assert message in err.splitlines()[-1]
+    assert "Traceback" not in err
+
+
+def test_control_characters_from_the_log_do_not_reach_the_terminal(capsys):
+    logs.write(
+        "log.csv", [{"\x1b[2Ja": "\x1b[31m" if i == 5 else i % 4, "y": i / 7} for i in range(30)]
+    )
+    assert call("log.csv --target y") == 0
+    assert "\x1b" not in "".join(capsys.readouterr())
+
+
+def test_standard_input_resumes_too(log):
+    logs.write(log, logs.plain(1200))
+    command = [*COMMAND, "-", "--target", "y", "--json", "--checkpoint", "state"]
+    whole = log.read_bytes()
+    for data in (whole[: whole.index(b"\n", len(whole) - 5000) + 1], whole):
+        done = subprocess.run(command, input=data, capture_output=True, check=True)
+    assert b"Resuming after row" in done.stderr
+    assert json.loads(done.stdout) == replay(log, "y").to_dict()
+
+
+@posix_only
+def test_a_terminal_shows_a_progress_bar():
+    terminal, its_device = os.openpty()
+    subprocess.run([*COMMAND, "log.csv", "--target", "y"], stderr=its_device, check=True)
+    shown = os.read(terminal, 1 << 16)
+    os.close(terminal)
+    os.close(its_device)
+    assert b"\r[#" in shown
+    assert b"256 rows" in shown
+
+
+@posix_only
+def test_after_real_kills_the_same_command_gives_the_same_bytes(log):
+    logs.write(log, logs.eventful(3000))
+    files = ["out.csv", "dead.jsonl", "report.html"]
+    arguments = (
+        "log.csv --target y --time at --truth clean --delay 200 --model tests.replay.logs:mortal "
+        "--json --predictions out.csv --dead-letter dead.jsonl --report report.html "
+        "--checkpoint state --checkpoint-every"
+    )
+
+    def start(every=100, kill_at=""):
+        return subprocess.Popen(
+            [*COMMAND, *arguments.split(), str(every)],
+            env=os.environ | {logs.KILL_AT: kill_at, "PYTHONHASHSEED": "random"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # A test run in the background inherits a SIGINT that is ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+
+    def finish():
+        out, err = (process := start()).communicate()
+        assert process.returncode == 0, err
+        return [out, *(Path(name).read_bytes() for name in files)], err
+
+    expected, _ = finish()
+    for name in ("state", *files):
+        os.remove(name)
+
+    (process := start(kill_at="SIGKILL:540")).communicate()
+    assert process.returncode == -signal.SIGKILL
+    out, err = (process := start(kill_at="SIGINT:1290")).communicate()
+    assert (process.returncode, out) == (130, b"")
+    assert err.endswith(b"interrupted; run the same command to resume\n")
+
+    # This run does little but save, so the kill is likely to land in the middle of that.
+    process, saved = start(every=1), os.stat("state").st_mtime_ns
+    while os.stat("state").st_mtime_ns == saved and process.poll() is None:
+        time.sleep(0.02)
+    process.kill()
+    process.communicate()
+    assert process.returncode == -signal.SIGKILL
+
+    outcome, err = finish()
+    assert b"Resuming after row 1," in err
+    assert outcome == expected

@@ -1,0 +1,102 @@
+"""Logs and models for the tests of replay and the command line."""
+
+import csv
+import math
+import os
+import random
+import signal
+
+from river import base, linear_model, preprocessing
+
+from online_curriculum.learners._weights import final_step
+
+SPIKE = -9999.0
+KILL_AT = "ONLINE_CURRICULUM_TEST_KILL_AT"
+
+
+def readings(count, *, spikes=0.05, seed=0):
+    """Rows of `y = 2a - b + 5`, some of them spikes. `clean` is the target without them."""
+    rng = random.Random(seed)
+    rows = []
+    for _ in range(count):
+        a, b = rng.gauss(0, 1), rng.gauss(0, 1)
+        clean = 2 * a - b + 5 + rng.gauss(0, 0.1)
+        rows.append(
+            {"a": a, "b": b, "y": SPIKE if rng.random() < spikes else clean, "clean": clean}
+        )
+    return rows
+
+
+def plain(count, **options):
+    return [{name: row[name] for name in "aby"} for row in readings(count, **options)]
+
+
+def eventful(count):
+    """Rows with a time, a key, a category, spikes, bad cells and missing targets."""
+    rows = readings(count)
+    for i, row in enumerate(rows):
+        row |= {"at": 10 * i - 25 * (i % 7 == 3), "site": "NES"[i % 3], "shade": "rgb"[i % 5 % 3]}
+        if i % 97 == 50:
+            row["a"] = "12 kg"
+        elif i % 41 == 20:
+            row["y"] = ""
+    return rows
+
+
+def write(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def read(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def linear():
+    return preprocessing.StandardScaler() | linear_model.LinearRegression()
+
+
+def weights(learner):
+    model = final_step(learner.model)
+    return model.weights, model.intercept
+
+
+class Counter(base.Regressor):
+    """Predicts how many events it has learned."""
+
+    def __init__(self):
+        self.count = 0
+
+    def learn_one(self, x, y):
+        self.count += 1
+
+    def predict_one(self, x):
+        return float(self.count)
+
+
+class Diverged(Counter):
+    def predict_one(self, x):
+        return math.nan if self.count > 50 else 0.0
+
+
+class Broken(Counter):
+    def predict_one(self, x):
+        return 1 / (self.count - 40)
+
+
+class Mortal(linear_model.LinearRegression):
+    """Sends its process the signal that the environment names, at that many events learned."""
+
+    def learn_one(self, x, y, w=1.0):
+        name, _, count = os.environ.get(KILL_AT, "").partition(":")
+        if count and self.optimizer.n_iterations == int(count):
+            os.kill(os.getpid(), getattr(signal, name))
+        super().learn_one(x, y, w)
+
+
+def mortal():
+    return preprocessing.StandardScaler() | Mortal()

@@ -1,0 +1,196 @@
+import errno
+import os
+import pickle
+from pathlib import Path
+
+import pytest
+from river import linear_model, optim
+
+from online_curriculum import checkpoint
+from online_curriculum.replay import _player, replay
+from tests.replay import logs
+
+FILES = {"predictions": "out.csv", "dead_letter": "dead.csv", "report": "report.html"}
+SETTINGS = [
+    {},
+    {"delay": 300},
+    {"key": "site", "delay": 45},
+    {"passes": 2, "pacing": "root:ramp=3", "capacity": 50},
+]
+
+
+def run(log="log.csv", **options):
+    """Everything that a run leaves behind."""
+    defaults = {"time": "at", "truth": "clean", "checkpoint": "state", "checkpoint_every": 170}
+    result = replay(log, "y", **defaults | FILES | options)
+    learners = checkpoint.load("state")
+    learners = learners if isinstance(learners, dict) else {None: learners}
+    served = {key: (logs.weights(one), one.stats) for key, one in learners.items()}
+    return result, served, [Path(name).read_bytes() for name in FILES.values()]
+
+
+def unbroken(log="log.csv", **options):
+    outcome = run(log, **options)
+    for name in ("state", *FILES.values()):
+        os.remove(name)
+    return outcome
+
+
+@pytest.fixture
+def predicted(monkeypatch):
+    """The lines predicted. A run is interrupted once as many as `predicted.limit` are."""
+
+    class Lines(list):
+        limit = None
+
+    lines, predict = Lines(), _player.Player._predict
+
+    def spy(self, row, event):
+        if len(lines) == lines.limit:
+            raise KeyboardInterrupt
+        lines.append(row.line)
+        return predict(self, row, event)
+
+    monkeypatch.setattr(_player.Player, "_predict", spy)
+    return lines
+
+
+@pytest.mark.parametrize("options", SETTINGS)
+def test_an_interrupted_run_resumes_to_the_same_end(options, predicted):
+    logs.write("log.csv", logs.eventful(1200))
+    expected = unbroken(**options)
+    predicted.limit = 290
+    for _ in range(20):
+        predicted.clear()
+        try:
+            assert run(**options) == expected
+            return
+        except KeyboardInterrupt:
+            continue
+    pytest.fail("the runs made no progress")
+
+
+@pytest.mark.parametrize("options", SETTINGS)
+def test_a_finished_run_gives_the_same_again_without_redoing_it(options, predicted):
+    logs.write("log.csv", logs.eventful(500))
+    expected = run(**options)
+    predicted.clear()
+    assert run(**options) == expected
+    assert not predicted
+
+
+@pytest.mark.parametrize("options", SETTINGS)
+def test_a_log_that_has_grown_ends_like_an_unbroken_run(options, predicted):
+    whole = logs.write(Path("log.csv"), logs.eventful(1500)).read_bytes()
+    expected = unbroken(**options)
+    line_end = whole.index(b"\n", len(whole) * 3 // 4)
+    for size in (line_end + 1, line_end + 30, whole.index(b"\n", line_end + 999), len(whole)):
+        Path("log.csv").write_bytes(whole[:size])
+        predicted.clear()
+        outcome = run(**options)
+    assert outcome == expected
+    assert "passes" in options or len(predicted) < 400
+
+
+def test_a_short_log_whose_growth_changes_its_task_starts_again():
+    rows = [row | {"y": i % 2 if i < 40 else row["y"]} for i, row in enumerate(logs.eventful(300))]
+    logs.write("log.csv", rows)
+    expected = unbroken(truth=None)
+    logs.write("log.csv", rows[:40])
+    assert run(truth=None)[0].task == "binary"
+    logs.write("log.csv", rows)
+    assert run(truth=None) == expected
+
+
+def test_a_file_can_be_added_after_the_last():
+    rows = logs.eventful(1300)
+    files = [logs.write("1.csv", rows[:1100]), logs.write("2.csv", rows[1100:])]
+    expected = unbroken(files)
+    run(files[:1])
+    assert run(files) == expected
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_the_saved_learner_is_ready_to_serve(is_finished, predicted):
+    logs.write("log.csv", logs.eventful(900))
+    if is_finished:
+        assert run(delay=100)[0].events["seen"] == checkpoint.load("state").stats.seen
+        assert checkpoint.load("state").stats.held == 0
+    else:
+        predicted.limit = 800
+        with pytest.raises(KeyboardInterrupt):
+            run(delay=100)
+    learner = checkpoint.load("state")
+    assert b"online_curriculum.replay" not in pickle.dumps(learner)
+    x = checkpoint._read("state")["schema"].event({"a": 1, "b": 0, "site": "N", "at": 0}).x
+    assert learner.predict_one(x) == learner.predict_one({"a": 1, "b": 0, "site": "N"})
+    assert learner.predict_one(x | {"shade": "r"}) == pytest.approx(7, abs=0.3)
+    seen = learner.stats.seen
+    learner.learn_one(x, 7.0)
+    assert learner.stats.seen == seen + 1
+
+
+def snapshot():
+    return {name: Path(name).read_bytes() for name in os.listdir()}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pacing": "root"}, "--pacing was not given, and is now 'root'"),
+        ({"ignore": ["b"]}, "--ignore"),
+        ({"delay": 5}, "--delay"),
+        ({"predictions": None}, "--predictions"),
+        ({"predictions": "other.csv"}, "other.csv is missing or has changed"),
+        ({"model": linear_model.LinearRegression(optim.SGD(0.002))}, "--model"),
+    ],
+)
+def test_different_settings_are_refused(change, message):
+    logs.write("log.csv", logs.eventful(200))
+    options = {"model": linear_model.LinearRegression(optim.SGD(0.001)), "ignore": "at"}
+    run(**options, time=None)
+    before = snapshot()
+    with pytest.raises(checkpoint.CheckpointError, match=message):
+        run(**options | change, time=None)
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("passes", [1, 2])
+@pytest.mark.parametrize("edit", [lambda rows: rows[:-9], lambda rows: rows[::-1]])
+def test_a_different_log_is_refused(edit, passes):
+    logs.write("log.csv", rows := logs.eventful(200))
+    run(passes=passes)
+    logs.write("log.csv", edit(rows))
+    before = snapshot()
+    with pytest.raises(ValueError, match="a different log"):
+        run(passes=passes)
+    assert snapshot() == before
+
+
+def test_a_checkpoint_that_no_replay_wrote_or_a_newer_one_is_refused():
+    logs.write("log.csv", logs.eventful(100))
+    run()
+    sections = checkpoint._read("state")
+    sections["replay"]["format"] += 1
+    checkpoint._write("state", sections)
+    with pytest.raises(checkpoint.CheckpointError, match="newer"):
+        run()
+    checkpoint.save(sections["learner"], "state")
+    with pytest.raises(checkpoint.CheckpointError, match="no replay to resume"):
+        run()
+
+
+def test_a_full_disk_leaves_a_checkpoint_to_resume_from(monkeypatch):
+    logs.write("log.csv", logs.eventful(900))
+    expected = unbroken()
+    room = iter(range(10))
+
+    def fsync(_):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="checkpoint is still whole"):
+        patch.setattr(os, "fsync", fsync)
+        run()
+    assert 0 < checkpoint.load("state").stats.seen < 800
+    assert run() == expected
