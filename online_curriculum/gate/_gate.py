@@ -1,9 +1,10 @@
-"""The gate's interface. It scores events and counts windows; a rule judges, a ledger keeps books."""
+"""The gate's interface. It scores and counts windows; a rule judges, and a ledger keeps books."""
 
 from __future__ import annotations
 
 import logging
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -158,6 +159,7 @@ class Gate:
 
     def close_window(self) -> list[Event]:
         """Close the window now, however few events it has, and return the events to learn."""
+        self._catch_up()
         self._close_window(self._rescore())
         return self._hand_over()
 
@@ -167,10 +169,12 @@ class Gate:
         A fixed pacing releases them all, easiest first. `Adaptive` releases those that are now
         within reach, and treats the others as overdue.
         """
+        self._catch_up()
         self._rule.flush(self._rescore())
         return self._hand_over()
 
     def _offer(self, event: Event, score: float) -> list[Event]:
+        self._catch_up()
         # Every score is taken before anything changes, so that a failing one changes nothing.
         counts = self._rule.state != "warming_up"
         rescored = self._rescore() if counts and self._arrivals + 1 >= self._window else None
@@ -184,6 +188,16 @@ class Gate:
         if rescored is not None:
             self._close_window([*rescored, (event, score)])
         return self._hand_over()
+
+    def _open_express(self, rule: AdaptiveRule) -> None:
+        """Let events take the rule's short cut, up to the one that closes the window."""
+        self._catch_up()
+        if not (self._ledger.reports or self._ledger.ready):
+            rule.open_express(int(min(self._window - self._arrivals - 1, sys.maxsize)))
+
+    def _catch_up(self) -> None:
+        if isinstance(self._rule, AdaptiveRule):
+            self._arrivals += self._rule.catch_up()
 
     def _reject(self, event: Event, reason: str) -> None:
         """Account for an event that cannot be offered."""

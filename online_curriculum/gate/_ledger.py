@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Callable
 
 from online_curriculum.gate._records import Change, Event, Policy, own
 
@@ -29,7 +28,14 @@ class Ledger:
     def oldest(self) -> Event | None:
         return next(iter(self.held.values()), None)
 
+    def since(self, index: int) -> list[Event]:
+        """The held events from `index` on, oldest first."""
+        latest = itertools.takewhile(lambda e: e.index >= index, reversed(self.held.values()))
+        return list(latest)[::-1]
+
     def hold(self, event: Event) -> None:
+        if event.index in self.held:
+            return
         event.x = own(event.x)
         event._held_since = self.windows
         self.held[event.index] = self._turns[event.index] = event
@@ -60,9 +66,12 @@ class Ledger:
         else:
             self.drop(event, reason)
 
-    def settle_overdue(self, reason: Callable[[Event], str]) -> None:
+    def settle_overdue(self, before: int | None = None) -> None:
+        """Settle the events held too long, but for those from index `before` on."""
         while (event := self.oldest()) and self.windows - event._held_since >= self.max_hold:
-            self.settle(event, self.when_overdue, reason(event))
+            if before is not None and event.index >= before:
+                break
+            self.settle(event, self.when_overdue, event._suspicion)
 
     def next_turns(self, budget: int) -> list[Event]:
         return list(itertools.islice(self._turns.values(), budget))

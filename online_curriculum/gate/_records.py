@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 from collections.abc import Callable
 from typing import Any, Literal
 
 State = Literal["warming_up", "open", "quarantine"]
 Change = Literal["quarantine", "burst", "drift"]
 Policy = Literal["release", "drop"]
+
+# Scalers and gradients square and sum their inputs, which overflows not far above this.
+LARGEST = 1e100
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -40,6 +44,8 @@ class Event:
     difficulty: float = 1.0
     weight: float = 1.0
     _score: float = dataclasses.field(default=0.0, repr=False)
+    # The reason to give if it is dropped as overdue.
+    _suspicion: str = dataclasses.field(default="overdue", repr=False)
     _held_since: int = dataclasses.field(default=0, repr=False)
 
 
@@ -86,3 +92,11 @@ Rescored = list[tuple[Event, float]]
 def own(x: Any) -> Any:
     """Features that stay as they are when the caller reuses its dictionary."""
     return x.copy() if isinstance(x, dict) else x
+
+
+def number(value: Any) -> float | None:
+    """`value` if it is a quantity. A flag is not."""
+    if type(value) is float:
+        return value
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return float(value) if real else None

@@ -17,10 +17,6 @@ from online_curriculum.pacing import Pacing
 _easiest_first = operator.attrgetter("difficulty", "_score", "index")
 
 
-def _overdue(event: Event) -> str:
-    return "overdue"
-
-
 class ScheduledRule:
     def __init__(self, ledger: Ledger, pacing: Pacing, scale: Scale, warmup: int) -> None:
         self._ledger = ledger
@@ -48,7 +44,7 @@ class ScheduledRule:
             self._rate(event, score)
         for event in sorted((event for event, _ in rescored), key=_easiest_first):
             self._release_if_within_reach(event)
-        self._ledger.settle_overdue(_overdue)
+        self._ledger.settle_overdue()
 
     def flush(self, rescored: Rescored) -> None:
         for event, score in rescored:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import abc
+import copy
 import numbers
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 from river import base
 
 from online_curriculum import _arguments
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
-from online_curriculum.gate._records import OnChange, OnDrop, Policy
+from online_curriculum.gate._adaptive import AdaptiveRule
+from online_curriculum.gate._records import LARGEST, OnChange, OnDrop, Policy
 from online_curriculum.learners import _validity, _weights
+from online_curriculum.learners._understudy import Understudy
 from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
 
 
@@ -76,7 +79,10 @@ class Learner(base.Wrapper[Any], base.Estimator):
             on_drop=on_drop,
             on_change=on_change,
         )
+        rule = self._gate._rule
+        self._adaptive = rule if isinstance(rule, AdaptiveRule) else None
         self._features = _validity.FeatureCheck()
+        self._understudy = Understudy()
         self._uses_w = _weights.uses_weights(model)
         self._uses_paced_weight = _weights.uses_fractional_weights(model)
         if isinstance(pacing, SelfPaced) and not self._uses_paced_weight:
@@ -118,17 +124,16 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
+        if include_attributes:
+            if new_params:
+                raise ValueError("a trained gate cannot take new parameters; clone it untrained")
+            return copy.deepcopy(self)
         params = dict(new_params or {})
         for name, value in params.items():
             # A parameter grid names nested parameters with a dictionary.
             if isinstance(value, dict) and isinstance(getattr(self, name, None), base.Base):
                 params[name] = type(getattr(self, name)), value
-        clone = super().clone(params, include_attributes)
-        if include_attributes:
-            clone.model = self.model.clone(include_attributes=True)
-            if clone.difficulty is None:
-                clone._gate._difficulty = Loss(clone.model)
-        return clone
+        return super().clone(params)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change the wrapped model's mutable attributes, as in `mutate({"model": {...}})`."""
@@ -159,7 +164,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return f"the target {problem}"
         if event.kwargs:
             w = event.kwargs.get("w", 1.0)
-            if not (isinstance(w, numbers.Real) and 0 <= float(w) <= _validity.LARGEST):
+            if not (isinstance(w, numbers.Real) and 0 <= float(w) <= LARGEST):
                 return f"w must be a finite number of at least 0, not {w!r}"
         if _validity.plainly_valid(event.x):
             return None
@@ -167,36 +172,46 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def _teach(self, released: list[Event]) -> list[Event]:
         """Learn all of `released`, even if the model raises on some."""
-        failure = None
+        failures = []
         for event in released:
             try:
-                if event.kwargs or event.weight != 1.0:
-                    self.model.learn_one(event.x, event.y, **self._arguments_for(event))
-                else:
-                    self.model.learn_one(event.x, event.y)
+                self._teach_one(self.model, event)
             except Exception as error:
-                failure = failure or error
-                self._gate._take_back(event, f"error: {error}")
-        if failure:
-            self._gate._report()
-            raise failure
+                failures.append((event, error))
+        if failures:
+            self._fail(failures)
         return released
 
-    def _arguments_for(self, event: Event) -> dict[str, Any]:
+    def _fail(self, failures: list[tuple[Event, Exception]]) -> NoReturn:
+        for event, error in failures:
+            self._gate._take_back(event, f"error: {error}")
+        self._gate._report()
+        raise failures[0][1]
+
+    def _teach_one(self, model: Any, event: Event) -> None:
+        if not event.kwargs and event.weight == 1.0:
+            model.learn_one(event.x, event.y)
+            return
         kwargs = dict(event.kwargs)
         if event.weight != 1.0 and self._uses_paced_weight:
             kwargs["w"] = kwargs.get("w", 1.0) * event.weight
         if not self._uses_w and kwargs.pop("w", 1.0) != 1.0:
             self._warn_of_unused("sample weights, so w has no effect")
-        return kwargs
+        model.learn_one(event.x, event.y, **kwargs)
 
     def _warn_of_unused(self, what: str) -> None:
         warnings.warn(f"{_weights.final_step(self.model)} cannot use {what}", stacklevel=3)
 
     def _predictor(self) -> Any:
         """The model that answers predictions."""
+        rule = self._adaptive
+        if rule and rule.opening and rule.opening.events:
+            return self._understudy.taught(self.model, rule.opening.plausible, self._teach_one)
         return self.model
 
-    @staticmethod
-    def _usable(x: Any) -> Any:
-        return x if _validity.plainly_valid(x) else _validity.usable_features(x)
+    def _usable(self, x: Any) -> Any:
+        """`x` as a prediction should see it."""
+        if self._adaptive and self._adaptive.features.is_ordinary(x):
+            return x
+        x = x if _validity.plainly_valid(x) else _validity.usable_features(x)
+        return self._adaptive.tamed(x) if self._adaptive else x

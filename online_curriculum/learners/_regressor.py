@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from river import base, linear_model, preprocessing
 
+from online_curriculum.gate._records import LARGEST, Event
 from online_curriculum.learners import _validity
 from online_curriculum.learners._learner import Learner
 
@@ -43,10 +44,37 @@ class CurriculumRegressor(Learner, base.Regressor):
     _kind = base.Regressor
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        rule = self._adaptive
+        if rule and rule.express.room and not kwargs and rule.features.is_ordinary(x):
+            express = rule.express
+            express.prediction = prediction = self.model.predict_one(x)
+            express.x = x.copy()
+            return prediction
         return self._predictor().predict_one(self._usable(x), **kwargs)
 
+    def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
+        """Offer an event to the gate, and learn whatever it releases."""
+        if kwargs or not (self._adaptive and self._adaptive.express.takes(x, y)):
+            self._learn(Event(x, y, kwargs))
+            return
+        try:
+            self.model.learn_one(x, y)
+        except Exception as error:
+            self._fail([(Event(x, y, index=self._gate._ledger.seen - 1), error)])
+
+    def _learn(self, event: Event) -> list[Event]:
+        rule = self._adaptive
+        if rule is None or self.difficulty is not None:
+            return super()._learn(event)
+        if not event.kwargs and rule.express.takes(event.x, event.y):
+            event.index = self._gate._ledger.seen - 1
+            return self._teach([event])
+        learned = super()._learn(event)
+        self._gate._open_express(rule)
+        return learned
+
     def _target_problem(self, y: Any) -> str | None:
-        if type(y) is float and abs(y) <= _validity.LARGEST:
+        if type(y) is float and abs(y) <= LARGEST:
             return None
         if not isinstance(y, (numbers.Real, np.bool_)):
             return f"is {reprlib.repr(y)}, not a number"

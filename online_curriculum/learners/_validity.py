@@ -9,8 +9,8 @@ import reprlib
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-# Scalers and gradients square and sum their inputs, which overflows not far above this.
-LARGEST = 1e100
+from online_curriculum.gate._records import LARGEST
+
 # Verdicts are a cache, so forgetting them costs only time.
 _MAX_VERDICTS = 10_000
 

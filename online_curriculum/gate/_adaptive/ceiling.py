@@ -1,0 +1,59 @@
+"""Holds a classifier's confident errors, but only where wrong labels are what explains them."""
+
+from __future__ import annotations
+
+import math
+
+from online_curriculum.gate._adaptive.record import TOSS_UP, Record
+
+# The error rate in this most confident share of predictions estimates the share of wrong labels.
+_SURE_SHARE = 0.5
+# Good models make this many confident errors on clean data.
+_LEAST_NOISE = 0.05
+# Nearer a coin toss, the estimate of the model's own errors blows up.
+_MOST_NOISE = 0.4
+# A model that errs more than this, wrong labels aside, would confirm its own mistakes.
+_MOST_OWN_ERROR = 0.15
+# Wrong labels are independent, which gives 1 ± 0.15. The errors of a model that lags are not.
+_MOST_CLUMPING = 1.3
+# Errors among this least confident share teach the boundary, and are never held.
+_UNSURE_SHARE = 0.35
+# The rest get through, so that a model that is wrong after all is still corrected.
+_HOLD_SHARE = 0.75
+
+
+def _confidence(loss: float) -> float:
+    return abs(loss - TOSS_UP)
+
+
+def _labels_are_to_blame(noise: float, record: Record) -> bool:
+    if not _LEAST_NOISE < noise < _MOST_NOISE or record.clumping > _MOST_CLUMPING:
+        return False
+    # A wrong label can happen to match a wrong prediction.
+    lucky = noise / max(1, len(record.familiar) - 1)
+    return (record.error_rate - noise) / (1 - noise - lucky) <= _MOST_OWN_ERROR
+
+
+class Ceiling:
+    def __init__(self) -> None:
+        self._limit = math.inf
+        self._owed = 0.0
+
+    def adjust(self, record: Record) -> None:
+        self._limit = math.inf
+        ranked = sorted(record.losses, key=_confidence)
+        surest = ranked[int(len(ranked) * (1 - _SURE_SHARE)) :]
+        if not surest:
+            return
+        if _labels_are_to_blame(sum(loss >= TOSS_UP for loss in surest) / len(surest), record):
+            # A model without probabilities gets a limit of 1, which no loss exceeds.
+            self._limit = TOSS_UP + _confidence(ranked[int(len(ranked) * _UNSURE_SHARE)])
+
+    def holds(self, loss: float) -> bool:
+        if loss <= self._limit:
+            return False
+        self._owed += _HOLD_SHARE
+        if self._owed < 1:
+            return False
+        self._owed -= 1
+        return True

@@ -1,0 +1,54 @@
+"""How a classifier usually does on this stream."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Hashable, Sequence
+
+# The loss at which the label ties with another class. From here up, the model is wrong.
+TOSS_UP = 0.5
+# Enough events to give an error rate to about 0.02.
+_MEMORY = 500
+# With fewer on record, there is no telling what is usual, and every label is learned.
+_LEAST_EVIDENCE = 50
+# A class is familiar if the model got it right this often among this many recent events. Only a
+# familiar label is ever doubted, so that a new or rare class is always learned.
+_FAMILIAR_HITS = 3
+_FAMILIAR_SPAN = 200
+# Errors are counted in blocks this long, to see whether they come together.
+_BLOCK = 10
+
+
+def clumping(errors: Sequence[bool]) -> float:
+    """The variance of a block's errors over what independent errors would give, but at least 1."""
+    rate = sum(errors) / len(errors)
+    if rate in (0, 1):
+        return 1.0
+    totals = [0, *itertools.accumulate(errors)]
+    counts = [end - start for start, end in zip(totals, totals[_BLOCK:], strict=False)]
+    variance = sum((count - _BLOCK * rate) ** 2 for count in counts) / len(counts)
+    return max(1.0, variance / (_BLOCK * rate * (1 - rate)))
+
+
+class Record:
+    def __init__(self) -> None:
+        self._recent: collections.deque[tuple[Hashable, float]] = collections.deque(maxlen=_MEMORY)
+        self.familiar: frozenset[Hashable] = frozenset()
+        self.losses: list[float] = []
+        self.error_rate = 0.5
+        self.clumping = 1.0
+
+    def add(self, label: Hashable, loss: float) -> None:
+        self._recent.append((label, loss))
+
+    def sum_up(self) -> None:
+        latest = itertools.islice(reversed(self._recent), _FAMILIAR_SPAN)
+        hits = collections.Counter(label for label, loss in latest if loss < TOSS_UP)
+        self.familiar = frozenset(label for label in hits if hits[label] >= _FAMILIAR_HITS)
+        self.losses = [loss for label, loss in self._recent if label in self.familiar]
+        if len(self.losses) < _LEAST_EVIDENCE:
+            self.familiar, self.losses = frozenset(), []
+            return
+        errors = [loss >= TOSS_UP for loss in self.losses]
+        self.error_rate, self.clumping = sum(errors) / len(errors), clumping(errors)

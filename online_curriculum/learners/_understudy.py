@@ -1,0 +1,29 @@
+"""Predictions while the gate still holds the first events."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from online_curriculum.gate import Event
+
+
+class Understudy:
+    """A copy of the model that has learned those first events that look sound so far.
+
+    Learning cannot be undone, so the real model waits until the first events can be compared.
+    Without a copy to answer meanwhile, that wait would cost accuracy on every clean stream.
+    """
+
+    def __init__(self) -> None:
+        self._model: Any = None
+        self._learned: list[Event] = []
+
+    def taught(self, model: Any, events: list[Event], teach: Callable[[Any, Event], None]) -> Any:
+        if self._model is None or events[: len(self._learned)] != self._learned:
+            self._model, self._learned = copy.deepcopy(model), []
+        for event in events[len(self._learned) :]:
+            self._learned.append(event)
+            teach(self._model, event)
+        return self._model

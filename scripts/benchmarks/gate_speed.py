@@ -1,0 +1,145 @@
+"""Time the gate beside its peers. Exits with 1 if a limit is missed."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import itertools
+import random
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+from river import linear_model, preprocessing
+from timing import Comparison, compare
+
+from online_curriculum import (
+    AsyncGate,
+    CurriculumClassifier,
+    CurriculumRegressor,
+    Gate,
+    difficulty,
+    pacing,
+)
+
+FEATURES = [f"x{i}" for i in range(10)]
+EVENTS_PER_ROUND = 3000
+ROUNDS = 31
+
+
+def stream(target: Callable, seed: int = 0) -> list[tuple]:
+    rng = random.Random(seed)
+    xs = [{name: rng.gauss(0, 1) for name in FEATURES} for _ in range(EVENTS_PER_ROUND)]
+    return [(x, target(sum(x.values()), rng)) for x in xs]
+
+
+def spiky(signal: float, rng: random.Random) -> float:
+    spike = rng.choice((-1, 1)) * rng.uniform(5, 20) * 10**0.5 if rng.random() < 0.05 else 0
+    return signal + rng.gauss(0, 1) + spike
+
+
+def mislabelled(signal: float, rng: random.Random) -> bool:
+    return (signal > 0) != (rng.random() < 0.15)
+
+
+def linear():
+    return preprocessing.StandardScaler() | linear_model.LinearRegression()
+
+
+def logistic():
+    return preprocessing.StandardScaler() | linear_model.LogisticRegression()
+
+
+def predicting_and_learning(model, events: list[tuple]) -> Callable[[], None]:
+    def run() -> None:
+        for x, y in events:
+            model.predict_one(x)
+            model.learn_one(x, y)
+
+    return run
+
+
+def learner_against_bare(kind: type, model: Callable, target: Callable) -> Comparison:
+    events = stream(target)
+    ours, peer = (predicting_and_learning(m, events) for m in (kind(model()), model()))
+    return compare(ours, peer, rounds=ROUNDS)
+
+
+def async_against_sync() -> Comparison:
+    events = stream(spiky)
+
+    def synchronously() -> None:
+        model = linear()
+        gate = Gate(difficulty.Loss(model))
+        for x, y in events:
+            for event in gate.offer(x, y):
+                model.learn_one(event.x, event.y)
+
+    async def asynchronously() -> None:
+        model = linear()
+        queue = AsyncGate(Gate(difficulty.Loss(model)))
+
+        async def produce() -> None:
+            for x, y in events:
+                await queue.put(x, y)
+            await queue.aclose()
+
+        producer = asyncio.create_task(produce())
+        async for event in queue:
+            model.learn_one(event.x, event.y)
+        await producer
+
+    return compare(lambda: asyncio.run(asynchronously()), synchronously, rounds=ROUNDS)
+
+
+def holding(count: int) -> Callable[[], None]:
+    """A full buffer: each event is held and pushes out the oldest, and each window rescores."""
+    learner = CurriculumRegressor(
+        linear(), pacing.Competence(0, 0), capacity=count, max_hold=10**9, window=100
+    )
+    events = stream(spiky)
+    for x, y in itertools.cycle(events):
+        learner.learn_one(x, y)
+        if learner.stats.held == count:
+            return predicting_and_learning(learner, events)
+    raise AssertionError("the cycle is endless")
+
+
+def slowest_event(learner, events: list[tuple]) -> str:
+    seconds = []
+    gc.collect()
+    for x, y in events * 10:
+        start = time.thread_time()
+        learner.predict_one(x)
+        learner.learn_one(x, y)
+        seconds.append(time.thread_time() - start)
+    slowest, median = max(seconds), statistics.median(seconds)
+    return f"{slowest * 1000:.1f} ms, {slowest / median:.0f} times the median event"
+
+
+def main() -> int:
+    rows = [
+        ("CurriculumRegressor", learner_against_bare(CurriculumRegressor, linear, spiky), 1.6),
+        (
+            "CurriculumClassifier",
+            learner_against_bare(CurriculumClassifier, logistic, mislabelled),
+            2.8,
+        ),
+        ("AsyncGate", async_against_sync(), 1.3),
+        ("100,000 held", compare(holding(100_000), holding(1000), rounds=9), 1.5),
+    ]
+    for name, result, limit in rows:
+        each = result.peer_seconds / EVENTS_PER_ROUND * 1e6
+        print(f"{name:22}{result}, limit {limit}; the peer takes {each:.1f} µs an event")
+    for name, learner, target in [
+        ("regressor", CurriculumRegressor(linear()), spiky),
+        ("classifier", CurriculumClassifier(logistic()), mislabelled),
+        ("1,000 rescored", CurriculumRegressor(linear(), pacing.Competence(0, 0)), spiky),
+    ]:
+        print(f"Slowest event, {name}: {slowest_event(learner, stream(target))}")
+    return int(any(result.ratio > limit for _, result, limit in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
