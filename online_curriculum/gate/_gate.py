@@ -65,7 +65,7 @@ class Gate:
         Called as `on_drop(event, reason)` for each dropped or rejected event.
     on_change
         Called as `on_change(change, stats)` when a "quarantine" starts, and when it ends as a
-        "burst" or as "drift".
+        "burst" or as "drift". A lasting rise in a regressor's error is reported as "drift" too.
 
     Examples
     --------

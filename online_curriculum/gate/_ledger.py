@@ -16,7 +16,7 @@ class Ledger:
         self.max_hold = max_hold
         self.when_full = when_full
         self.when_overdue = when_overdue
-        self.seen = self.learned = self.dropped = self.rejected = self.windows = 0
+        self.seen = self.learned = self.dropped = self.rejected = self.windows = self.drifts = 0
         # The held events twice, oldest first and longest unscored first, so that no step
         # costs more for a larger buffer.
         self.held: collections.OrderedDict[int, Event] = collections.OrderedDict()
@@ -59,6 +59,10 @@ class Ledger:
         self._remove(event)
         self.rejected += 1
         self.reports.append((event, reason))
+
+    def note(self, change: Change) -> None:
+        self.drifts += change == "drift"
+        self.reports.append(change)
 
     def settle(self, event: Event, policy: Policy, reason: str) -> None:
         if policy == "release":

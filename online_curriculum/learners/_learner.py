@@ -19,6 +19,7 @@ from online_curriculum.gate._records import LARGEST, OnChange, OnDrop, Policy
 from online_curriculum.learners import _validity, _weights
 from online_curriculum.learners._understudy import Understudy
 from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
+from online_curriculum.teachers import _restart
 
 
 class Learner(base.Wrapper[Any], base.Estimator):
@@ -81,6 +82,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
         )
         rule = self._gate._rule
         self._adaptive = rule if isinstance(rule, AdaptiveRule) else None
+        self._drifts = 0
         self._features = _validity.FeatureCheck()
         self._understudy = Understudy()
         self._uses_w = _weights.uses_weights(model)
@@ -172,12 +174,17 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def _teach(self, released: list[Event]) -> list[Event]:
         """Learn all of `released`, even if the model raises on some."""
+        if self.restart_annealing and self._drifts != self._gate._ledger.drifts:
+            self._drifts = self._gate._ledger.drifts
+            _restart.restart_annealing(self.model)
         failures = []
         for event in released:
             try:
                 self._teach_one(self.model, event)
             except Exception as error:
                 failures.append((event, error))
+        if released:
+            self._understudy.dismiss()
         if failures:
             self._fail(failures)
         return released
@@ -204,9 +211,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def _predictor(self) -> Any:
         """The model that answers predictions."""
-        rule = self._adaptive
-        if rule and rule.opening and rule.opening.events:
-            return self._understudy.taught(self.model, rule.opening.plausible, self._teach_one)
+        opening = self._adaptive and self._adaptive.opening
+        if opening and opening.events:
+            return self._understudy.taught(self.model, opening.plausible, self._teach_one)
         return self.model
 
     def _usable(self, x: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,12 @@ class Understudy:
     """
 
     def __init__(self) -> None:
+        self.dismiss()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Understudy, ()  # It is made again when needed.
+
+    def dismiss(self) -> None:
         self._model: Any = None
         self._learned: list[Event] = []
 
@@ -25,5 +32,7 @@ class Understudy:
             self._model, self._learned = copy.deepcopy(model), []
         for event in events[len(self._learned) :]:
             self._learned.append(event)
-            teach(self._model, event)
+            # If the model cannot learn this event, that is reported when the real one tries.
+            with contextlib.suppress(Exception):
+                teach(self._model, event)
         return self._model

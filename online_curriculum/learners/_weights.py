@@ -32,8 +32,10 @@ def uses_weights(model: Any) -> bool:
     takes_anything = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     if not takes_anything or isinstance(model, _IGNORE_WEIGHTS):
         return False
-    if isinstance(model, (base.Wrapper, base.WrapperEnsemble)):
-        return uses_weights(getattr(model, "_wrapped_model", None) or model.model)  # type: ignore[union-attr]
+    if isinstance(model, base.Wrapper):
+        return uses_weights(model._wrapped_model)
+    if isinstance(model, base.WrapperEnsemble):
+        return uses_weights(model.model)
     return True
 
 

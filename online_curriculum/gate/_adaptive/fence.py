@@ -108,8 +108,8 @@ class Fence:
             self.targets.add(target)
         self._last_target = targets[-1]
 
-    def measure(self, sorted_scores: Sequence[float]) -> None:
-        self._agreement = _AGREEMENT * sorted_scores[len(sorted_scores) * 3 // 4]
+    def measure(self, upper_quartile: float) -> None:
+        self._agreement = _AGREEMENT * upper_quartile
         self.targets.measure()
         if self._scores:
             self._scores.measure()

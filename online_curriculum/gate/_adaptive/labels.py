@@ -45,14 +45,14 @@ class LabelGuard:
             evidence = run_evidence(event._score, record.error_rate)
             if not self._quarantine and self._alarm.fires(evidence / record.clumping):
                 self._quarantine = Quarantine()
-                self._ledger.reports.append("quarantine")
+                self._ledger.note("quarantine")
             if self._quarantine:
                 self._confine(self._quarantine, event, evidence)
             else:
                 self._pass_ceiling(event)
         self._waited = self._waited + 1 if self._quarantine else max(0, self._waited - 1)
         if self._quarantine and self._waited >= self._wait:
-            self._ledger.reports.append("drift")
+            self._ledger.note("drift")
             for held in self._still_held(self._quarantine.events):
                 self._ledger.release(held)
             self._start_afresh()
@@ -71,7 +71,7 @@ class LabelGuard:
         run, self._quarantine = self._quarantine, None
         if run is None:
             return
-        self._ledger.reports.append("burst")
+        self._ledger.note("burst")
         length = run.length if run.length >= _SHORTEST_BURST else 0
         for event in self._still_held(run.events[:length]):
             self._ledger.drop(event, "burst")

@@ -18,6 +18,7 @@ from online_curriculum.difficulty import Loss, _residual
 from online_curriculum.gate._adaptive.express import Express
 from online_curriculum.gate._adaptive.fence import Fence
 from online_curriculum.gate._adaptive.labels import LabelGuard
+from online_curriculum.gate._adaptive.lag import Lag
 from online_curriculum.gate._adaptive.opening import Opening
 from online_curriculum.gate._adaptive.run import Run
 from online_curriculum.gate._adaptive.screen import Screen
@@ -34,6 +35,7 @@ class AdaptiveRule:
         self.features = self._screen.features
         self._labels = LabelGuard(ledger, wait) if classifies else None
         self._run = Run(wait)
+        self._lag = Lag(wait) if is_loss and not classifies else None
         self.express = Express(ledger)
         self._last_target: float | None = None
         self._arrived = self._held_back = self._idle_windows = 0
@@ -71,16 +73,17 @@ class AdaptiveRule:
             self._admit(event)
         else:
             self._ledger.hold(event)
-            if run.follows_ordinary:
-                screen.note_lone_suspect(event, excess)
+            screen.note_suspect(event, excess, alone=run.follows_ordinary)
             run.suspect(event.index, excess, stuck and screen.targets_vary)
         self._held_back += event.index in self._ledger.held
         if run.active != was_running:
-            self._ledger.reports.append("quarantine" if run.active else "burst")
+            self._ledger.note("quarantine" if run.active else "burst")
         if run.is_drift:
             run.end()
-            self._ledger.reports.append("drift")
+            self._ledger.note("drift")
             self._start_from(run.onset)
+            if self._lag:
+                self._lag.forget()
 
     def open_express(self, room: int) -> None:
         """Let up to `room` events take the short cut."""
@@ -106,6 +109,9 @@ class AdaptiveRule:
         self._review(rescored)
         if self._arrived:
             self.competence = 1 - self._held_back / self._arrived
+            admitted = self._arrived - self._held_back
+            if self._lag and self._lag.is_drift(self._screen.upper_quartile, admitted):
+                self._ledger.note("drift")
         # A run that the stream never finishes must not keep its events for ever.
         self._idle_windows = 0 if self._arrived else self._idle_windows + 1
         if self._idle_windows >= self._ledger.max_hold:
@@ -157,7 +163,7 @@ class AdaptiveRule:
         for event, _ in sorted(rescored, key=lambda pair: pair[1]):
             if self._labels and self._labels.holds(event):
                 self._labels.review(event)
-            elif self._screen.excess(event) <= 1:
+            elif self._screen.clears(event, self._ledger.seen):
                 # Not admitted to the screen: in this order, junk would widen it step by step.
                 self._ledger.release(event)
 
@@ -169,7 +175,7 @@ class AdaptiveRule:
 
     def _end_runs(self) -> None:
         if self._run.active:
-            self._ledger.reports.append("burst")
+            self._ledger.note("burst")
         self._run.end()
         if self._labels:
             self._labels.end_run()

@@ -9,11 +9,12 @@ from online_curriculum.gate._adaptive.features import Bands, Features, FeatureWa
 from online_curriculum.gate._adaptive.fence import Fence
 from online_curriculum.gate._adaptive.pockets import Pockets, WildClasses
 from online_curriculum.gate._adaptive.run import WILD
+from online_curriculum.gate._adaptive.tails import Tails
 from online_curriculum.gate._records import Event
 
-# A feature this far out (15 deviations of normal data) is suspect whatever the model says. One
+# A feature this far out (25 deviations of normal data) is suspect whatever the model says. One
 # just outside its band is suspect if the model disputes the event too, and then only just.
-_WILD_FEATURE = 3.0
+_WILD_FEATURE = 5.0
 _ONLY_JUST = 1.001
 # Scores are of the model as it is now, so they age quickly.
 _SCORE_MEMORY = 100
@@ -34,11 +35,17 @@ class Screen:
         self.sorted_scores = [0.0]
         self._scores: collections.deque[float] = collections.deque([0.0], maxlen=_SCORE_MEMORY)
         self._pockets = Pockets()
+        self._tails = Tails()
         self._wild_classes = WildClasses()
         self._lone_suspects: collections.deque[tuple[int, Features]] = collections.deque(
             maxlen=_POCKET_SPAN
         )
         self._admitted = self._measure_at = self._search_at = 0
+
+    @property
+    def upper_quartile(self) -> float:
+        """Of the recent scores of admitted events."""
+        return self.sorted_scores[len(self.sorted_scores) * 3 // 4]
 
     @property
     def targets_vary(self) -> bool:
@@ -61,10 +68,19 @@ class Screen:
         event._suspicion = "feature" if odd > far else "target"
         return max(odd, far)
 
-    def note_lone_suspect(self, event: Event, excess: float) -> None:
+    def clears(self, event: Event, now: int) -> bool:
+        """Whether a held event has stopped being suspect, `now` that so many have been seen."""
+        if self.excess(event) <= 1:
+            return True
+        bands = self.features.bands
+        return not self.fence and self._tails.explain(event, bands.outside(event.x), now)
+
+    def note_suspect(self, event: Event, excess: float, alone: bool) -> None:
         if not self.fence:
-            self._wild_classes.count(event.y, wild=True)
-        elif event._suspicion == "target" and excess < WILD and isinstance(event.x, dict):
+            self._tails.note(event, self.features.bands.outside(event.x))
+            if alone:
+                self._wild_classes.count(event.y, wild=True)
+        elif alone and event._suspicion == "target" and excess < WILD and isinstance(event.x, dict):
             self._lone_suspects.append((self._admitted, event.x))
 
     def admit(self, event: Event, trusted: bool = False) -> None:
@@ -97,7 +113,7 @@ class Screen:
         self.sorted_scores = sorted(self._scores)
         self.features.discover()
         if self.fence:
-            self.fence.measure(self.sorted_scores)
+            self.fence.measure(self.upper_quartile)
         if self._admitted >= self._search_at:
             self._search_for_pockets()
 

@@ -1,0 +1,311 @@
+"""The default gate on whole streams."""
+
+import math
+import pickle
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from river import base, linear_model, naive_bayes, optim, preprocessing
+from river.datasets import synth
+
+from online_curriculum import (
+    CurriculumClassifier,
+    CurriculumRegressor,
+    Gate,
+    difficulty,
+    pacing,
+    teachers,
+)
+
+
+def linear(*args, **options):
+    return preprocessing.StandardScaler() | linear_model.LinearRegression(*args, **options)
+
+
+def logistic():
+    return preprocessing.StandardScaler() | linear_model.LogisticRegression(optim.SGD(0.05))
+
+
+def plane(count=2500, noise=lambda rng: rng.gauss(0, 0.5)):
+    rng = random.Random(1)
+    xs = [{"a": rng.gauss(0, 1), "b": rng.gauss(5, 2)} for _ in range(count)]
+    return [(x, 10 + 2 * x["a"] - x["b"] + noise(rng)) for x in xs]
+
+
+def sea(count=3000):
+    return list(synth.SEA(seed=4).take(count))
+
+
+def altered(events, where, change):
+    return [change(x, y) if i in where else (x, y) for i, (x, y) in enumerate(events)]
+
+
+def error(model, events, truth=None, start=0):
+    errors = []
+    for (x, y), (_, true) in zip(events, truth or events, strict=True):
+        prediction = model.predict_one(x)
+        wrong = isinstance(true, bool | str)
+        errors.append(prediction != true if wrong else abs(prediction - true))
+        model.learn_one(x, y)
+    return sum(errors[start:]) / len(errors[start:])
+
+
+class Watched:
+    def __init__(self, model, **options):
+        kind = CurriculumClassifier if isinstance(model, base.Classifier) else CurriculumRegressor
+        self.dropped, self.changes = {}, []
+        self.learner = kind(
+            model,
+            on_drop=lambda event, reason: self.dropped.update({event.index: reason}),
+            on_change=lambda change, stats: self.changes.append((change, stats.state)),
+            **options,
+        )
+
+    def through(self, events):
+        error(self.learner, events)
+        self.learner.flush()
+        return self
+
+
+@pytest.mark.parametrize(
+    ("model", "events"),
+    [
+        (linear, plane(1000, lambda rng: rng.uniform(-1, 1))),
+        (linear, [(x, 5.0) for x, _ in plane(600)]),
+        (linear, [(x, y + i / 10) for i, (x, y) in enumerate(plane(1000))]),
+        (logistic, sea(1000)),
+    ],
+    ids=["regression", "constant", "trend", "classification"],
+)
+def test_a_clean_stream_gives_the_very_same_predictions(model, events):
+    learner = Watched(model()).learner
+    assert error(learner, events) == error(model(), events)
+    assert (learner.stats.learned, learner.stats.competence) == (len(events), 1)
+
+
+rng = random.Random(2)
+FAULTS = {
+    "sentinel": lambda x, y: (x, -9999),
+    "units": lambda x, y: (x, y * 1000 + 5000),
+    "junk": lambda x, y: (x, rng.choice((-1, 1)) * rng.uniform(500, 5000)),
+    "feature sentinel": lambda x, y: (x | {"a": -9999}, y),
+    "feature units": lambda x, y: (x | {"b": x["b"] * 1000 + 5000}, y),
+}
+PLACES = {
+    "scattered": set(range(45, 2500, 17)),
+    "first": {0, 1, 7},
+    "long run": set(range(100, 1200)),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("place", PLACES)
+def test_exactly_the_wild_events_are_dropped(fault, place):
+    gated = Watched(linear()).through(altered(plane(), PLACES[place], FAULTS[fault]))
+    assert set(gated.dropped) == PLACES[place]
+    run = [("quarantine", "quarantine"), ("burst", "open")]
+    assert gated.changes == (run if place == "long run" else [])
+
+
+def test_a_logger_that_starts_late_teaches_nothing():
+    gated = Watched(linear()).through(altered(plane(600), range(150), FAULTS["sentinel"]))
+    assert gated.dropped == dict.fromkeys(range(150), "target")
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_classifier_is_kept_from_wild_features(place):
+    events = altered(sea(), PLACES[place], lambda x, y: (x | {0: -9999}, y))
+    assert set(Watched(logistic()).through(events).dropped) == PLACES[place]
+
+
+def test_the_scale_of_the_target_does_not_matter():
+    spiky = altered(plane(), PLACES["scattered"], lambda x, y: (x, y + 40))
+    dropped = [
+        Watched(linear()).through([(x, y * scale) for x, y in spiky]).dropped
+        for scale in (2**-30, 1, 2**20)
+    ]
+    assert dropped[0] == dropped[1] == dropped[2]
+    assert len(dropped[0]) > 0.9 * len(PLACES["scattered"])
+
+
+def test_competence_falls_with_faults_and_returns():
+    learner = CurriculumRegressor(linear())
+    error(learner, altered(plane(630), range(0, 630, 10), FAULTS["sentinel"]))
+    assert learner.stats.competence == pytest.approx(0.9)
+    error(learner, plane(100))
+    assert learner.stats.competence == 1
+
+
+def test_drift_is_released_but_not_the_faults_inside_it():
+    raised = altered(plane(), range(1000, 2500), lambda x, y: (x, y + 25))
+    gated = Watched(linear()).through(altered(raised, {1030, 1060}, FAULTS["sentinel"]))
+    assert [change for change, _ in gated.changes] == ["quarantine", "drift"]
+    assert set(gated.dropped) == {1030, 1060}
+
+
+@pytest.mark.parametrize(("wait", "outcome"), [(50, "drift"), (400, "burst")])
+@pytest.mark.parametrize(
+    ("model", "events", "change"),
+    [(linear, plane(), lambda x, y: (x, y + 30)), (logistic, sea(), lambda x, y: (x, not y))],
+    ids=["regression", "classification"],
+)
+def test_the_wait_tells_a_burst_from_drift(wait, outcome, model, events, change):
+    gated = Watched(model(), pacing=pacing.Adaptive(wait))
+    gated.through(altered(events, range(1000, 1200), change))
+    assert [change for change, _ in gated.changes[:2]] == ["quarantine", outcome]
+    assert (len(gated.dropped) > 190) == (outcome == "burst")
+
+
+@pytest.mark.parametrize("change", [lambda x, y: (x, y + 25), lambda x, y: (x, 10 - y)])
+def test_a_restart_lets_an_annealed_teacher_follow_drift(change):
+    events = altered(plane(4000), range(2000, 4000), change)
+
+    def late_error(restart):
+        rate = teachers.AnnealedRate(0.05, 10)
+        model = linear(teachers.AnnealedGradientDescent(0.05, 10), intercept_lr=rate)
+        return error(CurriculumRegressor(model, restart_annealing=restart), events, start=3000)
+
+    assert late_error(True) < late_error(False) / 2
+
+
+def test_a_heavy_tail_is_learned():
+    events = plane(4000, lambda rng: 3 * rng.lognormvariate(0, 1))
+    assert len(Watched(linear()).through(events).dropped) < 20
+
+
+def test_a_new_kind_of_event_is_not_locked_out():
+    events = altered(plane(), range(500, 2500, 10), lambda x, y: (x | {"new shop": 1}, y + 40))
+    gated = Watched(linear_model.LinearRegression(optim.SGD(0.01))).through(events)
+    assert len(gated.dropped) < 10
+
+
+def test_wrong_labels_do_less_harm():
+    rng = random.Random(3)
+    noisy = [(x, y != (rng.random() < 0.2)) for x, y in sea()]
+    assert error(CurriculumClassifier(logistic()), noisy, sea()) < 0.9 * error(
+        logistic(), noisy, sea()
+    )
+
+
+@pytest.mark.parametrize("where", [range(1000, 1300), range(1000, 3000, 100)], ids=["run", "rare"])
+@pytest.mark.parametrize("reading", [12, 5000])
+def test_a_new_class_is_learned(where, reading):
+    rng = random.Random(4)
+    named = [(x, str(y)) for x, y in sea()]
+    events = altered(named, where, lambda x, y: (x | {0: reading + rng.random()}, "new"))
+    gated = Watched(naive_bayes.GaussianNB()).through(events)
+    assert gated.learner.model.predict_one({0: reading + 0.5, 1: 5, 2: 5}) == "new"
+
+
+def test_a_model_without_probabilities_is_kept_from_a_burst():
+    class LabelsOnly(base.Classifier):
+        def __init__(self):
+            self.inner = logistic()
+
+        def learn_one(self, x, y):
+            self.inner.learn_one(x, y)
+
+        def predict_one(self, x):
+            return self.inner.predict_one(x)
+
+    gated = Watched(LabelsOnly()).through(
+        altered(sea(), range(1000, 1100), lambda x, y: (x, not y))
+    )
+    assert 90 < len(gated.dropped) < 110
+
+
+def test_a_model_that_cannot_fit_still_gets_its_events():
+    rng = random.Random(5)
+    xor = [(x, (x[0] > 5) != (x[1] > 5)) for x, _ in sea()]
+    noise = [(x, rng.gauss(0, 1)) for x, _ in plane()]
+    assert len(Watched(logistic()).through(xor).dropped) < 60
+    assert len(Watched(linear()).through(noise).dropped) < 10
+
+
+def test_a_score_of_the_users_own_is_fenced_too():
+    model, dropped = linear(), set()
+    gate = Gate(
+        lambda x, y: (model.predict_one(x) - y) ** 2, on_drop=lambda e, _: dropped.add(e.index)
+    )
+    for x, y in altered(plane(), PLACES["scattered"], FAULTS["sentinel"]):
+        for event in gate.offer(x, y):
+            model.learn_one(event.x, event.y)
+    gate.flush()
+    assert dropped >= PLACES["scattered"]
+    assert len(dropped) < len(PLACES["scattered"]) + 25
+
+
+@pytest.mark.parametrize(
+    ("model", "events"),
+    [
+        (linear, plane(10)),
+        (linear, altered(plane(550), range(500, 550), FAULTS["sentinel"])),
+        (logistic, altered(sea(550), range(500, 550), lambda x, y: (x, not y))),
+    ],
+    ids=["warming up", "wild run", "label run"],
+)
+def test_windows_closed_on_a_quiet_stream_settle_everything(model, events):
+    learner = Watched(model()).learner
+    error(learner, events)
+    assert learner.stats.held and learner.stats.state != "open"
+    for _ in range(8):
+        learner.close_window()
+    assert (learner.stats.held, learner.stats.state) == (0, "open")
+
+
+def test_memory_stops_growing_on_an_endless_fault():
+    learner = CurriculumRegressor(linear(), capacity=50)
+    error(learner, plane(500))
+    sizes = []
+    for _ in range(2):
+        error(learner, altered(plane(2000), range(2000), FAULTS["sentinel"]))
+        sizes.append(len(pickle.dumps(learner)))
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.01)
+
+
+def rough_stream(seed, classify):
+    """Spells of each kind of trouble, in a random order."""
+    rng, events, level = random.Random(seed), [], 0
+    for _ in range(8):
+        share, wild = rng.choice([0, 0.05, 0.3, 1]), rng.choice([6, 30, -9999, math.inf])
+        level += rng.choice([0, 0, 10])
+        for _ in range(rng.randrange(20, 200)):
+            x = {"a": rng.gauss(0, 1), "b": rng.randrange(3)}
+            y = x["a"] > level / 10 if classify else round(x["a"] + level, 1)
+            if rng.random() < share:
+                x, y = rng.choice([(x | {"a": wild}, y), (x, not y if classify else y + wild)])
+            events.append((x, y))
+    return events
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.booleans(), st.sampled_from([1, 30, 100, None]), st.booleans())
+def test_predicting_and_pickling_change_no_outcome(seed, classify, window, small):
+    options = {"window": window, "capacity": 20 if small else 1000, "pacing": pacing.Adaptive(60)}
+    events = rough_stream(seed, classify)
+    model = logistic() if classify else linear()
+    kind = CurriculumClassifier if classify else CurriculumRegressor
+    learner = kind(model.clone(), when_invalid="reject", **options)
+    gate, out = Gate(difficulty.Loss(model), **options), []
+    gate.on_drop = lambda event, _: out.append(event.tag)
+
+    def learn(released):
+        for event in released:
+            out.append(event.tag)
+            model.learn_one(event.x, event.y)
+
+    valid = [i for i, (x, y) in enumerate(events) if math.isfinite(x["a"] + y)]
+    for i, (x, y) in enumerate(events):
+        learner.predict_one(x)
+        learner.learn_one(x, y)
+        if i % 211 == 5:
+            learner = pickle.loads(pickle.dumps(learner))
+        if math.isfinite(x["a"] + y):
+            learn(gate.offer(x, y, tag=i))
+    learn(gate.flush())
+    learner.flush()
+    assert sorted(out) == valid
+    assert learner.model[-1].weights == model[-1].weights
+    assert (learner.stats.competence, learner.stats.held) == (gate.stats.competence, 0)
