@@ -8,7 +8,7 @@ from river import linear_model, preprocessing
 
 from online_curriculum import teachers
 from online_curriculum._reading import Schema
-from online_curriculum._recipe._parts import Scaler, SteadyRegression
+from online_curriculum._recipe._parts import Pair, Scaler, SteadyRegression
 
 MODELS = ("linear", "softmax", "tree", "forest", "knn")
 TAUGHT = ("linear", "softmax")
@@ -29,19 +29,18 @@ def built_in(name: str, teacher: Any, schema: Schema) -> Any:
             f"the model {name} classifies, but the task is regression; "
             "choose another, or pass --task classification"
         )
-    scaler = Scaler() if schema.has_categories else preprocessing.StandardScaler()
     if name in TAUGHT:
         if not classifies:
-            return scaler | _regression(teacher)
+            return Pair(Scaler(), _regression(teacher))
         teacher = teacher or _default_teacher(_CLASSIFICATION_RATE)
         if name == "linear" and schema.task == "binary":
-            return scaler | linear_model.LogisticRegression(teacher)
-        return Scaler(bias=True) | linear_model.SoftmaxRegression(teacher)
+            return Pair(Scaler(), linear_model.LogisticRegression(teacher))
+        return Pair(Scaler(bias=True), linear_model.SoftmaxRegression(teacher))
     if name == "knn":
         from river import neighbors
 
         kind = neighbors.KNNClassifier if classifies else neighbors.KNNRegressor
-        return scaler | kind(engine=neighbors.SWINN(seed=_SEED))
+        return Pair(Scaler(), kind(engine=neighbors.SWINN(seed=_SEED)))
     return _trees(name, classifies)
 
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-import math
+from math import copysign, hypot, sqrt
 from typing import Any
 
-from river import base, linear_model, preprocessing
+from river import base, compose, linear_model, optim
+from river.utils import VectorDict
+
+from online_curriculum import teachers
 
 _BIAS = "(bias)"
+_UNSEEN = (0, 0.0, 0.0, 0.0)
+_DESCENT = (teachers.AnnealedGradientDescent, teachers.GradientDescent)
+_SQUARED = optim.losses.Squared
 
 
 class Scaler(base.Transformer):
-    """Standardises measurements, and leaves the indicators of categories at 0 or 1.
+    """Standardises measurements as River's `StandardScaler` does, and leaves categories at 0 or 1.
 
-    Standardised, a rare indicator would be huge. A category may also come as it is in the log:
-    `{"colour": "red"}` means `{"colour=red": 1}`.
+    Standardised, a rare category's indicator would be huge. A category may also come as it is in
+    the log: `{"colour": "red"}` means `{"colour=red": 1}`.
 
     Parameters
     ----------
@@ -25,32 +31,46 @@ class Scaler(base.Transformer):
 
     def __init__(self, bias: bool = False) -> None:
         self.bias = bias
-        self.measurements = preprocessing.StandardScaler()
+        # Each measurement's count, mean, variance and standard deviation.
+        self.moments: dict[Any, tuple[int, float, float, float]] = {}
 
     def learn_one(self, x: dict[Any, Any]) -> None:
-        self.measurements.learn_one(_split(x)[0])
+        self.learn_and_transform(x)
+
+    def learn_and_transform(self, x: dict[Any, Any]) -> dict[Any, float]:
+        """Both steps in one loop, which is most of a linear model's time."""
+        moments, scaled = self.moments, {_BIAS: 1.0} if self.bias else {}
+        for name, value in x.items():
+            if type(value) is float or _is_measurement(name, value, scaled):
+                count, mean, variance, _ = moments.get(name, _UNSEEN)
+                count += 1
+                before = value - mean
+                mean += before / count
+                after = value - mean
+                variance += (before * after - variance) / count
+                spread = sqrt(variance)
+                moments[name] = count, mean, variance, spread
+                scaled[name] = after / spread if spread else 0.0
+        return scaled
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
-        measurements, indicators = _split(x)
-        if self.bias:
-            indicators[_BIAS] = 1.0
-        scaled: dict[Any, Any] = self.measurements.transform_one(measurements)
-        return scaled | indicators
+        moments, scaled = self.moments, {_BIAS: 1.0} if self.bias else {}
+        for name, value in x.items():
+            if type(value) is float or _is_measurement(name, value, scaled):
+                _, mean, _, spread = moments.get(name, _UNSEEN)
+                scaled[name] = (value - mean) / spread if spread else 0.0
+        return scaled
 
 
-def _split(x: dict[Any, Any]) -> tuple[dict[Any, Any], dict[Any, float]]:
-    measurements, indicators = {}, {}
-    for name, value in x.items():
-        if type(value) is float:
-            measurements[name] = value
-        elif isinstance(value, str):
-            indicators[f"{name}={value}"] = 1.0
-        elif "=" in str(name) and value in (0, 1):
-            if value:
-                indicators[name] = 1.0
-        elif value is not None:
-            measurements[name] = value
-    return measurements, indicators
+def _is_measurement(name: Any, value: Any, indicators: dict[Any, float]) -> bool:
+    """If not, and the feature shows a category, that goes in `indicators`."""
+    if isinstance(value, str):
+        indicators[f"{name}={value}"] = 1.0
+    elif value not in (0, 1) or "=" not in str(name):
+        return value is not None
+    elif value:
+        indicators[name] = 1.0
+    return False
 
 
 class SteadyRegression(linear_model.LinearRegression):
@@ -60,12 +80,43 @@ class SteadyRegression(linear_model.LinearRegression):
     many features, or one that leaves a long constant spell, then send plain descent to 1e10.
     """
 
+    def predict_one(self, x: dict[Any, Any]) -> Any:
+        return self.loss.mean_func(self._weights.dot(x) + self.intercept)
+
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
-        optimizer, size = self.optimizer, math.hypot(*x.values())
-        # Inertia repeats a step, 1 / (1 - inertia) times in all.
+        optimizer, size = self.optimizer, hypot(*x.values())
         reach = 2 * w * optimizer.learning_rate * size * size
+        # Inertia repeats a step, 1 / (1 - inertia) times in all.
         room = 1.0 - getattr(optimizer, "inertia", 0.0)
-        super().learn_one(x, y, w * room / reach if reach > room else w)
+        if reach > room:
+            w *= room / reach
+        if type(optimizer) not in _DESCENT or self.l1 or self.l2 or type(self.loss) is not _SQUARED:
+            super().learn_one(x, y, w)
+            return
+        # River's own step, without the layers that plain descent has no use for: twice as fast.
+        weights, limit = self._weights, self.clip_gradient
+        slope = 2 * (weights.dot(x) + self.intercept - y) * w
+        if not -limit <= slope <= limit:
+            slope = copysign(limit, slope)
+        self.intercept -= self.intercept_lr.get(optimizer.n_iterations) * slope
+        optimizer.step(weights, VectorDict.from_scaled(x, slope))
+
+
+class Pair(compose.Pipeline):
+    """A `Scaler` and a model, without the time that a general pipeline spends on routing."""
+
+    def learn_one(self, x: dict[Any, Any], y: Any = None, **params: Any) -> None:
+        if params or len(self.steps) != 2 or self._LEARN_UNSUPERVISED_DURING_PREDICT:
+            super().learn_one(x, y, **params)
+            return
+        scaler, model = self.steps.values()
+        model.learn_one(scaler.learn_and_transform(x), y)
+
+    def predict_one(self, x: dict[Any, Any], **params: Any) -> Any:
+        if params or len(self.steps) != 2 or self._LEARN_UNSUPERVISED_DURING_PREDICT:
+            return super().predict_one(x, **params)
+        scaler, model = self.steps.values()
+        return model.predict_one(scaler.transform_one(x))
 
 
 def no_difficulty(x: Any, y: Any) -> float:

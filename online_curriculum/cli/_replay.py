@@ -17,7 +17,7 @@ from online_curriculum.replay import Result, _run, _summary
 from online_curriculum.replay._settings import CHECKPOINT_EVERY, Settings
 
 _OWN_FLAGS = (
-    *("compare", "delay", "passes", "bad_rows"),
+    *("missing_truth", "compare", "delay", "passes", "bad_rows"),
     *("predictions", "dead_letter", "report", "checkpoint", "checkpoint_every"),
 )
 # Past this many columns, plain numbers are counted instead of listed.
@@ -42,6 +42,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     add = _flags.add_column_flags(parser).add_argument
     add("--time", metavar="COLUMN", help="when each row happened")
     add("--truth", metavar="COLUMN", help="corrected targets, which are scored but never learned")
+    add("--missing-truth", type=float, metavar="NUMBER", help="what --truth has for no value")
     add("--key", metavar="COLUMN", help="run one learner for each value of this column")
     _flags.add_model_flags(parser)
 
@@ -79,7 +80,8 @@ def run(args: argparse.Namespace) -> None:
         recipe=_flags.recipe_from(args),
         **{name: getattr(args, name) for name in _OWN_FLAGS},
     )
-    with contextlib.closing(_Progress()) as progress:
+    # Whatever the user's own model prints must not end up inside the JSON.
+    with contextlib.closing(_Progress()) as progress, contextlib.redirect_stdout(sys.stderr):
         result = _run.run(settings, progress)
     for rejection in result.first_rejections:
         note(f"Rejected {rejection}")

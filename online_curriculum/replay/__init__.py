@@ -30,6 +30,7 @@ def replay(
     capacity: int | None = None,
     max_hold: int | None = None,
     restart_annealing: bool = False,
+    missing_truth: float | None = None,
     compare: bool = False,
     delay: str | float | datetime.timedelta | None = None,
     passes: int = 1,
@@ -62,6 +63,8 @@ def replay(
         False learns every valid event.
     window, capacity, max_hold, restart_annealing
         As for `CurriculumClassifier`.
+    missing_truth
+        A number, such as -9999, that stands for no value in the `truth` column.
     compare
         Whether to run an ungated copy of the model beside the gated one.
     delay
@@ -103,6 +106,7 @@ def replay(
         paths=tuple(os.fspath(path) for path in paths),
         options=Options(target=target, **reading),
         recipe=recipe,
+        missing_truth=missing_truth,
         compare=compare,
         delay=delay,
         passes=passes,

@@ -126,6 +126,14 @@ class History:
             self.stretches = list(map(_merge, self.stretches[::2], self.stretches[1::2]))
             self.stretch_rows *= 2
 
+    def finish(self, row: int, lane: Lane) -> None:
+        """Close the last stretch. If it is too short to see, it joins the one before."""
+        is_short = bool(self.stretches) and row % self.stretch_rows < self.stretch_rows / 2
+        rows_before = self.stretch_rows
+        self.close_stretch(row, lane)
+        if is_short and self.stretch_rows == rows_before:
+            self.stretches[-2:] = [_merge(*self.stretches[-2:])]
+
 
 def _merge(earlier: Stretch, later: Stretch) -> Stretch:
     for tally, more in zip(earlier.tallies, later.tallies, strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from online_curriculum import _reading
@@ -53,8 +53,34 @@ class Player:
         if settings.options.key is None and not state.lanes[0].learners:
             self._add_key(None, None)
 
-    def play(self, row: Record, event: _reading.Event) -> None:
-        """Predict a row, and learn it at once."""
+    def play(self, events: Iterable[tuple[Record, _reading.Event]]) -> None:
+        """Predict each row, and learn it at once."""
+        state, options = self._state, self._settings.options
+        extras = options.key, options.truth, state.history, self._predictions, state.lanes[1:]
+        if any(extras):
+            for row, event in events:
+                self._play_one(row, event)
+            return
+        # With one learner and one score, the general loops would add a tenth to the time.
+        learner: Any = state.lanes[0].learners[None]
+        predict, learn, score = learner.predict_one, learner._learn, state.lanes[0].scores.update
+        for row, event in events:
+            x, y = event.x, event.y
+            if y is None:
+                self._play_one(row, event)
+                continue
+            self._was_rejected = False
+            try:
+                prediction = predict(x)
+                learn(Event(x, y, {}, (row.file, row.line, row.names, row.values)))
+            except InputError:
+                raise
+            except Exception as error:
+                raise _model_failure(error, row.file, row.line) from error
+            if prediction is not None and not self._was_rejected:
+                score(y, prediction)
+
+    def _play_one(self, row: Record, event: _reading.Event) -> None:
         predictions = self._predict(row, event)
         self._was_rejected = False
         if event.y is not None:
@@ -175,6 +201,8 @@ class Player:
         return predictions
 
     def _record(self, row: Record, event: _reading.Event, predictions: list[Any]) -> None:
+        if event.truth == self._settings.missing_truth:
+            event.truth = None
         state, y, truth = self._state, event.y, event.truth
         if y is None:
             state.unlabelled += 1
@@ -196,7 +224,9 @@ class Player:
             return
         if reason.startswith(_INVALID):
             self._was_rejected = True
-        elif (history := self._state.history) and self._is_last_pass:
+        elif not self._is_last_pass:
+            reason = "left for a later pass"
+        elif history := self._state.history:
             history.note_drop(event._score, event.tag, reason, self._state.schema.label(event.y))
         self._not_learned(Record(*event.tag), reason)
 

@@ -14,7 +14,7 @@ from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._scores import new_scores
-from online_curriculum.replay._settings import CHECKPOINT_EVERY, Settings
+from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State, Waiting
 
 # How often, in rows, output is written and progress is told.
@@ -53,7 +53,6 @@ def _first_state(settings: Settings, schema: Schema) -> State:
 class _Run:
     def __init__(self, settings: Settings, state: State, player: Player, watcher: Watcher) -> None:
         self._settings, self._state, self._player, self._watcher = settings, state, player, watcher
-        self._every = settings.checkpoint_every or CHECKPOINT_EVERY
         self._first_row = state.rows
         self._has_started = False
         # Set once a pass has read its last whole line. What follows may yet change.
@@ -84,8 +83,7 @@ class _Run:
         if self._settings.lag:
             self._play_delayed(self._events(log))
         else:
-            for row, event in self._events(log):
-                player.play(row, event)
+            player.play(self._events(log))
         if self._settings.passes > 1 and not state.log_end:
             state.log_end = self._last_whole_line or log.position, log.position
 
@@ -131,12 +129,13 @@ class _Run:
                 history.close_stretch(rows, state.lanes[0])
             periods.append(history.stretch_rows)
         if settings.checkpoint:
-            if rows % self._every == 0 and not self._last_whole_line:
+            every = settings.rows_between_saves(len(state.lanes[0].learners))
+            if rows % every == 0 and not self._last_whole_line:
                 self._flush()
                 state.position = log.position
                 with self._player.detached():
                     _saving.save(settings.checkpoint, state, _saving.freeze(state))
-            periods.append(self._every)
+            periods.append(every)
         if rows % _TICK == 0:
             for output in self._player.outputs:
                 output.flush()
@@ -170,7 +169,7 @@ class _Run:
 
         state = self._state
         assert state.history
-        state.history.close_stretch(state.rows, state.lanes[0])
+        state.history.finish(state.rows, state.lanes[0])
         page = _report.page(self._settings, result, state.history)
         try:
             Path(path).write_bytes(page.encode(errors="backslashreplace"))

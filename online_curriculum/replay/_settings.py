@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+import math
 import os
 import re
 from pathlib import Path
@@ -15,6 +16,8 @@ from online_curriculum._recipe import Recipe
 
 # A kill then costs under a second's work, and saving a few percent of the time.
 CHECKPOINT_EVERY = 10_000
+# Saving takes longer with each key, so each of these many keys adds as many rows again.
+_KEYS_PER_INTERVAL = 100
 
 _STDIN = "-"
 _DELAY = re.compile(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)")
@@ -37,6 +40,7 @@ class Settings:
     paths: tuple[str, ...]
     options: Options
     recipe: Recipe
+    missing_truth: float | None = None
     compare: bool = False
     delay: str | float | datetime.timedelta | None = None
     passes: int = 1
@@ -56,6 +60,10 @@ class Settings:
                 raise ValueError("--checkpoint-every needs --checkpoint FILE")
         if self.compare and not self.recipe.gate:
             raise ValueError("--compare runs with and without the gate; leave out --no-gate")
+        if self.missing_truth is not None:
+            _arguments.number("--missing-truth", self.missing_truth, -math.inf)
+            if self.options.truth is None:
+                raise ValueError("--missing-truth needs --truth COLUMN")
         _ = self.lag
         self._check_outputs()
 
@@ -84,6 +92,9 @@ class Settings:
             raise ValueError("a --delay in units of time needs --time COLUMN")
         return _arguments.number("--delay", delay, 0)
 
+    def rows_between_saves(self, keys: int) -> int:
+        return self.checkpoint_every or CHECKPOINT_EVERY * max(1, keys // _KEYS_PER_INTERVAL)
+
     def describe(self) -> dict[str, Any]:
         """Whatever shapes the saved state, by flag. A checkpoint resumes only under the same."""
         values = dataclasses.asdict(self.options)
@@ -92,6 +103,7 @@ class Settings:
         values |= {name: _kind(getattr(self, name)) for name in _OUTPUTS}
         values |= {
             "compare": len(self.recipes) > 1,
+            "missing_truth": self.missing_truth,
             "delay": self.lag,
             "passes": self.passes,
             "bad_rows": self.bad_rows,

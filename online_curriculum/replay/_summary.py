@@ -8,6 +8,7 @@ from typing import Any
 from online_curriculum.replay._result import Result
 
 _SHARES = ("Accuracy", "MacroF1")
+_WORDS = {"Accuracy": "accuracy", "MAE": "the mean error", "MedianAE": "the median error"}
 # Smaller differences than these come and go with the order of the rows.
 _ERROR_MARGIN = 0.02
 _ACCURACY_MARGIN = 0.005
@@ -32,31 +33,34 @@ def metric_rows(result: Result) -> list[list[str]]:
 
 
 def verdict(result: Result) -> str | None:
-    """Whether the gate helped, by the measure that the log's own faults disturb least."""
+    """Whether the gate helped, by the measures that the log's own faults disturb least."""
     if not result.ungated:
         return None
-    if result.task != "regression":
-        name, words = "Accuracy", "accuracy"
-    elif result.truth_metrics:
-        name, words = "MAE", "mean absolute error"
-    else:
-        name, words = "MedianAE", "median absolute error"
-    words += " against the truth" if result.truth_metrics else ""
-    gated = (result.truth_metrics or result.metrics)[name]
-    ungated = result.ungated.get("truth_metrics", result.ungated["metrics"])[name]
-    if gated is None or ungated is None:
-        if gated == ungated:
-            return None
-        return f"The model diverged {'with' if gated is None else 'without'} the gate."
-    if name == "Accuracy":
+    gated = result.truth_metrics or result.metrics
+    ungated = result.ungated.get("truth_metrics", result.ungated["metrics"])
+    names = ["MAE", "MedianAE"] if result.truth_metrics else ["MedianAE"]
+    names = names if result.task == "regression" else ["Accuracy"]
+    pairs = [(name, gated[name], ungated[name]) for name in names]
+    for _, ours, theirs in pairs:
+        if ours is None or theirs is None:
+            side = "with" if ours is None else "without"
+            return None if ours == theirs else f"The model diverged {side} the gate."
+    effects = {_effect(*pair) for pair in pairs} - {None}
+    effect = "had mixed results" if len(effects) > 1 else next(iter(effects), None)
+    figures = "; ".join(
+        f"{_WORDS[name]} is {figure(ours, name)} with it and {figure(theirs, name)} without"
+        for name, ours, theirs in pairs
+    )
+    against = ", against the truth" if result.truth_metrics else ""
+    return f"The gate {effect or 'made little difference'}{against}: {figures}."
+
+
+def _effect(metric: str, gated: Any, ungated: Any) -> str | None:
+    if metric == "Accuracy":
         gain, margin = gated - ungated, _ACCURACY_MARGIN
     else:
         gain, margin = ungated - gated, _ERROR_MARGIN * ungated
-    effect = "made little difference" if abs(gain) <= margin else "helped" if gain > 0 else "hurt"
-    return (
-        f"The gate {effect}: {words} is {figure(gated, name)} with it "
-        f"and {figure(ungated, name)} without."
-    )
+    return None if abs(gain) <= margin else "helped" if gain > 0 else "hurt"
 
 
 def remarks(result: Result) -> list[str]:

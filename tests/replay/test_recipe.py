@@ -1,9 +1,9 @@
 import random
 
 import pytest
-from river import linear_model
+from river import linear_model, preprocessing
 
-from online_curriculum import CurriculumRegressor
+from online_curriculum import CurriculumRegressor, teachers
 from online_curriculum._recipe import MODELS, PACINGS, TEACHERS
 from online_curriculum.replay import replay
 from tests.replay import logs
@@ -55,6 +55,26 @@ def test_the_default_regression_survives_what_makes_plain_descent_diverge(teache
 def test_every_named_teacher_and_pacing_learns(choice):
     result = replay(logs.write("log.csv", logs.plain(1500, spikes=0)), "y", **choice)
     assert result.learner.predict_one({"a": 1.0, "b": 1.0}) == pytest.approx(6, abs=0.5)
+
+
+def test_the_default_regression_is_rivers_own_while_no_step_overshoots():
+    rows = logs.plain(500)
+    teacher = teachers.AnnealedGradientDescent(halve_after=100)
+    model = preprocessing.StandardScaler() | linear_model.LinearRegression(teacher)
+    for row in rows[::9]:
+        row["b"] = ""
+    rows[99]["y"] = 1e15
+    ours = replay(log := logs.write("log.csv", rows), "y", gate=False, teacher=teacher)
+    rivers = replay(log, "y", gate=False, model=model)
+    assert ours.metrics == rivers.metrics
+    assert logs.weights(ours.learner) == logs.weights(rivers.learner)
+
+
+def test_the_plainest_replay_equals_one_that_also_writes_predictions():
+    rows = logs.eventful(500)
+    rows[60]["y"] = 1e120
+    log = logs.write("log.csv", rows)
+    assert replay(log, "y") == replay(log, "y", predictions="out.csv")
 
 
 def test_parameters_follow_a_name():

@@ -1,3 +1,4 @@
+import dataclasses
 import datetime
 import json
 import pickle
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from river import datasets, evaluate, linear_model, metrics, optim
 
 from online_curriculum import CurriculumRegressor, pacing
-from online_curriculum.replay import _delay, _player, replay
+from online_curriculum.replay import _delay, _player, _summary, replay
 from online_curriculum.replay._scores import Errors
 from tests.replay import logs
 
@@ -77,6 +78,38 @@ def test_compare_equals_two_separate_runs_and_shows_the_gain():
     assert ungated.events["learned"] == 1500
     assert both.truth_metrics["MAE"] < both.ungated["truth_metrics"]["MAE"] / 10
     assert set(both.learner.model[-1].weights) == {"a", "b"}
+
+
+def test_a_number_that_stands_for_no_truth_is_not_scored():
+    rows = logs.readings(300, spikes=0)
+    outcomes = []
+    for gap in ("", -9999):
+        for row in rows[::10]:
+            row["clean"] = gap
+        outcomes.append(
+            replay(logs.write("log.csv", rows), "y", truth="clean", missing_truth=-9999)
+        )
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[1].truth_metrics["MAE"] < 2
+
+
+@pytest.mark.parametrize(
+    ("ungated", "words"),
+    [
+        ((2.0, 1.0), "The gate helped"),
+        ((1.01, 1.0), "The gate made little difference"),
+        ((1.0, 0.5), "The gate hurt"),
+        ((2.0, 0.5), "The gate had mixed results"),
+        ((None, 1.0), "The model diverged without the gate"),
+    ],
+)
+def test_the_verdict_weighs_the_mean_and_the_median(ungated, words):
+    result = dataclasses.replace(
+        replay(logs.write("log.csv", logs.plain(9)), "y"),
+        truth_metrics={"MAE": 1.0, "MedianAE": 1.0},
+        ungated={"metrics": {}, "truth_metrics": {"MAE": ungated[0], "MedianAE": ungated[1]}},
+    )
+    assert _summary.verdict(result).startswith(words)
 
 
 def test_a_label_arrives_when_its_delay_is_over():
