@@ -1,0 +1,114 @@
+"""One gated model per key on Spark, in batch or with Structured Streaming."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from online_curriculum import _arguments, _extras
+from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
+from online_curriculum.spark import _columns, _frames, _job
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+__all__ = ["learn_by_key"]
+
+# Long, because settling a key that is only slow cuts its warm-up and its quarantines short.
+_IDLE_TIMEOUT = datetime.timedelta(days=1)
+# In seconds. Spark counts milliseconds, and adds them to the time in 64 bits.
+_SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 1e-3, 1e15
+
+
+def learn_by_key(
+    events: DataFrame,
+    learner: CurriculumClassifier | CurriculumRegressor,
+    *,
+    key: str,
+    order: str | Sequence[str],
+    target: str,
+    features: Sequence[str] | None = None,
+    when_missing: Literal["reject", "omit"] = "reject",
+    when_late: Literal["reject", "learn"] = "reject",
+    idle_timeout: float | datetime.timedelta | None = _IDLE_TIMEOUT,
+) -> DataFrame:
+    """Give each key its own copy of `learner`, which predicts each event and then learns it.
+
+    Parameters
+    ----------
+    events
+        A batch or streaming DataFrame.
+    learner
+        A `CurriculumClassifier` or `CurriculumRegressor`, new or trained. It is left unchanged.
+    key
+        The column that says whose event it is.
+    order
+        The column of numbers, dates or timestamps that orders a key's events, or several of them.
+    target
+        The column to predict.
+    features
+        The columns to learn from. The default is all the others, except dates and timestamps.
+    when_missing
+        Whether to "reject" an event with a null or NaN feature, or to "omit" that feature.
+    when_late
+        Whether to "reject" an event when a later one of its key came in an earlier micro-batch,
+        or to "learn" it out of order.
+    idle_timeout
+        How long a streaming key can go without events before its held ones are settled, in
+        seconds or as a `timedelta`. A batch settles them at its end. With `None` there is no
+        timeout, which lets a query with the trigger `availableNow` end.
+
+    Returns
+    -------
+    The events, with the columns `prediction`, `gate_status` ("learned", "dropped" or "rejected")
+    and `gate_reason`. A batch also has `gate_checkpoint`, which is null except on each key's last
+    row, where it holds the trained learner for `checkpoint.load`. In a stream, an event that is
+    still "held" comes out again once it is settled, with `gate_follow_up` true, and the learners
+    are in Spark's state store.
+
+    Examples
+    --------
+    >>> from pyspark.sql import SparkSession  # doctest: +SKIP
+    >>> from river import dummy, stats
+    >>> from online_curriculum import CurriculumRegressor, checkpoint
+    >>> from online_curriculum.spark import learn_by_key
+    >>> rows = [("a", 1, 10.0), ("b", 1, 70.0), ("a", 3, None), ("a", 2, 12.0)]
+    >>> spark = SparkSession.builder.getOrCreate()  # doctest: +SKIP
+    >>> events = spark.createDataFrame(rows, ["sensor", "hour", "level"])  # doctest: +SKIP
+    >>> learner = CurriculumRegressor(dummy.StatisticRegressor(stats.Mean()))
+    >>> columns = {"key": "sensor", "order": "hour", "target": "level"}
+    >>> results = learn_by_key(events, learner, **columns)  # doctest: +SKIP
+    >>> for row in results.sort("sensor", "hour").collect():  # doctest: +SKIP
+    ...     print(row.sensor, row.prediction, row.gate_status, row.gate_reason)
+    a 0.0 learned None
+    a 10.0 learned None
+    a 11.0 rejected invalid: the target 'level' is null
+    b 0.0 learned None
+    >>> saved = results.where("sensor = 'b' and gate_checkpoint is not null")  # doctest: +SKIP
+    >>> checkpoint.load(saved.first().gate_checkpoint).model.predict_one({})  # doctest: +SKIP
+    70.0
+
+    """
+    if not isinstance(events, _extras.require("pyspark.sql", "spark").DataFrame):
+        raise TypeError(f"events must be a Spark DataFrame, not {type(events).__name__}")
+    _arguments.choice("when_missing", when_missing, ("reject", "omit"))
+    _arguments.choice("when_late", when_late, ("reject", "learn"))
+    first_state = _job.first_state(learner)
+    types = _frames.column_types(events)
+    job = _job.Job(
+        first_state=first_state,
+        columns=_columns.choose(types, first_state, key, order, target, features),
+        omits_missing=when_missing == "omit",
+        rejects_late=when_late == "reject",
+        idle_milliseconds=_milliseconds(idle_timeout),
+    )
+    return _frames.run(events, job)
+
+
+def _milliseconds(timeout: float | datetime.timedelta | None) -> int | None:
+    if timeout is None:
+        return None
+    seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else timeout
+    seconds = _arguments.number("idle_timeout", seconds, _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT)
+    return round(1000 * seconds)

@@ -1,0 +1,47 @@
+"""What the driver sends to the executors."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import pickle
+from typing import Any
+
+from online_curriculum import checkpoint
+from online_curriculum.learners._learner import Learner
+from online_curriculum.spark._columns import Columns
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Job:
+    # Bytes, so that keys on one executor can share nothing.
+    first_state: bytes
+    columns: Columns
+    omits_missing: bool
+    rejects_late: bool
+    idle_milliseconds: int | None
+
+
+class _ExecutorUnpickler(pickle.Unpickler):
+    """Fails on the driver, and clearly, where an executor would fail later."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module == "__main__":
+            raise checkpoint.CheckpointError(
+                f"the learner uses {name} from the main script or notebook, which executors "
+                "cannot import; move it to a module that is installed on them"
+            )
+        return super().find_class(module, name)
+
+
+def first_state(learner: Any) -> bytes:
+    """The checkpoint that every key starts from."""
+    if not isinstance(learner, Learner):
+        raise TypeError(
+            "learner must be a CurriculumClassifier or CurriculumRegressor, not "
+            f"{type(learner).__name__}; wrap your model in one"
+        )
+    _, _, pickled = checkpoint._dumps({"learner": learner}).partition(b"\n")
+    sections = _ExecutorUnpickler(io.BytesIO(pickled)).load()
+    sections["learner"].when_invalid = "reject"
+    return checkpoint._dumps(sections)
