@@ -39,6 +39,14 @@ def _margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
     return loss if loss <= 1 else 1.0
 
 
+def _counts_labels(model: Any) -> bool:
+    """Whether `model` is a tree or naive Bayes, which outvotes scattered wrong labels itself."""
+    step = model._last_step if isinstance(model, compose.Pipeline) else model
+    # By name, as importing these packages is slow.
+    families = ("river.tree.", "river.naive_bayes.")
+    return any(kind.__module__.startswith(families) for kind in type(step).__mro__)
+
+
 class Loss(base.Base):
     """The model's loss on an event before it learns it.
 
@@ -67,6 +75,7 @@ class Loss(base.Base):
             raise TypeError(f"model must be a River classifier or regressor, not {model!r}")
         self.model: Any = model
         self._classifies = isinstance(model, base.Classifier)
+        self._counts_labels = _counts_labels(model)
 
     def __call__(self, x: Any, y: Any) -> float:
         # Under `compose.learn_during_predict`, scoring would train the transformers once more.

@@ -44,7 +44,7 @@ class Adaptive(base.Base):
 
     """
 
-    def __init__(self, wait: int = 200) -> None:
+    def __init__(self, wait: int = 180) -> None:
         self.wait = _arguments.count("wait", wait)
 
 

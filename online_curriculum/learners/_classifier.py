@@ -37,7 +37,7 @@ class CurriculumClassifier(Learner, base.Classifier):
     >>> model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
     >>> learner = CurriculumClassifier(model)
     >>> evaluate.progressive_val_score(datasets.Phishing(), learner, metrics.Accuracy())
-    Accuracy: 89.44%
+    Accuracy: 89.28%
 
     """
 

@@ -12,7 +12,7 @@ _RUN_ACCURACY = 0.25
 # Without a floor, a near-perfect model would take two slips for a run.
 _LEAST_ERROR_RATE = 0.1
 # The log-likelihood ratio that starts a quarantine. A false alarm only delays a few events.
-_ALARM_EVIDENCE = 4.5
+_ALARM_EVIDENCE = 6.0
 # The ratio the other way that ends one. It is higher, so that a run is not cut in two.
 _CALM_EVIDENCE = 8.0
 

@@ -16,7 +16,11 @@ _SUM_UP_BY = 200
 
 
 class LabelGuard:
-    def __init__(self, ledger: Ledger, wait: int) -> None:
+    """A model that counts labels goes without the ceiling: it gains nothing, and with its errors
+    hidden it stops correcting itself."""
+
+    def __init__(self, ledger: Ledger, wait: int, with_ceiling: bool) -> None:
+        self._with_ceiling = with_ceiling
         self._ledger = ledger
         self._wait = wait
         self._start_afresh()
@@ -100,4 +104,5 @@ class LabelGuard:
         if self._unsummed >= after and not self._quarantine:
             self._unsummed = 0
             self._record.sum_up()
-            self._ceiling.adjust(self._record)
+            if self._with_ceiling:
+                self._ceiling.adjust(self._record)

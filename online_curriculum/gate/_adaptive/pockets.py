@@ -79,6 +79,9 @@ class WildClasses:
     def __contains__(self, label: Hashable) -> bool:
         return self._leads.get(label, 0) >= _WILD_CLASS_LEAD
 
+    def is_ordinary(self, label: Hashable) -> bool:
+        return self._leads.get(label, 0) < 0
+
     def count(self, label: Hashable, wild: bool) -> None:
         if len(self._leads) > _MAX_CLASSES:
             self._leads.clear()

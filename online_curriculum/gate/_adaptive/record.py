@@ -8,8 +8,8 @@ from collections.abc import Hashable, Sequence
 
 # The loss at which the label ties with another class. From here up, the model is wrong.
 TOSS_UP = 0.5
-# Enough events to give an error rate to about 0.02.
-_MEMORY = 500
+# With fewer events behind its estimates, the ceiling flickers on and off.
+_MEMORY = 800
 # With fewer on record, there is no telling what is usual, and every label is learned.
 _LEAST_EVIDENCE = 50
 # A class is familiar if the model got it right this often among this many recent events. Only a

@@ -33,7 +33,9 @@ class AdaptiveRule:
         self._ledger = ledger
         self._screen = Screen(None if classifies else Fence(fence_scores=not is_loss))
         self.features = self._screen.features
-        self._labels = LabelGuard(ledger, wait) if classifies else None
+        self._labels = (
+            LabelGuard(ledger, wait, not difficulty._counts_labels) if classifies else None
+        )
         self._run = Run(wait)
         self._lag = Lag(wait) if is_loss and not classifies else None
         self.express = Express(ledger)

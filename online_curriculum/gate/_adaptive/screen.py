@@ -78,7 +78,7 @@ class Screen:
     def note_suspect(self, event: Event, excess: float, alone: bool) -> None:
         if not self.fence:
             self._tails.note(event, self.features.bands.outside(event.x))
-            if alone:
+            if alone or not self._wild_classes.is_ordinary(event.y):
                 self._wild_classes.count(event.y, wild=True)
         elif alone and event._suspicion == "target" and excess < WILD and isinstance(event.x, dict):
             self._lone_suspects.append((self._admitted, event.x))

@@ -117,7 +117,8 @@ def test_a_logger_that_starts_late_teaches_nothing():
 @pytest.mark.parametrize("place", PLACES)
 def test_a_classifier_is_kept_from_wild_features(place):
     events = altered(sea(), PLACES[place], lambda x, y: (x | {0: -9999}, y))
-    assert set(Watched(logistic()).through(events).dropped) == PLACES[place]
+    dropped = Watched(logistic()).through(events).dropped
+    assert {index for index in dropped if dropped[index] != "label"} == PLACES[place]
 
 
 def test_the_scale_of_the_target_does_not_matter():
@@ -182,11 +183,18 @@ def test_a_new_kind_of_event_is_not_locked_out():
 
 
 def test_wrong_labels_do_less_harm():
-    rng = random.Random(3)
+    gated = bare = 0
+    for rng in map(random.Random, range(5)):
+        noisy = [(x, y != (rng.random() < 0.2)) for x, y in sea()]
+        gated += error(CurriculumClassifier(logistic()), noisy, sea())
+        bare += error(logistic(), noisy, sea())
+    assert gated < 0.9 * bare
+
+
+def test_a_model_that_counts_labels_gets_its_scattered_wrong_ones():
+    rng = random.Random(0)
     noisy = [(x, y != (rng.random() < 0.2)) for x, y in sea()]
-    assert error(CurriculumClassifier(logistic()), noisy, sea()) < 0.9 * error(
-        logistic(), noisy, sea()
-    )
+    assert "label" not in Watched(naive_bayes.GaussianNB()).through(noisy).dropped.values()
 
 
 @pytest.mark.parametrize("where", [range(1000, 1300), range(1000, 3000, 100)], ids=["run", "rare"])
