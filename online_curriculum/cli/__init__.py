@@ -7,18 +7,19 @@ which raises to fail.
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from online_curriculum.cli import _replay
+from online_curriculum.cli import _consume, _replay
 from online_curriculum.cli._printing import PROGRAM, note
 
 __all__ = ["main"]
 
-_COMMANDS = (_replay,)
+_COMMANDS = (_replay, _consume)
 
 _FAILED = 1
 _MISUSED = 2
@@ -50,6 +51,8 @@ class _Version(argparse.Action):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     args = _parser().parse_args(argv)
+    if argv is None:
+        gc.freeze()  # The process is ours, so no collection need walk through SciPy's modules.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -1,0 +1,95 @@
+"""What a source of messages and the consumer ask of each other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+Offset = int | tuple[int, ...]
+
+# Kafka's own default for one poll. A round trip then costs little beside the learning.
+BATCH = 500
+# How long a fetch waits for a message, and so how long a stop can wait for a fetch.
+FETCH_SECONDS = 0.25
+# A broker that takes longer to answer counts as unreachable.
+REPLY_SECONDS = 10.0
+
+
+class Message(NamedTuple):
+    """One message, and its place in the source.
+
+    Attributes
+    ----------
+    partition
+        The name of the ordered log that it is in. This is saved and logged.
+    offset
+        An integer, or a tuple of them, that grows along the partition and is the same each time
+        the message is delivered. There may be gaps.
+    value
+        A JSON object, as bytes or text, or a dictionary.
+    key
+        Passed on to the message's prediction.
+
+    Examples
+    --------
+    >>> Message("orders", 7, b'{"size": 2, "price": 9.5}').offset
+    7
+
+    """
+
+    partition: str
+    offset: Offset
+    value: bytes | str | Mapping[str, Any]
+    key: bytes | None = None
+
+
+class Progress(Protocol):
+    """The consumer, as its source sees it. Most sources need only `positions`."""
+
+    @property
+    def name(self) -> str:
+        """A name that no other consumer has, and that lasts as long as the checkpoint."""
+
+    @property
+    def positions(self) -> dict[str, Any]:
+        """The last offset taken from each partition. Raise one to pass over others' messages."""
+
+    def save(self) -> Mapping[str, Any]:
+        """Write a checkpoint now, as before giving up a partition, and return its positions."""
+
+    def report_loss(self, partition: str, count: int | None) -> None:
+        """Log and count messages that were removed unread. None is an unknown number."""
+
+
+class Source(Protocol):
+    """Where `consume` gets its messages. Subclass this, or just have these methods.
+
+    Only `fetch` has no default. When a method raises `ConnectionError` or `TimeoutError`, the
+    consumer closes the source, backs off and opens it again. Any other error ends the run.
+    See `consume` for an example.
+    """
+
+    async def open(self, progress: Progress) -> None:
+        """Get ready to deliver what follows `progress.positions`. To start earlier is harmless."""
+
+    async def fetch(self) -> Sequence[Message] | None:
+        """The next messages, in order within each partition, or None at the end of the source.
+
+        If nothing arrives for a second or so, return an empty list.
+        """
+        raise NotImplementedError
+
+    async def commit(self, positions: Mapping[str, Any]) -> None:
+        """A checkpoint covers each partition up to and including these offsets."""
+
+    async def publish(self, destination: str, predictions: Sequence[Message]) -> None:
+        """Return once the predictions are stored. Needed only for `consume(predictions=...)`."""
+        raise NotImplementedError(f"{type(self).__name__} cannot publish; leave out predictions")
+
+    async def close(self) -> None:
+        """Let go of whatever `open` took, even if `open` failed halfway."""
+
+
+def spell(offset: Any) -> Any:
+    """An offset for output. A tuple is written as Redis writes an entry's ID."""
+    return "-".join(map(str, offset)) if isinstance(offset, tuple) else offset

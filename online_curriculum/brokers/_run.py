@@ -1,0 +1,216 @@
+"""The course of a consumer: fetch, work, save, and only then tell the broker."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import math
+import random
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from online_curriculum.brokers import _dead_letters, _state
+from online_curriculum.brokers._protocol import Message, Source
+from online_curriculum.brokers._settings import Settings
+from online_curriculum.brokers._status import Status
+from online_curriculum.brokers._worker import Worker
+from online_curriculum.learners._learner import Learner
+
+_log = logging.getLogger("online_curriculum.brokers")
+
+# How long the model may keep the event loop to itself, if its events are short.
+_SLICE_SECONDS = 0.05
+# A change is saved this soon, unless saving would then take more than a tenth of the time.
+_SAVE_SECONDS = 1.0
+_SAVE_SHARE = 0.1
+# Dead letters wait in memory for the next checkpoint, which this many bytes bring forward.
+_MAX_LETTERS = 1 << 20
+# The wait after an outage doubles from the first to the last.
+_FIRST_BACKOFF, _LAST_BACKOFF = 0.1, 10.0
+# How long a stop waits for each last word with the broker. The checkpoint does not depend on them.
+_GRACE_SECONDS = 2.0
+_OUTAGES = (ConnectionError, TimeoutError)
+
+
+async def run(source: Source, settings: Settings) -> Learner | None:
+    with _state.exclusive(settings.checkpoint):
+        state = _state.restore(settings)
+        with contextlib.closing(Status(state)) as status:
+            if settings.metrics_port:
+                status.serve(settings.metrics_host, settings.metrics_port)
+            await _Consumer(source, settings, state, status).run()
+        return state.learner
+
+
+class _Consumer:
+    """This is also the `Progress` that the source is given."""
+
+    def __init__(
+        self, source: Source, settings: Settings, state: _state.State, status: Status
+    ) -> None:
+        self._source, self._settings, self._state, self._status = source, settings, state, status
+        self._worker = Worker(settings, state)
+        self.name, self.positions = state.name, state.positions
+        self._saved: Mapping[str, Any] = {}
+        self._is_open = self._is_dirty = self._owes_commit = self._has_begun_letters = False
+        self._unsaved_messages = 0
+        self._save_at = 0.0
+        self._backoff = _FIRST_BACKOFF
+
+    def save(self, stand_in: Learner | None = None) -> Mapping[str, Any]:
+        state, started = self._state, time.monotonic()
+        # Letters that a failed write has begun must go on from the same place.
+        if not self._has_begun_letters:
+            state.letters_start = _dead_letters.size(self._settings.dead_letter)
+        with self._worker.detached():
+            _state.save(self._settings.checkpoint, state, stand_in)
+        self._saved, self._owes_commit = dict(state.positions), True
+        # The next checkpoint will say that these letters have been written.
+        self._is_dirty, self._unsaved_messages = bool(state.letters), 0
+        self._write_letters()
+        now = time.monotonic()
+        self._save_at = now + max(_SAVE_SECONDS, (now - started) / _SAVE_SHARE)
+        return self._saved
+
+    def report_loss(self, partition: str, count: int | None) -> None:
+        self._state.lost += count or 0
+        self._is_dirty = True
+        _log.warning(
+            "%s: retention removed %s before they were read; keep messages for longer",
+            partition,
+            "an unknown number of messages, if any," if count is None else f"{count} messages",
+        )
+
+    async def run(self) -> None:
+        self._write_letters()
+        # Before the broker hears our name, which a restart must find again.
+        self.save()
+        if self._state.schema is None:
+            _log.info(
+                "Learning and predictions begin once %d labelled messages (--sample) have shown "
+                "how to read the columns",
+                self._settings.sample,
+            )
+        try:
+            while not await self._connect_and_consume():
+                await self._back_off()
+        finally:
+            await self._stop()
+
+    async def _connect_and_consume(self) -> bool:
+        """Return whether the run is over, as opposed to interrupted by an outage."""
+        try:
+            await self._source.open(self)
+            self._is_open = self._owes_commit = True
+            _log.info("Connected as %s", self.name)
+            await self._consume()
+        except _OUTAGES as error:
+            _log.warning("The source is unavailable, and will be tried again: %s", error)
+            return False
+        return True
+
+    async def _consume(self) -> None:
+        patience = self._settings.stop_when_idle
+        await self._work_off()
+        idle_since = time.monotonic()
+        while (messages := await self._fetch()) is not None:
+            await self._work_off()
+            self._backoff = _FIRST_BACKOFF
+            if messages:
+                idle_since = time.monotonic()
+            elif time.monotonic() - idle_since >= (math.inf if patience is None else patience):
+                break
+        self._worker.end_sample()
+        await self._work_off()
+
+    async def _fetch(self) -> Sequence[Message] | None:
+        fetching = asyncio.ensure_future(self._source.fetch())
+        try:
+            messages = await asyncio.shield(fetching)
+        except asyncio.CancelledError:
+            # Redis would keep what is on its way for us alone, and we may never come back.
+            with contextlib.suppress(Exception):
+                messages = await asyncio.wait_for(fetching, _GRACE_SECONDS)
+                self._worker.take(messages or ())
+            raise
+        self._worker.take(messages or ())
+        self._unsaved_messages += len(messages or ())
+        self._is_dirty |= bool(messages) or self.positions != self._saved
+        return messages
+
+    async def _work_off(self) -> None:
+        """Nothing is fetched until the last batch is done, so a slow model slows the fetching."""
+        state = self._state
+        while True:
+            _heed_cancellation()
+            self._is_dirty |= bool(state.waiting)
+            self._worker.work(_SLICE_SECONDS)
+            self._status.update(connected=True)
+            await self._publish()
+            if (
+                self._unsaved_messages >= self._settings.checkpoint_every
+                or len(state.letters) >= _MAX_LETTERS
+                or (self._is_dirty and time.monotonic() >= self._save_at)
+            ):
+                self.save()
+            await self._commit()
+            if not state.waiting:
+                return
+            await asyncio.sleep(0)
+
+    async def _publish(self) -> None:
+        state, destination = self._state, self._settings.predictions
+        if state.predictions and destination:
+            await self._source.publish(destination, [Message(*p) for p in state.predictions])
+            state.predictions, self._is_dirty = [], True
+
+    async def _commit(self) -> None:
+        if self._owes_commit:
+            self._owes_commit = False
+            await self._source.commit(self._saved)
+
+    def _write_letters(self) -> None:
+        state = self._state
+        if state.letters:
+            self._has_begun_letters = True
+            _dead_letters.complete(self._settings.dead_letter, state.letters_start, state.letters)
+            state.letters, self._has_begun_letters = bytearray(), False
+
+    async def _back_off(self) -> None:
+        if self._is_dirty:
+            self.save()
+        await self._close()
+        _heed_cancellation()
+        self._status.update(connected=False)
+        # At random, so that a group's members do not all return at once. The generator is our own,
+        # since a model may draw from the shared one.
+        await asyncio.sleep(self._backoff * random.SystemRandom().uniform(0.5, 1))
+        self._backoff = min(2 * self._backoff, _LAST_BACKOFF)
+
+    async def _stop(self) -> None:
+        try:
+            if self._worker.is_whole:
+                stand_in = self._worker.stand_in()
+                self.save(stand_in)
+                if self._is_dirty:
+                    self.save(stand_in)
+                if self._is_open:
+                    with contextlib.suppress(*_OUTAGES):
+                        await asyncio.wait_for(self._commit(), _GRACE_SECONDS)
+                self._status.update(connected=False, is_last=True)
+        finally:
+            await self._close()
+            self._worker.detach()
+
+    async def _close(self) -> None:
+        self._is_open = False
+        with contextlib.suppress(*_OUTAGES):
+            await asyncio.wait_for(self._source.close(), _GRACE_SECONDS)
+
+
+def _heed_cancellation() -> None:
+    """In Python 3.11, a client's `asyncio.wait_for` swallows one that comes as its wait ends."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError

@@ -1,0 +1,105 @@
+"""What operators see: a line in the log, and the same figures for Prometheus."""
+
+from __future__ import annotations
+
+import logging
+import time
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from online_curriculum._extras import require
+from online_curriculum.brokers._state import State
+from online_curriculum.gate import _records
+from online_curriculum.teachers._restart import current_rate
+
+_log = logging.getLogger("online_curriculum.brokers")
+
+_LOG_SECONDS = 10.0
+_COUNTERS = {
+    "seen": "Labelled or unreadable messages that have reached the gate",
+    "learned": "Events learned",
+    "dropped": "Events judged to be faults, or pushed out by a limit",
+    "rejected": "Messages that could not be read or learned",
+    "unlabelled": "Messages that got a prediction only",
+    "redelivered": "Messages recognised and passed over",
+    "lost": "Messages that the broker removed before they were read",
+}
+_GAUGES = {
+    "held": "Events that wait for the gate's verdict",
+    "waiting": "Messages that have been fetched, but not yet predicted",
+    "competence": "The highest difficulty within reach, from 0 to 1",
+    "oldest_held_seconds": "How long the oldest held event has been held",
+    "learning_rate": "The rate at which the model learns its next event",
+    "connected": "Whether the source is open",
+}
+
+
+class Status:
+    """Figures are taken between messages, so that the server's thread never reads the model."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._log_at = 0.0
+        self._server: Any = None
+        self._figures = _figures(state, connected=False)
+
+    def serve(self, host: str, port: int) -> None:
+        prometheus = require("prometheus_client", "metrics")
+        registry = prometheus.CollectorRegistry()
+        registry.register(self)
+        try:
+            self._server, _ = prometheus.start_http_server(port, host, registry)
+        except OSError as error:
+            raise OSError(f"metrics cannot be served on {host}:{port}: {error}") from error
+
+    def close(self) -> None:
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+
+    def update(self, *, connected: bool, is_last: bool = False) -> None:
+        self._figures = figures = _figures(self._state, connected=connected)
+        if is_last or time.monotonic() >= self._log_at:
+            self._log_at = time.monotonic() + _LOG_SECONDS
+            line = " ".join(
+                f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+                for name, value in figures.items()
+                if value is not None
+            )
+            _log.info("%s", line, extra={"status": figures})
+
+    def collect(self) -> Iterator[Any]:
+        core, figures = require("prometheus_client.core", "metrics"), self._figures
+        for family, names in (
+            (core.CounterMetricFamily, _COUNTERS),
+            (core.GaugeMetricFamily, _GAUGES),
+        ):
+            for name, meaning in names.items():
+                if figures[name] is not None:
+                    yield family(f"online_curriculum_{name}", meaning, value=figures[name])
+        states = core.GaugeMetricFamily(
+            "online_curriculum_state", "1 for the gate's present state", labels=["state"]
+        )
+        for state in typing.get_args(_records.State):
+            states.add_metric([state], state == figures["state"])
+        yield states
+
+
+def _figures(state: State, *, connected: bool) -> dict[str, Any]:
+    figures: dict[str, Any] = dict.fromkeys(("seen", "learned", "held", "dropped", "rejected"), 0)
+    figures |= {"competence": None, "state": "warming_up", "learning_rate": None}
+    if state.learner is None:
+        figures["seen"] = figures["rejected"] = state.unreadable
+    else:
+        figures |= {name: v for name, v in vars(state.learner.stats).items() if name in figures}
+        figures["learning_rate"] = current_rate(state.learner.model)
+    now = time.time()
+    return figures | {
+        "oldest_held_seconds": max(0.0, now - next(iter(state.held_since.values()), now)),
+        "waiting": len(state.waiting) + len(state.sample),
+        "unlabelled": state.unlabelled,
+        "redelivered": state.redelivered,
+        "lost": state.lost,
+        "connected": int(connected),
+    }
