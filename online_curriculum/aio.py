@@ -129,6 +129,7 @@ class AsyncGate:
 
     async def put(self, x: Any, y: Any, *, tag: Any = None, **kwargs: Any) -> None:
         """Add an event, once the inbox has room. If this raises, the event was not taken."""
+        self._gate._check(x, y)
         if time.monotonic() >= self._putting.ends:
             await self._putting.give_way()
         await self._room.acquire()
@@ -148,9 +149,9 @@ class AsyncGate:
                 x, y, kwargs = _unpack(item)
                 try:
                     await self.put(x, y, **kwargs)
-                except (asyncio.CancelledError, RuntimeError):
+                except BaseException as error:
                     # The source cannot take it back.
-                    self._gate._reject(Event(x, y, kwargs), "error: the feed was stopped")
+                    self._gate._reject(Event(x, y, kwargs), f"error: {error!r}")
                     raise
         except Exception as error:
             if self._closed:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
-from online_curriculum import _arguments
+from online_curriculum import _arguments, _soundness
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate._adaptive import AdaptiveRule
 from online_curriculum.gate._ledger import Ledger
@@ -118,6 +118,7 @@ class Gate:
         self._format = _FORMAT
         self._difficulty = difficulty
         self._tracks_means = isinstance(difficulty, Distance)
+        self._checks_values = adaptive or isinstance(difficulty, Loss)
         self._unscaled = scale is None
         self._window = math.inf if window is None else _arguments.count("window", window)
         self._budget = _arguments.count("budget", budget)
@@ -153,8 +154,10 @@ class Gate:
     def offer(self, x: Any, y: Any, *, tag: Any = None, **kwargs: Any) -> list[Event]:
         """Take one event, and return those to learn now. `tag` and `kwargs` stay with the event.
 
-        If the score fails, the event is not taken.
+        If the score fails, the event is not taken. Nor is one with a NaN, infinite or overflowing
+        value, under `Adaptive` or `Loss`: that raises a `ValueError`.
         """
+        self._check(x, y)
         return self._offer(Event(x, y, kwargs, tag), self._score(x, y))
 
     def close_window(self) -> list[Event]:
@@ -210,6 +213,14 @@ class Gate:
         """Account for a released event that could not be learned. `_report` must follow."""
         self._ledger.learned -= 1
         self._ledger.reject(event, reason)
+
+    def _check(self, x: Any, y: Any) -> None:
+        if not self._checks_values:
+            return
+        if problem := _soundness.number_problem(y):
+            raise ValueError(f"the target {problem}")
+        if problem := _soundness.feature_problem(x):
+            raise ValueError(problem)
 
     def _score(self, x: Any, y: Any) -> float:
         score = float(self._difficulty(x, y))

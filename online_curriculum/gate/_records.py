@@ -11,9 +11,6 @@ State = Literal["warming_up", "open", "quarantine"]
 Change = Literal["quarantine", "burst", "drift"]
 Policy = Literal["release", "drop"]
 
-# Scalers and gradients square and sum their inputs, which overflows not far above this.
-LARGEST = 1e100
-
 
 @dataclasses.dataclass(slots=True, eq=False)
 class Event:

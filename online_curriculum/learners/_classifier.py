@@ -7,7 +7,8 @@ from typing import Any
 
 from river import base, linear_model, preprocessing
 
-from online_curriculum.learners import _validity, _weights
+from online_curriculum import _soundness
+from online_curriculum.learners import _weights
 from online_curriculum.learners._learner import Learner
 
 
@@ -58,7 +59,7 @@ class CurriculumClassifier(Learner, base.Classifier):
             # River would take any text, "0" too, for the positive class.
             binary = isinstance(_weights.final_step(self.model), linear_model.LogisticRegression)
             return f"is the text {y!r}, but the model needs True or False" if binary else None
-        return _validity.number_problem(y)
+        return _soundness.number_problem(y)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Literal, NoReturn, Self
 
 from river import base
 
-from online_curriculum import _arguments
+from online_curriculum import _arguments, _soundness
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.gate._adaptive import AdaptiveRule
-from online_curriculum.gate._records import LARGEST, OnChange, OnDrop, Policy
+from online_curriculum.gate._records import OnChange, OnDrop, Policy
 from online_curriculum.learners import _validity, _weights
 from online_curriculum.learners._understudy import Understudy
 from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
@@ -166,9 +166,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return f"the target {problem}"
         if event.kwargs:
             w = event.kwargs.get("w", 1.0)
-            if not (isinstance(w, numbers.Real) and 0 <= float(w) <= LARGEST):
+            if not (isinstance(w, numbers.Real) and 0 <= float(w) <= _soundness.LARGEST):
                 return f"w must be a finite number of at least 0, not {w!r}"
-        if _validity.plainly_valid(event.x):
+        if _soundness.plainly_valid(event.x):
             return None
         return self._features.problem(self.model, event.x, event.y)
 
@@ -220,5 +220,5 @@ class Learner(base.Wrapper[Any], base.Estimator):
         """`x` as a prediction should see it."""
         if self._adaptive and self._adaptive.features.is_ordinary(x):
             return x
-        x = x if _validity.plainly_valid(x) else _validity.usable_features(x)
+        x = x if _soundness.plainly_valid(x) else _soundness.usable_features(x)
         return self._adaptive.tamed(x) if self._adaptive else x

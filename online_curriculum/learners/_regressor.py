@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from river import base, linear_model, preprocessing
 
-from online_curriculum.gate._records import LARGEST, Event
-from online_curriculum.learners import _validity
+from online_curriculum import _soundness
+from online_curriculum.gate._records import Event
 from online_curriculum.learners._learner import Learner
 
 
@@ -74,11 +74,9 @@ class CurriculumRegressor(Learner, base.Regressor):
         return learned
 
     def _target_problem(self, y: Any) -> str | None:
-        if type(y) is float and abs(y) <= LARGEST:
-            return None
-        if not isinstance(y, (numbers.Real, np.bool_)):
+        if not isinstance(y, (float, numbers.Real, np.bool_)):
             return f"is {reprlib.repr(y)}, not a number"
-        return _validity.number_problem(y)
+        return _soundness.number_problem(y)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -1,48 +1,19 @@
-"""Values that must never reach a model."""
+"""Whether a model can take an event's features."""
 
 from __future__ import annotations
 
 import copy
-import math
 import numbers
 import reprlib
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from online_curriculum.gate._records import LARGEST
+from online_curriculum import _soundness
 
 # Verdicts are a cache, so forgetting them costs only time.
 _MAX_VERDICTS = 10_000
 
 _Kind = tuple[Hashable, type]
-
-
-def plainly_valid(x: Any) -> bool:
-    """Whether all features are numbers of a safe size: the usual case, settled in one call."""
-    try:
-        return math.hypot(*x.values()) <= LARGEST
-    except (AttributeError, TypeError, ValueError, OverflowError):
-        return False
-
-
-def number_problem(value: Any) -> str | None:
-    """What is wrong with `value`, if it is a number."""
-    if not isinstance(value, numbers.Number):
-        return None
-    try:
-        size = abs(complex(value))  # type: ignore[call-overload]
-    except OverflowError:
-        size = 2 * LARGEST
-    if size <= LARGEST:
-        return None
-    return f"is larger than {LARGEST:g}" if math.isfinite(size) else f"is {value}"
-
-
-def usable_features(x: Any) -> Any:
-    """`x` without its NaN, infinite and overflowing values."""
-    if not isinstance(x, Mapping):
-        return x
-    return {name: value for name, value in x.items() if not number_problem(value)}
 
 
 class FeatureCheck:
@@ -61,9 +32,8 @@ class FeatureCheck:
             return None
         if not isinstance(x, Mapping):
             return f"x must be a dictionary of features, not {reprlib.repr(x)}"
-        for name, value in x.items():
-            if problem := number_problem(value):
-                return f"feature {name!r} {problem}"
+        if problem := _soundness.feature_problem(x):
+            return problem
         untried = tuple(
             (name, type(value))
             for name, value in x.items()

@@ -7,8 +7,9 @@ import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+from online_curriculum import _soundness
 from online_curriculum.gate._adaptive import band
-from online_curriculum.gate._records import LARGEST, number
+from online_curriculum.gate._records import number
 
 Features = dict[Hashable, Any]
 
@@ -149,4 +150,4 @@ class FeatureWatch:
 
     def _set(self, name: Hashable, usual: band.Band) -> None:
         self.bands[name] = usual
-        self._edges[name] = max(usual.low, -LARGEST), min(usual.high, LARGEST)
+        self._edges[name] = max(usual.low, -_soundness.LARGEST), min(usual.high, _soundness.LARGEST)

@@ -14,6 +14,7 @@ from __future__ import annotations
 import bisect
 from typing import Any
 
+from online_curriculum import _soundness
 from online_curriculum.difficulty import Loss, _residual
 from online_curriculum.gate._adaptive.express import Express
 from online_curriculum.gate._adaptive.fence import Fence
@@ -23,7 +24,7 @@ from online_curriculum.gate._adaptive.opening import Opening
 from online_curriculum.gate._adaptive.run import Run
 from online_curriculum.gate._adaptive.screen import Screen
 from online_curriculum.gate._ledger import Ledger
-from online_curriculum.gate._records import LARGEST, Event, Rescored, State, number
+from online_curriculum.gate._records import Event, Rescored, State, number
 
 
 class AdaptiveRule:
@@ -76,7 +77,10 @@ class AdaptiveRule:
         else:
             self._ledger.hold(event)
             screen.note_suspect(event, excess, alone=run.follows_ordinary)
-            run.suspect(event.index, excess, stuck and screen.targets_vary)
+            if screen.is_new:  # Nothing can be called wild on the strength of a few events.
+                run.suspect(event.index, 1.0, stuck=False)
+            else:
+                run.suspect(event.index, excess, stuck and screen.targets_vary)
         self._held_back += event.index in self._ledger.held
         if run.active != was_running:
             self._ledger.note("quarantine" if run.active else "burst")
@@ -92,7 +96,7 @@ class AdaptiveRule:
         fence, express = self._screen.fence, self.express
         if fence and not (self.opening or self._run.active):
             low, _, high = fence.targets.band
-            express.low, express.high = max(low, -LARGEST), min(high, LARGEST)
+            express.low, express.high = max(low, -_soundness.LARGEST), min(high, _soundness.LARGEST)
             express.room = max(0, min(room, self._screen.room))
 
     def catch_up(self) -> int:

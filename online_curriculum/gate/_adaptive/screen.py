@@ -20,6 +20,8 @@ _ONLY_JUST = 1.001
 _SCORE_MEMORY = 100
 # A young stream is measured each time that it grows by a quarter; any stream, at least this often.
 _MEASURE_EVERY = 200
+# Only a warm-up that was cut short leaves fewer events than this to judge by.
+_FEW = 10
 # The end of a run shows what it has become.
 _LATEST = 100
 # Suspects and ordinary events are compared over the same stretch of the stream.
@@ -46,6 +48,10 @@ class Screen:
     def upper_quartile(self) -> float:
         """Of the recent scores of admitted events."""
         return self.sorted_scores[len(self.sorted_scores) * 3 // 4]
+
+    @property
+    def is_new(self) -> bool:
+        return self._admitted < _FEW
 
     @property
     def targets_vary(self) -> bool:

@@ -83,11 +83,22 @@ def events_until_drift(excess, stuck=False):
 
 def test_a_wilder_run_waits_longer():
     waits = [events_until_drift(excess) for excess in (1.2, 3, 1e300)]
-    assert waits == pytest.approx([51, 200, 1600], abs=1)
+    assert waits == pytest.approx([58, 207, 1607], abs=1)
 
 
 def test_a_stuck_run_waits_in_full_and_for_ever_if_wild():
-    assert (events_until_drift(1.2, True), events_until_drift(100, True)) == (200, None)
+    assert (events_until_drift(1.2, True), events_until_drift(100, True)) == (207, None)
+
+
+@pytest.mark.parametrize(("pause", "adds_up"), [(100, True), (300, False)])
+def test_runs_that_fill_much_of_the_stream_add_up_to_drift(pause, adds_up):
+    run, drifts = Run(wait=200), False
+    for index in range(1000):
+        run.suspect(index, 3, False)
+        drifts |= run.is_drift
+        if index % 100 == 99:
+            run.ordinary(pause)
+    assert drifts == adds_up
 
 
 def test_scattered_suspects_are_no_run(rng):

@@ -171,6 +171,24 @@ def test_a_restart_lets_an_annealed_teacher_follow_drift(change):
     assert late_error(True) < late_error(False) / 2
 
 
+def test_a_warm_up_cut_short_does_not_lock_the_gate():
+    learner = CurriculumRegressor(linear())
+    learner.learn_one({"a": 0.0, "b": 5.0}, 0.001)
+    learner.close_window()
+    error(learner, [(x, y + 100) for x, y in plane(100)])
+    assert learner.stats.learned == 101
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "name"), [({"a": math.nan}, 1, "'a'"), ({}, math.inf, "target")]
+)
+def test_a_bare_gate_refuses_what_would_wreck_the_model(x, y, name):
+    gate = Gate(difficulty.Loss(linear()))
+    with pytest.raises(ValueError, match=name):
+        gate.offer(x, y)
+    assert gate.stats.seen == 0
+
+
 def test_a_heavy_tail_is_learned():
     events = plane(4000, lambda rng: 3 * rng.lognormvariate(0, 1))
     assert len(Watched(linear()).through(events).dropped) < 20
