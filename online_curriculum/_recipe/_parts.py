@@ -11,7 +11,7 @@ from river.utils import VectorDict
 from online_curriculum import teachers
 
 _BIAS = "(bias)"
-_UNSEEN = (0, 0.0, 0.0, 0.0)
+_UNSEEN = (0.0, 0.0, 0.0, 0.0)
 _DESCENT = (teachers.AnnealedGradientDescent, teachers.GradientDescent)
 _SQUARED = optim.losses.Squared
 
@@ -32,7 +32,7 @@ class Scaler(base.Transformer):
     def __init__(self, bias: bool = False) -> None:
         self.bias = bias
         # Each measurement's count, mean, variance and standard deviation.
-        self.moments: dict[Any, tuple[int, float, float, float]] = {}
+        self.moments: dict[Any, tuple[float, float, float, float]] = {}
 
     def learn_one(self, x: dict[Any, Any]) -> None:
         self.learn_and_transform(x)
@@ -43,7 +43,7 @@ class Scaler(base.Transformer):
         for name, value in x.items():
             if type(value) is float or _is_measurement(name, value, scaled):
                 count, mean, variance, _ = moments.get(name, _UNSEEN)
-                count += 1
+                count += 1.0
                 before = value - mean
                 mean += before / count
                 after = value - mean

@@ -47,6 +47,8 @@ class Player:
             self._dead_letters = DeadLetters(settings.dead_letter, state)
         self.outputs: list[Output] = list(filter(None, (self._predictions, self._dead_letters)))
         self._classifies = state.schema.task != "regression"
+        # The row at hand, which is what an event with no tag is rejected as.
+        self._row: Row = Record("", 0, (), ())
         self._was_rejected = False
         for learner in state.lanes[0].learners.values():
             self._attach(learner)
@@ -56,23 +58,23 @@ class Player:
     def play(self, events: Iterable[tuple[Record, _reading.Event]]) -> None:
         """Predict each row, and learn it at once."""
         state, options = self._state, self._settings.options
-        extras = options.key, options.truth, state.history, self._predictions, state.lanes[1:]
+        extras = options.key, options.truth, state.history, self.outputs, state.lanes[1:]
         if any(extras):
             for row, event in events:
                 self._play_one(row, event)
             return
-        # With one learner and one score, the general loops would add a tenth to the time.
+        # With one learner and nothing to write, events need no tags, which saves a tenth.
         learner: Any = state.lanes[0].learners[None]
-        predict, learn, score = learner.predict_one, learner._learn, state.lanes[0].scores.update
+        predict, learn, score = learner.predict_one, learner.learn_one, state.lanes[0].scores.update
         for row, event in events:
             x, y = event.x, event.y
             if y is None:
                 self._play_one(row, event)
                 continue
-            self._was_rejected = False
+            self._row, self._was_rejected = row, False
             try:
                 prediction = predict(x)
-                learn(Event(x, y, {}, (row.file, row.line, row.names, row.values)))
+                learn(x, y)
             except InputError:
                 raise
             except Exception as error:
@@ -106,12 +108,14 @@ class Player:
 
     def reject(self, row: Row, error: InputError) -> None:
         """Account for a row that cannot be read."""
-        for lane in self._state.lanes:
-            if learner := lane.learners.get(None):
-                learner._gate._reject(Event({}, None), _INVALID + error.reason)
-            else:
+        self._row, reason = row, _INVALID + error.reason
+        if self._settings.options.key is None:
+            for lane in self._state.lanes:
+                lane.learners[None]._gate._reject(Event({}, None), reason)
+        else:
+            for lane in self._state.lanes:
                 lane.keyless += 1
-        self._not_learned(row, _INVALID + error.reason)
+            self._not_learned(row, reason)
 
     def next_pass(self) -> None:
         state = self._state
@@ -220,15 +224,13 @@ class Player:
                 history.score(reference, predictions, classifies=self._classifies)
 
     def _on_drop(self, event: Event, reason: str) -> None:
-        if event.tag is None:  # `reject` has the row itself.
-            return
         if reason.startswith(_INVALID):
             self._was_rejected = True
         elif not self._is_last_pass:
             reason = "left for a later pass"
         elif history := self._state.history:
             history.note_drop(event._score, event.tag, reason, self._state.schema.label(event.y))
-        self._not_learned(Record(*event.tag), reason)
+        self._not_learned(Record(*event.tag) if event.tag else self._row, reason)
 
     def _on_change(self, change: str, stats: Stats) -> None:
         self._state.changes[change] += 1
