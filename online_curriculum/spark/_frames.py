@@ -71,9 +71,9 @@ def run(events: DataFrame, job: Job) -> DataFrame:
         results = groups.applyInPandas(lambda rows: _batch(job, rows), _RESULT)
         results = results.drop("gate_follow_up")
 
-    prediction_type = {float: types.DoubleType(), bool: types.BooleanType()}.get(
-        job.columns.prediction_type, schema[job.columns.target].dataType
-    )
+    own_types: dict[type, str] = {float: "double", bool: "boolean"}
+    target_type = schema[job.columns.target].dataType
+    prediction_type = own_types.get(job.columns.prediction_type, target_type)
     return (
         results.withColumn("row", sql.from_json("row", schema, _JSON))
         .withColumn("prediction", sql.col("prediction").try_cast(prediction_type))
