@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import decimal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from river import base
@@ -21,6 +21,7 @@ _FRACTIONAL = dict.fromkeys(("float", "double", "decimal"), float)
 _TIMES = dict.fromkeys(("date", "timestamp", "timestamp_ntz"), str)
 _ORDERS: dict[str, Read] = {**_WHOLE, **_FRACTIONAL, **_TIMES, "decimal": decimal.Decimal}
 _VALUES: dict[str, Read] = {**_WHOLE, **_FRACTIONAL, "boolean": bool, "string": str}
+_KEYS = (*_VALUES, "date", "binary")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +53,7 @@ def choose(
         features = _find_all("features", features, types)
     if target in (key, *order, *features):
         raise ValueError(f"the target {target!r} cannot also be the key, the order or a feature")
+    _check_type("key", key, types, _KEYS, "cast it to a string")
     for name in order:
         cure = "convert it to a number or a timestamp, with try_cast or try_to_timestamp"
         _check_type("order", name, types, _ORDERS, cure)
@@ -95,7 +97,7 @@ def _find_all(argument: str, names: Any, types: Mapping[str, str]) -> list[str]:
 
 
 def _check_type(
-    part: str, name: str, types: Mapping[str, str], allowed: Mapping[str, Read], cure: str
+    part: str, name: str, types: Mapping[str, str], allowed: Collection[str], cure: str
 ) -> None:
     if types[name] not in allowed:
         raise ValueError(f"the {part} column {name!r} has the type {types[name]}; {cure}")

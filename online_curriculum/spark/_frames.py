@@ -55,9 +55,11 @@ def run(events: DataFrame, job: Job) -> DataFrame:
         column(name).cast("double").alias(name) if kind == "float" else column(name)
         for name, kind in events.dtypes
     ]
-    groups = events.select(
-        column(job.columns.key).alias("key"), sql.to_json(sql.struct(*cells), _JSON).alias("row")
-    ).groupBy("key")
+    key = column(job.columns.key)
+    if isinstance(schema[job.columns.key].dataType, types.StringType):
+        key = sql.make_valid_utf8(key)  # One stray byte would fail the task.
+    row = sql.to_json(sql.struct(*cells), _JSON)
+    groups = events.select(key.alias("key"), row.alias("row")).groupBy("key")
     # Lambdas, because Spark tells kinds of function apart by their annotations.
     if events.isStreaming:
         results = groups.applyInPandasWithState(

@@ -146,6 +146,12 @@ def test_a_classifier_learns_from_text_and_predicts_labels(spark, labels, model,
     assert repr(tuple(row.prediction for row in last)) == repr(predictions)
 
 
+def test_bytes_that_are_not_text_fail_no_job(spark):
+    events = spark.sql("select string(unhex('ff')) sensor, 1 step, string(unhex('fe')) y")
+    [row] = run(events)
+    assert (row.sensor, row.gate_status) == ("\N{REPLACEMENT CHARACTER}", "rejected")
+
+
 def test_no_events_give_no_rows(spark):
     assert run(spark.createDataFrame([], SCHEMA)) == []
 
@@ -164,6 +170,7 @@ def test_no_events_give_no_rows(spark):
         ([], {"learner": linear_model.LinearRegression()}, "wrap your model"),
         (["array(a) list"], {}, "feature column 'list' has the type array"),
         (["now() seen"], {"target": "seen"}, "target column 'seen' has the type timestamp"),
+        (["now() seen"], {"key": "seen"}, "key column 'seen' has the type timestamp"),
         (["a Prediction"], {}, "adds a column 'Prediction'"),
         (["a"], {}, "more than one column 'a'"),
     ],
