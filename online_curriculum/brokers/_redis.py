@@ -182,7 +182,8 @@ class RedisSource(Source):
                 await client.aclose()
 
     def _connect(self) -> Any:
-        parts, options = self._address.parts, self._address.options
+        # Replies are read in the older protocol's shape. The pool must know that from its start.
+        parts, options = self._address.parts, {**self._address.options, "protocol": 2}
         # The client converts the options that it finds in a URL from text to their types.
         query = urlencode({name: v for name, v in options.items() if isinstance(v, str)})
         client = self._redis.from_url(
@@ -192,7 +193,7 @@ class RedisSource(Source):
         # If the client sent a read again, the entries in the lost reply would be passed over.
         no_retry = self._redis.retry.Retry(require("redis.backoff", "redis").NoBackoff(), 0)
         pool = client.connection_pool
-        pool.connection_kwargs.update(retry=no_retry, protocol=2, decode_responses=False)
+        pool.connection_kwargs.update(retry=no_retry, decode_responses=False)
         pool.make_connection()  # This refuses an unknown option, and does not connect.
         # Its own parser is slower, and would hide a field that appears twice.
         client.set_response_callback("XREADGROUP", lambda reply, **_: reply[0][1] if reply else [])
@@ -240,7 +241,7 @@ class RedisSource(Source):
             if isinstance(error, redis.AuthenticationError):
                 raise PermissionError(f"{text} Check the user and password.") from None
             lapses = redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError
-            if isinstance(error, lapses) or any(word in text for word in _PASSING):
+            if isinstance(error, lapses) or any(word in str(error) for word in _PASSING):
                 raise ConnectionError(text) from None
             raise RuntimeError(
                 f"{text}; it takes Redis 7 or Valkey, keys that are streams, and the right to run "

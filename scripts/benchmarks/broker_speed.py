@@ -89,8 +89,8 @@ def main() -> None:
             ours, peer = (args.rows / statistics.median(side) for side in zip(*rounds, strict=True))
             ratios = sorted(replayed / consumed for consumed, replayed in rounds)
             print(
-                f"Redis, {stream}: {ours:,.0f} events/s; replay of {log.suffix}: {peer:,.0f}; ratio "
-                f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+                f"Redis, {stream}: {ours:,.0f} events/s; replay of {log.suffix}: {peer:,.0f}; "
+                f"ratio {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
             )
 
 

@@ -1,30 +1,23 @@
 import contextlib
-import importlib.util
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests import needs
 from tests.brokers.servers import MockCluster, RealCluster, RedisServer, Stream, Topic
 
 
-def need(is_there, what):
-    if not is_there:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
-
-
 @pytest.fixture
-def redis_server(tmp_path_factory):
+def redis_server(redis_program, tmp_path_factory):
     """Starts a server with the given arguments."""
-    program = shutil.which("redis-server") or shutil.which("valkey-server")
-    need(program, "redis-server or valkey-server")
-    need(importlib.util.find_spec("redis"), "the extra redis")
     with contextlib.ExitStack() as cleanup:
 
         def start(*arguments, **options):
-            server = RedisServer(program, tmp_path_factory.mktemp("redis"), *arguments, **options)
+            server = RedisServer(
+                redis_program, tmp_path_factory.mktemp("redis"), *arguments, **options
+            )
             cleanup.callback(server.stop)
             return server
 
@@ -39,7 +32,7 @@ def stream(redis_server):
 @pytest.fixture
 def mock_cluster():
     """For tests that stop the broker or count on its retention."""
-    need(importlib.util.find_spec("confluent_kafka"), "the extra kafka")
+    needs.module("confluent_kafka", "kafka")
     with contextlib.closing(MockCluster()) as cluster:
         yield cluster
 
@@ -58,7 +51,7 @@ def broker(request):
 
 @pytest.fixture
 def prometheus():
-    need(importlib.util.find_spec("prometheus_client"), "the extra metrics")
+    needs.module("prometheus_client", "metrics")
 
 
 @pytest.fixture

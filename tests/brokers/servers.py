@@ -38,7 +38,7 @@ class RedisServer:
         self._command += ["--save", "", "--appendonly", "yes", "--appendfsync", "no", *arguments]
         if password:
             self._command += ["--requirepass", password]
-        self.client = redis.Redis("127.0.0.1", self.port, password=password, protocol=2)
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, protocol=2, retry=None)
         self.start()
 
     def start(self):

@@ -107,16 +107,21 @@ def test_sigterm_saves_and_exits_while_the_broker_is_down(kind, request, launch,
     assert "seen=297" in process.log.read_text().rpartition("Connected")[2]
 
 
-async def test_an_older_copy_of_the_checkpoint_catches_up(broker, path):
+@pytest.mark.parametrize("kind", ["redis", "kafka", "kafka group"])
+async def test_an_older_copy_of_the_checkpoint_catches_up(kind, request, path):
+    get = request.getfixturevalue
+    broker = get("stream") if kind == "redis" else Topic(get("cluster"))
+    group = {"group": broker.name, "options": {"group.protocol": "consumer"}}
+    source = broker.source(**group if kind == "kafka group" else {})
     messages, models = payloads(600), []
     broker.send(messages[:300])
-    async with running(broker.source(), path):
+    async with running(source, path):
         await until(lambda: is_done(path, 300))
     older = path.read_bytes()
     broker.send(messages[300:])
     for _ in range(2):
         path.write_bytes(older)
-        async with running(broker.source(), path):
+        async with running(source, path):
             await until(lambda: is_done(path, 600))
         models.append(fingerprint(checkpoint.load(path)))
     assert models[0] == models[1]

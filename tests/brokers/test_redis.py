@@ -1,13 +1,12 @@
 import asyncio
 import collections
-import shutil
 import subprocess
 
 import pytest
 
 from online_curriculum import checkpoint
 from online_curriculum.brokers import RedisSource
-from tests.brokers.conftest import need
+from tests import needs
 from tests.brokers.helpers import (
     HOLDING,
     Listed,
@@ -136,7 +135,7 @@ async def test_members_of_a_group_divide_the_entries(stream, tmp_path):
 def test_tls_and_a_password_pass_through_and_the_password_is_kept_nowhere(
     redis_server, launch, path, tmp_path
 ):
-    need(shutil.which("openssl"), "openssl")
+    needs.program("openssl")
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
     subprocess.run(
