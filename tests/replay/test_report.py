@@ -1,11 +1,11 @@
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 from online_curriculum.replay import replay
+from tests import needs
 from tests.replay import logs
 
 MARKUP = '</td><img src=x onerror="document.title=1">'
@@ -13,12 +13,8 @@ MARKUP = '</td><img src=x onerror="document.title=1">'
 
 @pytest.fixture
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if os.environ.get("CI") != "true":
-        if not chromium:
-            pytest.skip("needs Chromium on PATH")
-        pytest.importorskip("playwright")
-    assert chromium, "Chromium is not on PATH"
+    chromium = needs.program("chromium", "chromium-browser")
+    needs.module("playwright", "dev")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
