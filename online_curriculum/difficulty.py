@@ -34,7 +34,10 @@ def _residual(prediction: Any, y: Any) -> float:
 
 
 def _margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
-    rival = max((p for label, p in probabilities.items() if label != y), default=0.0)
+    rival = 0.0
+    for label, probability in probabilities.items():
+        if probability > rival and label != y:
+            rival = probability
     loss = float(1 + rival - probabilities.get(y, 0.0)) / 2
     return loss if loss <= 1 else 1.0
 

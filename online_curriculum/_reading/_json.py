@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import numbers
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,7 @@ from ._limits import MAX_COLUMNS, MAX_DEPTH, MAX_LINE
 from ._rows import TEXT, BadRow, InputError, Record, Row, quoted, revive
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_SHAPES = 16
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 
 
@@ -27,11 +29,20 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
         message = _decode(payload) if isinstance(payload, bytes | str) else payload
         if not isinstance(message, dict | Mapping):
             raise InputError('not a JSON object; each event must look like {"name": value}')
+        if _SCALARS.issuperset(map(type, message.values())) and (names := _plain(tuple(message))):
+            return Record(source, line, names, list(message.values()))
         _flatten(message.items(), "", 1, cells)
     except InputError as error:
         return BadRow(source, line, _raw_text(payload), error.reason)
     record = Record(source, line, tuple(cells), list(cells.values()))
     return revive(record) if TEXT in cells else record
+
+
+@functools.lru_cache(maxsize=_SHAPES)
+def _plain(keys: tuple[Any, ...]) -> tuple[str, ...] | None:
+    """The keys, if they can be column names as they are. Most messages repeat the last one's."""
+    are_names = all(type(key) is str and key == key.strip() for key in keys)
+    return keys if are_names and len(keys) <= MAX_COLUMNS and TEXT not in keys else None
 
 
 def _raw_text(payload: object) -> str:

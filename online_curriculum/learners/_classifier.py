@@ -8,6 +8,7 @@ from typing import Any
 from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
+from online_curriculum.difficulty import _margin_loss
 from online_curriculum.learners import _weights
 from online_curriculum.learners._learner import Learner
 
@@ -43,11 +44,19 @@ class CurriculumClassifier(Learner, base.Classifier):
     """
 
     _kind = base.Classifier
+    _loss = staticmethod(_margin_loss)
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        if self._picks_likeliest:
+            return super().predict_one(x, **kwargs)
         return self._predictor().predict_one(self._usable(x), **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
+        rule = self._adaptive
+        if rule and not (rule.opening or kwargs) and rule.features.is_ordinary(x):
+            probabilities = self.model.predict_proba_one(x)
+            rule.express.x, rule.express.prediction = x.copy(), dict(probabilities)
+            return probabilities
         return self._predictor().predict_proba_one(self._usable(x), **kwargs)
 
     def _target_problem(self, y: Any) -> str | None:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NoReturn, Self
 
-from river import base
+from river import base, compose
 
 from online_curriculum import _arguments, _soundness
 from online_curriculum.difficulty import Loss
@@ -87,6 +87,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
         self._understudy = Understudy()
         self._uses_w = _weights.uses_weights(model)
         self._uses_paced_weight = _weights.uses_fractional_weights(model)
+        # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
+        last = model._last_step if type(model) is compose.Pipeline else model
+        self._picks_likeliest = type(last).predict_one is base.Classifier.predict_one
         if isinstance(pacing, SelfPaced) and not self._uses_paced_weight:
             self._warn_of_unused("self-paced weights, so it learns each admitted event in full")
 
@@ -152,6 +155,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def _target_problem(self, y: Any) -> str | None:
         """Why the model cannot learn `y`, if it cannot."""
 
+    @staticmethod
+    @abc.abstractmethod
+    def _loss(prediction: Any, y: Any, /) -> float:
+        """What `difficulty.Loss` makes of the model's own answer."""
+
     def _learn(self, event: Event) -> list[Event]:
         """`learn_one` for sources that tag their events. Returns the events learned."""
         if problem := self._problem(event):
@@ -159,7 +167,15 @@ class Learner(base.Wrapper[Any], base.Estimator):
                 raise ValueError(f"{problem}; fix the event, or pass when_invalid='reject'")
             self._gate._reject(event, f"invalid: {problem}")
             return []
-        return self._teach(self._gate._offer(event, self._gate._score(event.x, event.y)))
+        return self._teach(self._gate._offer(event, self._score(event)))
+
+    def _score(self, event: Event) -> float:
+        """An event that has just been predicted need not be predicted again."""
+        if self._adaptive and self.difficulty is None:
+            express = self._adaptive.express
+            if express.x and type(event.x) is dict and event.x == express.x:
+                return self._loss(express.prediction, event.y)
+        return self._gate._score(event.x, event.y)
 
     def _problem(self, event: Event) -> str | None:
         if problem := self._target_problem(event.y):

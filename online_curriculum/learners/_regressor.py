@@ -11,6 +11,7 @@ import numpy as np
 from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
+from online_curriculum.difficulty import _residual
 from online_curriculum.gate._records import Event
 from online_curriculum.learners._learner import Learner
 
@@ -42,10 +43,11 @@ class CurriculumRegressor(Learner, base.Regressor):
     """
 
     _kind = base.Regressor
+    _loss = staticmethod(_residual)
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         rule = self._adaptive
-        if rule and rule.express.room and not kwargs and rule.features.is_ordinary(x):
+        if rule and not (rule.opening or kwargs) and rule.features.is_ordinary(x):
             express = rule.express
             express.prediction = prediction = self.model.predict_one(x)
             express.x = x.copy()

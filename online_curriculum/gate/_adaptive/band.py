@@ -7,6 +7,10 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
+from online_curriculum import _soundness
+
 # Tail shares, each a third of the one before. The last is as far out as a few hundred values can
 # show, and leaves room for some faults to have slipped in.
 _TAIL_SHARES = (0.45, 0.15, 0.05)
@@ -35,6 +39,11 @@ class Band(NamedTuple):
     def step(self) -> float:
         """The largest move that is no jump. Faults jump; a slow series creeps out of its band."""
         return (self.high - self.low) / 4
+
+    @property
+    def sound_edges(self) -> tuple[float, float]:
+        """The edges, drawn in so that any value between them is safe for a model."""
+        return max(self.low, -_soundness.LARGEST), min(self.high, _soundness.LARGEST)
 
     def excess(self, value: float) -> float:
         """0 at the centre, 1 at either edge, 2 twice as far out."""
@@ -66,13 +75,16 @@ def _tail(inner: float, middle: float, outer: float, max_growth: float) -> float
 
 def of_trusted(values: Iterable[float]) -> Band:
     """The band of admitted values. It reaches further on a side whose tail is heavy."""
-    ordered = sorted(values) or [0.0]
-    count = len(ordered)
-    centre = ordered[count // 2]
+    ordered = np.fromiter(values, float)
+    if not (count := len(ordered)):
+        return EVERYTHING
+    ordered.sort()
+    at = ordered.item
+    centre = at(count // 2)
     if count < _ENOUGH_FOR_QUANTILES:
-        return _of_size(max(map(abs, ordered)), centre)
-    _, _, low = lows = [ordered[int(share * count)] for share in _TAIL_SHARES]
-    _, _, high = highs = [ordered[-1 - int(share * count)] for share in _TAIL_SHARES]
+        return _of_size(max(abs(at(0)), abs(at(-1))), centre)
+    _, _, low = lows = [at(int(share * count)) for share in _TAIL_SHARES]
+    _, _, high = highs = [at(-1 - int(share * count)) for share in _TAIL_SHARES]
     growth = _MAX_TAIL_GROWTH * min(1, count / _ENOUGH_FOR_TAILS)
     margin = _MARGIN * (high - low)
     below, above = (max(margin, _tail(a, b, c, growth)) for a, b, c in (lows, highs))

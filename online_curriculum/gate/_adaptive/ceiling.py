@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from online_curriculum.gate._adaptive.record import TOSS_UP, Record
 
 # The error rate in this most confident share of predictions estimates the share of wrong labels.
@@ -24,10 +26,6 @@ _UNSURE_SHARE = 0.35
 _HOLD_SHARE = 0.75
 
 
-def _confidence(loss: float) -> float:
-    return abs(loss - TOSS_UP)
-
-
 def _blame(noise: float, record: Record) -> float:
     """How far wrong labels, rather than the model, are to blame for its errors: up to 1."""
     if not _LEAST_NOISE < noise < _MOST_NOISE or record.clumping > _MOST_CLUMPING:
@@ -45,15 +43,16 @@ class Ceiling:
 
     def adjust(self, record: Record) -> None:
         self._limit = math.inf
-        ranked = sorted(record.losses, key=_confidence)
-        surest = ranked[int(len(ranked) * (1 - _SURE_SHARE)) :]
-        if not surest:
+        if not record.losses:
             return
-        noise = sum(loss >= TOSS_UP for loss in surest) / len(surest)
+        margins = np.array(record.losses) - TOSS_UP
+        ranked = margins[np.argsort(np.abs(margins), kind="stable")]
+        surest = ranked[int(len(ranked) * (1 - _SURE_SHARE)) :]
+        noise = int((surest >= 0).sum()) / len(surest)
         self._share = _HOLD_SHARE * _blame(noise, record)
         if self._share > 0:
             # A model without probabilities gets a limit of 1, which no loss exceeds.
-            self._limit = TOSS_UP + _confidence(ranked[int(len(ranked) * _UNSURE_SHARE)])
+            self._limit = TOSS_UP + abs(ranked.item(int(len(ranked) * _UNSURE_SHARE)))
 
     def holds(self, loss: float) -> bool:
         if loss <= self._limit:

@@ -23,6 +23,7 @@ class Express:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         # The features last predicted, if they were ordinary and the model has not learned since.
+        # A classifier has no short cut, but spares itself a second prediction with these.
         self.x: Features | None = None
         self.prediction: Any = None
         self.low = self.high = 0.0

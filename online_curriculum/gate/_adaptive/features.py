@@ -7,7 +7,6 @@ import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from online_curriculum import _soundness
 from online_curriculum.gate._adaptive import band
 from online_curriculum.gate._records import number
 
@@ -150,4 +149,4 @@ class FeatureWatch:
 
     def _set(self, name: Hashable, usual: band.Band) -> None:
         self.bands[name] = usual
-        self._edges[name] = max(usual.low, -_soundness.LARGEST), min(usual.high, _soundness.LARGEST)
+        self._edges[name] = usual.sound_edges

@@ -33,12 +33,16 @@ class Series:
         usual = self.band
         if usual[0] <= value <= usual[2] or abs(value - self._values[-1]) <= usual.step:
             return 0.0
-        return min(usual.excess(value), (self._former or usual).excess(value))
+        excess = usual.excess(value)
+        return min(excess, self._former.excess(value)) if self._former else excess
 
-    def add(self, value: float) -> None:
+    def add(self, *values: float) -> None:
         # Without repeats, a series that is mostly 0 is measured by its other values.
-        if not self._values or value != self._values[-1]:
-            self._values.append(value)
+        known = self._values
+        last = known[-1] if known else None
+        for value in values:
+            if value != last:
+                known.append(last := value)
 
     def measure(self) -> None:
         self.band = band.of_trusted(self._values)
@@ -104,8 +108,7 @@ class Fence:
 
     def admit_ordinary(self, targets: Sequence[float]) -> None:
         """`admit`, for targets inside the band."""
-        for target in targets:
-            self.targets.add(target)
+        self.targets.add(*targets)
         self._last_target = targets[-1]
 
     def measure(self, upper_quartile: float) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 import collections
+import itertools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -55,7 +56,7 @@ class Pockets:
         share = len(suspects) / (len(suspects) + len(ordinary))
         size = 1 + math.ceil(math.log(_CHANCE) / math.log(share))
         for name in suspects[-1] if len(suspects) >= size else ():
-            places = sorted(_place(x, name) for x in suspects)
+            places = sorted(map(_place, suspects, itertools.repeat(name)))
             middle = bisect.bisect_left(places, _place(suspects[-1], name))
             start = min(max(0, middle - size // 2), len(places) - size)
             low, high = places[start], places[start + size - 1]

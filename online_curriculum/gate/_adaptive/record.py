@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+
+import numpy as np
+import numpy.typing as npt
 
 # The loss at which the label ties with another class. From here up, the model is wrong.
 TOSS_UP = 0.5
@@ -20,14 +23,16 @@ _FAMILIAR_SPAN = 200
 _BLOCK = 10
 
 
-def clumping(errors: Sequence[bool]) -> float:
+def clumping(errors: npt.ArrayLike) -> float:
     """The variance of a block's errors over what independent errors would give, but at least 1."""
-    rate = sum(errors) / len(errors)
+    flags = np.asarray(errors, dtype=np.int64)
+    rate = int(flags.sum()) / len(flags)
     if rate in (0, 1):
         return 1.0
-    totals = [0, *itertools.accumulate(errors)]
-    counts = [end - start for start, end in zip(totals, totals[_BLOCK:], strict=False)]
-    variance = sum((count - _BLOCK * rate) ** 2 for count in counts) / len(counts)
+    # The sums are of integers, so that every processor gives the same bits.
+    counts = np.convolve(flags, np.ones(_BLOCK, dtype=np.int64), "valid")
+    mean, square = int(counts.sum()) / len(counts), int(counts @ counts) / len(counts)
+    variance = square - mean**2 + (mean - _BLOCK * rate) ** 2
     return max(1.0, variance / (_BLOCK * rate * (1 - rate)))
 
 
@@ -46,9 +51,10 @@ class Record:
         latest = itertools.islice(reversed(self._recent), _FAMILIAR_SPAN)
         hits = collections.Counter(label for label, loss in latest if loss < TOSS_UP)
         self.familiar = frozenset(label for label in hits if hits[label] >= _FAMILIAR_HITS)
-        self.losses = [loss for label, loss in self._recent if label in self.familiar]
+        familiar = self.familiar
+        self.losses = [loss for label, loss in self._recent if label in familiar]
         if len(self.losses) < _LEAST_EVIDENCE:
             self.familiar, self.losses = frozenset(), []
             return
-        errors = [loss >= TOSS_UP for loss in self.losses]
-        self.error_rate, self.clumping = sum(errors) / len(errors), clumping(errors)
+        errors = np.array(self.losses) >= TOSS_UP
+        self.error_rate, self.clumping = int(errors.sum()) / len(errors), clumping(errors)

@@ -14,7 +14,6 @@ from __future__ import annotations
 import bisect
 from typing import Any
 
-from online_curriculum import _soundness
 from online_curriculum.difficulty import Loss, _residual
 from online_curriculum.gate._adaptive.express import Express
 from online_curriculum.gate._adaptive.fence import Fence
@@ -95,15 +94,15 @@ class AdaptiveRule:
         """Let up to `room` events take the short cut."""
         fence, express = self._screen.fence, self.express
         if fence and not (self.opening or self._run.active):
-            low, _, high = fence.targets.band
-            express.low, express.high = max(low, -_soundness.LARGEST), min(high, _soundness.LARGEST)
+            express.low, express.high = fence.targets.band.sound_edges
             express.room = max(0, min(room, self._screen.room))
 
     def catch_up(self) -> int:
         """Close the short cut, and do what `arrive` would have done. Returns how many took it."""
         express = self.express
-        taken, express.taken, express.room, express.x = express.taken, [], 0, None
+        taken, express.room, express.x = express.taken, 0, None
         if taken:
+            express.taken = []
             xs, targets, predictions = zip(*taken, strict=True)
             self._screen.admit_ordinary(xs, targets, map(_residual, predictions, targets))
             self._run.ordinary(len(taken))
