@@ -39,7 +39,7 @@ class Result:
     reasons
         How many events were dropped or rejected for each kind of reason.
     changes
-        How often a "quarantine" started, and how often one ended as a "burst" or as "drift".
+        How often a "quarantine" started, one ended as a "burst", and "drift" was confirmed.
     first_rejections
         The place and reason of the first few rejected rows.
     columns

@@ -74,7 +74,7 @@ def remarks(result: Result) -> list[str]:
     if changes := collections.Counter(result.changes):
         lines.append(
             f"Quarantines: {changes['quarantine']:,}, of which {changes['burst']:,} ended as "
-            f"bursts and {changes['drift']:,} as drift."
+            f"bursts. Drifts: {changes['drift']:,}."
         )
     if result.task == "regression" and result.events["dropped"] and not result.truth_metrics:
         lines.append("MAE and RMSE count the log's own faults as errors; MedianAE resists them.")
