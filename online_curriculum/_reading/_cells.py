@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -45,6 +46,11 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return str(cell).strip()
+
+
+def as_name(cell: Any) -> str:
+    """A category or class, without the differences of spacing and accents that nobody can see."""
+    return unicodedata.normalize("NFC", " ".join(as_text(cell).split()))
 
 
 def as_truth(cell: Any) -> bool | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from ._cells import NotANumber, Notation, as_text, as_truth, is_missing, is_number
+from ._cells import NotANumber, Notation, as_name, as_text, as_truth, is_missing, is_number
 from ._limits import MAX_CATEGORIES
 from ._rows import InputError, listed, quoted
 from ._times import is_timestamp
@@ -72,7 +72,7 @@ class Column:
             return None
         if self.kind == TRUTH and (truth := as_truth(cell)) is not None:
             return float(truth)
-        return " ".join(as_text(cell).split())
+        return as_name(cell)
 
     def indicators(self, text: str) -> dict[str, int]:
         """One for this category, which is noted if it is new, and zero for the others."""
@@ -87,7 +87,7 @@ class Column:
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """If there is no room for every category, give it to the commonest, not the first."""
-        counts = Counter(" ".join(as_text(cell).split()).casefold() for cell in cells)
+        counts = Counter(as_name(cell).casefold() for cell in cells)
         if len(counts) > MAX_CATEGORIES:
             for text, _ in counts.most_common(MAX_CATEGORIES):
                 self.indicators(text)
@@ -98,7 +98,7 @@ class Column:
         if self.kind != CATEGORY:
             return _DESCRIPTIONS.get(self.kind, self.kind)
         values = [feature[len(self.name) + 1 :] for feature in self.categories.values()]
-        return f"category: {listed(values, 5)}" if values else "category"
+        return f"category, so far {listed(values, 5)}" if values else "category"
 
 
 def _argument(name: str) -> str:

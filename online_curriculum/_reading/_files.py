@@ -109,6 +109,8 @@ class Source:
         count, _, checksum = START
         try:
             while block := reader.read(_BLOCK):
+                # A codec such as "utf-8" or "utf-16-le" leaves the byte-order mark in.
+                block = block if count else block.removeprefix("\ufeff") or "\n"
                 texts = io.StringIO(block + reader.readline(MAX_LINE + 1)).readlines()
                 checksums = []
                 for text in texts:

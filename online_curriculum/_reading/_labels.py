@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._cells import NotANumber, Notation, as_text, as_truth, is_missing, is_number
+from ._cells import NotANumber, Notation, as_name, as_text, as_truth, is_missing, is_number
 from ._columns import FEW, mostly
 from ._limits import MAX_CLASSES
 from ._rows import InputError, listed, quoted
@@ -45,10 +46,12 @@ class Labels:
             )
         labels = cls(MULTICLASS, _style(present))
         spellings: dict[Key, Any] = {}
+        counts: Counter[Key] = Counter()
         for cell in cells:
             try:
                 if (key := labels._key(cell, column, notation)) is not None:
                     spellings.setdefault(key, cell)
+                    counts[key] += 1
             except InputError:
                 continue  # It is reported as a bad row when its turn comes.
         if task is None and labels.style == "number" and not _are_classes(spellings, len(present)):
@@ -61,7 +64,9 @@ class Labels:
         one_of_two = bool(spellings) and set(spellings) <= {0, 1, -1} and len(spellings) < 3
         if task == BINARY or (task != MULTICLASS and (len(spellings) == 2 or one_of_two)):
             labels.task = BINARY
-        keys = sorted(list(spellings)[: 2 if labels.task == BINARY else MAX_CLASSES], key=_order)
+        # The commonest, so that a fault in the first row does not take a real class's place.
+        room = 2 if labels.task == BINARY else MAX_CLASSES
+        keys = sorted((key for key, _ in counts.most_common(room)), key=_order)
         if labels.task == BINARY and len(keys) == 2:
             for key, value in zip(keys, (False, True), strict=True):
                 labels.classes[key] = value, _spelling(spellings[key])
@@ -92,12 +97,11 @@ class Labels:
         # Among named classes "none" is one more; Python's own "None" is still a gap.
         if is_missing(cell) and not (self.style == "text" and as_text(cell) in ("none", "NONE")):
             return None
-        if self.style == "text":
-            return as_text(cell).casefold()
-        if (truth := as_truth(cell)) is not None and (self.style == "truth" or self.task == BINARY):
+        takes_truths = self.style == "truth" or (self.style == "number" and self.task == BINARY)
+        if takes_truths and (truth := as_truth(cell)) is not None:
             return int(truth)
-        if self.style == "truth":
-            return as_text(cell).casefold()
+        if self.style != "number":
+            return as_name(cell).casefold()
         number = notation.read(cell, column)
         return int(number) if number is not None and number.is_integer() else number
 

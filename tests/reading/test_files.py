@@ -242,3 +242,10 @@ def test_parquet_reads_like_json(read, tmp_path):
     assert read(path) == [({"wind.speed": 3, "price": 1.5}, 0.5), ({}, None)]
     with pytest.raises(InputError, match="not readable as Parquet"):
         read(path.read_bytes()[:-20])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_byte_order_mark_is_no_part_of_a_name_whatever_the_encoding(read, encoding):
+    assert read(("\ufeff" + CLEAN).encode(encoding), encoding=encoding) == EVENTS
+    with pytest.raises(InputError, match="empty"):
+        read("\ufeff".encode(encoding), encoding=encoding)

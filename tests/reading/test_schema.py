@@ -233,3 +233,17 @@ def test_a_message_that_cannot_be_parsed_is_a_bad_row(payload):
     assert isinstance(row, BadRow)
     with pytest.raises(InputError, match="topic, line 7: "):
         infer([{"y": 0.5}]).event(row)
+
+
+def test_text_that_looks_the_same_is_one_category_and_one_class():
+    spellings = ["caf\u00e9 noir", "cafe\u0301 noir", "Caf\u00e9\u00a0 noir"]
+    assert features(spellings) == [{"a=caf\u00e9 noir": 1}] * 3
+    schema = infer([{"y": cell} for cell in [*spellings, "tea"]])
+    assert [schema.event({"y": cell}).y for cell in spellings] == [False] * 3
+
+
+def test_a_binary_task_takes_the_two_commonest_classes():
+    schema = infer([{"y": y} for y in (-9999, 0, 1, 0, 1)], task="binary")
+    assert [schema.event({"y": y}).y for y in (0, 1)] == [False, True]
+    with pytest.raises(InputError, match="third class"):
+        schema.event({"y": -9999})
