@@ -43,10 +43,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
 
 `x` holds numbers only. A measurement is a `float`. A category is an `int` indicator for each value
 seen so far, `{"colour=red": 1, "colour=blue": 0}`; the zeros let any model learn from it, even
-behind a scaler. Scaling makes a rare indicator huge, though, so if `schema.has_categories` the
-default model should scale the floats alone:
-
-    ((compose.SelectType(float) | preprocessing.StandardScaler()) + compose.SelectType(int)) | model
+behind a scaler. Scaling makes a rare indicator huge, though, so the default model scales only the
+measurements.
 
 Dead letters
 ------------

@@ -38,6 +38,9 @@ class Options:
         for field in ("ignore", "category", "number"):
             names = getattr(self, field) or ()
             object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(names))
+        for name in (*self.roles.values(), *self.ignore, *self.category, *self.number):
+            if not isinstance(name, str):
+                raise TypeError(f'a column is named by text, as in "price" or "3", not {name!r}')
         for field, choices in (("task", TASKS), ("format", FORMATS), ("decimal", (".", ","))):
             if (value := getattr(self, field)) not in (None, *choices):
                 raise InputError(f"--{field} is {quoted(value)}; choose from {listed(choices)}")

@@ -8,9 +8,8 @@ from math import hypot, nan
 from operator import itemgetter
 from typing import Any, Self
 
-from ._cells import Notation, as_text, is_missing
+from ._cells import Notation, as_text, is_missing, is_number
 from ._columns import (
-    CATEGORY,
     COUNTER,
     EMPTY,
     FEATURE_KINDS,
@@ -98,6 +97,8 @@ class Schema:
         self._labels = Labels(labels["task"], labels["style"], dict(labels["classes"]))
         self._day_first: bool | None = state["day_first"]
         self._sampled_columns: int = state["sampled_columns"]
+        # The number that the truth column has for no value: a run's setting, so it is not saved.
+        self.missing_truth: float | None = None
         self._roles = self.options.roles
         self._only_target = len(self._roles) == 1
         self._is_regression = self._labels.task == REGRESSION
@@ -119,8 +120,8 @@ class Schema:
         return list(self._columns)
 
     @property
-    def has_categories(self) -> bool:
-        return any(column.kind == CATEGORY for column in self._columns.values())
+    def has_features(self) -> bool:
+        return any(c.kind in FEATURE_KINDS and c.kind != EMPTY for c in self._columns.values())
 
     def label(self, y: Any) -> Any:
         return self._labels.spell(y)
@@ -210,8 +211,8 @@ class Schema:
         options, labels, target = self.options, self._labels, cells.get("target")
         new: dict[Key, tuple[Any, Any]] = {}
         event = Event(x, labels.read(target, options.target, self.notation, new))
-        if options.truth is not None:
-            event.truth = labels.read(cells.get("truth"), options.truth, self.notation, new)
+        if options.truth is not None and not self._is_no_truth(truth := cells.get("truth")):
+            event.truth = labels.read(truth, options.truth, self.notation, new)
         if options.time is not None:
             event.time = read_time(
                 cells.get("time"), options.time, options.date_format, self._day_first, self.notation
@@ -226,6 +227,12 @@ class Schema:
         if not self._is_regression and len(self._targets) < _PLANS:
             self._targets[target] = event.y
         return event
+
+    def _is_no_truth(self, cell: Any) -> bool:
+        """Asked before the cell is read as a label, or the number would become a class."""
+        if self.missing_truth is None or not is_number(cell):
+            return False
+        return self.notation.read(cell, self._roles["truth"]) == self.missing_truth
 
     def _plan(self, names: tuple[str, ...]) -> _Plan:
         if (plan := self._plans.get(names)) is None:

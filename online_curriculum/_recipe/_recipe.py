@@ -7,7 +7,7 @@ import dataclasses
 import re
 from typing import Any
 
-from river import base
+from river import base, optim
 
 from online_curriculum import _arguments
 from online_curriculum._reading import Options, Schema
@@ -116,6 +116,8 @@ class Recipe:
     def _teacher(self) -> Any:
         if isinstance(self.teacher, str):
             return _names.from_spec("teacher", self.teacher, _names.TEACHERS)
+        if not isinstance(self.teacher, optim.base.Optimizer | None):
+            raise TypeError(f"teacher must be a name or a River optimiser, not {self.teacher!r}")
         return copy.deepcopy(self.teacher)
 
     def _gate_arguments(self) -> dict[str, Any]:

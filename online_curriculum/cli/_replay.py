@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> None:
     for rejection in result.first_rejections:
         note(f"Rejected {rejection}")
     if result.events["rejected"] > len(result.first_rejections) * args.passes:
-        note("More rows were rejected; --dead-letter FILE keeps them all.")
+        note(f"More rows were rejected; {args.dead_letter or '--dead-letter FILE'} keeps them all.")
     note(f"Finished in {time.monotonic() - progress.start:.1f} s.")
     if args.json:
         _printing.show_json(result.to_dict())

@@ -91,6 +91,9 @@ def replay(
     ('binary', 1250, True)
 
     """
+    # An open file and a data frame iterate over text too, which is no list of names.
+    if hasattr(log, "read") or hasattr(log, "columns"):
+        raise TypeError(f"log is a {type(log).__name__}; give the name of a file, or several")
     paths = [log] if isinstance(log, (str, os.PathLike)) else log
     recipe = Recipe(
         model=model,

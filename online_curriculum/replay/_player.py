@@ -205,8 +205,6 @@ class Player:
         return predictions
 
     def _record(self, row: Record, event: _reading.Event, predictions: list[Any]) -> None:
-        if event.truth == self._settings.missing_truth:
-            event.truth = None
         state, y, truth = self._state, event.y, event.truth
         if y is None:
             state.unlabelled += 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def run(settings: Settings, watcher: Watcher) -> Result:
         if settings.passes > 1 and not log.repeatable:
             raise ValueError("--passes needs files, since a pipe can be read only once")
         state = state or _first_state(settings, log.infer_schema())
+        state.schema.missing_truth = settings.missing_truth
         player = Player(settings, state)
         for output in player.outputs:
             cleanup.callback(output.close)
@@ -48,6 +50,10 @@ def _first_state(settings: Settings, schema: Schema) -> State:
     lanes = [Lane(new_scores(schema.task), new_scores(schema.task)) for _ in settings.recipes]
     history = History.start(len(lanes)) if settings.report else None
     return State(settings.describe(), schema, schema.to_state(), lanes, history)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
 
 
 class _Run:
@@ -67,6 +73,8 @@ class _Run:
             with Log(settings.paths, settings.options) as log:
                 self._play(log)
         self._player.finish()
+        if not state.schema.has_features:
+            _warn("no column became a feature, so the model learned from the target alone")
         self._flush()
         result = result_of(state)
         if result.events["rejected"] == state.rows and state.first_rejections:
@@ -94,6 +102,8 @@ class _Run:
 
         def waiting(row: Record, event: Event) -> Waiting:
             moment = state.rows if event.time is None else event.time
+            if not state.waiting:
+                self._settings.check_first_time(moment)
             tag = row.file, row.line, row.names, row.values
             return Waiting(state.rows, moment, event.key, event.x, event.y, tag)
 
@@ -154,6 +164,12 @@ class _Run:
         settings, state = self._settings, self._state
         self._announce(log)
         self._last_whole_line = log.position
+        counts = state.lanes[0].counts()
+        if state.waiting and counts["seen"] == counts["rejected"]:
+            _warn(
+                "no label arrived before the end of the log, so every prediction is an untrained "
+                "model's; check the unit of --delay, and that the oldest row comes first"
+            )
         if settings.checkpoint and state.passes_done + 1 == settings.passes:
             self._flush()
             state.position = log.position

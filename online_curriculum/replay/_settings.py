@@ -32,7 +32,11 @@ _SECONDS = {"ms": 0.001} | {
     )
     for spelling in spellings.split()
 }
+# In seconds since 1970 this is the year 5138, and in milliseconds it is 1973.
+_LATEST_SECONDS = 1e11
 _OUTPUTS = ("predictions", "dead_letter", "report")
+# Plain CSV under one of these names would not open in the program that the name stands for.
+_NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,7 +68,7 @@ class Settings:
             _arguments.number("--missing-truth", self.missing_truth, -math.inf)
             if self.options.truth is None:
                 raise ValueError("--missing-truth needs --truth COLUMN")
-        _ = self.lag
+        self._read_delay()
         self._check_outputs()
 
     @property
@@ -77,6 +81,18 @@ class Settings:
     @property
     def lag(self) -> float:
         """The delay in the time column's unit (seconds for dates), or in rows without one."""
+        return self._read_delay()[0]
+
+    def check_first_time(self, time: float) -> None:
+        """Refuse a duration over times in milliseconds, which would make it 1,000 times shorter."""
+        lag, is_duration = self._read_delay()
+        if is_duration and time > _LATEST_SECONDS:
+            raise ValueError(
+                f"--time starts at {time:.0f}, which is too large for seconds; give --delay in "
+                f"the column's own unit ({lag * 1000:.0f} for milliseconds), or pass --date-format"
+            )
+
+    def _read_delay(self) -> tuple[float, bool]:
         delay, is_duration = self.delay or 0, False
         if isinstance(delay, datetime.timedelta):
             delay, is_duration = delay.total_seconds(), True
@@ -90,7 +106,7 @@ class Settings:
             delay, is_duration = float(match[1]) * _SECONDS.get(match[2], 1), bool(match[2])
         if is_duration and self.options.time is None:
             raise ValueError("a --delay in units of time needs --time COLUMN")
-        return _arguments.number("--delay", delay, 0)
+        return _arguments.number("--delay", delay, 0), is_duration
 
     def rows_between_saves(self, keys: int) -> int:
         return self.checkpoint_every or CHECKPOINT_EVERY * max(1, keys // _KEYS_PER_INTERVAL)
@@ -114,6 +130,9 @@ class Settings:
         inputs = [_identity(path) for path in self.paths]
         owners = dict.fromkeys(inputs, "the log")
         outputs = [(_flag(name), getattr(self, name)) for name in (*_OUTPUTS, "checkpoint")]
+        for flag, path in ("--predictions", self.predictions), ("--dead-letter", self.dead_letter):
+            if path and path.lower().endswith(_NOT_WRITTEN):
+                raise ValueError(f"{flag} {path}: only .csv, .tsv and .jsonl can be written")
         if self.checkpoint:
             outputs.append(("--checkpoint's draft", f"{os.path.realpath(self.checkpoint)}.partial"))
         for flag, path in outputs:

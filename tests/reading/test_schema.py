@@ -71,7 +71,7 @@ def test_categories_are_learnable_behind_a_scaler(scale_all):
     model = (scaler if scale_all else floats_only) | linear_model.LinearRegression()
     for event in map(schema.event, rows):
         model.learn_one(event.x, event.y)
-    assert schema.has_categories
+    assert schema.has_features
     for colour, effect in effects.items():
         assert model.predict_one(schema.event({"c": colour}).x) == pytest.approx(effect, abs=0.2)
 

@@ -79,3 +79,10 @@ def test_a_wrong_target_leaves_earlier_outputs_alone():
     with pytest.raises(ValueError, match="nope"):
         replay(logs.write("log.csv", logs.plain(50)), "nope", predictions="out.csv")
     assert Path("out.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("outputs", [{"predictions": "out.parquet"}, {"dead_letter": "a.jsonl.gz"}])
+def test_a_format_that_cannot_be_written_is_refused(outputs):
+    with pytest.raises(ValueError, match="can be written"):
+        replay(logs.write("log.csv", logs.plain(9)), "y", **outputs)
+    assert os.listdir() == ["log.csv"]

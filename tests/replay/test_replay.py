@@ -1,5 +1,6 @@
 import dataclasses
 import datetime
+import io
 import json
 import pickle
 import random
@@ -227,3 +228,51 @@ def test_a_trained_learner_keeps_its_gate_and_callback_but_not_its_counts():
     assert result.events["seen"] == 300
     assert result.events["dropped"] == len(dropped) > 0
     assert result.learner.on_drop is learner.on_drop
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2), ("cat", "dog", "eel")])
+def test_a_number_that_stands_for_no_truth_is_no_class(classes):
+    rows = [{"a": i, "y": y, "clean": y} for _ in range(20) for i, y in enumerate(classes)]
+    outcomes = []
+    for gap in ("", -9999):
+        for row in rows[::7]:
+            row["clean"] = gap
+        log = logs.write("log.csv", rows)
+        outcomes.append(replay(log, "y", truth="clean", missing_truth=-9999))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_a_duration_over_times_in_milliseconds_is_refused():
+    rows = [row | {"at": 1_700_000_000_000 + 60_000 * i} for i, row in enumerate(logs.plain(99))]
+    log = logs.write("log.csv", rows)
+    with pytest.raises(ValueError, match="900000 for milliseconds"):
+        replay(log, "y", time="at", delay="15m")
+    assert replay(log, "y", time="at", delay=900_000) == replay(log, "y", time="at", delay="900000")
+
+
+def test_a_delay_under_which_no_label_arrives_gives_a_warning(recwarn):
+    rows = [row | {"at": i} for i, row in enumerate(logs.plain(99))]
+    replay(logs.write("log.csv", rows), "y", time="at", delay=5)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="no label arrived.*oldest row comes first"):
+        replay(logs.write("log.csv", rows[::-1]), "y", time="at", delay=5)
+
+
+def test_a_log_with_no_features_gives_a_warning():
+    rows = [{"title": f"story {i}", "y": i % 2} for i in range(99)]
+    with pytest.warns(UserWarning, match="no column became a feature"):
+        replay(logs.write("log.csv", rows), "y")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"log": io.StringIO("a,y\n1,2\n")}, "give the name of a file"),
+        ({"target": 3}, "named by text"),
+        ({"ignore": [1]}, "named by text"),
+        ({"teacher": 0.1}, "teacher must be"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused_by_name(arguments, message):
+    with pytest.raises(TypeError, match=message):
+        replay(**{"log": logs.write("log.csv", logs.plain(9)), "target": "y"} | arguments)
