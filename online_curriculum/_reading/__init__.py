@@ -66,15 +66,18 @@ Examples
 
 from ._cells import escape_cell
 from ._dead_letters import csv_header, csv_row, dead_letter
+from ._files import STDIN
 from ._json import read_message
 from ._log import Log, Position
 from ._options import FORMATS, TASKS, Options
-from ._rows import RESERVED, BadRow, InputError, Record, Row
+from ._rows import INVALID, RESERVED, BadRow, InputError, Record, Row
 from ._schema import Event, Schema
 
 __all__ = [
     "FORMATS",
+    "INVALID",
     "RESERVED",
+    "STDIN",
     "TASKS",
     "BadRow",
     "Event",

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-from ._cells import Notation, is_doubtful, is_missing
+from ._cells import Notation, as_text, is_doubtful, is_missing
 from ._columns import (
     CATEGORY,
     COUNTER,
@@ -17,8 +17,8 @@ from ._columns import (
     Column,
     bookkeeping_kind,
     common_unit,
-    counts_up,
     infer_kind,
+    mostly,
 )
 from ._labels import Labels
 from ._limits import MAX_COLUMNS
@@ -122,7 +122,7 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
             kind = _ROLE
         elif forced:
             kind = forced[0]
-        elif kind == NUMBER and _is_saved_index(name, index, table) and counts_up(cells):
+        elif kind == NUMBER and _is_saved_index(name, index, table):
             kind = COUNTER
         elif kind == NUMBER and not prepared:
             kind = bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
@@ -141,7 +141,10 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
 
 
 def _is_saved_index(name: str, index: int, table: dict[str, list[Any]]) -> bool:
-    return name in _SAVED_INDEX or (name == unnamed(0) and index == 0 and unnamed(1) not in table)
+    """Whether a column holds the row numbers of a data frame, perhaps filtered or shuffled."""
+    if name in _SAVED_INDEX or (name == unnamed(0) and index == 0 and unnamed(1) not in table):
+        return mostly(len(set(filter(str.isdecimal, map(as_text, table[name])))), table[name])
+    return False
 
 
 def _refuse_ambiguous_numbers(

@@ -10,6 +10,8 @@ from typing import Any
 RESERVED = "_oc_"
 # A dead letter's unparsed text, its reason, and the cells that its CSV header has no room for.
 TEXT, REASON, MORE = RESERVED + "text", RESERVED + "reason", RESERVED + "more"
+# How the reason for a rejection starts, in the gate's callback and in a dead letter.
+INVALID = "invalid: "
 
 # Enough of a cell to recognise it in a one-line message.
 _SHOWN = 60
@@ -73,5 +75,6 @@ def revive(record: Record) -> Row:
     """A dead letter that never had cells is the same bad row again."""
     cells = record.cells
     if cells.get(TEXT) and all(v in ("", None) for k, v in cells.items() if RESERVED not in k):
-        return BadRow(record.file, record.line, str(cells[TEXT]), str(cells.get(REASON)))
+        reason = str(cells.get(REASON)).removeprefix(INVALID)
+        return BadRow(record.file, record.line, str(cells[TEXT]), reason)
     return record

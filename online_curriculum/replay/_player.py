@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from online_curriculum import _reading
-from online_curriculum._reading import InputError, Record, Row
+from online_curriculum._reading import INVALID, InputError, Record, Row
 from online_curriculum.gate import Event, Stats
 from online_curriculum.learners._learner import Learner
 from online_curriculum.replay import _passes
@@ -20,7 +20,6 @@ from online_curriculum.replay._state import State, Tag
 # Every key's learner is kept in memory and written to each checkpoint.
 MAX_KEYS = 10_000
 _REJECTIONS_SHOWN = 10
-_INVALID = "invalid: "
 
 
 @dataclasses.dataclass
@@ -108,7 +107,7 @@ class Player:
 
     def reject(self, row: Row, error: InputError) -> None:
         """Account for a row that cannot be read."""
-        self._row, reason = row, _INVALID + error.reason
+        self._row, reason = row, INVALID + error.reason
         if self._settings.options.key is None:
             for lane in self._state.lanes:
                 lane.learners[None]._gate._reject(Event({}, None), reason)
@@ -222,7 +221,7 @@ class Player:
                 history.score(reference, predictions, classifies=self._classifies)
 
     def _on_drop(self, event: Event, reason: str) -> None:
-        if reason.startswith(_INVALID):
+        if reason.startswith(INVALID):
             self._was_rejected = True
         elif not self._is_last_pass:
             reason = "left for a later pass"
@@ -238,8 +237,8 @@ class Player:
     def _not_learned(self, row: Row, reason: str) -> None:
         state = self._state
         state.reasons[reason.partition(":")[0]] += 1
-        if reason.startswith(_INVALID):
-            error = InputError(reason.removeprefix(_INVALID), row.file, row.line)
+        if reason.startswith(INVALID):
+            error = InputError(reason.removeprefix(INVALID), row.file, row.line)
             if self._settings.bad_rows == "stop":
                 raise error
             if len(state.first_rejections) < _REJECTIONS_SHOWN and not state.passes_done:

@@ -247,3 +247,9 @@ def test_a_binary_task_takes_the_two_commonest_classes():
     assert [schema.event({"y": y}).y for y in (0, 1)] == [False, True]
     with pytest.raises(InputError, match="third class"):
         schema.event({"y": -9999})
+
+
+@pytest.mark.parametrize("name", ["column1", "Unnamed: 0", "__index_level_0__"])
+def test_the_index_of_a_filtered_or_shuffled_data_frame_is_left_out(name):
+    assert features([40, 3, 17, 5], name) == [{}] * 4
+    assert features([0.5, 3.5], name) == [{name: 0.5}, {name: 3.5}]

@@ -86,3 +86,11 @@ def test_a_format_that_cannot_be_written_is_refused(outputs):
     with pytest.raises(ValueError, match="can be written"):
         replay(logs.write("log.csv", logs.plain(9)), "y", **outputs)
     assert os.listdir() == ["log.csv"]
+
+
+def test_an_unreadable_row_keeps_its_reason_when_its_dead_letter_is_replayed():
+    Path("log.csv").write_text("a,y\n1,0.5\n1,2,3\n2,1e120\n3,1.5\n")
+    replay("log.csv", "y", dead_letter="dead.csv")
+    logs.write("more.csv", logs.plain(9))
+    replay(["more.csv", "dead.csv"], "y", dead_letter="again.csv")
+    assert logs.read("again.csv")[0]["_oc_reason"] == logs.read("dead.csv")[0]["_oc_reason"]
