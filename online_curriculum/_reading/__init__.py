@@ -34,9 +34,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
   without the place. `y` is None when the target is missing, `time` is a float (seconds since 1970
   for dates) and `key` is a string.
 - `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
-  string). `schema.classes` lists the labels so far, and `schema.label(y)` spells a target or a
-  prediction as the log does. A third class in a binary task is a bad row that names
-  `--task multiclass`.
+  string). `schema.label(y)` spells a target or a prediction as the log does. A third class in a
+  binary task is a bad row that names `--task multiclass`.
 - `schema.describe()` gives `{column: how it is read}`, for printing.
 - A schema learns categories, classes and late columns as it reads, so give it each row once, in
   order, and save it with the position. It pickles; `to_state` and `from_state` use built-ins only.
@@ -58,8 +57,8 @@ Examples
 --------
 >>> messages = [{"size": 2, "shop": {"town": "Ely"}, "sold": "yes"}, {"size": "3,5", "sold": "no"}]
 >>> schema = Schema.infer(messages, Options(target="sold"))
->>> schema.task, schema.classes
-('binary', ['no', 'yes'])
+>>> schema.task, schema.label(True)
+('binary', 'yes')
 >>> [(event.x, event.y) for event in map(schema.event, messages)]
 [({'size': 2.0, 'shop.town=Ely': 1}, True), ({'size': 3.5}, False)]
 """
@@ -69,13 +68,14 @@ from ._dead_letters import csv_header, csv_row, dead_letter
 from ._files import STDIN
 from ._json import read_message
 from ._log import Log, Position
-from ._options import FORMATS, TASKS, Options
+from ._options import FORMATS, KIND_FLAGS, TASKS, Options
 from ._rows import INVALID, RESERVED, BadRow, InputError, Record, Row
 from ._schema import Event, Schema
 
 __all__ = [
     "FORMATS",
     "INVALID",
+    "KIND_FLAGS",
     "RESERVED",
     "STDIN",
     "TASKS",

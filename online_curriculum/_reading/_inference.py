@@ -23,7 +23,7 @@ from ._columns import (
 from ._labels import Labels
 from ._limits import MAX_COLUMNS
 from ._names import find, fold, unnamed, within
-from ._options import Options
+from ._options import KIND_FLAGS, Options
 from ._rows import RESERVED, InputError, Record, quoted
 from ._times import infer_day_first
 
@@ -97,7 +97,7 @@ def _resolve(options: Options, names: list[str]) -> Options:
         if roles.get(role) == roles["target"]:
             raise InputError(f"--target and --{role} both name {quoted(roles[role])}; change one")
     changes: dict[str, Any] = dict(roles)
-    for flag in ("ignore", "category", "number"):
+    for flag in KIND_FLAGS:
         changes[flag] = tuple(find(name, names) or name for name in getattr(options, flag))
     if roles["target"] in changes["category"] and options.task is None:
         changes["task"] = "classification"

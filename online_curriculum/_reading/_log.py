@@ -16,7 +16,7 @@ from ._json import read_message
 from ._layout import Layout
 from ._limits import HEAD_LINES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, unknown, within
-from ._options import Options
+from ._options import KIND_FLAGS, Options
 from ._rows import REASON, BadRow, InputError, Record, Row, printable
 from ._schema import Schema
 from ._tables import Entry, Table
@@ -134,7 +134,7 @@ class Log:
         flags = list(self._options.roles.items())
         # In JSON these may name a key that is yet to come.
         if self._all_tables:
-            for flag in ("ignore", "category", "number"):
+            for flag in KIND_FLAGS:
                 flags += [(flag, name) for name in getattr(self._options, flag)]
         for flag, wanted in flags:
             nested = flag not in self._options.roles and any(within(n, wanted) for n in names)

@@ -10,6 +10,8 @@ from ._rows import InputError, listed, quoted
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
 # "classification" leaves the choice between the last two to the sample.
 TASKS = ("regression", "classification", "binary", "multiclass")
+# The flags that each list columns, to overrule the kind that the sample shows.
+KIND_FLAGS = ("ignore", "category", "number")
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -35,7 +37,7 @@ class Options:
     date_format: str | None = None
 
     def __post_init__(self) -> None:
-        for field in ("ignore", "category", "number"):
+        for field in KIND_FLAGS:
             names = getattr(self, field) or ()
             object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(names))
         for name in (*self.roles.values(), *self.ignore, *self.category, *self.number):

@@ -112,10 +112,6 @@ class Schema:
         return self._labels.task
 
     @property
-    def classes(self) -> list[Any]:
-        return [spelling for _, spelling in self._labels.classes.values()]
-
-    @property
     def columns(self) -> list[str]:
         return list(self._columns)
 

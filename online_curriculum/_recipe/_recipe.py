@@ -48,7 +48,7 @@ class Recipe:
             )
         for name in _LIMITS:
             if getattr(self, name) is not None:
-                _arguments.count(_flag(name), getattr(self, name))
+                _arguments.count(as_flag(name), getattr(self, name))
         self._teacher()
         self._gate_arguments()
 
@@ -88,7 +88,7 @@ class Recipe:
         choices["no_gate"] = not choices.pop("gate")
         if not self._is_built_in:
             choices["model"] = self._own_model()
-        return {_flag(name): _plain(choice) for name, choice in choices.items()}
+        return {as_flag(name): _plain(choice) for name, choice in choices.items()}
 
     @property
     def _is_built_in(self) -> bool:
@@ -107,7 +107,7 @@ class Recipe:
     def _adopt(self, learner: Learner) -> Learner:
         if given := self._gate_arguments():
             raise ValueError(
-                f"the model has a gate of its own, so {_flag(next(iter(given)))} would have no "
+                f"the model has a gate of its own, so {as_flag(next(iter(given)))} would have no "
                 "effect; leave it out, or give the bare model"
             )
         learner.when_invalid = "reject"
@@ -136,7 +136,7 @@ def _check_task(model: Any, task: str) -> None:
         raise ValueError(f"the model {last} takes two classes, and the task is multiclass")
 
 
-def _flag(name: str) -> str:
+def as_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 

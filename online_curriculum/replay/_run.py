@@ -141,9 +141,7 @@ class _Run:
         if settings.checkpoint:
             every = settings.rows_between_saves(len(state.lanes[0].learners))
             if rows % every == 0 and not self._last_whole_line:
-                self._flush()
-                state.position = log.position
-                with self._player.detached():
+                with self._ready_to_save(log):
                     _saving.save(settings.checkpoint, state, _saving.freeze(state))
             periods.append(every)
         if rows % _TICK == 0:
@@ -171,10 +169,13 @@ class _Run:
                 "model's; check the unit of --delay, and that the oldest row comes first"
             )
         if settings.checkpoint and state.passes_done + 1 == settings.passes:
-            self._flush()
-            state.position = log.position
-            with self._player.detached():
+            with self._ready_to_save(log):
                 self._frozen = _saving.freeze(state)
+
+    def _ready_to_save(self, log: Log) -> contextlib.AbstractContextManager[None]:
+        self._flush()
+        self._state.position = log.position
+        return self._player.detached()
 
     def _flush(self) -> None:
         for output in self._player.outputs:

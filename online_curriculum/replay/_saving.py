@@ -19,7 +19,6 @@ from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
 _FORMAT = 1
-_CURE = "or use a new checkpoint"
 # Enough of a setting to recognise it in a one-line message.
 _SHOWN = 80
 
@@ -63,7 +62,7 @@ def resume(settings: Settings) -> State | None:
         if wanted.get(flag) != saved:
             raise CheckpointError(
                 f"{path} was made with different settings: {flag} was {_shown(saved)}, and is now "
-                f"{_shown(wanted.get(flag))}; give the same, {_CURE}"
+                f"{_shown(wanted.get(flag))}; give the same, or use a new checkpoint"
             )
     return None if _is_outgrown(settings, state) else state
 

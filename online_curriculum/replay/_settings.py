@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from online_curriculum import _arguments
-from online_curriculum._reading import Options
-from online_curriculum._recipe import Recipe
+from online_curriculum._reading import KIND_FLAGS, STDIN, Options
+from online_curriculum._recipe import Recipe, as_flag
 
 # A kill then costs under a second's work, and saving a few percent of the time.
 CHECKPOINT_EVERY = 10_000
 # Saving takes longer with each key, so each of these many keys adds as many rows again.
 _KEYS_PER_INTERVAL = 100
 
-_STDIN = "-"
 _DELAY = re.compile(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)")
 _SECONDS = {"ms": 0.001} | {
     spelling: seconds
@@ -114,7 +113,7 @@ class Settings:
     def describe(self) -> dict[str, Any]:
         """Whatever shapes the saved state, by flag. A checkpoint resumes only under the same."""
         values = dataclasses.asdict(self.options)
-        for name in ("ignore", "category", "number"):
+        for name in KIND_FLAGS:
             values[name] = sorted(set(values[name]))
         values |= {name: _kind(getattr(self, name)) for name in _OUTPUTS}
         values |= {
@@ -124,12 +123,12 @@ class Settings:
             "passes": self.passes,
             "bad_rows": self.bad_rows,
         }
-        return {_flag(name): value for name, value in values.items()} | self.recipe.describe()
+        return {as_flag(name): value for name, value in values.items()} | self.recipe.describe()
 
     def _check_outputs(self) -> None:
         inputs = [_identity(path) for path in self.paths]
         owners = dict.fromkeys(inputs, "the log")
-        outputs = [(_flag(name), getattr(self, name)) for name in (*_OUTPUTS, "checkpoint")]
+        outputs = [(as_flag(name), getattr(self, name)) for name in (*_OUTPUTS, "checkpoint")]
         for flag, path in ("--predictions", self.predictions), ("--dead-letter", self.dead_letter):
             if path and path.lower().endswith(_NOT_WRITTEN):
                 raise ValueError(f"{flag} {path}: only .csv, .tsv and .jsonl can be written")
@@ -138,7 +137,7 @@ class Settings:
         for flag, path in outputs:
             if path is None:
                 continue
-            if path in (_STDIN, "") or os.path.isdir(path):
+            if path in (STDIN, "") or os.path.isdir(path):
                 raise ValueError(f"{flag} is {path!r}; give the name of a file")
             if not Path(path).resolve().parent.is_dir():
                 raise ValueError(f"{flag} {path}: its folder does not exist; create it first")
@@ -149,10 +148,6 @@ class Settings:
                 raise ValueError(f"{flag} {path} would overwrite {owner}; choose another name")
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _kind(path: str | None) -> str | None:
     """An output may be moved, but it cannot change its format halfway."""
     return path and f"*{Path(path).suffix.lower()}"
@@ -161,7 +156,7 @@ def _kind(path: str | None) -> str | None:
 def _identity(path: str) -> object:
     """The same for all names of one file: links, and standard input redirected from it."""
     try:
-        status = os.fstat(0) if path == _STDIN else os.stat(path)
+        status = os.fstat(0) if path == STDIN else os.stat(path)
     except OSError:
         return os.path.normcase(os.path.realpath(path))
     return status.st_dev, status.st_ino

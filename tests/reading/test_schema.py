@@ -155,7 +155,7 @@ def test_a_third_class_names_the_flag_that_admits_it():
         infer(sample).event({"y": "eel"})
     schema = infer(sample, task="multiclass")
     assert schema.event({"y": "eel"}).y == "eel"
-    assert schema.classes == ["cat", "dog", "eel"]
+    assert schema.describe()["y"] == 'the target: multiclass ("cat", "dog", "eel")'
 
 
 def test_a_fraction_after_a_run_of_zeros_names_regression():
