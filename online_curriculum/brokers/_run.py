@@ -8,8 +8,8 @@ import logging
 import math
 import random
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from online_curriculum.brokers import _dead_letters, _state
 from online_curriculum.brokers._protocol import Message, Source
@@ -19,6 +19,7 @@ from online_curriculum.brokers._worker import Worker
 from online_curriculum.learners._learner import Learner
 
 _log = logging.getLogger("online_curriculum.brokers")
+_T = TypeVar("_T")
 
 # How long the model may keep the event loop to itself, if its events are short.
 _SLICE_SECONDS = 0.05
@@ -29,7 +30,8 @@ _SAVE_SHARE = 0.1
 _MAX_LETTERS = 1 << 20
 # The wait after an outage doubles from the first to the last.
 _FIRST_BACKOFF, _LAST_BACKOFF = 0.1, 10.0
-# How long a stop waits for each last word with the broker. The checkpoint does not depend on them.
+# How long a stop waits for the model, and for each last word with the broker. The checkpoint does
+# not depend on them.
 _GRACE_SECONDS = 2.0
 _OUTAGES = (ConnectionError, TimeoutError)
 
@@ -96,6 +98,9 @@ class _Consumer:
         try:
             while not await self._connect_and_consume():
                 await self._back_off()
+        except asyncio.CancelledError:
+            await self._finish_batch()
+            raise
         finally:
             await self._stop()
 
@@ -115,7 +120,7 @@ class _Consumer:
         patience = self._settings.stop_when_idle
         await self._work_off()
         idle_since = time.monotonic()
-        while (messages := await self._fetch()) is not None:
+        while (messages := await _see_through(self._fetch())) is not None:
             await self._work_off()
             self._backoff = _FIRST_BACKOFF
             if messages:
@@ -126,15 +131,7 @@ class _Consumer:
         await self._work_off()
 
     async def _fetch(self) -> Sequence[Message] | None:
-        fetching = asyncio.ensure_future(self._source.fetch())
-        try:
-            messages = await asyncio.shield(fetching)
-        except asyncio.CancelledError:
-            # Redis would keep what is on its way for us alone, and we may never come back.
-            with contextlib.suppress(Exception):
-                messages = await asyncio.wait_for(fetching, _GRACE_SECONDS)
-                self._worker.take(messages or ())
-            raise
+        messages = await self._source.fetch()
         self._worker.take(messages or ())
         self._unsaved_messages += len(messages or ())
         self._is_dirty |= bool(messages) or self.positions != self._saved
@@ -148,7 +145,8 @@ class _Consumer:
             self._is_dirty |= bool(state.waiting)
             self._worker.work(_SLICE_SECONDS)
             self._status.update(connected=True)
-            await self._publish()
+            if state.predictions:
+                await _see_through(self._publish())
             if (
                 self._unsaved_messages >= self._settings.checkpoint_every
                 or len(state.letters) >= _MAX_LETTERS
@@ -189,6 +187,13 @@ class _Consumer:
         await asyncio.sleep(self._backoff * random.SystemRandom().uniform(0.5, 1))
         self._backoff = min(2 * self._backoff, _LAST_BACKOFF)
 
+    async def _finish_batch(self) -> None:
+        """No other member of a group will get these messages, and this one may never come back."""
+        self._worker.work(_GRACE_SECONDS)
+        if self._is_open:
+            with contextlib.suppress(*_OUTAGES):
+                await asyncio.wait_for(self._publish(), _GRACE_SECONDS)
+
     async def _stop(self) -> None:
         try:
             if self._worker.is_whole:
@@ -208,6 +213,17 @@ class _Consumer:
         self._is_open = False
         with contextlib.suppress(*_OUTAGES):
             await asyncio.wait_for(self._source.close(), _GRACE_SECONDS)
+
+
+async def _see_through(step: Awaitable[_T]) -> _T:
+    """Cut short by a stop, a fetch would leave entries pending, and a write would be repeated."""
+    task = asyncio.ensure_future(step)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(task, _GRACE_SECONDS)
+        raise
 
 
 def _heed_cancellation() -> None:

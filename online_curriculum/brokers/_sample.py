@@ -33,10 +33,15 @@ class Sample:
         with contextlib.suppress(InputError):  # Several of its columns could be the target.
             target = find(self._options.target, list(record.names))
             self._labelled += target is not None and not is_missing(record.cells[target])
-        if len(self._records) == self._size and not self._labelled:
+        if len(self._records) == self._size:
+            self.warn_if_unlabelled()
+
+    def warn_if_unlabelled(self) -> None:
+        if not self._labelled:
             _log.warning(
                 "None of the first %d messages has a value for --target %s; the last has %s",
-                *(self._size, quoted(self._options.target), listed(record.names)),
+                *(len(self._records), quoted(self._options.target)),
+                listed(self._records[-1].names),
             )
 
     @property

@@ -124,6 +124,7 @@ class Worker:
 
     def _begin(self) -> None:
         self._infer()
+        self._sample.warn_if_unlabelled()
         assert self._state.schema
         for column, description in self._state.schema.describe().items():
             _log.info("Column %s: %s", column, description)

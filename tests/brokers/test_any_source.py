@@ -191,6 +191,33 @@ async def test_a_slow_model_slows_the_fetching_and_a_stop_keeps_the_rest(path):
     assert saved(path)["waiting"]
 
 
+async def test_a_stop_finishes_the_batch_that_was_on_its_way(path):
+    class Stopped(Listed):
+        async def fetch(self):
+            task.cancel()
+            return await asyncio.sleep(0.01, await super().fetch())
+
+    source = Stopped(rows(1000), batch=150)
+    task = asyncio.create_task(consume(source, "y", checkpoint=path, predictions="out"))
+    await asyncio.wait([task])
+    assert task.cancelled() and is_done(path, 150)
+    assert len(source.published) == 150 and not saved(path)["predictions"]
+
+
+async def test_a_stop_while_predictions_are_on_their_way_repeats_none(path):
+    class Stopped(Listed):
+        async def publish(self, destination, predictions):
+            await super().publish(destination, predictions)
+            if not task.cancelling():
+                task.cancel()
+            await asyncio.sleep(0.01)
+
+    source = Stopped(rows(1000), batch=150)
+    task = asyncio.create_task(consume(source, "y", checkpoint=path, predictions="out"))
+    await asyncio.wait([task])
+    assert [p["offset"] for p in source.published] == list(range(150))
+
+
 async def test_a_stop_before_the_sample_is_full_gives_a_model_and_changes_nothing(path, tmp_path):
     messages = payloads(300)
     async with running(Endless(messages[:15]), path):
@@ -220,6 +247,11 @@ def test_a_misspelt_target_is_named_and_can_be_put_right(path):
     with pytest.raises(ValueError, match=r'"why" is not a column; the columns are .*"y"'):
         asyncio.run(consume(Listed(rows(1500)), "why", checkpoint=path))
     assert run(Listed(rows(1500)), path).stats.seen == 1500
+
+
+def test_a_short_stream_with_a_task_and_no_label_is_warned_of(path, caplog):
+    asyncio.run(consume(Listed(rows(5)), "why", checkpoint=path, task="regression"))
+    assert 'None of the first 5 messages has a value for --target "why"' in caplog.text
 
 
 @pytest.mark.parametrize("written", [0, 9, None])
