@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from online_curriculum._extras import require
 from online_curriculum.brokers._address import Address
 from online_curriculum.brokers._kafka_session import Session
 from online_curriculum.brokers._protocol import Message, Progress, Source
@@ -42,6 +43,7 @@ class KafkaSource(Source):
             raise address.misspelt
         if str(address.options.get("enable.auto.commit", False)).lower() not in ("false", "0"):
             raise ValueError("enable.auto.commit would commit unsaved events; leave it out")
+        self._kafka = require("confluent_kafka", "kafka")
         self._group = group or address.options.get("group.id")
         self._session: Session | None = None
 
@@ -49,7 +51,7 @@ class KafkaSource(Source):
         return f"KafkaSource(topic={self._address.path[0]!r})"
 
     async def open(self, progress: Progress) -> None:
-        self._session = session = Session(self._address, self._group, progress)
+        self._session = session = Session(self._kafka, self._address, self._group, progress)
         await session.run(session.start)
         while not session.has_joined:
             await session.run(session.poll)

@@ -15,7 +15,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from online_curriculum._extras import require
 from online_curriculum.brokers._address import Address
 from online_curriculum.brokers._protocol import (
     BATCH,
@@ -44,9 +43,8 @@ _REFUSALS = ("AUTHENTICATION", "AUTHORIZATION", "SASL", "INVALID_ARG", "TOO_LARG
 class Session:
     """The clients, from one `open` to its `close`. Its plain methods block: give them to `run`."""
 
-    def __init__(self, address: Address, group: str | None, progress: Progress) -> None:
-        self._kafka = require("confluent_kafka", "kafka")
-        self._address, self._group, self._progress = address, group, progress
+    def __init__(self, kafka: Any, address: Address, group: str | None, progress: Progress) -> None:
+        self._kafka, self._address, self._group, self._progress = kafka, address, group, progress
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._consumer: Any = None

@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 
 from online_curriculum._extras import require
 from online_curriculum._reading._cells import is_number
+from online_curriculum._reading._limits import MAX_LINE
 from online_curriculum.brokers._address import Address
 from online_curriculum.brokers._protocol import (
     BATCH,
@@ -128,6 +129,7 @@ class RedisSource(Source):
         self._stream = "/".join(address.path[has_db:])
         if not self._stream:
             raise ValueError(f"the URL names no stream; it must look like {_FORM}")
+        self._redis = require("redis.asyncio", "redis")
         self._shared_group = group
         self._client: Any = None
 
@@ -135,7 +137,6 @@ class RedisSource(Source):
         return f"RedisSource(stream={self._stream!r})"
 
     async def open(self, progress: Progress) -> None:
-        self._redis = require("redis.asyncio", "redis")
         self._progress = progress
         self._group = self._shared_group or progress.name
         position = progress.positions.get(self._stream, _START)
@@ -154,6 +155,8 @@ class RedisSource(Source):
                 "another one; entries up to the checkpoint's ID will count as redelivered",
                 *(self._stream, last_id.decode(), spell(position)),
             )
+        elif _offset(last_id) == _START:
+            _log.warning("The stream %s has never had an entry; waiting for one", self._stream)
 
     async def fetch(self) -> list[Message]:
         with self._errors():
@@ -240,6 +243,11 @@ class RedisSource(Source):
             text = f"Redis: {self._address.redact(error)}"
             if isinstance(error, redis.AuthenticationError):
                 raise PermissionError(f"{text} Check the user and password.") from None
+            if isinstance(error.__context__, FileNotFoundError):
+                raise ValueError(
+                    "bad Redis option: the file of ssl_ca_certs, ssl_certfile or ssl_keyfile "
+                    "does not exist"
+                ) from None
             lapses = redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError
             if isinstance(error, lapses) or any(word in str(error) for word in _PASSING):
                 raise ConnectionError(text) from None
@@ -263,6 +271,8 @@ def _value(fields: list[bytes]) -> bytes | str | dict[str, str]:
     names, values = texts[::2], texts[1::2]
     if len(values) == 1 and not is_number(values[0]):
         return fields[1]
+    if len("".join(texts)) > MAX_LINE:
+        return b" ".join(fields)
     cells = dict(zip(names, values))  # noqa: B905
     if len(cells) < len(names):
         members = (json.dumps({n: v})[1:-1] for n, v in zip(names, values, strict=True))

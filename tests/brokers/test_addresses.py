@@ -1,5 +1,7 @@
 """URLs and client options that are refused before any connection is made."""
 
+import sys
+
 import pytest
 
 from online_curriculum.cli import main
@@ -27,3 +29,14 @@ def test_the_message_names_the_cause_and_not_the_password(path, capsys, argument
     error = capsys.readouterr().err
     assert message in error and "hunter2" not in error
     assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("extra", "module"), [("redis", "redis.asyncio"), ("kafka", "confluent_kafka")]
+)
+def test_a_missing_extra_is_named_and_changes_nothing(path, capsys, monkeypatch, extra, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    url = f"{extra}://127.0.0.1:1/events"
+    assert main(["consume", url, "--target", "y", "--checkpoint", str(path)]) == 1
+    assert f"[{extra}]" in capsys.readouterr().err
+    assert not list(path.parent.iterdir())

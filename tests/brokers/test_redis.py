@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from online_curriculum import checkpoint
-from online_curriculum.brokers import RedisSource
+from online_curriculum.brokers import RedisSource, consume
 from tests import needs
 from tests.brokers.helpers import (
     HOLDING,
@@ -53,6 +53,19 @@ def test_malformed_entries_become_dead_letters(stream, path):
     assert drain(stream, path, gate=False).stats.learned == 150
     assert [found["_oc_line"].encode() for found in letters(path)] == ids
     assert saved(path)["unlabelled"] == 1
+
+
+def test_an_entrys_fields_have_the_size_limit_of_any_message(stream, path):
+    stream.send([*rows(150), {"a": 1, "town": "x" * 1_000_000, "y": 1}])
+    assert drain(stream, path, gate=False).stats.learned == 150
+    assert "which is the limit" in letters(path)[0]["_oc_reason"]
+
+
+def test_a_stream_that_has_never_had_an_entry_is_warned_of(stream, path, caplog):
+    drain(stream, path)
+    stream.send(rows(1))
+    drain(stream, path)
+    assert caplog.text.count("events has never had an entry") == 1
 
 
 @pytest.mark.parametrize("delivered", [0, 30, 80])
@@ -162,3 +175,10 @@ def test_a_key_that_is_no_stream_and_an_unknown_option_are_refused(stream, path)
         drain(stream, path)
     with pytest.raises(ValueError, match="colour"):
         run(stream.source(options={"colour": "red"}), path)
+
+
+async def test_a_missing_certificate_file_is_no_outage(stream, path):
+    url, options = stream.url.replace("redis", "rediss"), {"ssl_ca_certs": f"{path}.pem"}
+    with pytest.raises(ValueError, match="ssl_ca_certs"):
+        async with asyncio.timeout(PATIENCE):
+            await consume(RedisSource(url, options=options), "y", checkpoint=path)
