@@ -64,13 +64,10 @@ def choose(
 
     learner = checkpoint.load(first_state)
     read_target, prediction_type = _target(learner, types[target])
-    # One stray word makes Spark infer text for a whole column of numbers.
-    sample = {name: "text" if types[name] == "string" else 1.0 for name in features}
-    read_text = _number_or_text if learner._problem(Event(sample, True)) else str
     return Columns(
         key=key,
         order={name: _ORDERS[types[name]] for name in order},
-        features={name: read_text if types[name] == "string" else float for name in features},
+        features=_features(learner, features, types),
         target=target,
         read_target=read_target,
         prediction_type=prediction_type,
@@ -101,6 +98,20 @@ def _check_type(
 ) -> None:
     if types[name] not in allowed:
         raise ValueError(f"the {part} column {name!r} has the type {types[name]}; {cure}")
+
+
+def _features(learner: Any, names: Sequence[str], types: Mapping[str, str]) -> dict[str, Read]:
+    """Text that the model cannot use may be numbers: one stray word makes Spark infer text."""
+    readers: dict[str, Read] = dict.fromkeys(names, float)
+    texts = [name for name in names if types[name] == "string"]
+
+    def can_use(as_text: list[str]) -> bool:
+        x = dict.fromkeys(names, 1.0) | dict.fromkeys(as_text, "text")
+        return not learner._problem(Event(x, True))
+
+    for name in texts:
+        readers[name] = str if can_use(texts) or can_use([name]) else _number_or_text
+    return readers
 
 
 def _target(learner: Any, spark_type: str) -> tuple[Read, type]:

@@ -28,6 +28,8 @@ _JSON = {
     "timeZone": "UTC",
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+    # Spark empties the column of this name, so it must be one that no event has.
+    "columnNameOfCorruptRecord": _ADDED[0],
 }
 
 
@@ -56,8 +58,9 @@ def run(events: DataFrame, job: Job) -> DataFrame:
         for name, kind in events.dtypes
     ]
     key = column(job.columns.key)
-    if isinstance(schema[job.columns.key].dataType, types.StringType):
-        key = sql.make_valid_utf8(key)  # One stray byte would fail the task.
+    # As text that Python can hold: one stray byte, or a year past 9999, would fail the task.
+    if isinstance(schema[job.columns.key].dataType, types.StringType | types.DateType):
+        key = sql.make_valid_utf8(key)
     row = sql.to_json(sql.struct(*cells), _JSON)
     groups = events.select(key.alias("key"), row.alias("row")).groupBy("key")
     # Lambdas, because Spark tells kinds of function apart by their annotations.

@@ -82,6 +82,7 @@ def test_columns_of_any_name_and_type_come_back_unchanged(spark):
         "`y (°C)` double": 0.1 + 0.2,
         "key string": 'say "é"\n\U0001f600',
         "row string": "",
+        "_corrupt_record string": "{broken",
         "seen timestamp": moment,
         "wall timestamp_ntz": moment,
         "day date": datetime.date(1500, 1, 1),
@@ -150,6 +151,23 @@ def test_bytes_that_are_not_text_fail_no_job(spark):
     events = spark.sql("select string(unhex('ff')) sensor, 1 step, string(unhex('fe')) y")
     [row] = run(events)
     assert (row.sensor, row.gate_status) == ("\N{REPLACEMENT CHARACTER}", "rejected")
+
+
+def test_a_key_past_the_year_9999_fails_no_job(spark):
+    events = spark.sql("select date_add(date'9999-12-31', 1) sensor, 1 step, 1 y")
+    results = learn_by_key(events, running_mean(), **ROLES)
+    assert results.select("gate_status").first() == ("learned",)
+
+
+def test_a_category_stays_text_beside_numbers_that_spark_read_as_text(spark):
+    zones = ("01", "1", "NaN")
+    rows = [("s", step, zones[step % 3], str(step), 1.0) for step in range(6)]
+    events = spark.createDataFrame(rows, ["sensor", "step", "zone", "a", "y"])
+    encoded = (compose.Select("zone") | preprocessing.OneHotEncoder()) + compose.Select("a")
+    [learner] = learners(
+        run(events, CurriculumRegressor(encoded | linear_model.LinearRegression()))
+    ).values()
+    assert set(learner.model["LinearRegression"].weights) == {"a", *(f"zone_{z}" for z in zones)}
 
 
 def test_no_events_give_no_rows(spark):
