@@ -40,10 +40,10 @@ class Event:
     index: int = 0
     difficulty: float = 1.0
     weight: float = 1.0
-    _score: float = dataclasses.field(default=0.0, repr=False)
+    _score: float = dataclasses.field(default=0.0, init=False, repr=False)
     # The reason to give if it is dropped as overdue.
-    _suspicion: str = dataclasses.field(default="overdue", repr=False)
-    _held_since: int = dataclasses.field(default=0, repr=False)
+    _suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
+    _held_since: int = dataclasses.field(default=0, init=False, repr=False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -69,7 +69,7 @@ class AdaptiveRule:
 
         self._arrived += 1
         was_running = run.active
-        excess = screen.excess(event)
+        excess = screen.excess(event, in_run=was_running)
         if excess <= 1:
             run.ordinary()
             self._admit(event)
@@ -181,6 +181,6 @@ class AdaptiveRule:
     def _end_runs(self) -> None:
         if self._run.active:
             self._ledger.note("burst")
-        self._run.end()
+        self._run.pause()
         if self._labels:
             self._labels.end_run()

@@ -61,5 +61,9 @@ class Run:
             self._lead = max(0, self._lead - count)
             self.active = self.active and self._lead > 0
 
+    def pause(self) -> None:
+        """Let go of the run's events but keep its count, or a halting stream could never drift."""
+        self.active = False
+
     def end(self) -> None:
         self._lead, self._waited, self.active = 0, 0.0, False

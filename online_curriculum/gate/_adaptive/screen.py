@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from online_curriculum.gate._adaptive.features import Bands, Features, FeatureWatch
 from online_curriculum.gate._adaptive.fence import Fence
+from online_curriculum.gate._adaptive.markers import Markers
 from online_curriculum.gate._adaptive.pockets import Pockets, WildClasses
-from online_curriculum.gate._adaptive.run import WILD
 from online_curriculum.gate._adaptive.tails import Tails
 from online_curriculum.gate._records import Event
 
@@ -16,6 +16,8 @@ from online_curriculum.gate._records import Event
 # just outside its band is suspect if the model disputes the event too, and then only just.
 _WILD_FEATURE = 5.0
 _ONLY_JUST = 1.001
+# A wild feature with a target this far out (7 deviations) is one fault in both, not a marker.
+_BOTH_FAILED = 2.0
 # Scores are of the model as it is now, so they age quickly.
 _SCORE_MEMORY = 100
 # A young stream is measured each time that it grows by a quarter; any stream, at least this often.
@@ -24,8 +26,8 @@ _MEASURE_EVERY = 200
 _FEW = 10
 # The end of a run shows what it has become.
 _LATEST = 100
-# Suspects and ordinary events are compared over the same stretch of the stream.
-_POCKET_SPAN = 300
+# Often enough to release a new pocket's suspects while they are still held.
+_SEARCH_EVERY = 200
 
 
 class Screen:
@@ -39,9 +41,7 @@ class Screen:
         self._pockets = Pockets()
         self._tails = Tails()
         self._wild_classes = WildClasses()
-        self._lone_suspects: collections.deque[tuple[int, Features]] = collections.deque(
-            maxlen=_POCKET_SPAN
-        )
+        self._markers = Markers(classifies=fence is None)
         self._admitted = self._measure_at = self._search_at = 0
 
     @property
@@ -57,12 +57,13 @@ class Screen:
     def targets_vary(self) -> bool:
         return self.fence is not None and self.fence.targets.varies
 
-    def excess(self, event: Event) -> float:
+    def excess(self, event: Event, in_run: bool = False) -> float:
         """Above 1 for a suspect, which is then marked with what makes it one."""
         odd, far = self.features.excess(event.x), 0.0
         if self.fence:
             far = self.fence.excess(event)
-            if 1 < far < WILD and event.x in self._pockets:
+            # A burst passes through pockets too, and would follow its first event in.
+            if far > 1 and not in_run and self._pockets.explain(event.x, far):
                 far = 0.0
         if not (odd or far):
             return 0.0
@@ -86,8 +87,13 @@ class Screen:
             self._tails.note(event, self.features.bands.outside(event.x))
             if alone or not self._wild_classes.is_ordinary(event.y):
                 self._wild_classes.count(event.y, wild=True)
-        elif alone and event._suspicion == "target" and excess < WILD and isinstance(event.x, dict):
-            self._lone_suspects.append((self._admitted, event.x))
+        if self.is_new or not (isinstance(event.x, dict) and self.features.recent):
+            return
+        if event._suspicion == "target":
+            self._pockets.note(event, excess, alone, self.features.recent)
+        elif alone and not (self.fence and self.fence.excess(event) > _BOTH_FAILED):
+            wild = self.features.bands.outside(event.x)
+            self._markers.suspect({name: float(event.x[name]) for name in wild}, event)
 
     def admit(self, event: Event, trusted: bool = False) -> None:
         if self.fence:
@@ -95,6 +101,8 @@ class Screen:
         elif event.y not in self._wild_classes:
             self._wild_classes.count(event.y, wild=False)
         self.features.admit(event.x)
+        if believed := self._markers.ordinary(event.y):
+            self.features.extend_to([believed])
         self._scores.append(event._score)
         self._admitted += 1
         if self._admitted >= self._measure_at:
@@ -103,7 +111,8 @@ class Screen:
     @property
     def room(self) -> int:
         """How many events `admit_ordinary` may take before the bands are due to be measured."""
-        return self._measure_at - self._admitted - 1
+        # The event after a wild feature can move a band, so it has to come the long way.
+        return 0 if self._markers.is_waiting else self._measure_at - self._admitted - 1
 
     def admit_ordinary(
         self, xs: Sequence[Features], targets: Sequence[float], scores: Iterable[float]
@@ -111,6 +120,7 @@ class Screen:
         assert self.fence
         self.fence.admit_ordinary(targets)
         self.features.admit_copies(xs)
+        self._markers.ordinary(targets[-1])
         self._scores.extend(scores)
         self._admitted += len(xs)
 
@@ -121,15 +131,8 @@ class Screen:
         if self.fence:
             self.fence.measure(self.upper_quartile)
         if self._admitted >= self._search_at:
-            self._search_for_pockets()
-
-    def _search_for_pockets(self) -> None:
-        self._search_at = self._admitted + _POCKET_SPAN // 2
-        suspects = self._lone_suspects
-        while suspects and suspects[0][0] < self._admitted - _POCKET_SPAN:
-            suspects.popleft()
-        if self._pockets.search([x for _, x in suspects], self.features.recent):
-            suspects.clear()
+            self._search_at = self._admitted + _SEARCH_EVERY
+            self._pockets.search(self.features.recent)
 
     def alike(self, events: Sequence[Event], target_excess: float = 1.0) -> list[Event]:
         """Those of `events` that agree with the rest, whatever came before."""
@@ -151,7 +154,6 @@ class Screen:
         for event in core:
             self.admit(event, trusted=True)
         self._admitted = self._search_at = len(core)
-        self._lone_suspects.clear()
         self.measure()
         trusted = set(core)
         return [event for event in events if event in trusted or self.excess(event) <= 1]

@@ -12,6 +12,7 @@ from online_curriculum.gate._adaptive.ceiling import Ceiling
 from online_curriculum.gate._adaptive.features import FeatureWatch
 from online_curriculum.gate._adaptive.fence import Series
 from online_curriculum.gate._adaptive.lag import Lag
+from online_curriculum.gate._adaptive.markers import Markers
 from online_curriculum.gate._adaptive.pockets import Pockets, WildClasses
 from online_curriculum.gate._adaptive.run import Run
 from online_curriculum.gate._adaptive.tails import Tails
@@ -119,8 +120,36 @@ def test_only_a_lasting_rise_in_error_is_drift():
 )
 def test_a_pocket_is_found_only_where_suspects_keep_together(rng, extra, found):
     pockets, ordinary = Pockets(), [{"a": rng.random()} for _ in range(300)]
-    assert pockets.search([{"a": rng.random()} | extra for _ in range(20)], ordinary) == found
-    assert ({"a": 0.5} | extra in pockets, {"a": 0.5} in pockets) == (found, False)
+    for _ in range(20):
+        pockets.note(Event({"a": rng.random()} | extra, 50.0), 2, True, ordinary)
+    pockets.search(ordinary)
+    assert pockets.explain({"a": 0.5} | extra, 2) == found
+    assert not pockets.explain({"a": 0.5}, 2)
+    assert not pockets.explain({"a": 0.5} | extra, 1000)
+
+
+def believed(targets, classifies=False, gap=5):
+    """What comes of wild values with these targets before, with and after them."""
+    markers = Markers(classifies)
+    for i, (before, own, after) in enumerate(targets):
+        markers.ordinary(before)
+        markers.suspect({"code": 999.0}, Event({}, own, index=i * gap))
+        if values := markers.ordinary(after):
+            return values
+    return None
+
+
+def test_a_wild_value_is_believed_only_if_it_marks_the_target(rng):
+    assert believed([(0, 5, 1)] * 20) == believed([(0, -5, 1)] * 20) == {"code": 999}
+    assert believed([("a", "b", "a"), ("b", "b", "a")] * 20, classifies=True) == {"code": 999}
+    assert not believed([(i, i + 1, i + 2) for i in range(100)])
+    assert not believed([[rng.random() for _ in range(3)] for _ in range(500)], gap=1)
+    assert not believed([rng.choices("ab", [9, 1], k=3) for _ in range(2000)], classifies=True)
+
+
+def test_a_regressor_believes_a_wild_value_soon_or_never():
+    assert not believed([(0, 5, 1)] * 100, gap=100)
+    assert believed([(0, 5, 1)] * 100, classifies=True, gap=100)
 
 
 def test_a_class_owns_wild_values_only_if_it_mostly_has_them():

@@ -200,6 +200,55 @@ def test_a_new_kind_of_event_is_not_locked_out():
     assert len(gated.dropped) < 10
 
 
+@pytest.mark.parametrize(
+    "change", [lambda y: y + 40, lambda y: y * 100 + 5000, lambda y: 0.0], ids=["up", "wild", "off"]
+)
+def test_runs_that_a_flag_marks_are_learned_from_the_first(change):
+    days_off = {i for i in range(2500) if i % 300 >= 240}
+    events = [(x | {"off": 0}, y + 500) for x, y in plane()]
+    events = altered(events, days_off, lambda x, y: (x | {"off": 1}, change(y)))
+    assert len(Watched(linear()).through(events).dropped) < 10
+
+
+def test_a_sentinel_is_dropped_even_if_a_flag_marks_it():
+    faults = PLACES["scattered"] | set(range(500, 600))
+    events = [(x | {"status": 0}, y) for x, y in plane()]
+    events = altered(events, faults, lambda x, y: (x | {"status": 1}, -9999))
+    assert set(Watched(linear()).through(events).dropped) == faults
+
+
+def test_runs_that_come_back_at_the_same_hour_are_learned_in_the_end():
+    events = [(x | {"hour": i // 5 % 24}, y) for i, (x, y) in enumerate(plane())]
+    events = [(x, y + 40 * (x["hour"] > 21)) for x, y in events]
+    events = altered(events, {75, 190}, lambda x, y: (x, y + 30))
+    assert max(Watched(linear()).through(events).dropped) < 1000
+
+
+@pytest.mark.parametrize(
+    ("model", "events", "marked"),
+    [(linear, plane(), lambda y: y + 9), (logistic, sea(2500), lambda y: False)],
+    ids=["regression", "classification"],
+)
+def test_a_wild_code_that_marks_the_target_is_learned(model, events, marked):
+    events = [(x | {"code": i % 7}, y) for i, (x, y) in enumerate(events)]
+    events = altered(events, range(0, 2500, 8), lambda x, y: (x | {"code": 999}, marked(y)))
+    dropped = Watched(model()).through(events).dropped
+    assert all(index < 500 for index in dropped if dropped[index] == "feature")
+
+
+@pytest.mark.parametrize("batch", [1, 20])
+@pytest.mark.parametrize("pause", ["flush", "close_window"])
+def test_drift_is_learned_on_a_stream_that_keeps_pausing(batch, pause):
+    learner, events = CurriculumRegressor(linear()), plane(1500)
+    error(learner, events[:500])
+    shifted = [(x, y + 25) for x, y in events[500:]]
+    for start in range(0, 1000, batch):
+        error(learner, shifted[start : start + batch])
+        for _ in range(4):
+            getattr(learner, pause)()
+    assert error(learner, shifted[:100]) < 1
+
+
 def test_wrong_labels_do_less_harm():
     gated = bare = 0
     for rng in map(random.Random, range(5)):
