@@ -13,6 +13,7 @@ import hashlib
 import json
 import os
 import pickle
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,14 @@ def _dumps(sections: dict[str, Any]) -> bytes:
     return json.dumps(header).encode() + b"\n" + body
 
 
+def _check_format(name: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise CheckpointError(
+            f"{name} has the newer format {version}, and this release reads up to {newest}; "
+            "upgrade online_curriculum"
+        )
+
+
 def _loads(data: bytes, name: str) -> dict[str, Any]:
     first_line, _, body = data.partition(b"\n")
     try:
@@ -86,11 +95,7 @@ def _loads(data: bytes, name: str) -> dict[str, Any]:
         kind = None
     if kind != _KIND or not isinstance(version, int) or version < 1:
         raise CheckpointError(f"{name} is not a checkpoint, or its first line is damaged")
-    if version > _FORMAT:
-        raise CheckpointError(
-            f"{name} has the newer format {version}, and this release reads up to {_FORMAT}; "
-            "upgrade online_curriculum"
-        )
+    _check_format(name, version, _FORMAT)
     if hashlib.sha256(body).hexdigest() != header.get("sha256"):
         raise CheckpointError(f"{name} is damaged: its checksum does not match; restore a copy")
     try:
@@ -114,6 +119,8 @@ def _write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
     draft = target.with_name(f"{target.name}.partial")
     try:
         with open(draft, "wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

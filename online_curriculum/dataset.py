@@ -13,6 +13,12 @@ from online_curriculum.pacing import Pacing
 __all__ = ["CurriculumDataset"]
 
 
+def _array(values: npt.ArrayLike) -> npt.NDArray[Any]:
+    array = np.array(values)
+    # Beside any text, NumPy would turn the numbers into text too.
+    return np.array(values, dtype=object) if array.dtype.kind == "U" else array
+
+
 class CurriculumDataset:
     """Arrays of examples, of which each epoch shows those that the pacing admits.
 
@@ -52,7 +58,7 @@ class CurriculumDataset:
     ) -> None:
         if not isinstance(pacing, Pacing):
             raise TypeError(f"pacing must be a fixed pacing, such as Competence, not {pacing}")
-        self._features, self._targets = np.array(features), np.array(targets)
+        self._features, self._targets = _array(features), _array(targets)
         self._difficulties = np.array(difficulties, dtype=float)
         if self._features.ndim != 2 or self._targets.ndim == 0 or self._difficulties.ndim != 1:
             raise ValueError("give each example a row of features, a target and one difficulty")

@@ -65,6 +65,12 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(learner, path, monkeypatch
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_saving_again_keeps_a_private_file_private(learner, path):
+    path.chmod(0o600)
+    checkpoint.save(learner, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_lambda_is_named_as_the_obstacle(learner, path):
     learner.on_drop = lambda event, reason: None
     with pytest.raises(checkpoint.CheckpointError, match="lambda"):

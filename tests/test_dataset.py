@@ -39,3 +39,8 @@ def test_a_position_out_of_range_is_an_error(position):
 def test_difficulties_must_fit_the_examples(difficulties, message):
     with pytest.raises(ValueError, match=message):
         CurriculumDataset([[1], [2]], [1, 2], difficulties, pacing.Competence())
+
+
+def test_numbers_beside_text_stay_numbers():
+    data = CurriculumDataset([[1, "a"]], ["yes"], [0], pacing.Competence())
+    assert list(data) == [({0: 1, 1: "a"}, "yes")]

@@ -87,10 +87,7 @@ def restore(settings: Settings) -> State:
 
 def _resumed(path: str, sections: dict[str, Any]) -> State:
     fields = sections["consume"]
-    if (version := fields.pop("format")) > _FORMAT:
-        raise CheckpointError(
-            f"{path} has the newer consume format {version}; upgrade online_curriculum"
-        )
+    checkpoint._check_format(path, fields.pop("format"), _FORMAT)
     learner = sections["learner"] if fields.pop("has_learner") else None
     return State(**fields, learner=learner, schema=sections["schema"])
 

@@ -167,9 +167,9 @@ class Worker:
                 state.unlabelled += 1
             else:
                 # The tag has the shape of a replay's, so each can report the other's held events.
-                learner._learn(
-                    Event(event.x, event.y, {}, (partition, offset, row.names, row.values))
-                )
+                tagged = Event(event.x, event.y, {}, (partition, offset, row.names, row.values))
+                if failure := learner._survive(lambda: learner._learn(tagged)):
+                    raise failure
         except Exception as error:
             # To stop would be to meet the same message again after every restart.
             reason = f"error: {type(error).__name__}: {error}"

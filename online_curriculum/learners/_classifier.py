@@ -64,10 +64,11 @@ class CurriculumClassifier(Learner, base.Classifier):
             return None
         if y is None or not isinstance(y, Hashable):
             return f"is {y!r}, not a class"
-        if isinstance(y, str):
-            # River would take any text, "0" too, for the positive class.
-            binary = isinstance(_weights.final_step(self.model), linear_model.LogisticRegression)
-            return f"is the text {y!r}, but the model needs True or False" if binary else None
+        if y in (0, 1, -1):
+            return None
+        # River would take any text, "0" too, for the positive class, and -9999 for a huge weight.
+        if isinstance(_weights.final_step(self.model), linear_model.LogisticRegression):
+            return f"is {y!r}, but the model needs True or False"
         return _soundness.number_problem(y)
 
     @classmethod

@@ -169,6 +169,18 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return []
         return self._teach(self._gate._offer(event, self._score(event)))
 
+    def _survive(self, step: Callable[[], object]) -> Exception | None:
+        """Run a step for a source that must go on, and return the error if there is one."""
+        while True:
+            unscorable = self._gate._unscorable
+            try:
+                step()
+                return None
+            except Exception as error:
+                # The gate rejects a held event only when it has failed to score it twice.
+                if self._gate._unscorable in (None, unscorable):
+                    return error
+
     def _score(self, event: Event) -> float:
         """An event that has just been predicted need not be predicted again."""
         if self._adaptive and self.difficulty is None:
@@ -186,7 +198,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
                 return f"w must be a finite number of at least 0, not {w!r}"
         if _soundness.plainly_valid(event.x):
             return None
-        return self._features.problem(self.model, event.x, event.y)
+        return self._features.problem(self.model, event, self._teach_one)
 
     def _teach(self, released: list[Event]) -> list[Event]:
         """Learn all of `released`, even if the model raises on some."""
@@ -201,6 +213,8 @@ class Learner(base.Wrapper[Any], base.Estimator):
                 failures.append((event, error))
         if released:
             self._understudy.dismiss()
+            if self._adaptive:  # A callback may have predicted, with the model as it was.
+                self._adaptive.express.x = None
         if failures:
             self._fail(failures)
         return released

@@ -53,10 +53,7 @@ def resume(settings: Settings) -> State | None:
     section = checkpoint._read(path).get("replay")
     if section is None:
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
-    if section["format"] > _FORMAT:
-        raise CheckpointError(
-            f"{path} has the newer replay format {section['format']}; upgrade online_curriculum"
-        )
+    checkpoint._check_format(path, section["format"], _FORMAT)
     state = State(**checkpoint._loads(section["state"], path))
     for flag, saved in state.settings.items():
         if wanted.get(flag) != saved:

@@ -35,10 +35,7 @@ class Keyed:
     def __init__(self, job: Job, state: bytes) -> None:
         sections = checkpoint._loads(state, "a key's state")
         section = sections.get("spark", {"format": _FORMAT, "latest": {}, "held": {}})
-        if section["format"] > _FORMAT:
-            raise checkpoint.CheckpointError(
-                f"a key's state has the newer format {section['format']}; upgrade online_curriculum"
-            )
+        checkpoint._check_format("a key's state", section["format"], _FORMAT)
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
         self._gate = self._learner._gate
@@ -67,7 +64,7 @@ class Keyed:
             self._take_one(order, row, cells)
 
     def flush(self) -> None:
-        self._survive(self._learner.flush)
+        self._learner._survive(self._learner.flush)
 
     def results(self) -> list[Result]:
         """A row for each new event, and for each earlier one that is no longer held."""
@@ -126,7 +123,7 @@ class Keyed:
         if reason := self._refusal(order, event):
             self._gate._reject(event, reason)
             return
-        failure = self._survive(lambda: self._learner._learn(event))
+        failure = self._learner._survive(lambda: self._learner._learn(event))
         if ledger.seen == index:
             self._gate._reject(event, f"error: {failure}")
         # A rejected row must not make the sound ones before it late.
@@ -155,15 +152,3 @@ class Keyed:
             return None if prediction is None else str(self._columns.prediction_type(prediction))
         except Exception:  # If the row is at fault, learning it gives the reason.
             return None
-
-    def _survive(self, step: Callable[[], object]) -> Exception | None:
-        """Run a step of the learner. Return the model's error, if it fails on an event."""
-        while True:
-            unscorable = self._gate._unscorable
-            try:
-                step()
-                return None
-            except Exception as error:
-                # The gate rejects a held event only when it has failed to score it twice.
-                if self._gate._unscorable in (None, unscorable):
-                    return error

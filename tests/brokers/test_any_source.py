@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import linear_model
 
-from online_curriculum import CurriculumRegressor, checkpoint
+from online_curriculum import CurriculumRegressor, checkpoint, pacing
 from online_curriculum.brokers import Message, _dead_letters, consume
 from online_curriculum.checkpoint import CheckpointError
 from tests.brokers.helpers import (
@@ -35,6 +35,7 @@ from tests.brokers.helpers import (
     until,
 )
 from tests.brokers.servers import free_port
+from tests.spark.test_one_key import Brittle
 
 
 class Crashing(Listed):
@@ -341,3 +342,12 @@ async def test_operators_see_the_same_figures_in_the_log_and_the_metrics(path, c
     expected |= {"unlabelled": 3, "competence": 0.7, "learning_rate": 0.02}
     assert expected.items() <= metrics.items() and expected.items() <= record.status.items()
     assert metrics['state{state="open"}'] == 1 and "state=open" in record.getMessage()
+
+
+def test_a_held_event_that_can_no_longer_be_scored_takes_no_other_with_it(path):
+    model = CurriculumRegressor(Brittle(), pacing.Competence(0.6, 0), warmup=0, window=10)
+    values = [{"a": 1.0, "y": 20.0 + step % 2} for step in range(3)] + [{"a": 16.0, "y": 90.0}]
+    run(Listed(values + [{"a": 1.0, "y": 15.0}] * 15), path, model=model)
+    assert [(letter["a"], letter["_oc_reason"]) for letter in letters(path)] == [
+        (16.0, "error: cannot predict")
+    ]

@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from river import base, ensemble, forest, linear_model, naive_bayes, preprocessing, tree
+from river import base, compose, ensemble, forest, linear_model, naive_bayes, preprocessing, tree
 
 from online_curriculum import CurriculumClassifier, CurriculumRegressor, pacing
 
@@ -113,7 +113,26 @@ def test_text_reaches_a_model_that_can_use_it():
     assert learner.predict_one({"colour": "red"}) != learner.predict_one({"colour": "blue"})
 
 
-@pytest.mark.parametrize("label", ["0", None, math.nan, []])
+def test_one_bad_text_does_not_condemn_its_feature():
+    model = compose.FuncTransformer(lambda x: {"a": float(x["a"])}) | linear_model.PARegressor()
+    learner = CurriculumRegressor(model, when_invalid="reject")
+    for text in ["n/a", "1", "2"]:
+        learner.learn_one({"a": text}, 1.0)
+    assert (learner.stats.seen, learner.stats.rejected) == (3, 1)
+
+
+def test_text_is_tried_with_the_arguments_that_the_model_needs():
+    class Timed(Recorder):
+        def learn_one(self, x, y, t):
+            self.calls.append(t)
+
+    learner = CurriculumRegressor(Timed())
+    learner.learn_one({"shop": "a"}, 1.0, t=5)
+    learner.flush()
+    assert learner.model.calls == [5]
+
+
+@pytest.mark.parametrize("label", ["0", None, math.nan, [], 2, -9999])
 def test_a_label_that_a_logistic_model_would_misread_is_refused(label):
     with pytest.raises(ValueError, match="target"):
         CurriculumClassifier(linear_model.LogisticRegression()).learn_one({"a": 1.0}, label)
