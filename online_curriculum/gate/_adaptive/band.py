@@ -7,8 +7,6 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from online_curriculum import _soundness
 
 # Tail shares, each a third of the one before. The last is as far out as a few hundred values can
@@ -75,16 +73,15 @@ def _tail(inner: float, middle: float, outer: float, max_growth: float) -> float
 
 def of_trusted(values: Iterable[float]) -> Band:
     """The band of admitted values. It reaches further on a side whose tail is heavy."""
-    ordered = np.fromiter(values, float)
+    # NumPy sorts faster, but with AVX-512, after which some processors run the model 10% slower.
+    ordered = sorted(values)
     if not (count := len(ordered)):
         return EVERYTHING
-    ordered.sort()
-    at = ordered.item
-    centre = at(count // 2)
+    centre = ordered[count // 2]
     if count < _ENOUGH_FOR_QUANTILES:
-        return _of_size(max(abs(at(0)), abs(at(-1))), centre)
-    _, _, low = lows = [at(int(share * count)) for share in _TAIL_SHARES]
-    _, _, high = highs = [at(-1 - int(share * count)) for share in _TAIL_SHARES]
+        return _of_size(max(abs(ordered[0]), abs(ordered[-1])), centre)
+    _, _, low = lows = [ordered[int(share * count)] for share in _TAIL_SHARES]
+    _, _, high = highs = [ordered[-1 - int(share * count)] for share in _TAIL_SHARES]
     growth = _MAX_TAIL_GROWTH * min(1, count / _ENOUGH_FOR_TAILS)
     margin = _MARGIN * (high - low)
     below, above = (max(margin, _tail(a, b, c, growth)) for a, b, c in (lows, highs))
