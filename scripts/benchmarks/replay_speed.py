@@ -103,12 +103,15 @@ def speed(log: Path, rows: int, rounds: int) -> None:
 
 
 def scaling(log: Path) -> None:
-    usages = []
-    for rows in (200_000, 2_000_000):
-        write_log(log, rows)
-        usages.append(usage := replay(log))
-        print(f"{rows:,} rows: {usage.seconds:.1f} s of CPU time, {usage.megabytes:.1f} MB at peak")
-    short, long = usages
+    long_log = log.with_stem("long")
+    write_log(log, 200_000)
+    write_log(long_log, 2_000_000)
+    # As many rows of the short log, on either side, so that a busy spell slows both alike.
+    usages = [replay(path) for path in [log] * 5 + [long_log] + [log] * 5]
+    long = usages.pop(5)
+    short = Usage(*np.mean(usages, axis=0))
+    for rows, usage in [("200,000", short), ("2,000,000", long)]:
+        print(f"{rows} rows: {usage.seconds:.1f} s of CPU time, {usage.megabytes:.1f} MB at peak")
     print(
         f"Ten times the rows: {long.seconds / short.seconds:.2f} times the time, "
         f"{long.megabytes / short.megabytes:.3f} times the memory"
