@@ -168,7 +168,7 @@ class Worker:
             else:
                 # The tag has the shape of a replay's, so each can report the other's held events.
                 tagged = Event(event.x, event.y, {}, (partition, offset, row.names, row.values))
-                if failure := learner._survive(lambda: learner._learn(tagged)):
+                if failure := learner._survive(learner._learn, tagged):
                     raise failure
         except Exception as error:
             # To stop would be to meet the same message again after every restart.

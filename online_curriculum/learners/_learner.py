@@ -169,12 +169,12 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return []
         return self._teach(self._gate._offer(event, self._score(event)))
 
-    def _survive(self, step: Callable[[], object]) -> Exception | None:
+    def _survive(self, step: Callable[..., object], *arguments: Any) -> Exception | None:
         """Run a step for a source that must go on, and return the error if there is one."""
         while True:
             unscorable = self._gate._unscorable
             try:
-                step()
+                step(*arguments)
                 return None
             except Exception as error:
                 # The gate rejects a held event only when it has failed to score it twice.

@@ -70,7 +70,11 @@ class CurriculumRegressor(Learner, base.Regressor):
             return super()._learn(event)
         if not event.kwargs and rule.express.takes(event.x, event.y):
             event.index = self._gate._ledger.seen - 1
-            return self._teach([event])
+            try:
+                self.model.learn_one(event.x, event.y)
+            except Exception as error:
+                self._fail([(event, error)])
+            return [event]
         learned = super()._learn(event)
         self._gate._open_express(rule)
         return learned

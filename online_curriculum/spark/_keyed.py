@@ -123,7 +123,7 @@ class Keyed:
         if reason := self._refusal(order, event):
             self._gate._reject(event, reason)
             return
-        failure = self._learner._survive(lambda: self._learner._learn(event))
+        failure = self._learner._survive(self._learner._learn, event)
         if ledger.seen == index:
             self._gate._reject(event, f"error: {failure}")
         # A rejected row must not make the sound ones before it late.
