@@ -12,7 +12,15 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from online_curriculum._reading import BadRow, InputError, Record, Row, dead_letter, read_message
+from online_curriculum._reading import (
+    INVALID,
+    BadRow,
+    InputError,
+    Record,
+    Row,
+    dead_letter,
+    read_message,
+)
 from online_curriculum._reading._rows import printable
 from online_curriculum.brokers import _dead_letters
 from online_curriculum.brokers._protocol import Message, spell
@@ -116,7 +124,7 @@ class Worker:
         partition, offset, value, _ = message
         self.is_whole = False
         if isinstance(row := read_message(value, partition, offset), BadRow):
-            self._reject(row, f"invalid: {row.reason}")
+            self._reject(row, INVALID + row.reason)
         else:
             self._state.sample.append(message)
             self._sample.add(row)
@@ -154,7 +162,7 @@ class Worker:
         try:
             event = state.schema.event(row)
         except InputError as error:
-            self._reject(row, f"invalid: {error.reason}")
+            self._reject(row, INVALID + error.reason)
             return
         learner = state.learner
         seen = learner._gate._ledger.seen

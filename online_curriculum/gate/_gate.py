@@ -194,7 +194,7 @@ class Gate:
 
     def _open_express(self, rule: AdaptiveRule) -> None:
         """Let events take the rule's short cut, up to the one that closes the window."""
-        self._arrivals += rule.catch_up()
+        self._catch_up()
         if not (self._ledger.reports or self._ledger.ready):
             rule.open_express(int(min(self._window - self._arrivals - 1, sys.maxsize)))
 

@@ -84,8 +84,10 @@ class Settings:
 
     def check_first_time(self, time: float) -> None:
         """Refuse a duration over times in milliseconds, which would make it 1,000 times shorter."""
+        if time <= _LATEST_SECONDS:
+            return
         lag, is_duration = self._read_delay()
-        if is_duration and time > _LATEST_SECONDS:
+        if is_duration:
             raise ValueError(
                 f"--time starts at {time:.0f}, which is too large for seconds; give --delay in "
                 f"the column's own unit ({lag * 1000:.0f} for milliseconds), or pass --date-format"

@@ -109,8 +109,9 @@ def _features(learner: Any, names: Sequence[str], types: Mapping[str, str]) -> d
         x = dict.fromkeys(names, 1.0) | dict.fromkeys(as_text, "text")
         return not learner._problem(Event(x, True))
 
+    uses_all = can_use(texts)
     for name in texts:
-        readers[name] = str if can_use(texts) or can_use([name]) else _number_or_text
+        readers[name] = str if uses_all or can_use([name]) else _number_or_text
     return readers
 
 

@@ -115,9 +115,8 @@ class Pockets:
         for name, value in first.items():
             if type(value) is float and value != second.get(name):  # Most features, and quickly.
                 continue
-            flagged = _place(first, name)
-            if flagged == _place(second, name) == _place(third, name) != _place(recent[0], name):
-                usual = _place(recent[0], name)
+            usual = _place(recent[0], name)
+            if _place(first, name) == _place(second, name) == _place(third, name) != usual:
                 moved = (x for x in recent if _place(x, name) != usual)
                 if len(list(itertools.islice(moved, _SLIPPED + 1))) <= _SLIPPED:
                     self._add(name, self._latest, [recent[0]])
