@@ -117,7 +117,7 @@ def _charts(settings: Settings, result: Result, history: History) -> Iterator[st
         held = Series("held", "gated", [stretch.held for stretch in stretches], "bars")
         yield chart("Held", "Events waiting for a verdict.", rows, [held])
         competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
-        note = "The highest difficulty that the gate admits" + ", averaged over keys" * keyed + "."
+        note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
         yield chart("Competence", note, rows, [competence])
     yield _rate_chart(stretches, rows, keyed=keyed)
 
