@@ -29,9 +29,10 @@ class Adaptive(base.Base):
     Parameters
     ----------
     wait
-        How many events a run of hard events must last to count as drift and be learned. A shorter
-        run is dropped as a burst. A longer wait survives longer bursts, and follows real change
-        later. Wild values must last several times as long.
+        By default, a copy of the model learns a run of suspect events, and answers while it
+        predicts better. Give a number if you know that shorter runs are faults: the model then sits
+        a run out for that many events, with no copy. Either way the model itself learns a run only
+        once it has lasted, which by default is 180 events.
 
     Examples
     --------
@@ -44,8 +45,8 @@ class Adaptive(base.Base):
 
     """
 
-    def __init__(self, wait: int = 180) -> None:
-        self.wait = _arguments.count("wait", wait)
+    def __init__(self, wait: int | None = None) -> None:
+        self.wait = None if wait is None else _arguments.count("wait", wait)
 
 
 class Pacing(base.Base, abc.ABC):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -12,7 +12,8 @@ from online_curriculum import _arguments, _soundness
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate._adaptive import AdaptiveRule
 from online_curriculum.gate._ledger import Ledger
-from online_curriculum.gate._records import Event, OnChange, OnDrop, Policy, Rescored, Stats, own
+from online_curriculum.gate._records import Change, Event, OnChange, OnDrop, Policy, Stats, number, own
+from online_curriculum.gate._rule import Rule, Trial, Verdict
 from online_curriculum.gate._scales import SCALES
 from online_curriculum.gate._scheduled import ScheduledRule
 from online_curriculum.pacing import Adaptive, Pacing
@@ -25,8 +26,9 @@ _WARMUP = 30
 # disputes after a few looks will stay one.
 _MAX_HOLD_FIXED = 1000
 _MAX_HOLD_ADAPTIVE = 3
-# The version of what a pickled gate holds, for later releases to migrate from.
-_FORMAT = 1
+# A callback that offers a dropped event again may never run out of them. So for each report of its
+# own a call delivers this many at most, and leaves the rest to the next call.
+_REPORTS_PER_REPORT = 10
 
 
 class Gate:
@@ -109,32 +111,37 @@ class Gate:
         policy: Policy = "drop" if adaptive else "release"
         if max_hold is None:
             max_hold = _MAX_HOLD_ADAPTIVE if adaptive else _MAX_HOLD_FIXED
+        capacity = _arguments.count("capacity", capacity)
+        max_hold = _arguments.count("max_hold", max_hold)
         if warmup is None:
             warmup = _WARMUP if adaptive or isinstance(difficulty, Loss) else 0
-        warmup = _arguments.count("warmup", warmup, low=0)
+        elif _arguments.count("warmup", warmup, low=0) > capacity and adaptive:
+            warnings.warn(
+                f"the warm-up is held, so it ends at capacity={capacity} and not at "
+                f"warmup={warmup}; raise capacity, or lower warmup",
+                stacklevel=2,
+            )
 
         self.on_drop = on_drop
         self.on_change = on_change
-        self._format = _FORMAT
         self._difficulty = difficulty
+        self._settings = {"pacing": pacing, "scale": scale, "warmup": warmup}
         self._tracks_means = isinstance(difficulty, Distance)
         self._checks_values = adaptive or isinstance(difficulty, Loss)
-        self._unscaled = scale is None
+        self._unscaled = scale is None and not adaptive
         self._window = math.inf if window is None else _arguments.count("window", window)
         self._budget = _arguments.count("budget", budget)
         self._arrivals = 0
         self._unscorable: Event | None = None
-        self._ledger = Ledger(
-            _arguments.count("capacity", capacity),
-            _arguments.count("max_hold", max_hold),
-            when_full or policy,
-            when_overdue or policy,
-        )
-        self._rule = (
-            AdaptiveRule(self._ledger, pacing.wait, warmup, difficulty)
+        self._ledger = Ledger(capacity, max_hold, when_full or policy, when_overdue or policy)
+        self._rule: Rule = (
+            AdaptiveRule(difficulty, pacing.wait, int(warmup), capacity, max_hold)
             if isinstance(pacing, Adaptive)
-            else ScheduledRule(self._ledger, pacing, SCALES[scale](), warmup)
+            else ScheduledRule(pacing, SCALES[scale](), int(warmup))
         )
+        # While a callback runs: how many released events belong to the call that made it.
+        self._reserved: int | None = None
+        self._backlog = 0
 
     @property
     def stats(self) -> Stats:
@@ -162,7 +169,6 @@ class Gate:
 
     def close_window(self) -> list[Event]:
         """Close the window now, however few events it has, and return the events to learn."""
-        self._catch_up()
         self._close_window(self._rescore())
         return self._hand_over()
 
@@ -172,35 +178,67 @@ class Gate:
         A fixed pacing releases them all, easiest first. `Adaptive` releases those that are now
         within reach, and treats the others as overdue.
         """
-        self._catch_up()
-        self._rule.flush(self._rescore())
+        ledger = self._ledger
+        for event, score in self._rescore():
+            event._score = score
+        self._obey(self._rule.flush(list(ledger.held.values())))
+        for event in list(ledger.held.values()):
+            ledger.settle(event, ledger.when_overdue, event._suspicion)
         return self._hand_over()
 
     def _offer(self, event: Event, score: float) -> list[Event]:
-        self._catch_up()
-        # Every score is taken before anything changes, so that a failing one changes nothing.
-        counts = self._rule.state != "warming_up"
-        rescored = self._rescore() if counts and self._arrivals + 1 >= self._window else None
-        ledger = self._ledger
-        event.index = ledger.seen
-        ledger.seen += 1
-        self._arrivals += counts
-        if self._tracks_means:
-            self._difficulty.update(event.x)  # type: ignore[attr-defined]
-        self._rule.arrive(event, score)
-        if rescored is not None:
-            self._close_window([*rescored, (event, score)])
+        self._take(event, score)
         return self._hand_over()
 
-    def _open_express(self, rule: AdaptiveRule) -> None:
-        """Let events take the rule's short cut, up to the one that closes the window."""
-        self._catch_up()
-        if not (self._ledger.reports or self._ledger.ready):
-            rule.open_express(int(min(self._window - self._arrivals - 1, sys.maxsize)))
+    def _passes(self, x: Any, y: float, score: float) -> bool:
+        """Whether the adaptive rule's short cut takes an event, which the caller must then learn."""
+        ledger = self._ledger
+        if self._arrivals + 1 >= self._window or ledger.reports or ledger.ready:
+            return False
+        if not self._rule.passes(x, y, score):  # type: ignore[attr-defined]
+            return False
+        self._arrivals += 1
+        ledger.seen += 1
+        ledger.learned += 1
+        return True
 
-    def _catch_up(self) -> None:
-        if isinstance(self._rule, AdaptiveRule):
-            self._arrivals += self._rule.catch_up()
+    def _take(self, event: Event, score: float) -> Trial | None:
+        """Judge a new event. `_hand_over` must follow."""
+        rule, ledger, rescored = self._rule, self._ledger, None
+        # Every score is taken before anything changes, so that a failing one changes nothing.
+        if rule.state != "warming_up":
+            if self._arrivals + 1 >= self._window:
+                rescored = self._rescore()
+            self._arrivals += 1
+        elif isinstance(self._difficulty, Loss) and isinstance(rule, AdaptiveRule):
+            event._prediction = number(self._difficulty._answer(event.x))
+        if type(event.x) is not dict:
+            event.x = own(event.x)
+        event.index, event._score = ledger.seen, score
+        ledger.seen += 1
+        if self._tracks_means:
+            self._difficulty.update(event.x)  # type: ignore[attr-defined]
+        verdict = rule.judge(event)
+        if verdict.release == [event] and not (verdict.drop or verdict.changes):
+            ledger.ready.append(event)
+        else:
+            ledger.hold(event)
+            self._obey(verdict)
+        if rescored is not None:
+            self._close_window([*rescored, (event, score)])
+        return verdict.trial
+
+    def _obey(self, verdict: Verdict) -> None:
+        ledger = self._ledger
+        for change in verdict.changes:
+            ledger.note(change)
+        for event in verdict.release:
+            if event.index in ledger.held:
+                ledger.release(event)
+        for event in verdict.drop:
+            if event.index in ledger.held:
+                ledger.drop(event, event._suspicion)
+        ledger.make_room()
 
     def _reject(self, event: Event, reason: str) -> None:
         """Account for an event that cannot be offered."""
@@ -230,7 +268,7 @@ class Gate:
             raise ValueError(f"with scale=None, difficulty must be from 0 to 1, not {score}")
         return score
 
-    def _rescore(self) -> Rescored:
+    def _rescore(self) -> list[tuple[Event, float]]:
         rescored = []
         for event in self._ledger.next_turns(self._budget):
             try:
@@ -244,32 +282,52 @@ class Gate:
         self._unscorable = None
         return rescored
 
-    def _close_window(self, rescored: Rescored) -> None:
-        ledger = self._ledger
-        rescored = [(event, score) for event, score in rescored if event.index in ledger.held]
-        for event, _ in rescored:
-            ledger.end_turn(event)
+    def _close_window(self, rescored: list[tuple[Event, float]]) -> None:
+        ledger, events = self._ledger, []
+        for event, score in rescored:
+            if event.index in ledger.held:
+                event._score = score
+                ledger.end_turn(event)
+                events.append(event)
         ledger.windows += 1
         self._arrivals = 0
-        self._rule.close_window(rescored)
+        verdict = self._rule.close_window(events)
+        self._obey(verdict)
+        ledger.settle_overdue(before=verdict.keep_from)
 
     def _hand_over(self) -> list[Event]:
         ledger = self._ledger
         if ledger.reports:
             self._report()
-        released, ledger.ready = ledger.ready, []
+        if self._reserved:
+            released = ledger.ready[self._reserved :]
+            del ledger.ready[self._reserved :]
+        else:
+            released, ledger.ready = ledger.ready, []
         ledger.learned += len(released)
         return released
 
     def _report(self) -> None:
+        """Call the callbacks, one at a time: what they cause themselves waits its turn."""
+        if self._reserved is not None:
+            return
         reports = self._ledger.reports
-        while reports:
-            report = reports.popleft()
-            if isinstance(report, tuple):
-                _log.debug("event %d was not learned: %s", report[0].index, report[1])
-                if self.on_drop:
-                    self.on_drop(*report)
-            else:
-                _log.info("%s after %d events", report, self._ledger.seen)
-                if self.on_change:
-                    self.on_change(report, self.stats)
+        allowed = _REPORTS_PER_REPORT * max(1, len(reports) - self._backlog)
+        self._reserved, self._backlog = len(self._ledger.ready), 0
+        try:
+            while reports and allowed:
+                allowed -= 1
+                self._deliver(reports.popleft())
+            self._backlog = len(reports)
+        finally:
+            self._reserved = None
+
+    def _deliver(self, report: tuple[Event, str] | Change) -> None:
+        if isinstance(report, tuple):
+            _log.debug("event %d was not learned: %s", report[0].index, report[1])
+            if self.on_drop:
+                self.on_drop(*report)
+        else:
+            _log.info("%s after %d events", report, self._ledger.seen)
+            if self.on_change:
+                self.on_change(report, self.stats)

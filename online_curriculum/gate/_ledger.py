@@ -28,18 +28,13 @@ class Ledger:
     def oldest(self) -> Event | None:
         return next(iter(self.held.values()), None)
 
-    def since(self, index: int) -> list[Event]:
-        """The held events from `index` on, oldest first."""
-        latest = itertools.takewhile(lambda e: e.index >= index, reversed(self.held.values()))
-        return list(latest)[::-1]
-
     def hold(self, event: Event) -> None:
-        if event.index in self.held:
-            return
         event.x = own(event.x)
         event._held_since = self.windows
         self.held[event.index] = self._turns[event.index] = event
-        if len(self.held) > self.capacity:
+
+    def make_room(self) -> None:
+        while len(self.held) > self.capacity:
             self.settle(next(iter(self.held.values())), self.when_full, "capacity")
 
     def _remove(self, event: Event) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 State = Literal["warming_up", "open", "quarantine"]
@@ -41,6 +41,8 @@ class Event:
     difficulty: float = 1.0
     weight: float = 1.0
     _score: float = dataclasses.field(default=0.0, init=False, repr=False)
+    # The model's own answer behind that score, if it is a regressor's `Loss`.
+    _prediction: float | None = dataclasses.field(default=None, init=False, repr=False)
     # The reason to give if it is dropped as overdue.
     _suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
     _held_since: int = dataclasses.field(default=0, init=False, repr=False)
@@ -83,12 +85,11 @@ class Stats:
 
 OnDrop = Callable[[Event, str], object]
 OnChange = Callable[[Change, Stats], object]
-Rescored = list[tuple[Event, float]]
 
 
 def own(x: Any) -> Any:
-    """Features that stay as they are when the caller reuses its dictionary."""
-    return x.copy() if isinstance(x, dict) else x
+    """Features that stay as they are when the caller reuses its mapping."""
+    return x.copy() if isinstance(x, dict) else dict(x) if isinstance(x, Mapping) else x
 
 
 def number(value: Any) -> float | None:

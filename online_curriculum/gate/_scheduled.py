@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import operator
 
-from online_curriculum.gate._ledger import Ledger
-from online_curriculum.gate._records import Event, Rescored, State
+from online_curriculum.gate._records import Event, State
+from online_curriculum.gate._rule import Verdict
 from online_curriculum.gate._scales import Scale
 from online_curriculum.pacing import Pacing
 
@@ -18,49 +18,45 @@ _easiest_first = operator.attrgetter("difficulty", "_score", "index")
 
 
 class ScheduledRule:
-    def __init__(self, ledger: Ledger, pacing: Pacing, scale: Scale, warmup: int) -> None:
-        self._ledger = ledger
-        self._pacing = pacing
-        self._scale = scale
-        self._warmup_left = warmup
-        self.state: State = "warming_up" if warmup else "open"
+    def __init__(self, pacing: Pacing, scale: Scale, warmup: int) -> None:
+        self.pacing = pacing
+        self.scale = scale
+        self.warmup_left = warmup
+        self.windows = 0
+
+    @property
+    def state(self) -> State:
+        return "warming_up" if self.warmup_left else "open"
 
     @property
     def competence(self) -> float:
-        return self._pacing.competence(self._ledger.windows)
+        return self.pacing.competence(self.windows)
 
-    def arrive(self, event: Event, score: float) -> None:
-        self._scale.update(score)
-        self._rate(event, score)
-        if self._warmup_left:
-            self._warmup_left -= 1
-            self.state = "warming_up" if self._warmup_left else "open"
-            self._ledger.release(event)
-        elif not self._release_if_within_reach(event):
-            self._ledger.hold(event)
+    def judge(self, event: Event) -> Verdict:
+        self.scale.update(event._score)
+        event.difficulty = self.scale(event._score)
+        if self.warmup_left:
+            self.warmup_left -= 1
+            return Verdict([event])
+        return Verdict(self._within_reach([event]))
 
-    def close_window(self, rescored: Rescored) -> None:
-        for event, score in rescored:
-            self._rate(event, score)
-        for event in sorted((event for event, _ in rescored), key=_easiest_first):
-            self._release_if_within_reach(event)
-        self._ledger.settle_overdue()
+    def close_window(self, rescored: list[Event]) -> Verdict:
+        self.windows += 1
+        return Verdict(self._within_reach(self._ranked(rescored)))
 
-    def flush(self, rescored: Rescored) -> None:
-        for event, score in rescored:
-            self._rate(event, score)
-        for event in sorted(self._ledger.held.values(), key=_easiest_first):
-            if not self._release_if_within_reach(event):
-                self._ledger.release(event)
+    def flush(self, held: list[Event]) -> Verdict:
+        ranked = self._ranked(held)
+        self._within_reach(ranked)
+        return Verdict(ranked)
 
-    def _rate(self, event: Event, score: float) -> None:
-        event._score = score
-        event.difficulty = self._scale(score)
+    def _ranked(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            event.difficulty = self.scale(event._score)
+        return sorted(events, key=_easiest_first)
 
-    def _release_if_within_reach(self, event: Event) -> bool:
-        k = self._ledger.windows
-        if not self._pacing.admits(event.difficulty, k):
-            return False
-        event.weight = self._pacing.weight(event.difficulty, k)
-        self._ledger.release(event)
-        return True
+    def _within_reach(self, events: list[Event]) -> list[Event]:
+        """Those that the pacing admits, each with its weight set."""
+        admitted = [event for event in events if self.pacing.admits(event.difficulty, self.windows)]
+        for event in admitted:
+            event.weight = self.pacing.weight(event.difficulty, self.windows)
+        return admitted

@@ -49,15 +49,17 @@ class CurriculumClassifier(Learner, base.Classifier):
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         if self._picks_likeliest:
             return super().predict_one(x, **kwargs)
-        return self._predictor().predict_one(self._usable(x), **kwargs)
+        model, x = self._ready(x)
+        return model.predict_one(x, **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
-        rule = self._adaptive
-        if rule and not (rule.opening or kwargs) and rule.features.is_ordinary(x):
-            probabilities = self.model.predict_proba_one(x)
-            rule.express.x, rule.express.prediction = x.copy(), dict(probabilities)
-            return probabilities
-        return self._predictor().predict_proba_one(self._usable(x), **kwargs)
+        if not kwargs and self._is_plain(x):
+            answer = self.model.predict_proba_one(x)
+            if isinstance(answer, dict):  # An active learner's is a pair.
+                self._asked, self._answer = x.copy(), dict(answer)
+            return answer
+        model, x = self._ready(x)
+        return model.predict_proba_one(x, **kwargs)
 
     def _target_problem(self, y: Any) -> str | None:
         if y is True or y is False:

@@ -15,9 +15,10 @@ from online_curriculum import _arguments, _soundness
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.gate._adaptive import AdaptiveRule
-from online_curriculum.gate._records import OnChange, OnDrop, Policy
-from online_curriculum.learners import _validity, _weights
-from online_curriculum.learners._understudy import Understudy
+from online_curriculum.gate._records import OnChange, OnDrop, Policy, own
+from online_curriculum.gate._rule import Trial
+from online_curriculum.learners import _feature_check, _weights
+from online_curriculum.learners._copy import Understudy
 from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
 from online_curriculum.teachers import _restart
 
@@ -83,8 +84,12 @@ class Learner(base.Wrapper[Any], base.Estimator):
         rule = self._gate._rule
         self._adaptive = rule if isinstance(rule, AdaptiveRule) else None
         self._drifts = 0
-        self._features = _validity.FeatureCheck()
-        self._understudy = Understudy()
+        self._features = _feature_check.FeatureCheck()
+        self._understudy: Understudy | None = None
+        self._follows_runs = not (isinstance(pacing, Adaptive) and pacing.wait)
+        # The ordinary features last predicted and the answer, unless the model has learned since.
+        self._asked: dict[Any, Any] | None = None
+        self._answer: Any = None
         self._uses_w = _weights.uses_weights(model)
         self._uses_paced_weight = _weights.uses_fractional_weights(model)
         # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
@@ -120,11 +125,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def close_window(self) -> None:
         """Close the gate's window now, and learn whatever it releases."""
-        self._teach(self._gate.close_window())
+        self._settle(self._gate.close_window)
 
     def flush(self) -> None:
         """Settle every held event, as at the end of a stream. The learner stays usable."""
-        self._teach(self._gate.flush())
+        self._settle(self._gate.flush)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -160,14 +165,35 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def _loss(prediction: Any, y: Any, /) -> float:
         """What `difficulty.Loss` makes of the model's own answer."""
 
-    def _learn(self, event: Event) -> list[Event]:
-        """`learn_one` for sources that tag their events. Returns the events learned."""
+    def _learn(self, event: Event) -> None:
+        """`learn_one` for sources that tag their events."""
         if problem := self._problem(event):
             if self.when_invalid == "raise":
                 raise ValueError(f"{problem}; fix the event, or pass when_invalid='reject'")
             self._gate._reject(event, f"invalid: {problem}")
-            return []
-        return self._teach(self._gate._offer(event, self._score(event)))
+            return
+        gate = self._gate
+        trial = gate._take(event, self._score(event))
+        if trial or self._understudy:
+            self._rehearse(trial)
+        self._teach(gate._hand_over())
+
+    def _rehearse(self, trial: Trial | None) -> None:
+        """Keep the copy of the model in step with the rule's trial."""
+        assert self._adaptive
+        is_opening = self._adaptive.state == "warming_up"
+        if trial is None or not (is_opening or self._follows_runs):
+            self._understudy = None
+            return
+        if trial.is_new:
+            self._understudy = Understudy.of(self.model, is_opening)
+        if self._understudy:
+            self._understudy.learn(trial, self.model, self._adaptive.tamed, self._teach_one)
+
+    def _settle(self, step: Callable[[], list[Event]]) -> None:
+        if self.stats.state == "warming_up":  # That ends now, and its copy with it.
+            self._understudy = None
+        self._teach(step())
 
     def _survive(self, step: Callable[..., object], *arguments: Any) -> Exception | None:
         """Run a step for a source that must go on, and return the error if there is one."""
@@ -183,10 +209,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def _score(self, event: Event) -> float:
         """An event that has just been predicted need not be predicted again."""
-        if self._adaptive and self.difficulty is None:
-            express = self._adaptive.express
-            if express.x and type(event.x) is dict and event.x == express.x:
-                return self._loss(express.prediction, event.y)
+        asked = self._asked
+        if asked and self.difficulty is None and type(event.x) is dict and event.x == asked:
+            return self._loss(self._answer, event.y)
         return self._gate._score(event.x, event.y)
 
     def _problem(self, event: Event) -> str | None:
@@ -197,10 +222,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
             if not (isinstance(w, numbers.Real) and 0 <= float(w) <= _soundness.LARGEST):
                 return f"w must be a finite number of at least 0, not {w!r}"
         if _soundness.plainly_valid(event.x):
+            self._features.example = event.x
             return None
         return self._features.problem(self.model, event, self._teach_one)
 
-    def _teach(self, released: list[Event]) -> list[Event]:
+    def _teach(self, released: list[Event]) -> None:
         """Learn all of `released`, even if the model raises on some."""
         if self.restart_annealing and self._drifts != self._gate._ledger.drifts:
             self._drifts = self._gate._ledger.drifts
@@ -211,13 +237,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
                 self._teach_one(self.model, event)
             except Exception as error:
                 failures.append((event, error))
-        if released:
-            self._understudy.dismiss()
-            if self._adaptive:  # A callback may have predicted, with the model as it was.
-                self._adaptive.express.x = None
+        self._asked = None
         if failures:
             self._fail(failures)
-        return released
 
     def _fail(self, failures: list[tuple[Event, Exception]]) -> NoReturn:
         for event, error in failures:
@@ -239,16 +261,16 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def _warn_of_unused(self, what: str) -> None:
         warnings.warn(f"{_weights.final_step(self.model)} cannot use {what}", stacklevel=3)
 
-    def _predictor(self) -> Any:
-        """The model that answers predictions."""
-        opening = self._adaptive and self._adaptive.opening
-        if opening and opening.events:
-            return self._understudy.taught(self.model, opening.plausible, self._teach_one)
-        return self.model
+    def _is_plain(self, x: Any) -> bool:
+        """Whether the model itself answers, and `x` can reach it as it is."""
+        rule = self._adaptive
+        return rule is not None and not self._understudy and rule.limits.fit(x)
 
-    def _usable(self, x: Any) -> Any:
-        """`x` as a prediction should see it."""
-        if self._adaptive and self._adaptive.features.is_ordinary(x):
-            return x
+    def _ready(self, x: Any) -> tuple[Any, Any]:
+        """The model that answers, and `x` as it should see it."""
+        understudy = self._understudy
+        model = understudy.model if understudy and understudy.answers else self.model
         x = x if _soundness.plainly_valid(x) else _soundness.usable_features(x)
-        return self._adaptive.tamed(x) if self._adaptive else x
+        if self._adaptive:
+            x = self._adaptive.tamed(x if type(x) is dict else own(x), model is not self.model)
+        return model, x

@@ -12,8 +12,10 @@ from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
 from online_curriculum.difficulty import _residual
-from online_curriculum.gate._records import Event
+from online_curriculum.gate import Event
 from online_curriculum.learners._learner import Learner
+
+_NUMBERS = frozenset({float, int, np.float64})
 
 
 class CurriculumRegressor(Learner, base.Regressor):
@@ -46,38 +48,35 @@ class CurriculumRegressor(Learner, base.Regressor):
     _loss = staticmethod(_residual)
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        rule = self._adaptive
-        if rule and not (rule.opening or kwargs) and rule.features.is_ordinary(x):
-            express = rule.express
-            express.prediction = prediction = self.model.predict_one(x)
-            express.x = x.copy()
+        if not kwargs and self._is_plain(x):
+            self._answer = prediction = self.model.predict_one(x)
+            self._asked = x.copy()
             return prediction
-        return self._predictor().predict_one(self._usable(x), **kwargs)
+        model, x = self._ready(x)
+        return model.predict_one(x, **kwargs)
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Offer an event to the gate, and learn whatever it releases."""
-        if kwargs or not (self._adaptive and self._adaptive.express.takes(x, y)):
-            self._learn(Event(x, y, kwargs))
-            return
+        if kwargs or not self._learns_at_once(x, y):
+            super()._learn(Event(x, y, kwargs))
+
+    def _learn(self, event: Event) -> None:
+        if event.kwargs or not self._learns_at_once(event.x, event.y, event.tag):
+            super()._learn(event)
+
+    def _learns_at_once(self, x: Any, y: Any, tag: Any = None) -> bool:
+        """An ordinary event that has just been predicted costs a few comparisons."""
+        asked = self._asked
+        if not (asked and type(y) in _NUMBERS and type(x) is dict and x == asked):
+            return False
+        if self.difficulty is not None or not self._gate._passes(asked, y, _residual(self._answer, y)):
+            return False
+        self._asked = None
         try:
             self.model.learn_one(x, y)
         except Exception as error:
-            self._fail([(Event(x, y, index=self._gate._ledger.seen - 1), error)])
-
-    def _learn(self, event: Event) -> list[Event]:
-        rule = self._adaptive
-        if rule is None or self.difficulty is not None:
-            return super()._learn(event)
-        if not event.kwargs and rule.express.takes(event.x, event.y):
-            event.index = self._gate._ledger.seen - 1
-            try:
-                self.model.learn_one(event.x, event.y)
-            except Exception as error:
-                self._fail([(event, error)])
-            return [event]
-        learned = super()._learn(event)
-        self._gate._open_express(rule)
-        return learned
+            self._fail([(Event(x, y, tag=tag, index=self.stats.seen - 1), error)])
+        return True
 
     def _target_problem(self, y: Any) -> str | None:
         if not isinstance(y, (float, numbers.Real, np.bool_)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
 import dataclasses
 import numbers
 import reprlib
@@ -11,6 +11,7 @@ from typing import Any
 
 from online_curriculum import _soundness
 from online_curriculum.gate import Event
+from online_curriculum.learners._copy import copy_of
 
 # Verdicts are a cache, so forgetting them costs only time.
 _MAX_VERDICTS = 10_000
@@ -23,10 +24,13 @@ class FeatureCheck:
     """Finds the feature that would break a model.
 
     Text and `None` suit some models and make others raise halfway through an update. So the first
-    time that a feature has such a type, the event is tried on a copy of the model.
+    time that a feature has such a type, the event is tried on an untrained clone, whose cost does
+    not grow with the stream. Only if that fails is the model itself copied, to have the last word.
     """
 
     def __init__(self) -> None:
+        # An earlier event's features, which show the clone which of them are numbers.
+        self.example: dict[Any, Any] | None = None
         self._accepted: dict[_Kind, None] = {}
         self._refused: dict[tuple[_Kind, ...], str] = {}
 
@@ -43,21 +47,23 @@ class FeatureCheck:
             for name, value in x.items()
             if not isinstance(value, numbers.Real) and (name, type(value)) not in self._accepted
         )
-        if not untried:
-            return None
-        if refusal := self._refused.get(untried) or self._try(model, event, teach, untried):
+        if untried and (
+            refusal := self._refused.get(untried) or self._refusal(model, event, teach, untried)
+        ):
             features = " or ".join(f"{name!r} = {reprlib.repr(x[name])}" for name, _ in untried)
             return f"the model cannot use feature {features} ({refusal})"
+        self.example = dict(x)
         return None
 
-    def _try(self, model: Any, event: Event, teach: _Teach, kinds: tuple[_Kind, ...]) -> str | None:
+    def _refusal(
+        self, model: Any, event: Event, teach: _Teach, kinds: tuple[_Kind, ...]
+    ) -> str | None:
         if len(self._accepted) + len(self._refused) > _MAX_VERDICTS:
             self._accepted.clear()
             self._refused.clear()
-        trial = copy.deepcopy(model)
         try:
-            teach(trial, dataclasses.replace(event, x=dict(event.x)))
-            trial.predict_one(dict(event.x))
+            if not self._suits_a_clone(model, event, teach):
+                _try(copy_of(model), event, event.x, teach)
         except ValueError as error:  # It is this value that fails, and the next may do.
             return str(error) or type(error).__name__
         except (TypeError, AttributeError) as error:
@@ -65,3 +71,16 @@ class FeatureCheck:
             return self._refused[kinds]
         self._accepted.update(dict.fromkeys(kinds))
         return None
+
+    def _suits_a_clone(self, model: Any, event: Event, teach: _Teach) -> bool:
+        with contextlib.suppress(Exception):
+            clone = model.clone()
+            for x in filter(None, (self.example, event.x)):
+                _try(clone, event, x, teach)
+            return True
+        return False
+
+
+def _try(model: Any, event: Event, x: Any, teach: _Teach) -> None:
+    teach(model, dataclasses.replace(event, x=dict(x)))
+    model.predict_one(dict(x))

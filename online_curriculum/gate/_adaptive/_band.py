@@ -1,0 +1,94 @@
+"""The range in which a column's ordinary values lie: `(low, centre, high)`, in its own units."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import math
+import statistics
+from collections.abc import Iterable
+
+Band = tuple[float, float, float]
+
+# The share of values on each side that may be faults without moving a band.
+_TAIL = 0.1
+# The least margin, as a share of the range between the tails: 3.3 deviations of normal data.
+_MARGIN = 0.8
+# Fewer different values than this show no spread, so a band goes by their size.
+FEW = 5
+# A heavy tail goes on past its quantile, and a second level stops short. So a tail's skew counts
+# only up to this many times the share by which it goes on.
+_GOES_ON = 3.0
+# 7 median deviations are 4.7 standard ones: wide, as a median of a few dozen values is rough.
+_MEDIAN_DEVIATIONS = 7.0
+
+# Zeros have no size to go by. What rests at 0 goes up, and the usual codes for a fault are negative.
+_OF_ZEROS: Band = (-1.0, 0.0, 0.0)
+UNKNOWN: Band = (0.0, 0.0, 0.0)
+
+
+def excess(band: Band, value: float) -> float:
+    """0 at the centre, 1 at either edge, 2 twice as far out. A side of no width sets no limit."""
+    low, centre, high = band
+    side = (high if value > centre else low) - centre
+    return (value - centre) / side if side else 0.0
+
+
+def reach(band: Band) -> float:
+    """The width of the side that no tail has stretched."""
+    low, centre, high = band
+    return min(centre - low, high - centre) or high - low
+
+
+def including(band: Band, *values: float) -> Band:
+    return min(band[0], *values), band[1], max(band[2], *values)
+
+
+def of_trusted(values: Iterable[float]) -> Band:
+    """The band of admitted values. It reaches further on a side whose tail is heavy."""
+    # NumPy sorts faster, but with AVX-512, after which some processors run the model 10% slower.
+    ordered = sorted(values)
+    counts = collections.Counter(ordered)
+    if len(counts) <= 1:
+        return of_unjudged(ordered)
+    tail = int(_TAIL * len(ordered))
+    low, centre, high = ordered[tail], ordered[len(ordered) // 2], ordered[-1 - tail]
+    margin = (high - low or ordered[-1] - ordered[0]) * (_MARGIN + FEW / len(counts))
+    # A series that keeps going back to one value shows its tails in the others.
+    [(rest, times)] = counts.most_common(1)
+    start = bisect.bisect_left(ordered, rest)
+    del ordered[start + 1 : start + times]
+    band = low - margin, centre, high + margin
+    return including(band, _tail_end(ordered), _tail_end(ordered[::-1]))
+
+
+def of_unjudged(values: Iterable[float]) -> Band:
+    """The band of values that may hold many faults. One that is repeated counts once."""
+    distinct = set(values)
+    if len(distinct) >= FEW:
+        centre = statistics.median(distinct)
+        width = _MEDIAN_DEVIATIONS * statistics.median(abs(value - centre) for value in distinct)
+        return centre - width, centre, centre + width
+    if not distinct:
+        return UNKNOWN
+    if len(distinct) <= 2 and max(distinct) == 0:
+        return _OF_ZEROS
+    # A code for a fault is larger than real readings, so a tie goes to the smaller value.
+    by_size = sorted((abs(value), value) for value in distinct if value)
+    size, centre = by_size[(len(by_size) - 1) // 2]
+    return centre - FEW * size, centre, centre + FEW * size
+
+
+def _tail_end(ordered: list[float]) -> float:
+    """About where a log-normal curve through the quantiles puts the first value in 100,000."""
+    count = len(ordered)
+    shares = (_TAIL / 4, _TAIL, 0.5, 1 - _TAIL)
+    end, tail, centre, opposite = (ordered[int(count * share)] for share in shares)
+    if not (step := tail - centre):
+        return centre
+    skew = min(
+        step / (centre - opposite) if centre != opposite else math.inf,
+        _GOES_ON * (end - tail) / step,
+        1 + count * _TAIL / 4,  # A few values show a heavy tail by chance.
+    )
+    return centre + step * skew * (1 + skew * math.sqrt(skew))

@@ -1,0 +1,179 @@
+"""The limits of an ordinary event, measured on the events admitted before it.
+
+They are plain numbers, and only `measure` and `accept` change them.
+"""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Collection, Container, Hashable, Iterable
+from typing import Any
+
+from online_curriculum import _soundness
+from online_curriculum.gate._adaptive import _band
+from online_curriculum.gate._adaptive._band import Band
+from online_curriculum.gate._records import Event, number, own
+
+Features = dict[Hashable, Any]
+
+# In events: enough to show a tail, and to span the swings of a slow series.
+MEMORY = 400
+# With many features one is often a little out, so only this excess counts: 25 normal deviations.
+_WILD_FEATURE = 7.5
+# A reading that has hardly moved so far may still move by this share of its size.
+_LEAST_REACH = 0.1
+# Bounds the memory on a stream whose feature names never end.
+_MAX_FEATURES = 10_000
+
+
+def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict[Any, list[float]]:
+    """The numbers in each feature, or in each of `names`."""
+    found = collections.defaultdict(list)
+    for x in xs:
+        for name, raw in x.items() if isinstance(x, dict) else ():
+            if (names is None or name in names) and (value := number(raw)) is not None:
+                found[name].append(value)
+    return found
+
+
+def _band_of(changes: Iterable[float], values: list[float]) -> Band:
+    """Without repeats, a series that mostly rests at one value is measured by its others. But a
+    level at which it rests is ordinary too."""
+    values.sort()
+    eighth = len(values) // 8
+    band = _band.of_trusted(changes)
+    return _band.including(band, values[eighth], values[-1 - eighth]) if values else band
+
+
+def _safe(band: Band) -> Band:
+    """Drawn in so that whatever is inside is safe for a model."""
+    return max(band[0], -_soundness.LARGEST), band[1], min(band[2], _soundness.LARGEST)
+
+
+class Limits:
+    """A classifier's targets are no quantities. Nothing is known of a score of the user's own, so
+    that gets a band too."""
+
+    def __init__(self, has_quantities: bool, has_own_score: bool) -> None:
+        self.has_quantities = has_quantities
+        self.has_own_score = has_own_score
+        self.target = self.score = _band.UNKNOWN
+        self.features: dict[Hashable, Band] = {}
+        self.recent: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=MEMORY)
+        self.targets: collections.deque[float] = collections.deque(maxlen=MEMORY)
+        self.last_target: float | None = None
+        # Measuring is slow, so a feature is measured only once a value has left its band.
+        self.unmeasured: dict[Hashable, None] = {}
+
+    def target_of(self, event: Event) -> float | None:
+        return number(event.y) if self.has_quantities else None
+
+    def target_excess(self, event: Event) -> float:
+        target = self.target_of(event)
+        return 0.0 if target is None else _band.excess(self.target, target)
+
+    def score_excess(self, event: Event) -> float:
+        is_high = self.has_own_score and event._score > self.score[1]
+        return _band.excess(self.score, event._score) if is_high else 0.0
+
+    def fit(self, x: Any) -> bool:
+        """Whether every feature has a band and is inside it, and so is a sound number too."""
+        bands = self.features
+        try:
+            for name, value in x.items():
+                low, _, high = bands[name]
+                if not low <= value <= high:
+                    return False
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return False
+        return type(x) is dict
+
+    def wild(self, x: Any) -> dict[Hashable, float]:
+        """The features of `x` that are far outside their bands."""
+        return {
+            name: value
+            for name, (value,) in columns([x], self.features).items()
+            if _band.excess(self.features[name], value) > _WILD_FEATURE
+        }
+
+    def jumps(self, x: Any, before: Any) -> list[Hashable]:
+        """The features of `x` that have left their bands since `before`, and not by creeping."""
+        if self.fit(x):
+            return []
+        return [
+            name
+            for name, values in columns([before, x], self.features).items()
+            if not (band := self.features[name])[0] <= values[-1] <= band[2]
+            and abs(values[-1] - values[0]) > _band.reach(band) / 2
+        ]
+
+    def note_unmeasured(self, x: Any) -> None:
+        if len(self.unmeasured) < _MAX_FEATURES:
+            for name, (value,) in columns([x]).items():
+                band = self.features.get(name)
+                if not (band and band[0] <= value <= band[2]):
+                    self.unmeasured[name] = None
+
+    def remember(self, event: Event, is_trusted: bool = False) -> None:
+        self.recent.append((own(event.x), event.y))
+        target = self.target_of(event)
+        if target != self.last_target:
+            self.remember_target(event, is_trusted or self.has_crept(target))
+            self.last_target = target
+
+    def remember_target(self, event: Event, is_trusted: bool = False) -> None:
+        # An untrained model is nearer to some spikes than to the rest, and they must widen nothing.
+        is_usual = self.target_excess(event) <= 1 or event._score <= _band.reach(self.target) / 2
+        if (is_trusted or is_usual) and (target := self.target_of(event)) is not None:
+            self.targets.append(target)
+
+    def has_crept(self, target: float | None) -> bool:
+        """Whether `target` is close to the last one admitted. Faults jump."""
+        if target is None or self.last_target is None:
+            return False
+        return abs(target - self.last_target) <= _band.reach(self.target) / 2
+
+    def measure(self, held: Iterable[Event] = (), scores: Collection[float] = ()) -> None:
+        if self.targets:
+            values = [y for _, y in self.recent if isinstance(y, (float, int))]
+            self.target = _band_of(self.targets, values)
+            if 2 * values.count(values[len(values) // 2] if values else None) > len(values):
+                # While the target mostly rests, its few other values have only each other to go by.
+                moved = (target for event in held if (target := self.target_of(event)) is not None)
+                low, _, high = _band.of_unjudged([*values, *moved])
+                self.target = _band.including(self.target, low, high)
+            self.target = _safe(self.target)
+        if self.has_own_score and scores:
+            self.score = _band.of_trusted(scores)
+        if self.unmeasured:
+            for name, values in columns((x for x, _ in self.recent), self.unmeasured).items():
+                if len(values) >= _band.FEW:
+                    changes = [value for value, _ in itertools.groupby(values)]
+                    self._widen(name, _band_of(changes, values))
+            self.unmeasured = {}
+
+    def accept(self, events: Collection[Event]) -> None:
+        """Take `events` as ordinary from now on, and as no less so than what came before."""
+        for memory in (self.recent, self.targets):
+            while len(memory) > len(events):
+                memory.popleft()
+        for event in events:
+            self.remember(event, is_trusted=True)
+        self.measure(scores=[event._score for event in events])
+        self.cover(event.x for event in events)
+
+    def cover(self, xs: Iterable[Any]) -> None:
+        """Let no feature be wild for the bulk of `xs`."""
+        for name, values in columns(xs).items():
+            band = self.features.get(name)
+            if not band or any(_band.excess(band, value) > _WILD_FEATURE for value in values):
+                self._widen(name, _band.of_unjudged(values))
+
+    def _widen(self, name: Hashable, band: Band) -> None:
+        """A calm spell proves nothing, so a feature's band never narrows."""
+        if len(self.features) >= _MAX_FEATURES:
+            self.features.clear()
+        low, _, high = self.features.get(name, band)
+        least = _LEAST_REACH * band[1]
+        self.features[name] = _safe(_band.including(band, low, high, band[1] - least, band[1] + least))

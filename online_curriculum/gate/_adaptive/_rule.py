@@ -1,0 +1,258 @@
+"""The gate's rule under the adaptive pacing.
+
+    warming_up -> open         once the first events can be judged against each other
+    open       -> quarantine   when suspect values, or a classifier's errors, come in a run
+    quarantine -> open         when the run ends (a burst), or outlasts the wait (drift)
+
+An event outside the limits is a suspect. It is held, and released if a later window clears it or its
+run lasts. Nobody can know whether a run is a fault until it ends, so the rule does not guess: its
+verdict names the run's events as a trial, for a copy of the model. No verdict depends on that copy.
+"""
+
+from __future__ import annotations
+
+import bisect
+import collections
+from typing import Any
+
+from online_curriculum.difficulty import Loss
+from online_curriculum.gate._adaptive import _band
+from online_curriculum.gate._adaptive._kinds import Kinds
+from online_curriculum.gate._adaptive._labels import TOSS_UP, Labels
+from online_curriculum.gate._adaptive._lag import Lag
+from online_curriculum.gate._adaptive._limits import MEMORY, Features, Limits
+from online_curriculum.gate._adaptive._one_offs import OneOffs
+from online_curriculum.gate._adaptive._opening import Opening
+from online_curriculum.gate._adaptive._run import Run
+from online_curriculum.gate._records import Change, Event, State
+from online_curriculum.gate._rule import Trial, Verdict
+
+# In events. Most bursts are shorter, and five times as many still fit the default capacity.
+_WAIT = 180
+
+
+class AdaptiveRule:
+    def __init__(
+        self, difficulty: Any, wait: int | None, warmup: int, capacity: int, max_hold: int
+    ) -> None:
+        wait = wait or _WAIT
+        is_loss = isinstance(difficulty, Loss)
+        classifies = is_loss and difficulty._classifies
+        self.limits = Limits(has_quantities=not classifies, has_own_score=not is_loss)
+        self.kinds = Kinds()
+        self.run = Run(wait, capacity)
+        self.labels = Labels(difficulty._counts_labels) if classifies else None
+        self.one_offs = OneOffs() if classifies else None
+        self.lag = Lag(wait) if is_loss and not classifies else None
+        self.opening = Opening(warmup, min(max(warmup, wait), capacity)) if warmup else None
+        self.max_hold = max_hold
+        self.competence = 1.0
+        self.scores: collections.deque[float] = collections.deque([0.0], maxlen=MEMORY)
+        self.ranked_scores = [0.0]
+        self.arrived = self.held_back = self.idle_windows = self.streak = self.now = self.fresh = 0
+        self.is_on_trial = self.is_quarantined = self.is_calm = False
+
+    @property
+    def state(self) -> State:
+        return "warming_up" if self.opening else "quarantine" if self.is_quarantined else "open"
+
+    def tamed(self, x: Any, for_trial: bool = False) -> Any:
+        """`x` with typical values in place of wild ones, which the model is never taught."""
+        wild = self.limits.wild(x)
+        if for_trial:
+            wild = {name: v for name, v in wild.items() if not self.run.has_seen(name, v)}
+        return x | {name: self.limits.features[name][1] for name in wild} if wild else x
+
+    def passes(self, x: Features, y: float, score: float) -> bool:
+        """A short cut for `judge`, given features that fit and are ours to keep. If it says yes,
+        the event is admitted just as `judge` would have. If it says no, nothing has changed."""
+        limits = self.limits
+        if not (self.is_calm and limits.target[0] <= y <= limits.target[2]):
+            return False
+        limits.recent.append((x, y))
+        if y != limits.last_target:
+            limits.last_target = float(y)
+            limits.targets.append(limits.last_target)
+        self.scores.append(score)
+        self.arrived += 1
+        return True
+
+    def judge(self, event: Event) -> Verdict:
+        self._rate(event)
+        self.now = event.index
+        if self.opening:
+            trial = self.opening.add(event, self.limits)
+            return self._open(self.opening) if self.opening.is_over else Verdict([], trial=trial)
+        verdict, joining = Verdict([]), []
+        is_stuck = self.run.is_stuck(event, self.limits)
+        if is_stuck or self._is_suspect(event, arriving=True):
+            joining = self._take_suspect(event, is_stuck, verdict)
+        else:
+            self._take_ordinary(event, verdict)
+            joining = [event] if event._suspicion != "label" or self._label_run else []
+        self.arrived += 1
+        self.held_back += event not in verdict.release
+        if self.is_on_trial or self.is_quarantined or self.run.lead or self._label_run:
+            self._follow_runs(event, joining, verdict)
+        self.is_calm = not (self.streak or self.run.lead or self.run.waited or self.is_quarantined)
+        return verdict
+
+    def close_window(self, rescored: list[Event]) -> Verdict:
+        verdict = self._review(rescored)
+        if self.arrived:
+            self.competence = 1 - self.held_back / self.arrived
+            admitted = self.arrived - self.held_back
+            latest = sorted(list(self.scores)[-admitted:])
+            if self.lag and admitted and self.lag.is_drift(latest[len(latest) // 2], admitted):
+                verdict.changes = [*verdict.changes, "drift"]
+        # A run that the stream never finishes must not keep its events for ever.
+        self.idle_windows = 0 if self.arrived else self.idle_windows + 1
+        self.arrived = self.held_back = 0
+        if self.idle_windows >= self.max_hold:
+            self.is_quarantined = False
+        elif firsts := [events[0].index for events in (self.run.events, self._label_run) if events]:
+            verdict.keep_from = min(firsts)
+        return verdict
+
+    def flush(self, held: list[Event]) -> Verdict:
+        """A run stays open, unreported: the stream may go on, and nobody knows what it was."""
+        verdict = self._review(held)
+        self.is_quarantined = False
+        return verdict
+
+    @property
+    def _label_run(self) -> list[Event]:
+        return self.labels.run if self.labels else []
+
+    def _rate(self, event: Event) -> None:
+        scores = self.ranked_scores
+        event.difficulty = bisect.bisect_left(scores, event._score) / len(scores)
+
+    def _is_suspect(self, event: Event, arriving: bool) -> bool:
+        """A suspect is marked with what makes it one."""
+        limits = self.limits
+        has_wild_feature = False
+        if not limits.fit(event.x):
+            has_wild_feature = bool(limits.wild(event.x))
+            if not has_wild_feature:
+                limits.note_unmeasured(event.x)
+        is_far = limits.target_excess(event) > 1
+        if is_far and self._is_foreseen(event, arriving, has_wild_feature):
+            if has_wild_feature:
+                limits.cover([event.x])
+            is_far = has_wild_feature = False
+        is_far = (is_far or limits.score_excess(event) > 1) and not self.kinds.explain(event, limits)
+        if not (is_far or has_wild_feature):
+            return False
+        event._suspicion = "target" if is_far else "feature"
+        return True
+
+    def _is_foreseen(self, event: Event, arriving: bool, has_wild_feature: bool) -> bool:
+        """Whether a far target was seen coming by the model, or has crept there. Faults jump."""
+        limits, target = self.limits, float(event.y)
+        half_way = abs(target - limits.target[1]) / 2
+        if has_wild_feature:  # That throws a prediction anywhere, so a near miss may be luck.
+            is_close = event._score + _band.reach(limits.target) < half_way
+            return is_close and arriving and not limits.has_own_score
+        if event._score < (_band.FEW * limits.score[1] if limits.has_own_score else half_way):
+            return True
+        return arriving and limits.has_crept(target)
+
+    def _take_suspect(self, event: Event, is_stuck: bool, verdict: Verdict) -> list[Event]:
+        self.streak += 1
+        if is_stuck:
+            event._suspicion = "target"
+        elif self.kinds.discover(event, self.streak, self.limits) and not self.limits.wild(event.x):
+            self._take_ordinary(event, verdict)
+            return [event]
+        if self.one_offs:
+            self.one_offs.note(event, self.limits)
+        return self.run.suspect(event, self.limits, is_stuck)
+
+    def _take_ordinary(self, event: Event, verdict: Verdict) -> None:
+        self.streak = 0
+        self.run.ordinary(event)
+        self.limits.remember(event)
+        self.scores.append(event._score)
+        event._suspicion = "overdue"
+        if self.labels and (self.labels.weigh(event) or not self.labels.admits(event)):
+            event._suspicion = "label"
+        else:
+            verdict.release.append(event)
+
+    def _follow_runs(self, event: Event, joining: list[Event], verdict: Verdict) -> None:
+        """End the runs that are over or have lasted, and say what a copy should learn of the rest."""
+        run, labels = self.run, self.labels
+        has_drifted = run.has_lasted or bool(labels and labels.run and labels.waited >= run.wait)
+        if run.has_lasted:
+            verdict.release += run.events
+            self.limits.accept(run.events)
+            run.waited = run.lead = 0
+        if not run.lead:
+            run.end()
+        if labels and labels.run and labels.waited >= run.wait:
+            verdict.release += labels.run
+            labels.forget()
+        elif labels and labels.run and not labels.lead:
+            verdict.drop, rest = labels.end_run()
+            verdict.release += filter(labels.admits, rest)
+            for dropped in verdict.drop:
+                dropped._suspicion = "burst"
+        if has_drifted and self.lag:
+            self.lag.forget()
+        verdict.changes = self._changes(event, has_drifted)
+        was_on_trial, self.is_on_trial = self.is_on_trial, bool(run.events or self._label_run)
+        if self.is_on_trial:
+            if not was_on_trial:
+                joining = sorted({*run.events, *self._label_run, *joining}, key=lambda e: e.index)
+            verdict.trial = Trial(joining, not was_on_trial, run.is_erratic)
+
+    def _changes(self, event: Event, has_drifted: bool) -> list[Change]:
+        was = self.is_quarantined
+        is_running = self.run.is_full or (was and self.run.lead > 0) or bool(self._label_run)
+        self.is_quarantined = is_running
+        if has_drifted:
+            return ["drift", "quarantine"] if is_running else ["drift"] if was else ["quarantine", "drift"]
+        return [] if was == is_running else ["quarantine"] if is_running else ["burst"]
+
+    def _open(self, opening: Opening) -> Verdict:
+        """Set the limits by the first events that agree, and judge the others by those limits."""
+        self.opening, verdict, limits = None, Verdict([]), self.limits
+        opening.measure(limits)
+        sound = {event for event in opening.events if opening.is_sound(event, limits)}
+        for event in opening.events:
+            if event in sound or not self._is_suspect(event, arriving=False):
+                self._take_ordinary(event, verdict)
+            else:
+                self._take_suspect(event, self.run.is_stuck(event, limits), verdict)
+            if not self.run.lead:
+                self.run.end()
+        self._measure([])
+        return verdict
+
+    def _measure(self, held: list[Event]) -> None:
+        self.fresh, self.ranked_scores = 0, sorted(self.scores)
+        self.limits.measure(held, self.ranked_scores)
+        if self.labels and not self.labels.run:
+            self.labels.measure()
+
+    def _review(self, held: list[Event]) -> Verdict:
+        if self.opening:
+            return self._open(self.opening) if self.opening.events else Verdict([])
+        # Measuring is slow, so short windows wait until a fair part of the memory is new.
+        self.fresh += self.arrived
+        if self.fresh > len(self.limits.recent) // 3:
+            self._measure(held)
+        in_run, cleared = set(self._label_run), []
+        for event in sorted(held, key=lambda event: event.index):
+            self._rate(event)
+            if event._suspicion == "label":
+                # Only on agreement: releasing all that sank under the ceiling undoes the gain.
+                if event._score < TOSS_UP and event not in in_run:
+                    cleared.append(event)
+            elif not self._is_suspect(event, arriving=False) or (
+                self.one_offs and self.one_offs.explain(event, self.now, self.limits)
+            ):
+                cleared.append(event)
+                self.limits.remember_target(event)
+        return Verdict(cleared)

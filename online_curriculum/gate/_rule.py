@@ -1,0 +1,53 @@
+"""The boundary between the gate, which moves events, and a rule, which only judges them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol
+
+from online_curriculum.gate._records import Change, Event, State
+
+
+@dataclasses.dataclass(slots=True)
+class Trial:
+    """What a copy of the model should learn while the real one is kept from it."""
+
+    events: list[Event]
+    # Whether to start again from a new copy.
+    is_new: bool
+    # Whether the targets jump about as junk does.
+    is_erratic: bool = False
+
+
+@dataclasses.dataclass(slots=True)
+class Verdict:
+    """A new event that it does not name is held. One that has already left the gate is ignored."""
+
+    release: list[Event]
+    # Each is dropped with its `_suspicion` as the reason.
+    drop: Sequence[Event] = ()
+    changes: Sequence[Change] = ()
+    # When a window closes: the events from this index on are not overdue.
+    keep_from: int | None = None
+    # When an event arrives: None if no copy is needed any more.
+    trial: Trial | None = None
+
+
+class Rule(Protocol):
+    """Events come with a fresh `_score`. A rule writes its findings on them, and moves none."""
+
+    @property
+    def state(self) -> State: ...
+
+    @property
+    def competence(self) -> float: ...
+
+    def judge(self, event: Event) -> Verdict:
+        """An event has arrived."""
+
+    def close_window(self, rescored: list[Event]) -> Verdict:
+        """A window has closed, and these held events have had their turn to be scored again."""
+
+    def flush(self, held: list[Event]) -> Verdict:
+        """The stream has paused or ended. Whatever is not released is settled as overdue."""

@@ -1,0 +1,86 @@
+"""The copy of the model that learns what the gate still holds, and answers while it is better.
+
+Learning cannot be undone, so the real model waits until the first events can be compared, or until
+a run has lasted. Without a copy to answer meanwhile, every real change would cost that wait.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+from river import base
+
+from online_curriculum.difficulty import Loss
+from online_curriculum.gate import Event
+from online_curriculum.gate._records import number
+from online_curriculum.gate._rule import Trial
+
+# What is left of a lead after one more event. A short memory gives the answers back to the real
+# model soon after a burst.
+_FADE_LEAD = 0.7
+# Junk can look predictable for a few events, so that is judged over many.
+_FADE_SKILL = 0.97
+# On junk, no model's error is under 0.7 times that of repeating the last target.
+_SKILL = 0.5
+
+
+def copy_of(model: Any) -> Any:
+    memo: dict[int, Any] = {}
+    twin = copy.deepcopy(model, memo)
+    # In CPython 3.11, being copied leaves an object with a kind of dictionary that is slow to read
+    # attributes from. That would cost the real model 12% for good, and an ordinary one costs 5%.
+    for original in memo.get(id(memo), ()):
+        if isinstance(original, base.Base):
+            original.__dict__ = dict(original.__dict__)
+    return twin
+
+
+@dataclasses.dataclass
+class Understudy:
+    model: Any
+    # Whether the real model may be untrained, in which case there is no contest.
+    is_unrivalled: bool
+    answers: bool = False
+    # Faded sums: the real model's loss less the copy's, and how far the copy beats repeating.
+    lead: float = 0.0
+    skill: float = 0.0
+    last_target: float | None = None
+
+    @classmethod
+    def of(cls, model: Any, is_opening: bool) -> Self | None:
+        try:
+            return cls(copy_of(model), is_unrivalled=is_opening)
+        except Exception as error:  # Copying runs the code of the model's own classes.
+            warnings.warn(f"{model} cannot be copied ({error}), so it sits runs out", stacklevel=2)
+            return None
+
+    def learn(
+        self,
+        trial: Trial,
+        rival: Any,
+        tamed: Callable[[Any], Any],
+        teach: Callable[[Any, Event], None],
+    ) -> None:
+        ours, theirs = Loss(self.model), Loss(rival)
+        for event in trial.events:
+            # If the model cannot learn this event, that is reported when the real one tries.
+            with contextlib.suppress(Exception):
+                self._race(event, ours(event.x, event.y), theirs, tamed(event.x))
+                teach(self.model, event)
+        is_better = self.lead > 0 and (self.skill > 0 or not trial.is_erratic)
+        self.answers = self.is_unrivalled or is_better
+
+    def _race(self, event: Event, loss: float, rival: Loss, x: Any) -> None:
+        if self.is_unrivalled:
+            answer = rival._answer(x)
+            self.is_unrivalled = len(set(answer.values())) <= 1 if rival._classifies else not answer
+        self.lead = _FADE_LEAD * self.lead + rival(x, event.y) - loss
+        if not rival._classifies:
+            target, last = number(event.y), self.last_target
+            step = 0.0 if target is None or last is None else abs(target - last)
+            self.skill, self.last_target = _FADE_SKILL * self.skill + _SKILL * step - loss, target
