@@ -1,6 +1,6 @@
 """A gate that keeps broken events away from River models, and annealed optimisers."""
 
-from online_curriculum import aio, checkpoint, difficulty, pacing, teachers
+from online_curriculum import aio, checkpoint, difficulty, models, pacing, teachers
 from online_curriculum.aio import AsyncGate
 from online_curriculum.dataset import CurriculumDataset
 from online_curriculum.gate import Event, Gate, Stats
@@ -17,6 +17,7 @@ __all__ = [
     "aio",
     "checkpoint",
     "difficulty",
+    "models",
     "pacing",
     "teachers",
 ]

@@ -3,8 +3,7 @@
 A checkpoint is a pickle: load one only from a source that you trust.
 
 The file is one line of JSON (its kind, format version, River's version, and a SHA-256), then a
-pickled dictionary of named sections. "learner" is always one. Each way in adds its own, so a later
-release can migrate one section and leave the others alone.
+pickled dictionary of named sections. "learner" is always one. Each way in adds its own.
 """
 
 from __future__ import annotations
@@ -19,16 +18,14 @@ from typing import Any
 
 import river
 
+from online_curriculum import _migration, _storage
+from online_curriculum._storage import CheckpointError
+
 __all__ = ["CheckpointError", "load", "save"]
 
 _KIND = "online_curriculum checkpoint"
-_FORMAT = 1
 # Fixed, so that a newer Python writes what an older one can read.
 _PICKLE_PROTOCOL = 5
-
-
-class CheckpointError(ValueError):
-    """A checkpoint cannot be made or used. The message says why."""
 
 
 def save(learner: Any, path: str | os.PathLike[str]) -> None:
@@ -71,19 +68,11 @@ def _dumps(sections: dict[str, Any]) -> bytes:
         ) from error
     header = {
         "kind": _KIND,
-        "format": _FORMAT,
+        "format": _storage.FORMAT,
         "river": river.__version__,
         "sha256": hashlib.sha256(body).hexdigest(),
     }
     return json.dumps(header).encode() + b"\n" + body
-
-
-def _check_format(name: str, version: int, newest: int) -> None:
-    if version > newest:
-        raise CheckpointError(
-            f"{name} has the newer format {version}, and this release reads up to {newest}; "
-            "upgrade online_curriculum"
-        )
 
 
 def _loads(data: bytes, name: str) -> dict[str, Any]:
@@ -95,11 +84,11 @@ def _loads(data: bytes, name: str) -> dict[str, Any]:
         kind = None
     if kind != _KIND or not isinstance(version, int) or version < 1:
         raise CheckpointError(f"{name} is not a checkpoint, or its first line is damaged")
-    _check_format(name, version, _FORMAT)
+    _storage.check_format(name, version)
     if hashlib.sha256(body).hexdigest() != header.get("sha256"):
         raise CheckpointError(f"{name} is damaged: its checksum does not match; restore a copy")
     try:
-        sections: dict[str, Any] = pickle.loads(body)
+        sections = _migration.checkpoint_sections(body) if version == 1 else pickle.loads(body)
     except Exception as error:  # Unpickling runs the code of the model's own classes.
         raise CheckpointError(
             f"{name} cannot be opened: {error}; it needs the modules that define its model, and "

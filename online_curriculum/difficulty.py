@@ -48,7 +48,7 @@ def _margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
 
 
 def _scored(model: Any) -> Any:
-    """`model`, without an active learner, which adds a random request for a label to each answer."""
+    """`model`, without an active learner, which adds a random request to each answer."""
     if isinstance(model, compose.Pipeline):
         *steps, last = model.steps.values()
         return model if (inner := _scored(last)) is last else compose.Pipeline(*steps, inner)

@@ -43,7 +43,7 @@ def test_a_loaded_learner_goes_on_as_the_original_does(learner, path):
     [
         (lambda data: data[:-1], "checksum"),
         (lambda data: data.replace(b"is_popular", b"is_popuIar"), "checksum"),
-        (lambda data: data.replace(b'"format": 1', b'"format": 99'), "newer format 99"),
+        (lambda data: data.replace(b'"format": 2', b'"format": 99'), "newer format 99"),
         (lambda data: b"", "not a checkpoint"),
         (lambda data: b"\x80[1]\n" + data, "not a checkpoint"),
     ],

@@ -8,7 +8,7 @@ from river import linear_model, preprocessing
 
 from online_curriculum import teachers
 from online_curriculum._reading import Schema
-from online_curriculum._recipe._parts import Pair, Scaler, SteadyRegression
+from online_curriculum.models import Pair, Scaler, SteadyRegression
 
 MODELS = ("linear", "softmax", "tree", "forest", "knn")
 TAUGHT = ("linear", "softmax")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import operator
 import re
 from typing import Any
 
@@ -12,7 +13,6 @@ from river import base, optim
 from online_curriculum import _arguments
 from online_curriculum._reading import Options, Schema
 from online_curriculum._recipe import _models, _names
-from online_curriculum._recipe._parts import no_difficulty
 from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
 from online_curriculum.learners._learner import Learner
 from online_curriculum.learners._weights import final_step
@@ -20,6 +20,8 @@ from online_curriculum.pacing import Competence
 
 _LIMITS = ("window", "capacity", "max_hold")
 _GATE_CHOICES = ("pacing", *_LIMITS, "restart_annealing")
+# Features are never their own target, so this scores 0. Unlike ours, it has a public name to store.
+_NO_DIFFICULTY = operator.is_
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -77,7 +79,7 @@ class Recipe:
         return kind(
             model,
             Competence(initial=1, increment=0),
-            difficulty=no_difficulty,
+            difficulty=_NO_DIFFICULTY,
             scale=None,
             when_invalid="reject",
         )

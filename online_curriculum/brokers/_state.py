@@ -1,8 +1,8 @@
 """Everything that a consumer knows, and its checkpoints.
 
-Besides "learner" and "schema", the file has the section "consume": a format number and the other
-fields of `State`, in built-in types. Every message up to `positions` is in the file in some form:
-learned, held, waiting, or as a prediction or dead letter that may not have been written yet.
+Besides "learner" and "schema", the file has the section "consume": the other fields of `State`, in
+built-in types. Every message up to `positions` is in the file in some form: learned, held,
+waiting, or as a prediction or dead letter that may not have been written yet.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from online_curriculum import checkpoint
+from online_curriculum import _migration, checkpoint
 from online_curriculum._reading import Schema
 from online_curriculum._reading._names import fold
 from online_curriculum.brokers._settings import Settings
@@ -26,7 +26,6 @@ from online_curriculum.learners._learner import Learner
 
 _log = logging.getLogger("online_curriculum.brokers")
 
-_FORMAT = 1
 # The fields of a `Message`.
 Plain = tuple[str, Any, Any, Any]
 
@@ -56,8 +55,9 @@ class State:
 
 def save(path: str, state: State, stand_in: Learner | None = None) -> None:
     """Write a checkpoint. `stand_in` is for `checkpoint.load`, while there is no learner yet."""
-    section = vars(state) | {"format": _FORMAT, "has_learner": state.learner is not None}
-    learner, schema = section.pop("learner"), section.pop("schema")
+    section = vars(state) | {"has_learner": state.learner is not None}
+    del section["learner"], section["schema"]
+    learner, schema = state.learner, state.schema and state.schema.to_state()
     served = stand_in if learner is None else learner
     try:
         checkpoint._write(path, {"learner": served, "schema": schema, "consume": section})
@@ -87,9 +87,9 @@ def restore(settings: Settings) -> State:
 
 def _resumed(path: str, sections: dict[str, Any]) -> State:
     fields = sections["consume"]
-    checkpoint._check_format(path, fields.pop("format"), _FORMAT)
     learner = sections["learner"] if fields.pop("has_learner") else None
-    return State(**fields, learner=learner, schema=sections["schema"])
+    schema = sections["schema"] and Schema.from_state(sections["schema"])
+    return State(**fields, learner=learner, schema=schema)
 
 
 def _adopted(path: str, sections: dict[str, Any]) -> State:
@@ -103,9 +103,8 @@ def _adopted(path: str, sections: dict[str, Any]) -> State:
     learner.when_invalid = "reject"
     if schema:
         # Live messages need no time or truth. Those columns still do not become features.
-        fields = schema.to_state()
-        fields["options"] |= {"time": None, "truth": None}
-        schema = Schema.from_state(fields)
+        schema["options"] |= {"time": None, "truth": None}
+        schema = Schema.from_state(schema)
     replay = sections.get("replay")
     _log.info("Starting from the model in %s, which has seen %d events", path, learner.stats.seen)
     settings = checkpoint._loads(replay["state"], path)["settings"] if replay else {}
@@ -126,7 +125,7 @@ def _check_settings(path: str, state: State, settings: Settings) -> None:
             saved = state.schema.task
             if value == "classification" and saved != "regression":
                 continue
-        if value != saved:
+        if not _migration.is_same_setting(saved, value):
             raise CheckpointError(
                 f"{path} was made with different settings: {flag} was {saved or 'not given'}, and "
                 f"is now {value}; give the same, or use a new checkpoint"

@@ -8,11 +8,21 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
-from online_curriculum import _arguments, _soundness
+from online_curriculum import _arguments, _migration, _soundness, _storage
+from online_curriculum._storage import stored_in
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate._adaptive import AdaptiveRule
 from online_curriculum.gate._ledger import Ledger
-from online_curriculum.gate._records import Change, Event, OnChange, OnDrop, Policy, Stats, number, own
+from online_curriculum.gate._records import (
+    Change,
+    Event,
+    OnChange,
+    OnDrop,
+    Policy,
+    Stats,
+    number,
+    own,
+)
 from online_curriculum.gate._rule import Rule, Trial, Verdict
 from online_curriculum.gate._scales import SCALES
 from online_curriculum.gate._scheduled import ScheduledRule
@@ -31,6 +41,7 @@ _MAX_HOLD_ADAPTIVE = 3
 _REPORTS_PER_REPORT = 10
 
 
+@stored_in("online_curriculum")
 class Gate:
     """Hold events that are too hard, and release them as competence advances.
 
@@ -47,6 +58,7 @@ class Gate:
     scale
         How a fixed pacing maps scores to [0, 1]: by "rank" among recent scores, so that competence
         0.3 admits about 30%; by "minmax"; or `None`, for scores that are in [0, 1] already.
+        `Adaptive` has no use for it.
     window
         How many events close a window. With `None`, only `close_window` does.
     capacity
@@ -59,8 +71,8 @@ class Gate:
         pacing releases it. `Adaptive`, which holds only suspected faults, drops it.
     warmup
         How many events come before the first window. A fixed pacing releases them unjudged.
-        `Adaptive` holds them, then judges them against each other. The default is 30, but 0 for a
-        fixed pacing whose score is not `Loss`.
+        `Adaptive` holds them, so they must fit `capacity`, then judges them against each other.
+        The default is 30, but 0 for a fixed pacing whose score is not `Loss`.
     budget
         How many held events are scored again when a window closes. They take turns.
     on_drop
@@ -125,7 +137,6 @@ class Gate:
         self.on_drop = on_drop
         self.on_change = on_change
         self._difficulty = difficulty
-        self._settings = {"pacing": pacing, "scale": scale, "warmup": warmup}
         self._tracks_means = isinstance(difficulty, Distance)
         self._checks_values = adaptive or isinstance(difficulty, Loss)
         self._unscaled = scale is None and not adaptive
@@ -134,11 +145,24 @@ class Gate:
         self._arrivals = 0
         self._unscorable: Event | None = None
         self._ledger = Ledger(capacity, max_hold, when_full or policy, when_overdue or policy)
+        warmup = min(int(warmup), capacity) if adaptive else int(warmup)
         self._rule: Rule = (
-            AdaptiveRule(difficulty, pacing.wait, int(warmup), capacity, max_hold)
+            AdaptiveRule(difficulty, pacing.wait, warmup, capacity, max_hold)
             if isinstance(pacing, Adaptive)
-            else ScheduledRule(pacing, SCALES[scale](), int(warmup))
+            else ScheduledRule(pacing, SCALES[scale](), warmup)
         )
+        self._settings: dict[str, Any] = {
+            "difficulty": difficulty,
+            "pacing": pacing,
+            "scale": scale,
+            "window": window,
+            "capacity": capacity,
+            "max_hold": max_hold,
+            "when_full": when_full,
+            "when_overdue": when_overdue,
+            "warmup": warmup,
+            "budget": budget,
+        }
         # While a callback runs: how many released events belong to the call that made it.
         self._reserved: int | None = None
         self._backlog = 0
@@ -176,7 +200,8 @@ class Gate:
         """Settle every held event, and return those to learn. The gate stays usable.
 
         A fixed pacing releases them all, easiest first. `Adaptive` releases those that are now
-        within reach, and treats the others as overdue.
+        within reach, and treats the others as overdue. An open run is not reported as a burst,
+        since nobody knows yet what it is.
         """
         ledger = self._ledger
         for event, score in self._rescore():
@@ -186,12 +211,35 @@ class Gate:
             ledger.settle(event, ledger.when_overdue, event._suspicion)
         return self._hand_over()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": _storage.FORMAT,
+            "settings": self._settings,
+            "attributes": {name: v for name, v in vars(self).items() if name not in _INTERNAL},
+            "books": self._ledger.to_state(),
+            "rule": self._rule.to_state(),
+            "arrivals": self._arrivals,
+            "unscorable": self._unscorable,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_ledger" in state:
+            state = _migration.gate_state(state)
+        else:
+            _storage.check_format("the gate", state["format"])
+        Gate.__init__(self, **state["settings"])
+        for name, value in state["attributes"].items():
+            setattr(self, name, value)
+        self._ledger.restore(state["books"])
+        self._rule.restore(state["rule"])
+        self._arrivals, self._unscorable = state["arrivals"], state["unscorable"]
+
     def _offer(self, event: Event, score: float) -> list[Event]:
         self._take(event, score)
         return self._hand_over()
 
     def _passes(self, x: Any, y: float, score: float) -> bool:
-        """Whether the adaptive rule's short cut takes an event, which the caller must then learn."""
+        """Whether the rule's short cut takes an event, which the caller must then learn."""
         ledger = self._ledger
         if self._arrivals + 1 >= self._window or ledger.reports or ledger.ready:
             return False
@@ -331,3 +379,7 @@ class Gate:
             _log.info("%s after %d events", report, self._ledger.seen)
             if self.on_change:
                 self.on_change(report, self.stats)
+
+
+# Any other attribute is a callback, or a subclass's own.
+_INTERNAL = frozenset(name for name in vars(Gate(max)) if name.startswith("_"))

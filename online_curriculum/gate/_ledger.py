@@ -5,10 +5,11 @@ from __future__ import annotations
 import collections
 import itertools
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._records import Change, Event, Policy, own
 
 
-class Ledger:
+class Ledger(Part):
     def __init__(
         self, capacity: int, max_hold: int, when_full: Policy, when_overdue: Policy
     ) -> None:
@@ -20,7 +21,7 @@ class Ledger:
         # The held events twice, oldest first and longest unscored first, so that no step
         # costs more for a larger buffer.
         self.held: collections.OrderedDict[int, Event] = collections.OrderedDict()
-        self._turns: collections.OrderedDict[int, Event] = collections.OrderedDict()
+        self.turns: collections.OrderedDict[int, Event] = collections.OrderedDict()
         # Released events and reports wait here, so that a callback that raises loses none.
         self.ready: list[Event] = []
         self.reports: collections.deque[tuple[Event, str] | Change] = collections.deque()
@@ -31,7 +32,7 @@ class Ledger:
     def hold(self, event: Event) -> None:
         event.x = own(event.x)
         event._held_since = self.windows
-        self.held[event.index] = self._turns[event.index] = event
+        self.held[event.index] = self.turns[event.index] = event
 
     def make_room(self) -> None:
         while len(self.held) > self.capacity:
@@ -39,7 +40,7 @@ class Ledger:
 
     def _remove(self, event: Event) -> None:
         if self.held.pop(event.index, None):
-            del self._turns[event.index]
+            del self.turns[event.index]
 
     def release(self, event: Event) -> None:
         self._remove(event)
@@ -73,7 +74,7 @@ class Ledger:
             self.settle(event, self.when_overdue, event._suspicion)
 
     def next_turns(self, budget: int) -> list[Event]:
-        return list(itertools.islice(self._turns.values(), budget))
+        return list(itertools.islice(self.turns.values(), budget))
 
     def end_turn(self, event: Event) -> None:
-        self._turns.move_to_end(event.index)
+        self.turns.move_to_end(event.index)

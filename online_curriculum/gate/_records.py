@@ -1,17 +1,18 @@
 """What a gate hands to its users."""
 
-from __future__ import annotations
-
 import dataclasses
 import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
+
+from online_curriculum._storage import stored_in
 
 State = Literal["warming_up", "open", "quarantine"]
 Change = Literal["quarantine", "burst", "drift"]
 Policy = Literal["release", "drop"]
 
 
+@stored_in("online_curriculum")
 @dataclasses.dataclass(slots=True, eq=False)
 class Event:
     """An event on its way through a gate.
@@ -41,13 +42,19 @@ class Event:
     difficulty: float = 1.0
     weight: float = 1.0
     _score: float = dataclasses.field(default=0.0, init=False, repr=False)
-    # The model's own answer behind that score, if it is a regressor's `Loss`.
+    # During the warm-up, a regressor's own answer.
     _prediction: float | None = dataclasses.field(default=None, init=False, repr=False)
     # The reason to give if it is dropped as overdue.
     _suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
     _held_since: int = dataclasses.field(default=0, init=False, repr=False)
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        self._prediction = None  # Format 1 had none.
+        for name, value in state[1].items():
+            setattr(self, name, value)
 
+
+@stored_in("online_curriculum")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Stats:
     """A snapshot of a gate. Always, `seen == learned + held + dropped + rejected`.

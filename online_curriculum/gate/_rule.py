@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 from online_curriculum.gate._records import Change, Event, State
 
@@ -51,3 +51,7 @@ class Rule(Protocol):
 
     def flush(self, held: list[Event]) -> Verdict:
         """The stream has paused or ended. Whatever is not released is settled as overdue."""
+
+    def to_state(self) -> dict[str, Any]: ...
+
+    def restore(self, state: Mapping[str, Any]) -> None: ...

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._records import Event, State
 from online_curriculum.gate._rule import Verdict
 from online_curriculum.gate._scales import Scale
@@ -17,7 +18,7 @@ from online_curriculum.pacing import Pacing
 _easiest_first = operator.attrgetter("difficulty", "_score", "index")
 
 
-class ScheduledRule:
+class ScheduledRule(Part):
     def __init__(self, pacing: Pacing, scale: Scale, warmup: int) -> None:
         self.pacing = pacing
         self.scale = scale

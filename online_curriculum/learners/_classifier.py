@@ -8,11 +8,13 @@ from typing import Any
 from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
+from online_curriculum._storage import stored_in
 from online_curriculum.difficulty import _margin_loss
 from online_curriculum.learners import _weights
 from online_curriculum.learners._learner import Learner
 
 
+@stored_in("online_curriculum")
 class CurriculumClassifier(Learner, base.Classifier):
     """A classifier behind a gate that keeps wrong labels and wild features from it.
 

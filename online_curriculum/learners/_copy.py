@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from river import base
 
+from online_curriculum._storage import Part
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event
 from online_curriculum.gate._records import number
@@ -41,7 +42,7 @@ def copy_of(model: Any) -> Any:
 
 
 @dataclasses.dataclass
-class Understudy:
+class Understudy(Part):
     model: Any
     # Whether the real model may be untrained, in which case there is no contest.
     is_unrivalled: bool

@@ -10,6 +10,8 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from online_curriculum import _soundness
+from online_curriculum._storage import Part
+from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event
 from online_curriculum.learners._copy import copy_of
 
@@ -20,7 +22,7 @@ _Kind = tuple[Hashable, type]
 _Teach = Callable[[Any, Event], None]
 
 
-class FeatureCheck:
+class FeatureCheck(Part):
     """Finds the feature that would break a model.
 
     Text and `None` suit some models and make others raise halfway through an update. So the first
@@ -31,8 +33,8 @@ class FeatureCheck:
     def __init__(self) -> None:
         # An earlier event's features, which show the clone which of them are numbers.
         self.example: dict[Any, Any] | None = None
-        self._accepted: dict[_Kind, None] = {}
-        self._refused: dict[tuple[_Kind, ...], str] = {}
+        self.accepted: dict[_Kind, None] = {}
+        self.refused: dict[tuple[_Kind, ...], str] = {}
 
     def problem(self, model: Any, event: Event, teach: _Teach) -> str | None:
         x = event.x
@@ -45,10 +47,10 @@ class FeatureCheck:
         untried = tuple(
             (name, type(value))
             for name, value in x.items()
-            if not isinstance(value, numbers.Real) and (name, type(value)) not in self._accepted
+            if not isinstance(value, numbers.Real) and (name, type(value)) not in self.accepted
         )
         if untried and (
-            refusal := self._refused.get(untried) or self._refusal(model, event, teach, untried)
+            refusal := self.refused.get(untried) or self._refusal(model, event, teach, untried)
         ):
             features = " or ".join(f"{name!r} = {reprlib.repr(x[name])}" for name, _ in untried)
             return f"the model cannot use feature {features} ({refusal})"
@@ -58,18 +60,18 @@ class FeatureCheck:
     def _refusal(
         self, model: Any, event: Event, teach: _Teach, kinds: tuple[_Kind, ...]
     ) -> str | None:
-        if len(self._accepted) + len(self._refused) > _MAX_VERDICTS:
-            self._accepted.clear()
-            self._refused.clear()
+        if len(self.accepted) + len(self.refused) > _MAX_VERDICTS:
+            self.accepted.clear()
+            self.refused.clear()
         try:
             if not self._suits_a_clone(model, event, teach):
                 _try(copy_of(model), event, event.x, teach)
         except ValueError as error:  # It is this value that fails, and the next may do.
             return str(error) or type(error).__name__
         except (TypeError, AttributeError) as error:
-            self._refused[kinds] = str(error) or type(error).__name__
-            return self._refused[kinds]
-        self._accepted.update(dict.fromkeys(kinds))
+            self.refused[kinds] = str(error) or type(error).__name__
+            return self.refused[kinds]
+        self.accepted.update(dict.fromkeys(kinds))
         return None
 
     def _suits_a_clone(self, model: Any, event: Event, teach: _Teach) -> bool:
@@ -77,6 +79,7 @@ class FeatureCheck:
             clone = model.clone()
             for x in filter(None, (self.example, event.x)):
                 _try(clone, event, x, teach)
+            Loss(model)._answer(event.x)
             return True
         return False
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NoReturn, Self
 
 from river import base, compose
 
-from online_curriculum import _arguments, _soundness
+from online_curriculum import _arguments, _migration, _soundness, _storage
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.gate._adaptive import AdaptiveRule
@@ -21,6 +21,12 @@ from online_curriculum.learners import _feature_check, _weights
 from online_curriculum.learners._copy import Understudy
 from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
 from online_curriculum.teachers import _restart
+
+# Any other attribute is a setting, or a subclass's own.
+_INTERNAL = frozenset(
+    {"_gate", "_adaptive", "_drifts", "_features", "_understudy", "_follows_runs"}
+    | {"_asked", "_answer", "_uses_w", "_uses_paced_weight", "_picks_likeliest"}
+)
 
 
 class Learner(base.Wrapper[Any], base.Estimator):
@@ -67,7 +73,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
         self.budget = budget
         self.when_invalid = when_invalid
         self.restart_annealing = restart_annealing
-        self._gate = Gate(
+        gate = Gate(
             Loss(model) if difficulty is None else difficulty,
             pacing,
             scale=scale,
@@ -81,7 +87,13 @@ class Learner(base.Wrapper[Any], base.Estimator):
             on_drop=on_drop,
             on_change=on_change,
         )
-        rule = self._gate._rule
+        self._stand_behind(gate)
+        if isinstance(pacing, SelfPaced) and not self._uses_paced_weight:
+            self._warn_of_unused("self-paced weights, so it learns each admitted event in full")
+
+    def _stand_behind(self, gate: Gate) -> None:
+        self._gate = gate
+        model, rule, pacing = self.model, gate._rule, gate._settings["pacing"]
         self._adaptive = rule if isinstance(rule, AdaptiveRule) else None
         self._drifts = 0
         self._features = _feature_check.FeatureCheck()
@@ -95,8 +107,6 @@ class Learner(base.Wrapper[Any], base.Estimator):
         # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
         last = model._last_step if type(model) is compose.Pipeline else model
         self._picks_likeliest = type(last).predict_one is base.Classifier.predict_one
-        if isinstance(pacing, SelfPaced) and not self._uses_paced_weight:
-            self._warn_of_unused("self-paced weights, so it learns each admitted event in full")
 
     @property
     def stats(self) -> Stats:
@@ -151,6 +161,31 @@ class Learner(base.Wrapper[Any], base.Estimator):
             if name != "model" or not isinstance(attrs, dict):
                 raise ValueError(f"{name!r} is not mutable here; pass {{'model': {{...}}}}")
             self.model.mutate(attrs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": _storage.FORMAT,
+            "attributes": {name: v for name, v in vars(self).items() if name not in _INTERNAL},
+            "gate": self._gate,
+            "drifts": self._drifts,
+            "features": self._features.to_state(),
+            "copy": self._understudy and self._understudy.to_state(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_gate" in state:
+            state = _migration.learner_state(state)
+        else:
+            _storage.check_format("the learner", state["format"])
+        for name, value in state["attributes"].items():
+            setattr(self, name, value)
+        self._stand_behind(state["gate"])
+        self._drifts = state["drifts"]
+        self._features.restore(state["features"])
+        if state["copy"]:
+            self._understudy = Understudy(**state["copy"])
+        elif self._adaptive and (opening := self._adaptive.opening) and opening.tried:
+            self._rehearse(Trial(opening.tried, is_new=True))
 
     @property
     def _wrapped_model(self) -> Any:
@@ -222,7 +257,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
             if not (isinstance(w, numbers.Real) and 0 <= float(w) <= _soundness.LARGEST):
                 return f"w must be a finite number of at least 0, not {w!r}"
         if _soundness.plainly_valid(event.x):
-            self._features.example = event.x
+            self._features.example = own(event.x)
             return None
         return self._features.problem(self.model, event, self._teach_one)
 

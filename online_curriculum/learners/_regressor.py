@@ -11,6 +11,7 @@ import numpy as np
 from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
+from online_curriculum._storage import stored_in
 from online_curriculum.difficulty import _residual
 from online_curriculum.gate import Event
 from online_curriculum.learners._learner import Learner
@@ -18,6 +19,7 @@ from online_curriculum.learners._learner import Learner
 _NUMBERS = frozenset({float, int, np.float64})
 
 
+@stored_in("online_curriculum")
 class CurriculumRegressor(Learner, base.Regressor):
     """A regressor behind a gate that keeps faulty targets and wild features from it.
 
@@ -69,7 +71,9 @@ class CurriculumRegressor(Learner, base.Regressor):
         asked = self._asked
         if not (asked and type(y) in _NUMBERS and type(x) is dict and x == asked):
             return False
-        if self.difficulty is not None or not self._gate._passes(asked, y, _residual(self._answer, y)):
+        if self.difficulty is not None or not self._gate._passes(
+            asked, y, _residual(self._answer, y)
+        ):
             return False
         self._asked = None
         try:

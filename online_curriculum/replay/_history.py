@@ -90,6 +90,18 @@ class History:
     def start(cls, lanes: int) -> History:
         return cls(Stretch([Tally() for _ in range(lanes)]))
 
+    def to_state(self) -> dict[str, Any]:
+        return dataclasses.asdict(self) | {"worst": list(map(tuple, self.worst))}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> History:
+        *stretches, latest = (
+            Stretch(**fields | {"tallies": [Tally(**tally) for tally in fields["tallies"]]})
+            for fields in (*state["stretches"], state["open"])
+        )
+        worst = [Dropped(*row) for row in state["worst"]]
+        return cls(latest, stretches, state["stretch_rows"], worst, state["drops"])
+
     def score(self, y: Any, predictions: Sequence[Any], *, classifies: bool) -> None:
         for tally, prediction in zip(self.open.tallies, predictions, strict=True):
             if prediction is not None:

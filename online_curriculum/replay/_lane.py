@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 from online_curriculum.gate import Stats
 from online_curriculum.learners._learner import Learner
-from online_curriculum.replay._scores import Metrics, Scores
+from online_curriculum.replay._scores import Metrics, Scores, new_scores
 
 COUNTS = ("seen", "learned", "held", "dropped", "rejected")
+_SCORES = ("scores", "truth_scores")
 
 
 @dataclasses.dataclass
@@ -23,6 +25,15 @@ class Lane:
     # The counts of a learner that was trained before this replay.
     brought_along: Stats | None = None
     earlier_passes: list[Metrics] = dataclasses.field(default_factory=list)
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {name: vars(getattr(self, name)) for name in _SCORES}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], task: str) -> Lane:
+        kind = type(new_scores(task))
+        scores: dict[str, Any] = {name: kind(**state[name]) for name in _SCORES}
+        return cls(**state | scores)
 
     def add(self, key: str | None, learner: Learner) -> None:
         if learner.stats.seen:

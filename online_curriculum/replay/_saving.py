@@ -1,9 +1,8 @@
 """A replay's checkpoints.
 
-Besides "learner" and "schema", which are ready to serve, the file has the section "replay": a
-format number, and the pickled fields of `State`. Those are a pickle of their own for two reasons.
-A consumer can load the learner without them. And at the end of the log they are taken before
-delayed labels arrive and held events are settled, so that a longer log can go on from there.
+Besides "learner" and "schema", which are ready to serve, the file has the section "replay", with
+the fields of `State`. Those are a checkpoint of their own, because at the end of the log they are
+taken before delayed labels arrive and held events are settled, so that a longer log can go on.
 """
 
 from __future__ import annotations
@@ -12,19 +11,18 @@ import collections
 import os
 from typing import Any
 
-from online_curriculum import checkpoint
+from online_curriculum import _migration, checkpoint
 from online_curriculum._reading import Log
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
-_FORMAT = 1
 # Enough of a setting to recognise it in a one-line message.
 _SHOWN = 80
 
 
 def freeze(state: State) -> bytes:
-    return checkpoint._dumps(vars(state))
+    return checkpoint._dumps(state.to_state())
 
 
 def served(state: State) -> Any:
@@ -34,11 +32,9 @@ def served(state: State) -> Any:
 
 
 def save(path: str, state: State, frozen: bytes) -> None:
-    replay = {"format": _FORMAT, "state": frozen}
+    ready = {"learner": served(state), "schema": state.schema.to_state()}
     try:
-        checkpoint._write(
-            path, {"learner": served(state), "schema": state.schema, "replay": replay}
-        )
+        checkpoint._write(path, ready | {"replay": {"state": frozen}})
     except OSError as error:
         reason = f"{error.strerror}; any earlier checkpoint is still whole"
         raise OSError(error.errno, reason, path) from error
@@ -53,10 +49,9 @@ def resume(settings: Settings) -> State | None:
     section = checkpoint._read(path).get("replay")
     if section is None:
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
-    checkpoint._check_format(path, section["format"], _FORMAT)
-    state = State(**checkpoint._loads(section["state"], path))
+    state = State.from_state(checkpoint._loads(section["state"], path))
     for flag, saved in state.settings.items():
-        if wanted.get(flag) != saved:
+        if not _migration.is_same_setting(saved, wanted.get(flag)):
             raise CheckpointError(
                 f"{path} was made with different settings: {flag} was {_shown(saved)}, and is now "
                 f"{_shown(wanted.get(flag))}; give the same, or use a new checkpoint"

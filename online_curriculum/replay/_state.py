@@ -47,3 +47,22 @@ class State:
     written: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
     # Each output file's columns, by flag.
     headers: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {
+            "schema": self.schema.to_state(),
+            "lanes": [lane.to_state() for lane in self.lanes],
+            "history": self.history and self.history.to_state(),
+            "waiting": {number: tuple(row) for number, row in self.waiting.items()},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> State:
+        schema = Schema.from_state(state["schema"])
+        parts: dict[str, Any] = {
+            "schema": schema,
+            "lanes": [Lane.from_state(lane, schema.task) for lane in state["lanes"]],
+            "history": state["history"] and History.from_state(state["history"]),
+            "waiting": {number: Waiting(*row) for number, row in state["waiting"].items()},
+        }
+        return cls(**state | parts)

@@ -1,7 +1,7 @@
 """One key's learner for the length of a batch: rows and state in, results and state out.
 
-The state is a checkpoint. Its section "spark" has a format number, the order of the latest event
-that the gate took, and the row and prediction of each held event, by the event's index.
+The state is a checkpoint. Its section "spark" has the order of the latest event that the gate took,
+and the row and prediction of each held event, by the event's index.
 """
 
 from __future__ import annotations
@@ -16,7 +16,6 @@ from online_curriculum import checkpoint
 from online_curriculum.gate import Event, Stats
 from online_curriculum.spark._job import Job
 
-_FORMAT = 1
 _REJECTIONS = ("invalid:", "late:", "error:")
 # Fractions stay text until their column's reader has them, so that a decimal keeps its digits.
 _decode = json.JSONDecoder(parse_float=str).decode
@@ -34,8 +33,7 @@ class Result(NamedTuple):
 class Keyed:
     def __init__(self, job: Job, state: bytes) -> None:
         sections = checkpoint._loads(state, "a key's state")
-        section = sections.get("spark", {"format": _FORMAT, "latest": {}, "held": {}})
-        checkpoint._check_format("a key's state", section["format"], _FORMAT)
+        section = sections.get("spark", {"latest": {}, "held": {}})
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
         self._gate = self._learner._gate
@@ -88,7 +86,7 @@ class Keyed:
             return None
         self._learner.on_drop, self._learner.on_change = self._callbacks
         latest = dict(zip(self._columns.order, self._latest, strict=False))
-        section = {"format": _FORMAT, "latest": latest, "held": self._unsettled}
+        section = {"latest": latest, "held": self._unsettled}
         return checkpoint._dumps({"learner": self._learner, "spark": section})
 
     def _on_drop(self, event: Event, reason: str) -> None:

@@ -6,10 +6,13 @@ from typing import Any
 
 from river import optim
 
+from online_curriculum._storage import stored_in
+
 from ._base import ScheduledTeacher, Table
 from ._parameters import Checked, flag, positive
 
 
+@stored_in("online_curriculum.teachers")
 class AdaGrad(ScheduledTeacher):
     """Gives each weight its own rate, which falls as that weight's gradients add up.
 

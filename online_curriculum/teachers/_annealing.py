@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from river import optim
 
+from online_curriculum._storage import stored_in
+
 from ._parameters import Checked, describe, duration, fixed_rate, non_negative
 
 # River's default rate, which suits standardised features.
@@ -43,6 +45,7 @@ class Annealing:
         self._started_at = None
 
 
+@stored_in("online_curriculum.teachers")
 class AnnealedRate(Annealing, optim.base.Scheduler):
     """The rate `lr / (1 + n / halve_after)`, for an intercept or for any River optimiser.
 

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from online_curriculum._storage import stored_in
+
 from ._base import Table, Teacher
 from ._parameters import Checked, positive
 
@@ -17,6 +19,7 @@ SMALLEST_GRADIENT = 1e-8
 Account: TypeAlias = tuple[Any, Any, Any, Any, Any, Any]
 
 
+@stored_in("online_curriculum.teachers")
 class Cocob(Teacher):
     """COCOB-Backprop, which has no learning rate to tune.
 

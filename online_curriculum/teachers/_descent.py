@@ -5,6 +5,8 @@ from __future__ import annotations
 from river import optim
 from river.utils import VectorDict
 
+from online_curriculum._storage import stored_in
+
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, ScheduledTeacher, Table, Teacher
 
@@ -28,6 +30,7 @@ class Descent(Teacher):
             w[feature] -= rate * gradient
 
 
+@stored_in("online_curriculum.teachers")
 class GradientDescent(ScheduledTeacher, Descent):
     """Gradient descent: `w -= lr * g`.
 
@@ -53,6 +56,7 @@ class GradientDescent(ScheduledTeacher, Descent):
         super().__init__(lr)
 
 
+@stored_in("online_curriculum.teachers")
 class AnnealedGradientDescent(AnnealedTeacher, Descent):  # type: ignore[misc]
     """Gradient descent whose rate falls, so that the weights move fast at first and then settle.
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from river.utils import VectorDict
+
+from online_curriculum._storage import stored_in
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, Table
@@ -35,6 +39,15 @@ class CoastingTeacher(AnnealedTeacher):
         self.inertia = inertia
         self._velocities = Velocities(self.inertia, self.inertia)
         self._event_is_awake = False  # Whether `look_ahead` has woken this event's features.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_velocities": self._velocities.to_state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(velocities := state["_velocities"], dict):  # Format 1 has the object.
+            self._velocities = Velocities(self.inertia, self.inertia)
+            self._velocities.restore(velocities)
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -89,6 +102,7 @@ class CoastingTeacher(AnnealedTeacher):
         velocities.push(w, g, self._rate(event), reach)
 
 
+@stored_in("online_curriculum.teachers")
 class Momentum(CoastingTeacher):
     """Annealed descent in which each weight keeps part of its last move.
 
@@ -133,6 +147,7 @@ class Momentum(CoastingTeacher):
         self._move(w, g, event, carry=self.inertia, due=event, reach=1.0)
 
 
+@stored_in("online_curriculum.teachers")
 class Nesterov(CoastingTeacher):
     """Momentum that takes the gradient where the velocity leads, and so overshoots less.
 

@@ -12,10 +12,12 @@ from typing import Any
 
 from river.utils import VectorDict
 
+from online_curriculum._storage import Part
+
 from ._base import Table
 
 
-class Velocities:
+class Velocities(Part):
     """The velocity of each feature, and how many events it has coasted through."""
 
     def __init__(self, inertia: float, carry: float) -> None:

@@ -183,7 +183,7 @@ def test_a_trained_learner_is_the_start_and_its_own_held_events_are_no_rows():
 
 
 def test_state_from_a_newer_release_is_refused():
-    state = checkpoint._dumps({"learner": open_gate(), "spark": {"format": 2}})
+    state = checkpoint._dumps({"learner": open_gate()}).replace(b'"format": 2', b'"format": 3', 1)
     with pytest.raises(checkpoint.CheckpointError, match="upgrade"):
         Keyed(Run().job, state)
 

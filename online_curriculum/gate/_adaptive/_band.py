@@ -22,7 +22,7 @@ _GOES_ON = 3.0
 # 7 median deviations are 4.7 standard ones: wide, as a median of a few dozen values is rough.
 _MEDIAN_DEVIATIONS = 7.0
 
-# Zeros have no size to go by. What rests at 0 goes up, and the usual codes for a fault are negative.
+# Zeros have no size to go by. What rests at 0 goes up, and most fault codes are negative.
 _OF_ZEROS: Band = (-1.0, 0.0, 0.0)
 UNKNOWN: Band = (0.0, 0.0, 0.0)
 

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive._limits import Features, Limits
 from online_curriculum.gate._records import Event, number, own
 
@@ -39,7 +40,7 @@ def _place(x: Features, name: Hashable) -> _Place:
     return (0.0, value) if isinstance(value, str) else (number(value) or float(value is True), "")
 
 
-class Kinds:
+class Kinds(Part):
     def __init__(self) -> None:
         # One suspect from each occasion, so that a burst counts once, and the event before it: in
         # a slow feature, those two are side by side.

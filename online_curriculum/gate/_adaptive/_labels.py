@@ -8,6 +8,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive._limits import MEMORY
 from online_curriculum.gate._records import Event
 
@@ -33,7 +34,7 @@ _MOST_CLUMPING = 1.3
 _HOLD_SHARE = 0.75
 
 
-class Labels:
+class Labels(Part):
     def __init__(self, outvotes_noise: bool) -> None:
         self.outvotes_noise = outvotes_noise
         self.forget()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive._limits import MEMORY
 
 # The errors of a slow series swing by a factor of two without any change.
 _RISE = 2.5
 
 
-class Lag:
+class Lag(Part):
     def __init__(self, wait: int) -> None:
         self.wait = wait
         self.forget()

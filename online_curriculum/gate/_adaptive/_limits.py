@@ -11,6 +11,7 @@ from collections.abc import Collection, Container, Hashable, Iterable
 from typing import Any
 
 from online_curriculum import _soundness
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
 from online_curriculum.gate._records import Event, number, own
@@ -51,7 +52,7 @@ def _safe(band: Band) -> Band:
     return max(band[0], -_soundness.LARGEST), band[1], min(band[2], _soundness.LARGEST)
 
 
-class Limits:
+class Limits(Part):
     """A classifier's targets are no quantities. Nothing is known of a score of the user's own, so
     that gets a band too."""
 
@@ -138,7 +139,7 @@ class Limits:
         if self.targets:
             values = [y for _, y in self.recent if isinstance(y, (float, int))]
             self.target = _band_of(self.targets, values)
-            if 2 * values.count(values[len(values) // 2] if values else None) > len(values):
+            if values and 2 * values.count(values[len(values) // 2]) > len(values):
                 # While the target mostly rests, its few other values have only each other to go by.
                 moved = (target for event in held if (target := self.target_of(event)) is not None)
                 low, _, high = _band.of_unjudged([*values, *moved])
@@ -176,4 +177,6 @@ class Limits:
             self.features.clear()
         low, _, high = self.features.get(name, band)
         least = _LEAST_REACH * band[1]
-        self.features[name] = _safe(_band.including(band, low, high, band[1] - least, band[1] + least))
+        self.features[name] = _safe(
+            _band.including(band, low, high, band[1] - least, band[1] + least)
+        )

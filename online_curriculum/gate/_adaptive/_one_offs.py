@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Hashable
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import MEMORY, Limits
 from online_curriculum.gate._records import Event
@@ -17,7 +18,7 @@ from online_curriculum.gate._records import Event
 _FURTHEST = 200.0
 
 
-class OneOffs:
+class OneOffs(Part):
     def __init__(self) -> None:
         # More than this within `MEMORY`, about 1%, is no tail.
         self.latest: collections.deque[tuple[int, dict[Hashable, float]]] = collections.deque(
@@ -35,5 +36,7 @@ class OneOffs:
             now - event.index > MEMORY // 4
             and len(others) < _band.FEW - 1
             and all(wild.items().isdisjoint(theirs.items()) for theirs in others)
-            and all(_band.excess(limits.features[n], value) < _FURTHEST for n, value in wild.items())
+            and all(
+                _band.excess(limits.features[n], value) < _FURTHEST for n, value in wild.items()
+            )
         )

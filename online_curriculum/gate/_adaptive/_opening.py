@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Limits
 from online_curriculum.gate._records import Event, number
 from online_curriculum.gate._rule import Trial
 
 
-class Opening:
+class Opening(Part):
     """Lasts `length` events. A target that hardly changes may be a logger that has not started,
     so then it goes on until the target moves, or for `longest` events."""
 
@@ -24,7 +25,9 @@ class Opening:
     @property
     def is_over(self) -> bool:
         count = len(self.events)
-        return count >= self.longest or (count >= self.length and self.moves >= min(self.length, _band.FEW))
+        return count >= self.longest or (
+            count >= self.length and self.moves >= min(self.length, _band.FEW)
+        )
 
     def add(self, event: Event, limits: Limits) -> Trial:
         """Take an event, and keep `limits` roughly up to date, in linear time."""
@@ -37,7 +40,9 @@ class Opening:
             self.measure_at = self.moves + self.moves // _band.FEW + 1
             self.measure(limits)
             start = 0
-        sound = [self.events[i] for i in range(start, len(self.events)) if self._is_plausible(i, limits)]
+        sound = [
+            self.events[i] for i in range(start, len(self.events)) if self._is_plausible(i, limits)
+        ]
         if not start:
             # Learning cannot be undone, so a copy that has learned a fault is made again.
             is_new = is_new or sound[: len(self.tried)] != self.tried
@@ -63,7 +68,11 @@ class Opening:
         """A handful of events shows only what is far out, and even that may be a step."""
         event = self.events[position]
         is_near = limits.target_excess(event) <= _band.FEW
-        if not is_near and position and (last := limits.target_of(self.events[position - 1])) is not None:
+        if (
+            not is_near
+            and position
+            and (last := limits.target_of(self.events[position - 1])) is not None
+        ):
             size = _band.FEW * max(map(abs, limits.target))
             is_near = abs(event.y) <= size and abs(event.y - last) <= _band.reach(limits.target)
         return is_near and self._is_expected(event) and not limits.wild(event.x)

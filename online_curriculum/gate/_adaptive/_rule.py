@@ -4,17 +4,19 @@
     open       -> quarantine   when suspect values, or a classifier's errors, come in a run
     quarantine -> open         when the run ends (a burst), or outlasts the wait (drift)
 
-An event outside the limits is a suspect. It is held, and released if a later window clears it or its
-run lasts. Nobody can know whether a run is a fault until it ends, so the rule does not guess: its
-verdict names the run's events as a trial, for a copy of the model. No verdict depends on that copy.
+An event outside the limits is a suspect. It is held, and released if a later window clears it or
+its run lasts. Nobody can know whether a run is a fault until it ends, so the rule does not guess.
+Its verdict names the run's events as a trial for a copy of the model, on which no verdict depends.
 """
 
 from __future__ import annotations
 
 import bisect
 import collections
+from collections.abc import Mapping
 from typing import Any
 
+from online_curriculum._storage import Part
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._kinds import Kinds
@@ -31,7 +33,7 @@ from online_curriculum.gate._rule import Trial, Verdict
 _WAIT = 180
 
 
-class AdaptiveRule:
+class AdaptiveRule(Part):
     def __init__(
         self, difficulty: Any, wait: int | None, warmup: int, capacity: int, max_hold: int
     ) -> None:
@@ -55,6 +57,14 @@ class AdaptiveRule:
     @property
     def state(self) -> State:
         return "warming_up" if self.opening else "quarantine" if self.is_quarantined else "open"
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """A migration may add "inherited": the suspects of a run that another rule has held."""
+        own = dict(state)
+        inherited = own.pop("inherited", [])
+        super().restore(own)
+        for event in inherited:
+            self.run.suspect(event, self.limits, self.run.is_stuck(event, self.limits))
 
     def tamed(self, x: Any, for_trial: bool = False) -> Any:
         """`x` with typical values in place of wild ones, which the model is never taught."""
@@ -141,7 +151,9 @@ class AdaptiveRule:
             if has_wild_feature:
                 limits.cover([event.x])
             is_far = has_wild_feature = False
-        is_far = (is_far or limits.score_excess(event) > 1) and not self.kinds.explain(event, limits)
+        is_far = (is_far or limits.score_excess(event) > 1) and not self.kinds.explain(
+            event, limits
+        )
         if not (is_far or has_wild_feature):
             return False
         event._suspicion = "target" if is_far else "feature"
@@ -181,7 +193,7 @@ class AdaptiveRule:
             verdict.release.append(event)
 
     def _follow_runs(self, event: Event, joining: list[Event], verdict: Verdict) -> None:
-        """End the runs that are over or have lasted, and say what a copy should learn of the rest."""
+        """End the runs that are over or have lasted, and say what a copy should learn."""
         run, labels = self.run, self.labels
         has_drifted = run.has_lasted or bool(labels and labels.run and labels.waited >= run.wait)
         if run.has_lasted:
@@ -200,19 +212,20 @@ class AdaptiveRule:
                 dropped._suspicion = "burst"
         if has_drifted and self.lag:
             self.lag.forget()
-        verdict.changes = self._changes(event, has_drifted)
+        verdict.changes = self._changes(has_drifted)
         was_on_trial, self.is_on_trial = self.is_on_trial, bool(run.events or self._label_run)
         if self.is_on_trial:
             if not was_on_trial:
                 joining = sorted({*run.events, *self._label_run, *joining}, key=lambda e: e.index)
             verdict.trial = Trial(joining, not was_on_trial, run.is_erratic)
 
-    def _changes(self, event: Event, has_drifted: bool) -> list[Change]:
+    def _changes(self, has_drifted: bool) -> list[Change]:
         was = self.is_quarantined
         is_running = self.run.is_full or (was and self.run.lead > 0) or bool(self._label_run)
         self.is_quarantined = is_running
         if has_drifted:
-            return ["drift", "quarantine"] if is_running else ["drift"] if was else ["quarantine", "drift"]
+            ended: list[Change] = ["drift"] if was else ["quarantine", "drift"]
+            return [*ended, "quarantine"] if is_running else ended
         return [] if was == is_running else ["quarantine"] if is_running else ["burst"]
 
     def _open(self, opening: Opening) -> Verdict:

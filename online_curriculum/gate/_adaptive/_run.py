@@ -1,4 +1,4 @@
-"""A run of suspect values: when it starts and ends, what in it may be real, and when it has lasted."""
+"""A run of suspect values: what in it may be real, and whether it has ended or lasted."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import collections
 from collections.abc import Hashable
 from typing import Any
 
+from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
 from online_curriculum.gate._adaptive._limits import Limits, columns
@@ -28,12 +29,12 @@ _STUCK = 10.0
 _RELIEF = 0.5
 
 
-class Run:
+class Run(Part):
     def __init__(self, wait: int, capacity: int) -> None:
         self.wait = wait
         self.longest_wait = max(wait, min(_PATIENCE * wait, capacity))
         self.waited = self.relief = 0.0
-        # The latest different suspect targets, and how often the last has come with no other between.
+        # The latest different suspect targets, and how often in a row the last has come.
         self.codes: collections.deque[float] = collections.deque(maxlen=_NEIGHBOURS)
         self.repeats = 0
         # Those of the run's events that are like their neighbours.
@@ -108,7 +109,7 @@ class Run:
         return joining
 
     def _like_their_neighbours(self, limits: Limits) -> list[Event]:
-        """The newest neighbours that agree with the rest, so that a fault inside a run stays out."""
+        """The newest neighbours that agree with the rest. A fault inside a run stays out."""
         after = self.events[-1].index if self.events else -1
         waiting = {event: limits.wild(event.x) for event in self.neighbours if event.index > after}
         names = {name for wild in waiting.values() for name in wild}

@@ -5,9 +5,6 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from online_curriculum import Event
-from online_curriculum.gate._adaptive import alarm, band, record
 from online_curriculum.gate._adaptive.ceiling import Ceiling
 from online_curriculum.gate._adaptive.features import FeatureWatch
 from online_curriculum.gate._adaptive.fence import Series
@@ -16,6 +13,9 @@ from online_curriculum.gate._adaptive.markers import Markers
 from online_curriculum.gate._adaptive.pockets import Pockets, WildClasses
 from online_curriculum.gate._adaptive.run import Run
 from online_curriculum.gate._adaptive.tails import Tails
+
+from online_curriculum import Event
+from online_curriculum.gate._adaptive import alarm, band, record
 
 
 @pytest.fixture

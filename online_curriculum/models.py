@@ -1,4 +1,4 @@
-"""What the built-in models add to River's own. Checkpoints name these, so they must stay here."""
+"""What the commands' built-in models add to River's own."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from river.utils import VectorDict
 
 from online_curriculum import teachers
 
+__all__ = ["Pair", "Scaler", "SteadyRegression"]
+
 _BIAS = "(bias)"
 _UNSEEN = (0.0, 0.0, 0.0, 0.0)
 _DESCENT = (teachers.AnnealedGradientDescent, teachers.GradientDescent)
@@ -20,7 +22,8 @@ class Scaler(base.Transformer):
     """Standardises measurements as River's `StandardScaler` does, and leaves categories at 0 or 1.
 
     Standardised, a rare category's indicator would be huge. A category may also come as it is in
-    the log: `{"colour": "red"}` means `{"colour=red": 1}`.
+    the log: `{"colour": "red"}` means `{"colour=red": 1}`. Text in a feature that it knows as a
+    measurement, such as "150", is a `TypeError`.
 
     Parameters
     ----------
@@ -41,7 +44,7 @@ class Scaler(base.Transformer):
         """Both steps in one loop, which is most of a linear model's time."""
         moments, scaled = self.moments, {_BIAS: 1.0} if self.bias else {}
         for name, value in x.items():
-            if type(value) is float or _is_measurement(name, value, scaled):
+            if type(value) is float or self._is_measurement(name, value, scaled):
                 count, mean, variance, _ = moments.get(name, _UNSEEN)
                 count += 1.0
                 before = value - mean
@@ -56,21 +59,22 @@ class Scaler(base.Transformer):
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
         moments, scaled = self.moments, {_BIAS: 1.0} if self.bias else {}
         for name, value in x.items():
-            if type(value) is float or _is_measurement(name, value, scaled):
+            if type(value) is float or self._is_measurement(name, value, scaled):
                 _, mean, _, spread = moments.get(name, _UNSEEN)
                 scaled[name] = (value - mean) / spread if spread else 0.0
         return scaled
 
-
-def _is_measurement(name: Any, value: Any, indicators: dict[Any, float]) -> bool:
-    """If not, and the feature shows a category, that goes in `indicators`."""
-    if isinstance(value, str):
-        indicators[f"{name}={value}"] = 1.0
-    elif value not in (0, 1) or "=" not in str(name):
-        return value is not None
-    elif value:
-        indicators[name] = 1.0
-    return False
+    def _is_measurement(self, name: Any, value: Any, indicators: dict[Any, float]) -> bool:
+        """If not, and the feature shows a category, that goes in `indicators`."""
+        if isinstance(value, str):
+            if name in self.moments:
+                raise TypeError(f"{name!r} is a measurement, so give a number, not {value!r}")
+            indicators[f"{name}={value}"] = 1.0
+        elif value not in (0, 1) or "=" not in str(name):
+            return value is not None
+        elif value:
+            indicators[name] = 1.0
+        return False
 
 
 class SteadyRegression(linear_model.LinearRegression):
@@ -117,8 +121,3 @@ class Pair(compose.Pipeline):
             return super().predict_one(x, **params)
         scaler, model = self.steps.values()
         return model.predict_one(scaler.transform_one(x))
-
-
-def no_difficulty(x: Any, y: Any) -> float:
-    """The score behind an open gate, which only checks and counts."""
-    return 0.0
