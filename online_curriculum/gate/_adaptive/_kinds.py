@@ -88,10 +88,19 @@ class Kinds(Part):
         for name in self.marks or event.x:
             count = _MARKED if self.marks else needed
             if len(like) >= count and (gap := self._gap(name, like[-count:], is_like, limits)):
+                if self._is_too_late(event, limits):
+                    return False
                 self.known.append((name, *gap, event.y))
                 limits.cover(x for x, *_ in like[-count:])
                 return True
         return False
+
+    def _is_too_late(self, event: Event, limits: Limits) -> bool:
+        """A regressor takes a wild value soon or never, for the reason given at `_MARKED`."""
+        names = limits.wild(event.x).keys() if limits.has_quantities else None
+        return bool(names) and (
+            sum(names <= limits.wild(x).keys() for x, *_ in self.suspects) > _MEMORY // _MARKED
+        )
 
     def _gap(
         self, name: Hashable, members: list[_Suspect], is_like: _Test, limits: Limits
