@@ -23,6 +23,12 @@ def test_a_class_never_seen_is_hard():
     assert (loss({"a": 0.5}, "cat"), loss({"a": 0.5}, "dog")) == (0, 1)
 
 
+def test_a_label_of_minus_one_is_the_negative_class():
+    model = linear_model.LogisticRegression(intercept_init=-5)
+    loss = difficulty.Loss(model)
+    assert loss({}, -1) == loss({}, False) < 0.01 < 0.99 < loss({}, 1)
+
+
 def test_a_model_without_probabilities_is_right_or_wrong():
     loss = difficulty.Loss(AlwaysCat())
     assert (loss({}, "cat"), loss({}, "dog")) == (0, 1)

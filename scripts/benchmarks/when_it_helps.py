@@ -21,7 +21,7 @@ SEEDS = (11, 12, 13)
 LONGEST = 3000
 
 FIXED = [pacing.Competence(), pacing.Annealing(), pacing.SelfPaced(), pacing.Root()]
-COLUMNS = ["Default", *map(str, FIXED), "Random", "HardSampling", "Huber"]
+COLUMNS = ["Default", "wait=180", *map(str, FIXED), "Random", "HardSampling", "Huber"]
 REGRESSION = {
     "clean": troubles.clean,
     "5% spikes": troubles.spikes,
@@ -95,6 +95,7 @@ def ratios(stream: Stream, log: troubles.Logged, seed: int) -> dict[str, float]:
     sampler = imblearn.HardSamplingClassifier if classifies else imblearn.HardSamplingRegressor
     default, rng = gated(fresh()), random.Random(-seed)
     errors = {"Default": error(default, log)}
+    errors["wait=180"] = error(gated(fresh(), pacing.Adaptive(wait=180)), log)
     errors |= {str(fixed): error(gated(fresh(), fixed), log) for fixed in FIXED}
     share = default.stats.learned / len(log)
     errors["Random"] = error(fresh(), log, lambda: rng.random() < share)

@@ -1,3 +1,4 @@
+import collections
 import math
 import pickle
 import random
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from online_curriculum import Gate, pacing
+from online_curriculum.gate._adaptive import _band
 from tests.test_pacing import pacings
 
 
@@ -42,6 +44,7 @@ steps = st.lists(
 )
 
 
+@pytest.mark.filterwarnings("ignore:the warm-up is held")
 @given(options, steps)
 def test_each_event_comes_out_exactly_once(options, steps):
     learned, dropped = [], []
@@ -63,6 +66,7 @@ def test_a_fixed_pacing_loses_nothing_by_default(paced, capacity, ys):
     assert sorted(released(gate, ys) + [event.y for event in gate.flush()]) == sorted(ys)
 
 
+@pytest.mark.filterwarnings("ignore:the warm-up is held")
 @given(options, st.lists(st.floats(0, 1), max_size=80), st.integers(0, 80))
 def test_a_pickled_gate_goes_on_as_the_original_does(options, ys, cut):
     gate = Gate(target, **options)
@@ -127,6 +131,28 @@ def test_the_warm_up_is_released_unjudged_before_the_first_window():
     assert (gate.stats.state, gate.stats.windows) == ("open", 0)
 
 
+def test_a_warm_up_that_cannot_be_held_is_not_cut_in_silence():
+    with pytest.warns(UserWarning, match="capacity=50 and not at warmup=80"):
+        Gate(target, warmup=80, capacity=50)
+
+
+def test_the_work_of_a_warm_up_grows_in_step_with_its_length(monkeypatch):
+    measure, measured = _band.of_unjudged, []
+
+    def counted(values):
+        measured.extend(values := list(values))
+        return measure(values)
+
+    monkeypatch.setattr(_band, "of_unjudged", counted)
+    gate = Gate(target, warmup=2000, capacity=2000)
+    assert len(released(gate, range(2000))) == 2000
+    assert len(measured) < 20 * 2000
+
+
+def test_the_adaptive_pacing_needs_no_scale():
+    assert released(Gate(target, scale=None), range(5, 45)) == list(range(5, 45))
+
+
 def test_by_rank_competence_is_the_share_admitted():
     rng, gate = random.Random(1), Gate(target, pacing.Competence(0.3, 0), window=None)
     admitted = released(gate, [rng.lognormvariate(0, 3) for _ in range(1000)])
@@ -138,8 +164,9 @@ def test_min_max_places_a_score_between_recent_extremes():
     assert [gate.offer({}, y)[0].difficulty for y in (2, 2, 10, 4)] == [0.5, 0.5, 1, 0.25]
 
 
-def test_a_held_event_keeps_its_features_and_arguments():
-    gate, x = stated(), {"a": 1}
+@pytest.mark.parametrize("mapping", [dict, collections.UserDict, collections.ChainMap])
+def test_a_held_event_keeps_its_features_and_arguments(mapping):
+    gate, x = stated(), mapping({"a": 1})
     gate.offer(x, 0.9, w=2, tag="line 7")
     x["a"] = 2
     [event] = gate.flush()
@@ -165,6 +192,13 @@ def test_an_event_that_can_no_longer_be_scored_does_not_block_the_gate():
     assert (gate.stats.seen, gate.stats.held) == (1, 1)
     assert released(gate, ["easy"]) == ["easy"]
     assert gate.stats.rejected == 1
+
+
+def test_a_callback_may_offer_a_dropped_event_again():
+    gate, dropped = stated(0.2, 0, capacity=1, when_full="drop"), []
+    gate.on_drop = lambda event, _: dropped.append(event) or gate.offer(event.x, event.y)
+    assert released(gate, [0.9, 0.8] * 50 + [0.1]) == [0.1]
+    assert 99 < len(dropped) <= gate.stats.dropped == gate.stats.seen - 2
 
 
 def test_a_failing_callback_loses_no_released_event():

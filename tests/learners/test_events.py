@@ -1,11 +1,15 @@
+import copy
 import math
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
 from river import base, compose, ensemble, forest, linear_model, naive_bayes, preprocessing, tree
 
-from online_curriculum import CurriculumClassifier, CurriculumRegressor, pacing
+from online_curriculum import CurriculumClassifier, CurriculumRegressor, checkpoint, pacing
+from online_curriculum.replay import replay
+from tests.replay import logs
 
 
 class Recorder(base.Regressor):
@@ -111,6 +115,28 @@ def test_text_reaches_a_model_that_can_use_it():
     for colour in ["red", "blue"] * 30:
         learner.learn_one({"colour": colour}, colour == "red")
     assert learner.predict_one({"colour": "red"}) != learner.predict_one({"colour": "blue"})
+
+
+def test_new_text_features_do_not_copy_the_trained_model(monkeypatch):
+    learner = CurriculumClassifier(
+        preprocessing.OneHotEncoder() | linear_model.LogisticRegression(), warmup=0
+    )
+    monkeypatch.setattr(copy, "deepcopy", mock.Mock(wraps=copy.deepcopy))
+    for i in range(40):
+        learner.learn_one({f"word{i}": "yes"}, i % 2)
+    assert learner.stats.learned == 40
+    assert not any(call.args[0] is learner.model for call in copy.deepcopy.call_args_list)
+
+
+def test_a_loaded_learner_does_not_take_a_number_in_quotes_as_a_category(tmp_path):
+    rows = logs.eventful(300)
+    replay(logs.write(tmp_path / "log.csv", rows), "y", checkpoint=tmp_path / "state")
+    learner, reasons = checkpoint.load(tmp_path / "state"), []
+    learner.on_drop = lambda _, reason: reasons.append(reason)
+    learner.learn_one({"a": "150", "b": 0.0, "site": "N", "shade": "r"}, 7.0)
+    assert "'a' is a measurement" in reasons[0]
+    with pytest.raises(TypeError, match="'a' is a measurement"):
+        learner.predict_one({"a": "150"})
 
 
 def test_one_bad_text_does_not_condemn_its_feature():

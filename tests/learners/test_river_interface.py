@@ -2,6 +2,7 @@ import pickle
 
 import pytest
 from river import (
+    active,
     checks,
     datasets,
     evaluate,
@@ -128,3 +129,15 @@ def test_mutate_reaches_the_model():
 def test_the_wrong_kind_of_model_is_refused():
     with pytest.raises(TypeError, match="regressor"):
         CurriculumRegressor(logistic())
+
+
+def test_an_active_learner_still_asks_for_labels():
+    learner = CurriculumClassifier(active.EntropySampler(logistic(), seed=1))
+    hits = []
+    for x, y in datasets.Phishing().take(600):
+        prediction, wants_label = learner.predict_one(x)
+        hits.append(prediction == y)
+        if wants_label:
+            learner.learn_one(x, y)
+    assert 30 < learner.stats.learned < 600
+    assert sum(hits) > 0.8 * 600

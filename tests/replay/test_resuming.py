@@ -7,6 +7,7 @@ import pytest
 from river import linear_model, optim
 
 from online_curriculum import checkpoint
+from online_curriculum._reading import Schema
 from online_curriculum.replay import _player, replay
 from tests.replay import logs
 
@@ -122,7 +123,8 @@ def test_the_saved_learner_is_ready_to_serve(is_finished, predicted):
             run(delay=100)
     learner = checkpoint.load("state")
     assert b"online_curriculum.replay" not in pickle.dumps(learner)
-    x = checkpoint._read("state")["schema"].event({"a": 1, "b": 0, "site": "N", "at": 0}).x
+    schema = Schema.from_state(checkpoint._read("state")["schema"])
+    x = schema.event({"a": 1, "b": 0, "site": "N", "at": 0}).x
     assert learner.predict_one(x) == learner.predict_one({"a": 1, "b": 0, "site": "N"})
     assert learner.predict_one(x | {"shade": "r"}) == pytest.approx(7, abs=0.3)
     seen = learner.stats.seen

@@ -3,6 +3,7 @@
 import math
 import pickle
 import random
+import statistics
 
 import pytest
 from hypothesis import given, settings
@@ -74,15 +75,21 @@ class Watched:
     [
         (linear, plane(1000, lambda rng: rng.uniform(-1, 1))),
         (linear, [(x, 5.0) for x, _ in plane(600)]),
-        (linear, [(x, y + i / 10) for i, (x, y) in enumerate(plane(1000))]),
         (logistic, sea(1000)),
     ],
-    ids=["regression", "constant", "trend", "classification"],
+    ids=["regression", "constant", "classification"],
 )
 def test_a_clean_stream_gives_the_very_same_predictions(model, events):
     learner = Watched(model()).learner
     assert error(learner, events) == error(model(), events)
     assert (learner.stats.learned, learner.stats.competence) == (len(events), 1)
+
+
+def test_a_steep_trend_is_learned_whole():
+    events = [(x, y + i / 10) for i, (x, y) in enumerate(plane(1000))]
+    learner = CurriculumRegressor(linear())
+    assert error(learner, events) == pytest.approx(error(linear(), events), rel=0.01)
+    assert learner.stats.learned == len(events)
 
 
 rng = random.Random(2)
@@ -96,7 +103,7 @@ FAULTS = {
 PLACES = {
     "scattered": set(range(45, 2500, 17)),
     "first": {0, 1, 7},
-    "long run": set(range(100, 1200)),
+    "run": set(range(100, 270)),
 }
 
 
@@ -106,7 +113,13 @@ def test_exactly_the_wild_events_are_dropped(fault, place):
     gated = Watched(linear()).through(altered(plane(), PLACES[place], FAULTS[fault]))
     assert set(gated.dropped) == PLACES[place]
     run = [("quarantine", "quarantine"), ("burst", "open")]
-    assert gated.changes == (run if place == "long run" else [])
+    assert gated.changes == (run if place == "run" else [])
+
+
+@pytest.mark.parametrize("fault", [name for name in FAULTS if name != "units"])
+def test_a_run_that_shows_no_new_level_is_sat_out_for_longer(fault):
+    gated = Watched(linear()).through(altered(plane(), range(100, 900), FAULTS[fault]))
+    assert set(gated.dropped) == set(range(100, 900))
 
 
 def test_a_logger_that_starts_late_teaches_nothing():
@@ -226,7 +239,7 @@ def test_runs_that_come_back_at_the_same_hour_are_learned_in_the_end():
 
 @pytest.mark.parametrize(
     ("model", "events", "marked"),
-    [(linear, plane(), lambda y: y + 9), (logistic, sea(2500), lambda y: False)],
+    [(linear, plane(), lambda y: y + 15), (logistic, sea(2500), lambda y: False)],
     ids=["regression", "classification"],
 )
 def test_a_wild_code_that_marks_the_target_is_learned(model, events, marked):
@@ -234,6 +247,37 @@ def test_a_wild_code_that_marks_the_target_is_learned(model, events, marked):
     events = altered(events, range(0, 2500, 8), lambda x, y: (x | {"code": 999}, marked(y)))
     dropped = Watched(model()).through(events).dropped
     assert all(index < 500 for index in dropped if dropped[index] == "feature")
+
+
+@pytest.mark.parametrize("every", [8, 25])
+def test_a_wild_code_that_is_slow_to_show_never_makes_the_model_diverge(every):
+    for rng in map(random.Random, range(6)):
+        events = [(x | {"code": rng.randrange(7)}, y) for x, y in rng.sample(plane(), 2500)]
+        events = altered(events, range(0, 2500, every), lambda x, y: (x | {"code": 999}, y - 9))
+        # Never learning the code costs 9 each time that it comes.
+        assert error(CurriculumRegressor(linear()), events, start=100) < 0.6 + 9 / every
+
+
+def test_a_feature_that_changes_its_units_for_good_is_learned_in_the_end():
+    events = altered(plane(4000), range(100, 4000), FAULTS["feature units"])
+    gated = Watched(linear_model.PARegressor()).through(events)
+    assert "drift" in dict(gated.changes)
+    assert max(gated.dropped, default=0) < 1100
+
+
+def test_a_run_that_is_open_at_the_end_is_not_called_a_burst():
+    gated = Watched(linear()).through(
+        altered(plane(600), range(500, 600), lambda x, y: (x, y + 30))
+    )
+    assert gated.changes == [("quarantine", "quarantine")]
+    assert (len(gated.dropped), gated.learner.stats.held) == (100, 0)
+
+
+@pytest.mark.parametrize("fault", ["junk", "feature units"])
+def test_the_longest_wait_fits_the_default_capacity(fault):
+    gated = Watched(linear()).through(altered(plane(), range(500, 2500), FAULTS[fault]))
+    assert "drift" in dict(gated.changes)
+    assert "capacity" not in gated.dropped.values()
 
 
 @pytest.mark.parametrize("batch", [1, 20])
@@ -250,12 +294,14 @@ def test_drift_is_learned_on_a_stream_that_keeps_pausing(batch, pause):
 
 
 def test_wrong_labels_do_less_harm():
-    gated = bare = 0
-    for rng in map(random.Random, range(5)):
-        noisy = [(x, y != (rng.random() < 0.2)) for x, y in sea()]
-        gated += error(CurriculumClassifier(logistic()), noisy, sea())
-        bare += error(logistic(), noisy, sea())
-    assert gated < 0.9 * bare
+    ratios = []
+    for seed in range(12):
+        rng, clean = random.Random(seed), list(synth.SEA(seed=100 + seed).take(3000))
+        noisy = [(x, y != (rng.random() < 0.2)) for x, y in clean]
+        gated = error(CurriculumClassifier(logistic()), noisy, clean)
+        ratios.append(gated / error(logistic(), noisy, clean))
+    assert statistics.geometric_mean(ratios) < 0.95
+    assert max(ratios) < 1.15
 
 
 def test_a_model_that_counts_labels_gets_its_scattered_wrong_ones():

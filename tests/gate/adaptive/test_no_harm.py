@@ -1,0 +1,92 @@
+"""Whatever a stream has been through, the gate neither locks nor wrecks the model."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from river import linear_model, preprocessing
+
+from online_curriculum import CurriculumRegressor, pacing
+from tests.gate.adaptive import spells
+
+# Longer than any wait that a moving target can cause, and then time for the model to settle.
+RECOVERY, JUDGED = 2000, 500
+
+
+def linear():
+    return preprocessing.StandardScaler() | linear_model.LinearRegression()
+
+
+def predictions(model, events):
+    made = []
+    for x, y in events:
+        made.append(model.predict_one(x))
+        model.learn_one(x, y)
+    return made
+
+
+def error(model, events):
+    made = predictions(model, events)
+    return sum(abs(p - y) for p, (_, y) in zip(made, events, strict=True)) / len(events)
+
+
+def assert_recovers(learner, bare, level, seed):
+    events = spells.stream([("steady", level, RECOVERY + JUDGED)], seed)
+    for model in (learner, bare):
+        predictions(model, events[:RECOVERY])
+    learned = learner.stats.learned
+    assert error(learner, events[RECOVERY:]) < 1.05 * error(bare, events[RECOVERY:])
+    assert learner.stats.state == "open"
+    assert learner.stats.learned - learned >= 0.99 * JUDGED
+
+
+levels = st.sampled_from(spells.LEVELS)
+spell = st.tuples(st.sampled_from(list(spells.LAWS)), levels, st.sampled_from([5, 40, 150, 600]))
+
+
+@settings(max_examples=40)
+@given(st.lists(spell, min_size=1, max_size=5), levels, st.sampled_from([None, 60]), st.integers())
+def test_once_a_stream_turns_clean_the_error_is_the_ungated_models(past, level, wait, seed):
+    learner, bare = CurriculumRegressor(linear(), pacing.Adaptive(wait)), linear()
+    for model in (learner, bare):
+        predictions(model, spells.stream(past, seed))
+    assert_recovers(learner, bare, level, seed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_it_still_recovers_after_50_000_events_of_everything(seed):
+    rng = random.Random(seed)
+    learner, bare = CurriculumRegressor(linear()), linear()
+    while learner.stats.seen < 50_000:
+        past = [
+            (rng.choice(list(spells.LAWS)), rng.choice(spells.LEVELS), rng.randrange(5, 1500))
+            for _ in range(12)
+        ]
+        for model in (learner, bare):
+            predictions(model, spells.stream(past, seed))
+        assert_recovers(learner, bare, rng.choice(spells.LEVELS), seed)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.lognormvariate(0, 1),
+        lambda rng: rng.lognormvariate(0, 1.5),
+        lambda rng: rng.paretovariate(2.5),
+        lambda rng: rng.expovariate(0.02) * (rng.random() < 0.05),
+    ],
+    ids=["log-normal", "wide log-normal", "Pareto", "mostly zero"],
+)
+def test_big_values_that_are_real_do_not_bias_the_mean(draw):
+    events, gated, bare = [], [], []
+    for rng in map(random.Random, range(3)):
+        xs = [{"a": rng.gauss(0, 1)} for _ in range(4000)]
+        stream = [(x, math.exp(x["a"] / 4) * draw(rng)) for x in xs]
+        events += stream
+        gated += predictions(CurriculumRegressor(linear()), stream)
+        bare += predictions(linear(), stream)
+    targets = [y for _, y in events]
+    assert sum(gated) == pytest.approx(sum(bare), rel=0.04)
+    assert math.dist(gated, targets) < 1.01 * math.dist(bare, targets)
