@@ -63,19 +63,22 @@ Examples
 [({'size': 2.0, 'shop.town=Ely': 1}, True), ({'size': 3.5}, False)]
 """
 
-from ._cells import escape_cell
+from ._cells import as_truth, escape_cell, is_missing, is_number
 from ._dead_letters import csv_header, csv_row, dead_letter
 from ._files import STDIN
 from ._json import read_message
+from ._limits import MAX_LINE
 from ._log import Log, Position
+from ._names import find, fold, unknown
 from ._options import FORMATS, KIND_FLAGS, TASKS, Options
-from ._rows import INVALID, RESERVED, BadRow, InputError, Record, Row
+from ._rows import INVALID, RESERVED, BadRow, InputError, Record, Row, listed, printable, quoted
 from ._schema import Event, Schema
 
 __all__ = [
     "FORMATS",
     "INVALID",
     "KIND_FLAGS",
+    "MAX_LINE",
     "RESERVED",
     "STDIN",
     "TASKS",
@@ -88,9 +91,18 @@ __all__ = [
     "Record",
     "Row",
     "Schema",
+    "as_truth",
     "csv_header",
     "csv_row",
     "dead_letter",
     "escape_cell",
+    "find",
+    "fold",
+    "is_missing",
+    "is_number",
+    "listed",
+    "printable",
+    "quoted",
     "read_message",
+    "unknown",
 ]
