@@ -187,6 +187,9 @@ def _runs(rule: _State, books: _State) -> _State:
             labels |= {"waited": guard["_waited"], "lead": math.inf}
             estimates["is_quarantined"] = True
         estimates["labels"] = labels
+        # Without the wild values before it, a held fault would pass for a one-off and be learned.
+        wild = rule["screen"]["_tails"]["_wild"]
+        estimates["one_offs"] = {"latest": [(index, dict(values)) for index, values in wild]}
     return estimates
 
 

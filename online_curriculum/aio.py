@@ -170,6 +170,17 @@ class AsyncGate:
         self._room.release()
         self._news.set()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without readings of the clock, which mean nothing to another process."""
+        state = {name: v for name, v in vars(self).items() if not isinstance(v, _Slice)}
+        return state | {"_timer": self._timer and self._timer._seconds}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        seconds = getattr(state["_timer"], "_seconds", state["_timer"])  # Format 1 has the timer.
+        self._timer = None if seconds is None else _WindowTimer(self._gate, seconds)
+        self._putting, self._reading = _Slice(), _Slice()
+
     def __aiter__(self) -> Self:
         return self
 

@@ -223,8 +223,11 @@ class Gate:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_ledger" in state:
+        if "_format" in state:
             state = _migration.gate_state(state)
+        elif "_ledger" in state:  # A subclass has stored its attributes as they are.
+            vars(self).update(state)
+            return
         else:
             _storage.check_format("the gate", state["format"])
         Gate.__init__(self, **state["settings"])

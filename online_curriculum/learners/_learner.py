@@ -173,6 +173,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_follows_runs" in state:  # A subclass has stored its attributes as they are.
+            vars(self).update(state)
+            return
         if "_gate" in state:
             state = _migration.learner_state(state)
         else:

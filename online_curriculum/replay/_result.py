@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from online_curriculum._storage import stored_in
 from online_curriculum.replay import _saving
 from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._state import State
@@ -12,6 +13,7 @@ from online_curriculum.replay._state import State
 _NOT_FIGURES = ("first_rejections", "columns", "learner")
 
 
+@stored_in("online_curriculum.replay")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Result:
     """The outcome of `replay`. An attribute that the settings did not ask for is None.
