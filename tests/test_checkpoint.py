@@ -1,10 +1,13 @@
+import copy
 import errno
+import operator
 import os
+import pickle
 
 import pytest
 from river import datasets, linear_model, preprocessing
 
-from online_curriculum import CurriculumClassifier, checkpoint, pacing, teachers
+from online_curriculum import CurriculumClassifier, Gate, _storage, checkpoint, pacing, teachers
 
 EVENTS = list(datasets.Phishing().take(400))
 
@@ -52,6 +55,34 @@ def test_an_unusable_file_is_refused(path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(checkpoint.CheckpointError, match=message):
         checkpoint.load(path)
+
+
+@pytest.mark.parametrize("kind", ["learner", "gate"])
+def test_a_plain_pickle_of_a_newer_format_is_refused(kind, learner, monkeypatch):
+    with monkeypatch.context() as later_release:
+        later_release.setattr(_storage, "FORMAT", 3)
+        if kind == "learner":  # Its gate is opened first, and must not be the one to refuse.
+            gate = learner._gate.__getstate__() | {"format": 2}
+            later_release.setattr(Gate, "__getstate__", lambda _: gate)
+        data = pickle.dumps(learner if kind == "learner" else Gate(operator.is_))
+    message = f"the {kind} has the newer format 3, and this release reads up to 2; upgrade"
+    with pytest.raises(checkpoint.CheckpointError, match=message):
+        pickle.loads(data)
+
+
+@pytest.mark.parametrize("base", [Gate, CurriculumClassifier])
+def test_a_subclass_may_store_its_attributes_as_they_are(base):
+    class Own(base):
+        def __getstate__(self):
+            return dict(vars(self))
+
+    first = operator.is_ if base is Gate else linear_model.LogisticRegression()
+    original = Own(first, pacing.Adaptive(wait=180))
+    for x, y in EVENTS[:10]:
+        (original.offer if base is Gate else original.learn_one)(x, y)
+    twin = copy.deepcopy(original)
+    assert twin.stats == original.stats
+    assert base is Gate or twin.pacing.wait == 180
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(learner, path, monkeypatch):

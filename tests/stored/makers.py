@@ -1,7 +1,8 @@
 """Each kind of stored data, made from the first `count` of one fixed series of events.
 
-`python -m tests.stored.makers tests/stored/vN` stores them for a new format version. The files of a
-released version are never made again, and the series never changes: they stand for what users have.
+`python -m tests.stored.makers tests/stored/vN` stores them for a new format version, and those of
+`states` in `vN-states`. The files of a released version are never made again, and the series never
+changes: they stand for what users have.
 """
 
 import asyncio
@@ -156,6 +157,9 @@ def fingerprint(learners):
 
 
 if __name__ == "__main__":
+    from tests.stored import states
+
+    states.store(f"{Path(sys.argv[1])}-states")
     Path(sys.argv[1]).mkdir()
     with contextlib.chdir(sys.argv[1]):
         held = {name: fingerprint(make(Path(name), STORED)) for name, make in MAKERS.items()}
