@@ -31,8 +31,9 @@ _DAMAGE = (EOFError, OSError, ZlibError, lzma.LZMAError, zipfile.BadZipFile)
 _SPREADSHEET = "this is a spreadsheet; save it as CSV"
 # Characters read at a time: enough to share the overhead, few enough to stay in the cache.
 _BLOCK = 16_384
-# Rows turned into Python objects at a time.
-_PARQUET_BATCH = 1024
+# Rows decoded at a time. Few, as a small file can repeat one huge cell in every row.
+_PARQUET_BATCH = 64
+_TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
 
 
 class Source:
@@ -116,8 +117,7 @@ class Source:
                 for text in texts:
                     checksums.append(checksum := crc32(text.encode(), checksum))
                 if len(text) > MAX_LINE and text[MAX_LINE] != "\n":
-                    reason = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
-                    raise InputError(reason, self.name, count + len(texts))
+                    raise InputError(_TOO_LONG, self.name, count + len(texts))
                 if text[-1] != "\n":
                     # The log has only grown if the newline comes later.
                     checksums[-1] = checksum = crc32(b"\n", checksum)
@@ -140,12 +140,22 @@ class Source:
             if len(set(names := table.schema_arrow.names)) < len(names):
                 raise InputError("two columns have the same name; rename one", self.name)
             for batch in table.iter_batches(_PARQUET_BATCH, use_threads=False):
-                for row in batch.to_pylist():
-                    number += 1
-                    checksum = crc32(str(row).encode(), checksum)
+                # Row by row is slower, but stops at the first that is too long.
+                is_large = batch.nbytes > MAX_LINE
+                parts = (batch.slice(i, 1) for i in range(len(batch))) if is_large else [batch]
+                for row in itertools.chain.from_iterable(part.to_pylist() for part in parts):
+                    if len(text := str(row)) > MAX_LINE:
+                        raise InputError(_TOO_LONG, self.name, number + 1)
+                    number, checksum = number + 1, crc32(text.encode(), checksum)
                     yield number, row, checksum
         except InputError:
             raise
+        except MemoryError:
+            reason = (
+                "this row or one soon after it does not fit in memory; the limit for a row is "
+                f"{MAX_LINE:,} characters"
+            )
+            raise InputError(reason, self.name, number + 1) from None
         except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
             reason = f"not readable as Parquet ({error}); copy or export it again"
             raise InputError(reason, self.name) from None

@@ -34,7 +34,7 @@ _SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
 
 
 def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
-    table = _by_column(records)
+    table = _by_column(records, options)
     options = _resolve(options, list(table))
     for name in options.roles.values():
         table.setdefault(name, [])
@@ -63,30 +63,36 @@ def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
     }
 
 
-def forced_kind(name: str, options: Options) -> str | None:
-    """The kind that a flag gives to a column that the sample did not have."""
-    for kind, names in _forced(options):
-        if any(within(name, wanted) or fold(name) == fold(wanted) for wanted in names):
+def forced_kind(name: str, options: Options, *, is_late: bool = False) -> str | None:
+    """The kind that a flag gives to a column. `options` cannot spell a late one exactly."""
+    flags = {IGNORED: options.ignore, CATEGORY: options.category, NUMBER: options.number}
+    for kind, names in flags.items():
+        if any(within(name, n) or (is_late and fold(name) == fold(n)) for n in names):
             return kind
     return None
 
 
-def _forced(options: Options) -> list[tuple[str, tuple[str, ...]]]:
-    return [(IGNORED, options.ignore), (CATEGORY, options.category), (NUMBER, options.number)]
-
-
-def _by_column(records: Sequence[Record]) -> dict[str, list[Any]]:
+def _by_column(records: Sequence[Record], options: Options) -> dict[str, list[Any]]:
     """Each column's cells, under its first spelling."""
     table: dict[str, list[Any]] = {}
     spellings: dict[str, str] = {}
+    kept = 0
     for record in records:
         for name, cell in zip(record.names, record.values, strict=True):
             if name not in table:
                 if name.startswith(RESERVED):
                     continue
                 first = spellings.setdefault(fold(name), name)
-                name = name if first in record.names else first
+                if first == name or first in record.names:
+                    kept += forced_kind(name, options, is_late=True) != IGNORED
+                else:
+                    name = first
             table.setdefault(name, []).append(cell)
+        if kept > MAX_COLUMNS:
+            raise InputError(
+                f"the log starts with more than {MAX_COLUMNS:,} columns, which is the limit; "
+                "leave some out with --ignore"
+            )
     return table
 
 
@@ -117,11 +123,10 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
     columns = []
     for index, (name, cells) in enumerate(table.items()):
         kind = kinds[name]
-        forced = [k for k, names in _forced(options) if any(within(name, n) for n in names)]
         if name in roles:
             kind = _ROLE
-        elif forced:
-            kind = forced[0]
+        elif forced := forced_kind(name, options):
+            kind = forced
         elif kind == NUMBER and _is_saved_index(name, index, table):
             kind = COUNTER
         elif kind == NUMBER and not prepared:
@@ -132,11 +137,6 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
             columns.append(Column(name, kind, unit=units[name] if measured else ""))
         if kind == CATEGORY:
             columns[-1].reserve_commonest(cells)
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(
-            f"the log starts with {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; "
-            "leave some out with --ignore"
-        )
     return columns
 
 

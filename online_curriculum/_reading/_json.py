@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import numbers
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
@@ -31,7 +32,7 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
             raise InputError('not a JSON object; each event must look like {"name": value}')
         if _SCALARS.issuperset(map(type, message.values())) and (names := _plain(tuple(message))):
             return Record(source, line, names, list(message.values()))
-        _flatten(message.items(), "", 1, cells)
+        _flatten(message.items(), "", 1, cells, MAX_LINE)
     except InputError as error:
         return BadRow(source, line, _raw_text(payload), error.reason)
     record = Record(source, line, tuple(cells), list(cells.values()))
@@ -54,14 +55,14 @@ def _raw_text(payload: object) -> str:
         return "{...}"
 
 
+def _repeated(name: str) -> InputError:
+    return InputError(f"the key {quoted(name)} appears twice; rename one")
+
+
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        seen = set()
-        for name, _ in pairs:
-            if name in seen:
-                raise InputError(f"the key {quoted(name)} appears twice; rename one")
-            seen.add(name)
+        raise _repeated(Counter(name for name, _ in pairs).most_common(1)[0][0])
     return members
 
 
@@ -92,27 +93,33 @@ def _decode(payload: bytes | str) -> Any:
 
 
 def _flatten(
-    members: Iterable[tuple[Any, Any]], prefix: str, depth: int, cells: dict[str, Any]
-) -> None:
+    members: Iterable[tuple[Any, Any]], prefix: str, depth: int, cells: dict[str, Any], room: int
+) -> int:
+    """Fill `cells`, and return what is left of the `room` for their names, in characters."""
     if depth > MAX_DEPTH:
         raise InputError(_TOO_DEEP)
     for key, value in members:
         name = f"{prefix}{key}".strip()
+        # A key is repeated in the name of all that it holds, so a short line can have long names.
+        if (room := room - len(name)) < 0:
+            raise InputError(
+                f"the names of its columns, such as {quoted(name)}, come to more than "
+                f"{MAX_LINE:,} characters, which is the limit; shorten the keys"
+            )
         if type(value) not in _SCALARS:
             if hasattr(value, "tolist"):  # A NumPy number or array.
                 value = value.tolist()
-            if isinstance(value, Mapping):
-                _flatten(value.items(), name + ".", depth + 1, cells)
-                continue
-            if isinstance(value, list | tuple):
-                _flatten(enumerate(value), name + ".", depth + 1, cells)
+            if isinstance(value, Mapping | list | tuple):
+                inner = value.items() if isinstance(value, Mapping) else enumerate(value)
+                room = _flatten(inner, name + ".", depth + 1, cells, room)
                 continue
             value = _scalar(value)
         if name in cells:
-            raise InputError(f"the key {quoted(name)} appears twice; rename one")
+            raise _repeated(name)
         if len(cells) == MAX_COLUMNS:
             raise InputError(f"more than {MAX_COLUMNS:,} columns, which is the limit")
         cells[name] = value
+    return room
 
 
 def _scalar(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The limits that keep memory constant and refusals quick. docs/log-files.md lists them."""
 
-# Characters in a line or message: 100 for each of MAX_COLUMNS.
+# Characters in a line or message, and in the names of its columns: 100 for each of MAX_COLUMNS.
 MAX_LINE = 1_000_000
 # A row wider than this is a file with lost line breaks, or identifiers used as keys.
 MAX_COLUMNS = 10_000
@@ -22,3 +22,5 @@ HEAD_LINES = 100
 # The sample that shows each column's kind ends at whichever of these comes first.
 SAMPLE_ROWS = 1_000
 SAMPLE_SIZE = 4_000_000
+# Characters in the names of its cells, which nesting makes far longer than their lines.
+SAMPLE_NAMES = 10 * SAMPLE_SIZE

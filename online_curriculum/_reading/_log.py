@@ -14,7 +14,7 @@ from . import _layout
 from ._files import START, STDIN, Line, Source, display_name, wrong_encoding
 from ._json import read_message
 from ._layout import Layout
-from ._limits import HEAD_LINES, SAMPLE_ROWS, SAMPLE_SIZE
+from ._limits import HEAD_LINES, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, unknown, within
 from ._options import KIND_FLAGS, Options
 from ._rows import REASON, BadRow, InputError, Record, Row, printable
@@ -112,11 +112,12 @@ class Log:
 
     def infer_schema(self) -> Schema:
         entries: list[_Entry] = []
-        size = 0
-        for entry in self._entries:
-            entries.append(entry)
-            size += len(str(entry[1][1]))
-            if len(entries) > SAMPLE_ROWS or size > SAMPLE_SIZE:
+        size = names = 0
+        for row, line in self._entries:
+            entries.append((row, line))
+            size += len(str(line[1]))
+            names += sum(map(len, row.names)) if isinstance(row, Record) else 0
+            if len(entries) > SAMPLE_ROWS or size > SAMPLE_SIZE or names > SAMPLE_NAMES:
                 break
         self._entries = chain(iter(entries), self._entries)
         records = [row for row, _ in entries if isinstance(row, Record)]

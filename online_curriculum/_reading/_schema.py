@@ -246,7 +246,7 @@ class Schema:
             if (column := self._columns.get(name)) is None:
                 column = self._folded.get(fold(name))
                 if column is None or column.name in present:
-                    column = Column(name, forced_kind(name, self.options) or EMPTY)
+                    column = Column(name, forced_kind(name, self.options, is_late=True) or EMPTY)
                     if column.kind == IGNORED:
                         continue
                     plan.late.append(column)

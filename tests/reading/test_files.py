@@ -172,6 +172,8 @@ def test_a_line_break_in_a_quoted_cell_keeps_line_numbers_exact(read):
         ('{"c":' * 33 + "1" + "}" * 33, "32 levels"),
         ('{"c":' + "[" * 100_000, "32 levels"),
         ('{"c": [' + "0," * 10_000 + "0]}", "10,000 columns"),
+        ('{"' + "k" * 2_000 + '": [' + "0," * 999 + "0]}", "names of its columns"),
+        ('{"' + "e" * 2_000 + '": [' + "[]," * 999 + "{}]}", "names of its columns"),
     ],
     ids=lambda text: text[:20],
 )
@@ -242,6 +244,25 @@ def test_parquet_reads_like_json(read, tmp_path):
     assert read(path) == [({"wind.speed": 3, "price": 1.5}, 0.5), ({}, None)]
     with pytest.raises(InputError, match="not readable as Parquet"):
         read(path.read_bytes()[:-20])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["x" * 1_000_001, b"x" * 1_000_001, ["x" * 1_000] * 1_001],
+    ids=["text", "bytes", "list"],
+)
+def test_a_parquet_row_has_the_limit_of_a_line(read, tmp_path, cell):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(arrow.table({"c": [cell[:900], cell], "y": [0.5, 1.5]}), tmp_path / "log")
+    with pytest.raises(InputError, match="line 2: longer than 1,000,000 characters"):
+        read(tmp_path / "log")
+
+
+def test_the_sample_is_bounded_by_its_flattened_names_too(write):
+    line = '{"' + "k" * 9_000 + '": [' + "0," * 99 + '0], "y": 0.5}\n'
+    with Log(write(line * 200), Options(target="y")) as log:
+        log.infer_schema()
+        assert log.progress < 0.6
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])

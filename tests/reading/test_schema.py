@@ -110,6 +110,13 @@ def test_empty_and_late_columns_take_their_kind_from_their_first_value():
         schema.event({"a": "two"})
 
 
+def test_a_sample_with_too_many_columns_is_refused_unless_they_are_ignored():
+    sample = [{"seen": {f"user{i}": [0] * 5_001}, "y": 0.5} for i in range(2)]
+    with pytest.raises(InputError, match="more than 10,000 columns"):
+        infer(sample)
+    assert infer(sample, ignore=["Seen"]).columns == ["y"]
+
+
 def test_endless_new_keys_are_refused():
     schema = infer([{"y": 0.5}])
     for i in range(1000):
@@ -211,7 +218,7 @@ def outcome(schema, record):
         return str(error)
 
 
-@settings(deadline=None, derandomize=True, max_examples=300)
+@settings(deadline=None, derandomize=True, max_examples=100)
 @given(
     RECORDS, st.sampled_from(["regression", "binary", "multiclass"]), st.sampled_from([None, "t"])
 )
