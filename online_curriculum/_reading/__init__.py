@@ -42,8 +42,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
 
 `x` holds numbers only. A measurement is a `float`. A category is an `int` indicator for each value
 seen so far, `{"colour=red": 1, "colour=blue": 0}`; the zeros let any model learn from it, even
-behind a scaler. Scaling makes a rare indicator huge, though, so the default model scales only the
-measurements.
+behind a scaler. They take time, so their number has a limit. For a model that ignores them, set
+`schema.needs_zeros = False`, also after `from_state`: a row with many then has only its ones.
 
 Dead letters
 ------------

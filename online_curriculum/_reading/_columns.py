@@ -74,23 +74,24 @@ class Column:
             return float(truth)
         return as_name(cell)
 
-    def indicators(self, text: str) -> dict[str, int]:
-        """One for this category, which is noted if it is new, and zero for the others."""
+    def is_new(self, text: str) -> bool:
+        return len(self.categories) < MAX_CATEGORIES and text.casefold() not in self.categories
+
+    def indicator(self, text: str) -> str:
+        """The feature for a category, which is noted if it is new."""
         key = text.casefold()
         if key not in self.categories:
             if len(self.categories) >= MAX_CATEGORIES:
                 key = text = _OTHER
             self.categories.setdefault(key, f"{self.name}={text}")
-        indicators = dict.fromkeys(self.categories.values(), 0)
-        indicators[self.categories[key]] = 1
-        return indicators
+        return self.categories[key]
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """If there is no room for every category, give it to the commonest, not the first."""
         counts = Counter(as_name(cell).casefold() for cell in cells)
         if len(counts) > MAX_CATEGORIES:
             for text, _ in counts.most_common(MAX_CATEGORIES):
-                self.indicators(text)
+                self.indicator(text)
 
     def describe(self) -> str:
         if self.unit:

@@ -10,8 +10,12 @@ MAX_LATE_COLUMNS = 1_000
 MAX_DEPTH = 32
 # How far to look for a closing quote before calling it unclosed.
 MAX_QUOTED_LINES = 100
-# Every event carries an indicator for each category, so this bounds the time per event.
+# In one column. The rest share an indicator.
 MAX_CATEGORIES = 100
+# The categories of all a row's columns, whose zeros take time. Up to the first number every model
+# gets the zeros, as they help the gate. Up to the second, a model that needs them does.
+FEW_INDICATORS = 300
+MAX_INDICATORS = 3_000
 # A softmax model keeps weights for each class.
 MAX_CLASSES = 1_000
 # The square of a larger number overflows a scaler's running variance.

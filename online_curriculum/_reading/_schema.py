@@ -22,7 +22,7 @@ from ._columns import (
 from ._inference import forced_kind, infer
 from ._json import read_message
 from ._labels import REGRESSION, Key, Labels
-from ._limits import MAX_LATE_COLUMNS, MAX_NUMBER
+from ._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
 from ._names import fold
 from ._options import Options
 from ._rows import RESERVED, BadRow, InputError, Record, Row, printable, quoted
@@ -97,8 +97,10 @@ class Schema:
         self._labels = Labels(labels["task"], labels["style"], dict(labels["classes"]))
         self._day_first: bool | None = state["day_first"]
         self._sampled_columns: int = state["sampled_columns"]
-        # The number that the truth column has for no value: a run's setting, so it is not saved.
+        # A run's settings, which are not saved: the number that the truth column has for no value,
+        # and whether the model tells an indicator at 0 from an absent one.
         self.missing_truth: float | None = None
+        self.needs_zeros = True
         self._roles = self.options.roles
         self._only_target = len(self._roles) == 1
         self._is_regression = self._labels.task == REGRESSION
@@ -172,7 +174,7 @@ class Schema:
             raise InputError(error.reason, row.file, row.line) from None
 
     def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Event:
-        readings = []
+        readings, indicators = [], 0
         for index, column in plan.features:
             reader, cell = column, values[index]
             if column.kind == EMPTY:
@@ -181,6 +183,10 @@ class Schema:
                 reader = Column(column.name, infer_kind(column.name, [cell]))
             value = reader.read(cell, self.notation) if reader.kind in FEATURE_KINDS else None
             readings.append((column, reader.kind, value))
+            if isinstance(value, str):
+                indicators += len(column.categories)
+        if self.needs_zeros and indicators >= MAX_INDICATORS:
+            _refuse_new_categories(readings)
         event = self._with_roles({}, plan, values)
         # The row is good, so the schema may now learn from it.
         changed = bool(plan.late)
@@ -191,7 +197,10 @@ class Schema:
             if column.kind != kind:
                 column.kind, changed = kind, True
             if isinstance(value, str):
-                event.x.update(column.indicators(value))
+                feature = column.indicator(value)
+                if self.needs_zeros or indicators <= FEW_INDICATORS:
+                    event.x.update(dict.fromkeys(column.categories.values(), 0))
+                event.x[feature] = 1
             elif value is not None:
                 event.x[column.name] = value
         if changed:
@@ -269,3 +278,13 @@ class Schema:
             # The spare index makes a tuple of a single feature too; `zip` stops short of it.
             plan.numbers = itemgetter(*(index for index, _ in plan.features), 0)
         return plan
+
+
+def _refuse_new_categories(readings: Iterable[tuple[Column, str, Any]]) -> None:
+    for column, _, value in readings:
+        if isinstance(value, str) and column.is_new(value):
+            raise InputError(
+                f"{quoted(value)} in column {quoted(column.name)} is past this model's limit of "
+                f"{MAX_INDICATORS:,} categories in all columns; pass --model linear, or leave "
+                "some columns out with --ignore"
+            )

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from river import compose, linear_model, preprocessing
 
 from online_curriculum._reading import BadRow, InputError, Options, Schema, read_message
+from online_curriculum._recipe._models import MODELS, built_in, needs_zeros
 
 
 def infer(sample, **options):
@@ -74,6 +75,47 @@ def test_categories_are_learnable_behind_a_scaler(scale_all):
     assert schema.has_features
     for colour, effect in effects.items():
         assert model.predict_one(schema.event({"c": colour}).x) == pytest.approx(effect, abs=0.2)
+
+
+def wide_rows(columns, categories):
+    return [{f"c{j}": f"v{i}" for j in range(columns)} | {"y": 0.5} for i in range(categories)]
+
+
+def test_a_model_that_needs_no_zeros_gets_them_only_while_they_are_few():
+    rows = wide_rows(columns=10, categories=40)
+    usual, lean = infer(rows[:1]), infer(rows[:1])
+    lean.needs_zeros = False
+    full, short = ([schema.event(row).x for row in rows] for schema in (usual, lean))
+    assert short[:30] == full[:30]
+    assert len(full[-1]) == 400
+    assert list(short[-1].items()) == [(name, 1) for name, value in full[-1].items() if value]
+    assert lean.to_state() == usual.to_state()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_model_said_to_need_no_zeros_learns_the_same_without_them(model):
+    def predictions(zeros):
+        rng, learner, made = random.Random(0), built_in(model, None, infer([{"y": 0}])), []
+        for _ in range(60):
+            colour = rng.choice("rgb")
+            x = {f"c={c}": int(c == colour) for c in "rgb" if zeros or c == colour}
+            made.append(learner.predict_proba_one(x))
+            learner.learn_one(x, colour == "r")
+        return made
+
+    assert needs_zeros(model) == (model in ("tree", "forest"))
+    assert needs_zeros(model) or predictions(zeros=True) == predictions(zeros=False)
+
+
+def test_a_model_that_needs_zeros_is_refused_new_categories_past_a_limit():
+    *rows, last = wide_rows(columns=100, categories=31)
+    schema = infer(rows[:1])
+    for row in rows:
+        schema.event(row)
+    assert "limit of 3,000 categories" in outcome(schema, last)
+    assert len(schema.event(rows[0]).x) == 3_000
+    schema.needs_zeros = False
+    assert len(schema.event(last).x) == 100
 
 
 def test_the_number_of_categories_is_bounded():
