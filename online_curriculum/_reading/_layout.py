@@ -39,36 +39,31 @@ class UnclosedQuote(csv.Error):
 def split(text: str, separator: str) -> list[str]:
     """The cells of one row, given without its newline."""
     if '"' not in text:
+        # Unlike `csv`, this takes a cell of any size, and tabs among aligning spaces.
         return text.split(None if separator == " " else separator)
-    try:
-        text = text.strip() if separator == " " else text
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        if "end of data" in str(error):
-            raise UnclosedQuote from None
-        # Quotation marks within a cell's text, from a writer that does no quoting.
-        cells = text.split(separator)
-        if "\n" in text or any(cell.count('"') % 2 for cell in cells):
-            raise
-        return [_unwrapped(cell.strip()) for cell in cells]
-
-
-def _unwrapped(cell: str) -> str:
-    return cell[1:-1] if cell.count('"') == 2 and cell[0] == cell[-1] == '"' else cell
+    # Only an open quote makes the reader go on to the second line. It is strict about a row of
+    # several lines, or a stray quote would take in the rows below it.
+    lines = text.strip() if separator == " " else text, '"'
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict="\n" in text)
+    cells = next(reader)
+    if reader.line_num > 1:
+        raise UnclosedQuote
+    return cells
 
 
 def find_layout(
     head: Sequence[Line], options: Options, file: str, previous: Layout | None
 ) -> Layout:
     """Lay out a table from its first lines that are not blank."""
-    separators = _separators([text for _, text, _ in head], options)
-    for separator in separators:
+    given = options.separator or ("\t" if options.format == "tsv" else "")
+    likeliest = given or _detect_separator(head)
+    for separator in given or dict.fromkeys(likeliest + _SEPARATORS + " "):
         table = _Head(head, separator, file)
         # The target's name confirms the separator, and marks the header under any title.
-        index = table.row_naming(options.target, strictly=separator != separators[0])
+        index = table.row_naming(options.target, strictly=separator != likeliest)
         if index is not None and options.header is not False:
             return table.headed(index)
-    table = _Head(head, separators[0], file)
+    table = _Head(head, likeliest, file)
     index = table.first_row()
     headed = table.starts_with_header(index, options) if options.header is None else options.header
     layout = table.headed(index) if headed else table.headerless(index, previous)
@@ -82,21 +77,15 @@ def find_layout(
     return layout
 
 
-def _separators(texts: list[str], options: Options) -> list[str]:
-    """The likeliest separator, then the others that the header might confirm."""
-    if options.separator or options.format == "tsv":
-        return [options.separator or "\t"]
-    present = [s for s in _SEPARATORS + " " if any(s in text for text in texts)]
-    usual = [s for s in present if s != " " and 2 * sum(s in t for t in texts) >= len(texts)]
-    if len(usual) == 1 or len(present) < 2:
-        # With nothing to choose between, save the fifth of a second that the import takes.
-        return list(dict.fromkeys(usual + present)) or [","]
-    from clevercsv import Detector
+def _detect_separator(head: Sequence[Line]) -> str:
+    """Spaces are no candidate, as any text has them. They separate where nothing else does."""
+    from clevercsv import Detector  # Slow to import, and only tables need it.
 
-    sample = "".join(texts)[:_DETECTOR_SAMPLE].replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=usual or present)
-    detected = [dialect.delimiter] if dialect and dialect.delimiter in present else []
-    return list(dict.fromkeys(detected + usual + present))
+    texts = [text for _, text, _ in head if text.strip()]
+    # The later lines have no title to mislead it. It cannot take a NUL.
+    sample = "".join(texts[len(texts) // 2 :])[:_DETECTOR_SAMPLE].replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
+    return "," if dialect is None else dialect.delimiter or " "
 
 
 class _Head:

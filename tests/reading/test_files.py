@@ -100,6 +100,28 @@ def test_files_are_read_in_order_each_in_its_own_layout(read, write):
     assert read([write(text, f"{i}.log") for i, text in enumerate(texts)]) == EVENTS * 4
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        BODY + "\n" * 9,
+        "Sales by day\n" + BODY,
+        EUROPEAN.partition("\n")[2],
+        "# Sales, by day\n" + BODY.replace(",", "  "),
+    ],
+    ids=["empty rows", "title", "decimal commas", "spaces"],
+)
+def test_the_separator_is_found_without_a_header(read, text):
+    assert read(text, target="3") == read(BODY, target="3")
+
+
+@pytest.mark.parametrize(
+    ("cell", "category"),
+    [('"Ely, north" ', "Ely, north"), ('"Big" Joe', "Big Joe"), ('5" pipe', '5" pipe')],
+)
+def test_quotes_around_part_of_a_cell_are_no_fault(read, cell, category):
+    assert read(f"a,y\n{cell},0.5\n") == [({f"a={category}": 1}, 0.5)]
+
+
 @pytest.mark.parametrize("target", ["3", "column3"])
 def test_columns_without_a_header_are_named_by_position(read, target):
     assert read(BODY, target=target)[0] == ({"column1": 1.5, "column2": -2}, 0.25)
