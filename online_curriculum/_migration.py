@@ -110,6 +110,8 @@ def checkpoint_sections(body: bytes) -> _State:
 
 def is_same_setting(saved: Any, given: Any) -> bool:
     if isinstance(saved, str):
+        # Format 1 has an object only as River prints it, with its numbers rounded.
+        given = given[0] if isinstance(given, tuple) else given
         return given in [saved.replace(_EITHER_WAIT, f"wait={n}") for n in (_DEFAULT_WAIT, None)]
     return bool(given == saved)
 
@@ -171,11 +173,11 @@ def _limits(screen: _State) -> _State:
 def _runs(rule: _State, books: _State) -> _State:
     run, guard = rule["run"], rule["labels"]
     for event in books["held"].values():
-        event._suspicion = "label" if event._suspicion == "burst" else event._suspicion
+        event.suspicion = "label" if event.suspicion == "burst" else event.suspicion
     suspects = [
         event
         for event in books["held"].values()
-        if run["active"] and event.index >= run["onset"] and event._suspicion != "label"
+        if run["active"] and event.index >= run["onset"] and event.suspicion != "label"
     ]
     estimates = {"is_quarantined": run["active"], "inherited": suspects}
     if guard:

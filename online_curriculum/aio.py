@@ -13,8 +13,11 @@ from typing import Any, Self
 
 from online_curriculum import _arguments
 from online_curriculum.gate import Event, Gate, Stats
+from online_curriculum.gate._core import Core
+from online_curriculum.gate._gate import core_of
 from online_curriculum.gate._records import own
 from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
+from online_curriculum.learners._learner import tutor_of
 
 __all__ = ["AsyncGate", "drive"]
 
@@ -36,15 +39,15 @@ class _Slice:
 class _WindowTimer:
     """Says how long the open window has left, whatever closed the one before."""
 
-    def __init__(self, gate: Gate, seconds: float) -> None:
-        self._ledger = gate._ledger
-        self._seconds = _arguments.positive("window_seconds", seconds)
+    def __init__(self, gate: Core, seconds: float) -> None:
+        self._ledger = gate.ledger
+        self.seconds = _arguments.positive("window_seconds", seconds)
         self._window: int | None = None
         self._ends = math.inf
 
     def seconds_left(self) -> float:
         if self._window != self._ledger.windows:
-            self._window, self._ends = self._ledger.windows, time.monotonic() + self._seconds
+            self._window, self._ends = self._ledger.windows, time.monotonic() + self.seconds
         return self._ends - time.monotonic()
 
 
@@ -105,8 +108,8 @@ class AsyncGate:
     ) -> None:
         if not isinstance(gate, Gate):
             raise TypeError(f"gate must be a Gate, not {gate}; to feed a learner, use aio.drive")
-        self._gate = gate
-        self._timer = None if window_seconds is None else _WindowTimer(gate, window_seconds)
+        self._gate, self._core = gate, core_of(gate)
+        self._timer = None if window_seconds is None else _WindowTimer(self._core, window_seconds)
         # A semaphore serves waiting producers in turn, so that a fast one cannot shut out the rest.
         self._room = asyncio.Semaphore(_arguments.count("inbox", inbox))
         self._news = asyncio.Event()
@@ -129,7 +132,7 @@ class AsyncGate:
 
     async def put(self, x: Any, y: Any, *, tag: Any = None, **kwargs: Any) -> None:
         """Add an event, once the inbox has room. If this raises, the event was not taken."""
-        self._gate._check(x, y)
+        self._core.check(x, y)
         if time.monotonic() >= self._putting.ends:
             await self._putting.give_way()
         await self._room.acquire()
@@ -151,7 +154,7 @@ class AsyncGate:
                     await self.put(x, y, **kwargs)
                 except BaseException as error:
                     # The source cannot take it back.
-                    self._gate._reject(Event(x, y, kwargs), f"error: {error!r}")
+                    self._reject(Event(x, y, kwargs), repr(error))
                     raise
         except Exception as error:
             if self._closed:
@@ -172,13 +175,14 @@ class AsyncGate:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without readings of the clock, which mean nothing to another process."""
-        state = {name: v for name, v in vars(self).items() if not isinstance(v, _Slice)}
-        return state | {"_timer": self._timer and self._timer._seconds}
+        state = {name: v for name, v in vars(self).items() if not isinstance(v, _Slice | Core)}
+        return state | {"_timer": self._timer and self._timer.seconds}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         seconds = getattr(state["_timer"], "_seconds", state["_timer"])  # Format 1 has the timer.
-        self._timer = None if seconds is None else _WindowTimer(self._gate, seconds)
+        self._core = core_of(self._gate)
+        self._timer = None if seconds is None else _WindowTimer(self._core, seconds)
         self._putting, self._reading = _Slice(), _Slice()
 
     def __aiter__(self) -> Self:
@@ -207,15 +211,18 @@ class AsyncGate:
                 raise failure or StopAsyncIteration
 
     def _offer_next(self) -> None:
-        event, gate = self._inbox.popleft(), self._gate
+        event, core = self._inbox.popleft(), self._core
         self._room.release()
-        seen = gate._ledger.seen
         try:
-            self._outbox.extend(gate._offer(event, gate._score(event.x, event.y)))
+            core.take(event, core.score(event.x, event.y))
         except Exception as error:
-            if gate._ledger.seen == seen:
-                gate._reject(event, f"error: {error}")
+            self._reject(event, str(error))
             raise
+        self._outbox.extend(core.hand_over())
+
+    def _reject(self, event: Event, problem: str) -> None:
+        self._core.ledger.refuse(event, "error", problem)
+        self._core.report()
 
     async def _wait_for_news(self) -> None:
         self._news.clear()
@@ -276,6 +283,6 @@ async def drive(
     if window_seconds is None:
         await learn()
     else:
-        timer = _WindowTimer(learner._gate, window_seconds)
+        timer = _WindowTimer(tutor_of(learner).gate, window_seconds)
         await _until_one_ends(learn(), close_windows(timer))
     learner.flush()

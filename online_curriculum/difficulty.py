@@ -14,53 +14,15 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from river import base, compose
-from river.active.base import ActiveLearningClassifier
+from river import base
+
+from online_curriculum._scoring import Scorer
 
 __all__ = ["Distance", "Loss", "Variance", "from_losses", "from_variance"]
-
-# What a model scores once its predictions have overflowed: the gate needs a finite number.
-_WORST_LOSS = 1e300
-_DERIVED = ("_classifies", "_sampled", "_counts_labels")
 
 
 def _numeric(x: Mapping[Hashable, Any]) -> dict[Hashable, float]:
     return {name: float(value) for name, value in x.items() if isinstance(value, numbers.Real)}
-
-
-def _residual(prediction: Any, y: Any) -> float:
-    if prediction is None:
-        return _WORST_LOSS
-    residual = float(abs(y - prediction))
-    return residual if residual < _WORST_LOSS else _WORST_LOSS
-
-
-def _margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
-    # River's models for two classes take -1 for the class that they call False.
-    if y is not True and y is not False and y == -1 and any(k is False for k in probabilities):
-        y = False
-    rival = 0.0
-    for label, probability in probabilities.items():
-        if probability > rival and label != y:
-            rival = probability
-    loss = float(1 + rival - probabilities.get(y, 0.0)) / 2
-    return loss if loss <= 1 else 1.0
-
-
-def _scored(model: Any) -> Any:
-    """`model`, without an active learner, which adds a random request to each answer."""
-    if isinstance(model, compose.Pipeline):
-        *steps, last = model.steps.values()
-        return model if (inner := _scored(last)) is last else compose.Pipeline(*steps, inner)
-    return _scored(model.classifier) if isinstance(model, ActiveLearningClassifier) else model
-
-
-def _counts_labels(model: Any) -> bool:
-    """Whether `model` is a tree or naive Bayes, which outvotes scattered wrong labels itself."""
-    step = model._last_step if isinstance(model, compose.Pipeline) else model
-    # By name, as importing these packages is slow.
-    families = ("river.tree.", "river.naive_bayes.")
-    return any(kind.__module__.startswith(families) for kind in type(step).__mro__)
 
 
 class Loss(base.Base):
@@ -90,41 +52,17 @@ class Loss(base.Base):
         if not isinstance(model, (base.Classifier, base.Regressor)):
             raise TypeError(f"model must be a River classifier or regressor, not {model!r}")
         self.model: Any = model
-        self._classifies = isinstance(model, base.Classifier)
-        self._sampled = None if (inner := _scored(model)) is model else inner
-        self._counts_labels = _counts_labels(inner)
+        self._scorer = Scorer(model)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        Loss.__init__(self, state["model"])
+        self._scorer = Scorer(self.model)
 
     def __call__(self, x: Any, y: Any) -> float:
-        return (_margin_loss if self._classifies else _residual)(self._answer(x), y)
-
-    def _answer(self, x: Any) -> Any:
-        """A regressor's prediction, or a classifier's probabilities."""
-        # Under `compose.learn_during_predict`, scoring would train the transformers once more.
-        learning = compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT
-        if not learning:
-            return self._predict(x)
-        compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT = False
-        try:
-            return self._predict(x)
-        finally:
-            compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT = learning
-
-    def _predict(self, x: Any) -> Any:
-        model = self.model if self._sampled is None else self._sampled
-        if not self._classifies:
-            return model.predict_one(x)
-        try:
-            return model.predict_proba_one(x)
-        except NotImplementedError:
-            label = model.predict_one(x)
-            return {} if label is None else {label: 1.0}
+        return self._scorer(x, y)
 
 
 class Variance(base.Base):

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import argparse
 import io
 from dataclasses import dataclass
+from typing import Any
+
+from online_curriculum._options import COLUMNS, FILE_FORMAT, REQUIRED
 
 from ._rows import InputError, listed, quoted
 
@@ -16,25 +20,44 @@ KIND_FLAGS = ("ignore", "category", "number")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
+def _columns(name: str, effect: str) -> Any:
+    def saved(options: Options) -> list[str]:
+        return sorted(set(getattr(options, name)))
+
+    return COLUMNS((), f"{effect}; can be repeated", metavar="COLUMN", saved=saved)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each field is a flag of the same name. None means "work it out from the log"."""
+    """None means "work it out from the log"."""
 
-    target: str
-    task: str | None = None
-    time: str | None = None
-    truth: str | None = None
-    key: str | None = None
-    ignore: tuple[str, ...] = ()
-    category: tuple[str, ...] = ()
-    number: tuple[str, ...] = ()
-    format: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8-sig"
-    header: bool | None = None
-    skip_rows: int = 0
-    date_format: str | None = None
+    target: str = COLUMNS(REQUIRED, "the column to predict", metavar="COLUMN")
+    task: str | None = COLUMNS(
+        None, "default: inferred from the target", type=str.lower, choices=TASKS
+    )
+    time: str | None = COLUMNS(None, "when each row happened", metavar="COLUMN")
+    truth: str | None = COLUMNS(
+        None, "corrected targets, which are scored but never learned", metavar="COLUMN"
+    )
+    key: str | None = COLUMNS(
+        None, "run one learner for each value of this column", metavar="COLUMN"
+    )
+    ignore: tuple[str, ...] = _columns("ignore", "leave a column out")
+    category: tuple[str, ...] = _columns("category", "read a column as categories")
+    number: tuple[str, ...] = _columns("number", "read a column as numbers")
+    format: str | None = FILE_FORMAT(None, "the kind of file", type=str.lower, choices=FORMATS)
+    separator: str | None = FILE_FORMAT(
+        None, 'one character, "tab" or "space"', metavar="CHARACTER"
+    )
+    decimal: str | None = COLUMNS(None, '"." or ",", in numbers written as text', metavar="MARK")
+    encoding: str = FILE_FORMAT("utf-8-sig", "default: utf-8", metavar="NAME")
+    header: bool | None = FILE_FORMAT(
+        None, "whether the columns are named", action=argparse.BooleanOptionalAction
+    )
+    skip_rows: int = FILE_FORMAT(0, "lines to skip at the top of each file", type=int, metavar="N")
+    date_format: str | None = FILE_FORMAT(
+        None, 'the pattern of --time, such as "%d/%m/%Y"', metavar="PATTERN"
+    )
 
     def __post_init__(self) -> None:
         for field in KIND_FLAGS:

@@ -10,6 +10,6 @@
 
 from online_curriculum._recipe._models import MODELS
 from online_curriculum._recipe._names import PACINGS, TEACHERS
-from online_curriculum._recipe._recipe import Recipe, as_flag
+from online_curriculum._recipe._recipe import Recipe
 
-__all__ = ["MODELS", "PACINGS", "TEACHERS", "Recipe", "as_flag"]
+__all__ = ["MODELS", "PACINGS", "TEACHERS", "Recipe"]

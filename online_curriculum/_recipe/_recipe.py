@@ -5,17 +5,18 @@ from __future__ import annotations
 import copy
 import dataclasses
 import operator
-import re
+import warnings
 from typing import Any
 
 from river import base, optim
 
-from online_curriculum import _arguments
+from online_curriculum import _arguments, _river
+from online_curriculum._options import MODEL, as_flag
 from online_curriculum._reading import Options, Schema
 from online_curriculum._recipe import _models, _names
+from online_curriculum._recipe._describing import described
 from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
 from online_curriculum.learners._learner import Learner
-from online_curriculum.learners._weights import final_step
 from online_curriculum.pacing import Competence
 
 _LIMITS = ("window", "capacity", "max_hold")
@@ -26,24 +27,44 @@ _NO_DIFFICULTY = operator.is_
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Each field is a flag. The first three take a name or the object itself. None is a default."""
+    """The first three take a name or the object itself. None is a default."""
 
-    model: Any = "linear"
-    teacher: Any = None
-    pacing: Any = None
-    gate: bool = True
-    window: int | None = None
-    capacity: int | None = None
-    max_hold: int | None = None
-    restart_annealing: bool = False
+    model: Any = MODEL(
+        "linear",
+        f"{', '.join(_models.MODELS)}, or your own as module:factory (default: linear)",
+        metavar="NAME",
+        saved=lambda self: described(self.model if self.is_built_in else self.own_model()),
+    )
+    teacher: Any = MODEL(
+        None,
+        f"{', '.join(_names.TEACHERS)}; parameters as in momentum:lr=0.001,inertia=0.8",
+        metavar="NAME",
+        saved=lambda self: described(self.teacher),
+    )
+    pacing: Any = MODEL(
+        None,
+        f"{', '.join(_names.PACINGS)}; parameters as in adaptive:wait=500, which sits out bursts "
+        "of up to 500 events (default: adaptive)",
+        metavar="NAME",
+        saved=lambda self: described(self.pacing),
+    )
+    gate: bool = MODEL(True, "learn every valid event")
+    window: int | None = MODEL(None, "events in a window (default: 100)", type=int, metavar="N")
+    capacity: int | None = MODEL(
+        None, "events that can be held (default: 1000)", type=int, metavar="N"
+    )
+    max_hold: int | None = MODEL(
+        None, "windows for which an event can be held", type=int, metavar="N"
+    )
+    restart_annealing: bool = MODEL(False, "restart the teacher's rate after drift")
 
     def __post_init__(self) -> None:
-        if isinstance(self.model, str) and not self._is_built_in and ":" not in self.model:
+        if isinstance(self.model, str) and not self.is_built_in and ":" not in self.model:
             raise ValueError(
                 f"there is no model {self.model!r}; choose from {', '.join(_models.MODELS)}, "
                 "or give your own as module:factory"
             )
-        if self.teacher is not None and not (self._is_built_in and self.model in _models.TAUGHT):
+        if self.teacher is not None and not (self.is_built_in and self.model in _models.TAUGHT):
             raise ValueError(
                 "--teacher is for the models linear and softmax; leave it out, or give the "
                 "teacher to a model of your own"
@@ -52,21 +73,23 @@ class Recipe:
             if getattr(self, name) is not None:
                 _arguments.count(as_flag(name), getattr(self, name))
         self._teacher()
-        self._gate_arguments()
+        if (given := self._gate_arguments()) and not self.gate:
+            flags = ", ".join(map(as_flag, given))
+            warnings.warn(f"with --no-gate there is no gate to take {flags}", stacklevel=2)
 
     def reading(self, options: Options) -> Options:
         """`options`, with the task of the user's own model if it names none."""
-        if self._is_built_in or options.task:
+        if self.is_built_in or options.task:
             return options
-        classifies = isinstance(self._own_model(), base.Classifier)
+        classifies = isinstance(self.own_model(), base.Classifier)
         return dataclasses.replace(options, task="classification" if classifies else "regression")
 
     def learner(self, schema: Schema) -> Learner:
         """A new learner that rejects invalid events. Without a gate, it only checks and counts."""
-        if self._is_built_in:
+        if self.is_built_in:
             model = _models.built_in(self.model, self._teacher(), schema)
         else:
-            model = self._own_model()
+            model = self.own_model()
         if isinstance(model, Learner):
             _check_task(model.model, schema.task)
             if self.gate:
@@ -84,19 +107,11 @@ class Recipe:
             when_invalid="reject",
         )
 
-    def describe(self) -> dict[str, Any]:
-        """The choices by flag, in plain values, to tell whether a checkpoint had the same."""
-        choices = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        choices["no_gate"] = not choices.pop("gate")
-        if not self._is_built_in:
-            choices["model"] = self._own_model()
-        return {as_flag(name): _plain(choice) for name, choice in choices.items()}
-
     @property
-    def _is_built_in(self) -> bool:
+    def is_built_in(self) -> bool:
         return isinstance(self.model, str) and self.model in _models.MODELS
 
-    def _own_model(self) -> Any:
+    def own_model(self) -> Any:
         # A copy even of a factory's result, which may be one shared object.
         model = _names.call_factory(self.model) if isinstance(self.model, str) else self.model
         if not isinstance(model, (base.Classifier, base.Regressor)):
@@ -130,19 +145,10 @@ class Recipe:
 
 
 def _check_task(model: Any, task: str) -> None:
-    last = final_step(model)
+    last = _river.final_step(model)
     if isinstance(model, base.Regressor) != (task == "regression"):
         raise ValueError(f"the model {last} does not suit the task {task}; change it, or --task")
     # Only River's own classifiers can be trusted to declare this.
-    if task == "multiclass" and type(last).__module__.startswith("river.") and not last._multiclass:
+    is_rivers = type(last).__module__.startswith("river.")
+    if task == "multiclass" and is_rivers and not _river.takes_many_classes(last):
         raise ValueError(f"the model {last} takes two classes, and the task is multiclass")
-
-
-def as_flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _plain(choice: Any) -> Any:
-    if choice is None or isinstance(choice, (str, int)):
-        return choice
-    return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(choice)).split())

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
-from typing import Any
+
+from online_curriculum._engine._files import naming
 
 _log = logging.getLogger("online_curriculum.brokers")
-
-
-def encode(letter: dict[str, Any]) -> bytes:
-    text = json.dumps(letter, ensure_ascii=False, default=str)
-    return text.encode(errors="backslashreplace") + b"\n"
 
 
 def size(path: str) -> int:
@@ -22,7 +17,7 @@ def size(path: str) -> int:
 def complete(path: str, start: int, letters: bytes | bytearray) -> None:
     """Make `letters` follow the first `start` bytes, however many of them are there already."""
     # Opened each time, so that the file can be rotated.
-    with open(path, "a+b") as file:
+    with naming(path), open(path, "a+b") as file:
         file.seek(start)
         present = file.read(len(letters))
         if size(path) < start or not letters.startswith(present):

@@ -11,6 +11,7 @@ import time
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from online_curriculum._engine import _files
 from online_curriculum.brokers import _dead_letters, _state
 from online_curriculum.brokers._protocol import Message, Source
 from online_curriculum.brokers._settings import Settings
@@ -37,7 +38,7 @@ _OUTAGES = (ConnectionError, TimeoutError)
 
 
 async def run(source: Source, settings: Settings) -> Learner | None:
-    with _state.exclusive(settings.checkpoint):
+    with _files.exclusive(settings.checkpoint):
         state = _state.restore(settings)
         with contextlib.closing(Status(state)) as status:
             if settings.metrics_port:
@@ -65,9 +66,8 @@ class _Consumer:
         state, started = self._state, time.monotonic()
         # Letters that a failed write has begun must go on from the same place.
         if not self._has_begun_letters:
-            state.letters_start = _dead_letters.size(self._settings.dead_letter)
-        with self._worker.detached():
-            _state.save(self._settings.checkpoint, state, stand_in)
+            state.letters_start = _dead_letters.size(self._settings.letters)
+        _state.save(self._settings.checkpoint, state, stand_in)
         self._saved, self._owes_commit = dict(state.positions), True
         # The next checkpoint will say that these letters have been written.
         self._is_dirty, self._unsaved_messages = bool(state.letters), 0
@@ -173,7 +173,7 @@ class _Consumer:
         state = self._state
         if state.letters:
             self._has_begun_letters = True
-            _dead_letters.complete(self._settings.dead_letter, state.letters_start, state.letters)
+            _dead_letters.complete(self._settings.letters, state.letters_start, state.letters)
             state.letters, self._has_begun_letters = bytearray(), False
 
     async def _back_off(self) -> None:
@@ -207,7 +207,6 @@ class _Consumer:
                 self._status.update(connected=False, is_last=True)
         finally:
             await self._close()
-            self._worker.detach()
 
     async def _close(self) -> None:
         self._is_open = False

@@ -9,10 +9,17 @@ import contextlib
 import dataclasses
 import logging
 
-from online_curriculum._reading import InputError, Options, Record, Schema
-from online_curriculum._reading._cells import is_missing
-from online_curriculum._reading._names import find, unknown
-from online_curriculum._reading._rows import listed, quoted
+from online_curriculum._reading import (
+    InputError,
+    Options,
+    Record,
+    Schema,
+    find,
+    is_missing,
+    listed,
+    quoted,
+    unknown,
+)
 
 _log = logging.getLogger("online_curriculum.brokers")
 

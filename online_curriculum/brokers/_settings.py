@@ -3,34 +3,62 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-from pathlib import Path
 from typing import Any
 
-from online_curriculum import _arguments
+from online_curriculum import _arguments, _options
+from online_curriculum._engine import _files
+from online_curriculum._engine._saving import CHECKPOINT_EVERY
+from online_curriculum._options import COLUMNS, REQUIRED, RESULTS, RUN
 from online_curriculum._reading import Options
 from online_curriculum._recipe import Recipe
 
-CHECKPOINT_EVERY = 10_000
 # Enough to tell numbers from categories and classes from quantities, and soon reached.
-SAMPLE = 100
-LOOPBACK = "127.0.0.1"
+_SAMPLE = 100
+_LOOPBACK = "127.0.0.1"
 _LAST_PORT = 65_535
+_OF_MESSAGES = ("target", "task", "ignore", "category", "number", "decimal")
+
+
+def _own(group: _options.Group, default: Any, help: str, metavar: str, kind: type = str) -> Any:
+    """None of these shapes the model, so each may change on a restart."""
+    return group(default, help, metavar=metavar, type=kind, saved=False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    options: Options
-    recipe: Recipe
-    checkpoint: str
-    checkpoint_every: int
-    warm_start: str | None
-    dead_letter: str
-    predictions: str | None
-    sample: int
-    stop_when_idle: float | None
-    metrics_port: int | None
-    metrics_host: str
+    options: Options = _options.part(Options, only=_OF_MESSAGES)
+    recipe: Recipe = _options.part(Recipe)
+    sample: int = _own(
+        COLUMNS,
+        _SAMPLE,
+        f"labelled messages to infer the columns from (default: {_SAMPLE})",
+        "N",
+        int,
+    )
+    stop_when_idle: float | None = _own(RUN, None, "exit once nothing arrives", "SECONDS", float)
+    checkpoint: str = _own(
+        RESULTS, REQUIRED, "save here, and go on from here if the file exists", "FILE"
+    )
+    checkpoint_every: int = _own(
+        RESULTS,
+        CHECKPOINT_EVERY,
+        f"save each second, or sooner after N messages (default: {CHECKPOINT_EVERY})",
+        "N",
+        int,
+    )
+    warm_start: str | None = _own(
+        RESULTS, None, "take a new checkpoint's model from this one, which is only read", "FILE"
+    )
+    predictions: str | None = _own(
+        RESULTS, None, "the topic or stream to write predictions to", "NAME"
+    )
+    dead_letter: str | None = _own(
+        RESULTS, None, "write the messages not learned (default: CHECKPOINT.dead.jsonl)", "FILE"
+    )
+    metrics_port: int | None = _own(RESULTS, None, "serve Prometheus metrics", "PORT", int)
+    metrics_host: str = _own(
+        RESULTS, _LOOPBACK, f"where to serve them (default: {_LOOPBACK})", "ADDRESS"
+    )
 
     def __post_init__(self) -> None:
         _arguments.count("--checkpoint-every", self.checkpoint_every)
@@ -39,44 +67,26 @@ class Settings:
             _arguments.number("--stop-when-idle", self.stop_when_idle, 0)
         if self.metrics_port is not None:
             _arguments.number("--metrics-port", self.metrics_port, 1, _LAST_PORT)
-        elif self.metrics_host != LOOPBACK:
+        elif self.metrics_host != _LOOPBACK:
             raise ValueError("--metrics-host needs --metrics-port")
         if self.predictions == "":
             raise ValueError("--predictions is empty; name a topic or stream")
-        self._check_files()
+        if not isinstance(self.checkpoint, str):
+            raise TypeError(f"checkpoint must be the name of a file, not {self.checkpoint!r}")
+        if self.letters.lower().endswith((".csv", ".tsv")):
+            raise ValueError("a consumer's dead letters are JSON Lines; end the name with .jsonl")
+        letters = {"--dead-letter": self.letters}
+        _files.check_outputs(letters, self.checkpoint, {})
+        if self.warm_start:
+            _files.check_outputs(letters, None, {self.warm_start: "the checkpoint to start from"})
 
-    def describe(self) -> dict[str, Any]:
-        """Whatever shapes the model, by flag, spelled as in a replay's checkpoint."""
-        return _describe(self.options, self.recipe)
+    @property
+    def letters(self) -> str:
+        """The file for dead letters."""
+        return f"{self.checkpoint}.dead.jsonl" if self.dead_letter is None else self.dead_letter
 
     def given(self) -> dict[str, Any]:
-        """The part of `describe` that is not left at its default."""
-        defaults = _describe(Options(target=self.options.target), Recipe()) | {"--target": None}
-        return {flag: value for flag, value in self.describe().items() if value != defaults[flag]}
-
-    def _check_files(self) -> None:
-        for flag, path in (("--checkpoint", self.checkpoint), ("--dead-letter", self.dead_letter)):
-            if path in ("", "-") or (os.path.exists(path) and not os.path.isfile(path)):
-                raise ValueError(f"{flag} is {path!r}; give the name of an ordinary file")
-            if not Path(path).resolve().parent.is_dir():
-                raise ValueError(f"{flag} {path}: its folder does not exist; create it first")
-        if self.dead_letter.lower().endswith((".csv", ".tsv")):
-            raise ValueError("a consumer's dead letters are JSON Lines; end the name with .jsonl")
-        saved = os.path.realpath(self.checkpoint)
-        taken = (
-            saved,
-            f"{saved}.partial",
-            f"{saved}.lock",
-            os.path.realpath(self.warm_start or saved),
-        )
-        if os.path.realpath(self.dead_letter) in taken:
-            raise ValueError("--dead-letter would damage a checkpoint; choose another name")
-
-
-def _describe(options: Options, recipe: Recipe) -> dict[str, Any]:
-    columns: dict[str, Any] = {
-        f"--{name}": getattr(options, name) for name in ("target", "task", "decimal")
-    }
-    for name in ("ignore", "category", "number"):
-        columns[f"--{name}"] = sorted(set(getattr(options, name)))
-    return columns | recipe.describe()
+        """The saved options that are not left at their defaults."""
+        defaults = _options.saved(Options(target=self.options.target)) | _options.saved(Recipe())
+        saved = _options.saved(self).items()
+        return {flag: v for flag, v in saved if flag == "--target" or v != defaults[flag]}

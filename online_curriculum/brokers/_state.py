@@ -8,18 +8,15 @@ waiting, or as a prediction or dead letter that may not have been written yet.
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import logging
 import os
-import sys
 import uuid
-from collections.abc import Iterator
 from typing import Any
 
-from online_curriculum import _migration, checkpoint
-from online_curriculum._reading import Schema
-from online_curriculum._reading._names import fold
+from online_curriculum import _options, _sections
+from online_curriculum._engine import _saving
+from online_curriculum._reading import Schema, fold
 from online_curriculum.brokers._settings import Settings
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.learners._learner import Learner
@@ -57,27 +54,22 @@ def save(path: str, state: State, stand_in: Learner | None = None) -> None:
     """Write a checkpoint. `stand_in` is for `checkpoint.load`, while there is no learner yet."""
     section = vars(state) | {"has_learner": state.learner is not None}
     del section["learner"], section["schema"]
-    learner, schema = state.learner, state.schema and state.schema.to_state()
-    served = stand_in if learner is None else learner
+    served = stand_in if state.learner is None else state.learner
     try:
-        checkpoint._write(path, {"learner": served, "schema": schema, "consume": section})
-    except OSError as error:
-        reason = f"{error.strerror}; any earlier checkpoint is still whole"
-        # Not an OSError, some of which would pass for a broker's.
-        raise CheckpointError(f"{path} cannot be written: {reason}") from error
+        _saving.save(path, served, state.schema, consume=section)
+    except OSError as error:  # Some of these would pass for a broker's.
+        raise CheckpointError(f"{path} cannot be written: {error.strerror}") from error
 
 
 def restore(settings: Settings) -> State:
     """The state to go on from: the checkpoint's, the warm start's, or a new one."""
-    described = settings.describe()  # This imports the user's module, which unpickling needs.
+    described = _options.saved(settings)  # This imports the user's module, which unpickling needs.
     resumes = os.path.exists(settings.checkpoint)
     path = settings.checkpoint if resumes else settings.warm_start
     if path is None:
         return State(described)
-    sections = checkpoint._read(path)
-    state = (_resumed if "consume" in sections else _adopted)(path, sections)
-    if not resumes:
-        state.name, state.positions, state.letters = State({}).name, {}, bytearray()
+    sections = _sections.read(path)
+    state = _resumed(sections) if resumes and "consume" in sections else _adopted(path, sections)
     if state.learner is None:
         state.settings = described
     else:
@@ -85,7 +77,7 @@ def restore(settings: Settings) -> State:
     return state
 
 
-def _resumed(path: str, sections: dict[str, Any]) -> State:
+def _resumed(sections: dict[str, Any]) -> State:
     fields = sections["consume"]
     learner = sections["learner"] if fields.pop("has_learner") else None
     schema = sections["schema"] and Schema.from_state(sections["schema"])
@@ -93,8 +85,11 @@ def _resumed(path: str, sections: dict[str, Any]) -> State:
 
 
 def _adopted(path: str, sections: dict[str, Any]) -> State:
-    """A state around the learner that `replay` or `checkpoint.save` wrote."""
+    """A new state around another run's learner. The messages that it had are not ours."""
     learner, schema = sections["learner"], sections.get("schema")
+    if "consume" in sections and not sections["consume"]["has_learner"]:
+        _log.warning("%s has no model yet, so this consumer starts without one", path)
+        return State({})
     if not isinstance(learner, Learner):
         raise CheckpointError(
             f"{path} holds a {type(learner).__name__}, but a consumer needs one gated learner; "
@@ -105,44 +100,23 @@ def _adopted(path: str, sections: dict[str, Any]) -> State:
         # Live messages need no time or truth. Those columns still do not become features.
         schema["options"] |= {"time": None, "truth": None}
         schema = Schema.from_state(schema)
-    replay = sections.get("replay")
     _log.info("Starting from the model in %s, which has seen %d events", path, learner.stats.seen)
-    settings = checkpoint._loads(replay["state"], path)["settings"] if replay else {}
-    return State(settings, learner, schema)
+    if replay := sections.get("replay"):
+        run = _sections.loads(replay["state"], path)
+    else:
+        run = sections.get("consume", {})
+    return State(run.get("settings", {}), learner, schema, held_since=run.get("held_since", {}))
 
 
 def _check_settings(path: str, state: State, settings: Settings) -> None:
     """A flag that is left out takes the checkpoint's value. One that is given must agree."""
-    for flag, value in settings.given().items():
-        if flag not in state.settings:
-            if flag in settings.recipe.describe():
-                _log.warning("%s has no effect, since the model comes from %s", flag, path)
-            continue
-        saved = state.settings[flag]
-        if flag == "--target" and fold(value) == fold(saved):
-            continue
-        if flag == "--task" and state.schema:
-            saved = state.schema.task
-            if value == "classification" and saved != "regression":
-                continue
-        if not _migration.is_same_setting(saved, value):
-            raise CheckpointError(
-                f"{path} was made with different settings: {flag} was {saved or 'not given'}, and "
-                f"is now {value}; give the same, or use a new checkpoint"
-            )
-
-
-@contextlib.contextmanager
-def exclusive(path: str) -> Iterator[None]:
-    """Refuse a second consumer, which would overwrite what the first has told the broker of."""
-    with open(f"{os.path.realpath(path)}.lock", "ab") as lock:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise CheckpointError(
-                    f"another consumer is using {path}; give each its own checkpoint"
-                ) from None
-        yield
+    given, saved = settings.given(), dict(state.settings)
+    for flag in sorted(given.keys() & _options.saved(settings.recipe).keys() - saved.keys()):
+        _log.warning("%s has no effect, since the model comes from %s", flag, path)
+    if fold(given["--target"]) == fold(saved.get("--target", "")):
+        del given["--target"]
+    if state.schema and "--task" in saved:
+        saved["--task"] = task = state.schema.task
+        if given.get("--task") == "classification" and task != "regression":
+            del given["--task"]
+    _saving.check_settings(path, saved, given)

@@ -9,20 +9,12 @@ import json
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from online_curriculum._reading import (
-    INVALID,
-    BadRow,
-    InputError,
-    Record,
-    Row,
-    dead_letter,
-    read_message,
-)
-from online_curriculum._reading._rows import printable
-from online_curriculum.brokers import _dead_letters
+from online_curriculum import _options
+from online_curriculum._engine import Engine, Outcome, _files, row_of
+from online_curriculum._reading import BadRow, Record, Row, dead_letter, printable, read_message
 from online_curriculum.brokers._protocol import Message, spell
 from online_curriculum.brokers._sample import Sample
 from online_curriculum.brokers._settings import Settings
@@ -39,7 +31,7 @@ _WARNING_SECONDS = 10.0
 class Worker:
     def __init__(self, settings: Settings, state: State) -> None:
         self._settings, self._state = settings, state
-        self._their_on_drop: Any = None
+        self._engine = _engine_for(state)
         self._warn_at = 0.0
         # False if an interrupt has landed in the middle of a message.
         self.is_whole = True
@@ -50,8 +42,6 @@ class Worker:
             self._sample = Sample(recipe.reading(settings.options), settings.sample)
             for partition, offset, value, _ in state.sample:
                 self._sample.add(read_message(value, partition, offset))  # type: ignore[arg-type]
-        if state.learner is not None:
-            self._attach(state.learner)
 
     def take(self, messages: Iterable[Message]) -> None:
         """Queue the messages that are new."""
@@ -79,11 +69,8 @@ class Worker:
         while waiting and time.monotonic() < deadline:
             self._play(*waiting.popleft())
         self.is_whole = True
-        assert state.learner is not None
         now, since = time.time(), state.held_since
-        state.held_since = {
-            index: since.get(index, now) for index in state.learner._gate._ledger.held
-        }
+        state.held_since = {index: since.get(index, now) for index in self._engine.held()}
 
     def end_sample(self) -> None:
         """No more messages will come, so make do with a short sample."""
@@ -100,31 +87,13 @@ class Worker:
         with contextlib.suppress(ValueError):
             worker._infer()
             worker.work(math.inf)
-        worker.detach()
         return state.learner
-
-    def detach(self) -> None:
-        if self._state.learner is not None:
-            self._state.learner.on_drop = self._their_on_drop
-
-    @contextlib.contextmanager
-    def detached(self) -> Iterator[None]:
-        """While this lasts, the learner holds nothing of the consumer, and so can be saved."""
-        self.detach()
-        try:
-            yield
-        finally:
-            if self._state.learner is not None:
-                self._attach(self._state.learner)
-
-    def _attach(self, learner: Learner) -> None:
-        self._their_on_drop, learner.on_drop = learner.on_drop, self._on_drop
 
     def _add_to_sample(self, message: Plain) -> None:
         partition, offset, value, _ = message
         self.is_whole = False
         if isinstance(row := read_message(value, partition, offset), BadRow):
-            self._reject(row, INVALID + row.reason)
+            self._carry(row, self._engine.reject(Event({}, None, tag=row), "invalid", row.reason))
         else:
             self._state.sample.append(message)
             self._sample.add(row)
@@ -141,50 +110,37 @@ class Worker:
         state, schema = self._state, self._sample.schema()
         if state.learner is None:
             state.learner = self._settings.recipe.learner(schema)
-            ledger = state.learner._gate._ledger
-            ledger.seen += state.unreadable
-            ledger.rejected += state.unreadable
-            state.unreadable = 0
-            self._attach(state.learner)
         state.schema = schema
-        state.settings = self._settings.describe() if state.settings else self._column_flags()
+        self._engine = _engine_for(state)
+        self._engine.count_rejected(state.unreadable)
+        state.unreadable = 0
+        # Nobody knows the model flags of a learner that came ready-made.
+        unknown = {} if state.settings else _options.saved(self._settings.recipe)
+        saved = _options.saved(self._settings).items()
+        state.settings = {flag: value for flag, value in saved if flag not in unknown}
         state.waiting.extendleft(reversed(state.sample))
         state.sample = []
 
-    def _column_flags(self) -> dict[str, Any]:
-        """The settings of a learner that came ready-made, whose model flags nobody knows."""
-        of_model = self._settings.recipe.describe()
-        return {f: value for f, value in self._settings.describe().items() if f not in of_model}
-
     def _play(self, partition: str, offset: Any, value: Any, key: Any) -> None:
-        state: Any = self._state
-        row: Any = read_message(value, partition, offset)
-        try:
-            event = state.schema.event(row)
-        except InputError as error:
-            self._reject(row, INVALID + error.reason)
-            return
-        learner = state.learner
-        seen = learner._gate._ledger.seen
-        try:
-            # Always, as in a replay: a prediction can leave a trace in the model.
-            prediction = learner.predict_one(event.x)
-            if self._settings.predictions:
-                state.predictions.append((partition, offset, self._encode(row, prediction), key))
-            if event.y is None:
-                state.unlabelled += 1
-            else:
-                # The tag has the shape of a replay's, so each can report the other's held events.
-                tagged = Event(event.x, event.y, {}, (partition, offset, row.names, row.values))
-                if failure := learner._survive(learner._learn, tagged):
-                    raise failure
-        except Exception as error:
-            # To stop would be to meet the same message again after every restart.
-            reason = f"error: {type(error).__name__}: {error}"
-            if learner._gate._ledger.seen == seen:
-                self._reject(row, reason)
-            else:
-                self._warn(row, reason)
+        state, row = self._state, read_message(value, partition, offset)
+        outcome = self._engine.step(row)
+        if outcome.predictions and self._settings.predictions:
+            encoded = self._encode(row, outcome.predictions[0])
+            state.predictions.append((partition, offset, encoded, key))
+        state.unlabelled += outcome.status == "unlabelled"
+        self._carry(row, outcome)
+
+    def _carry(self, row: Row, outcome: Outcome) -> None:
+        self._state.unreadable += self._state.learner is None
+        for unlearned in outcome.unlearned:
+            its_row = row_of(unlearned.event, self._settings.options.target)
+            self._add_letter(its_row, unlearned.reason)
+            if unlearned.status == "rejected":
+                self._warn(its_row, unlearned.reason)
+        if outcome.error:
+            self._warn(row, f"error: {_explain(outcome.error)}")
+        if outcome.callback_error:
+            self._warn(row, f"a callback failed: {outcome.callback_error}")
 
     def _encode(self, row: Row, prediction: Any) -> bytes:
         assert self._state.schema
@@ -195,42 +151,27 @@ class Worker:
         fields = {"partition": row.file, "offset": spell(row.line), "prediction": prediction}
         return json.dumps(fields, default=str).encode()
 
-    def _reject(self, row: Row, reason: str) -> None:
-        if self._state.learner is None:
-            self._state.unreadable += 1
-            self._add_letter(row, reason)
-        else:
-            self._state.learner._gate._reject(Event({}, None, {}, row), reason)
-
-    def _on_drop(self, event: Event, reason: str) -> None:
-        match event.tag:
-            case Record() | BadRow() as row:
-                pass
-            case (str() as partition, offset, tuple() as names, values):
-                row = Record(partition, offset, names, values)
-            case _:  # The learner was holding it when it was handed to us.
-                features = event.x if isinstance(event.x, dict) else {"x": event.x}
-                row = read_message({**features, self._settings.options.target: event.y})
-        self._add_letter(row, reason)
-        if self._their_on_drop:
-            try:
-                self._their_on_drop(event, reason)
-            except Exception as error:
-                self._warn(row, f"on_drop failed: {error}")
-
     def _add_letter(self, row: Row, reason: str) -> None:
         row = dataclasses.replace(row, line=spell(row.line))
         if self._state.schema is None and isinstance(row, Record):
             row = BadRow(row.file, row.line, json.dumps(row.cells), reason)
         schema: Any = self._state.schema  # A `BadRow` needs none.
-        self._state.letters += _dead_letters.encode(dead_letter(schema, row, reason))
-        if reason.startswith(("invalid", "error")):
-            self._warn(row, reason)
+        letter = _files.json_line(dead_letter(schema, row, reason))
+        self._state.letters += letter.encode(errors="backslashreplace")
 
     def _warn(self, row: Row, reason: str) -> None:
         if (now := time.monotonic()) >= self._warn_at:
             self._warn_at = now + _WARNING_SECONDS
             _log.warning(
                 "%s, offset %s: %s; %s gets every message that is not learned",
-                *(row.file, spell(row.line), printable(reason), self._settings.dead_letter),
+                *(row.file, spell(row.line), printable(reason), self._settings.letters),
             )
+
+
+def _engine_for(state: State) -> Engine:
+    lane: dict[str | None, Learner] = {} if state.learner is None else {None: state.learner}
+    return Engine([lane], state.schema, explain=_explain)
+
+
+def _explain(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

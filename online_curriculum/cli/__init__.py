@@ -50,6 +50,8 @@ class _Version(argparse.Action):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if sys.stderr is None:  # It is closed, and `print` would take that for standard output.
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     args = _parser().parse_args(argv)
     if argv is None:
         gc.freeze()  # The process is ours, so no collection need walk through SciPy's modules.
@@ -57,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             args.run(args)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except KeyboardInterrupt:
         resume = "; run the same command to resume" if getattr(args, "checkpoint", None) else ""
         note(f"{PROGRAM}: interrupted{resume}")

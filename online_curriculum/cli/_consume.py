@@ -5,24 +5,15 @@ from __future__ import annotations
 import argparse
 import asyncio
 import contextlib
-import dataclasses
 import logging
 import signal
 from collections.abc import Coroutine, Iterator
 from pathlib import Path
 from typing import Any
 
-from online_curriculum import brokers
-from online_curriculum._recipe import Recipe
-from online_curriculum.brokers._settings import CHECKPOINT_EVERY, LOOPBACK, SAMPLE
+from online_curriculum import _options, brokers
+from online_curriculum.brokers._settings import Settings
 from online_curriculum.cli import _flags
-
-_ARGUMENTS = (
-    *("checkpoint", "checkpoint_every", "warm_start", "dead_letter", "predictions"),
-    *("sample", "stop_when_idle", "metrics_port", "metrics_host"),
-    *("task", "ignore", "category", "number", "decimal"),
-    *(field.name for field in dataclasses.fields(Recipe)),
-)
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
@@ -35,17 +26,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument(
         "url", metavar="URL", help="kafka://HOST:PORT/TOPIC or redis://HOST:PORT[/DB]/STREAM"
     )
-    add = _flags.add_column_flags(parser).add_argument
-    add("--decimal", metavar="MARK", help='"." or ",", in numbers sent as text')
-    add(
-        "--sample",
-        type=int,
-        metavar="N",
-        help=f"labelled messages to infer the columns from (default: {SAMPLE})",
-    )
-    _flags.add_model_flags(parser)
-
-    add = parser.add_argument_group("broker").add_argument
+    add = _flags.add(parser, Settings)[_options.RUN].add_argument
     add("--group", metavar="NAME", help="divide the messages with other consumers of this name")
     add(
         "--client-option",
@@ -55,30 +36,6 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         help="an option of librdkafka or redis-py; can be repeated",
     )
     add("--client-config", metavar="FILE", help="such options, one a line: the place for passwords")
-    add("--stop-when-idle", type=float, metavar="SECONDS", help="exit once nothing arrives")
-
-    add = parser.add_argument_group("results").add_argument
-    add(
-        "--checkpoint",
-        required=True,
-        metavar="FILE",
-        help="save here, and go on from here if the file exists",
-    )
-    add(
-        "--checkpoint-every",
-        type=int,
-        metavar="N",
-        help=f"save each second, or sooner after N messages (default: {CHECKPOINT_EVERY})",
-    )
-    add("--warm-start", metavar="FILE", help="take a new checkpoint's model from this one")
-    add("--predictions", metavar="NAME", help="the topic or stream to write predictions to")
-    add(
-        "--dead-letter",
-        metavar="FILE",
-        help="write the messages not learned (default: CHECKPOINT.dead.jsonl)",
-    )
-    add("--metrics-port", type=int, metavar="PORT", help="serve Prometheus metrics")
-    add("--metrics-host", metavar="ADDRESS", help=f"where to serve them (default: {LOOPBACK})")
     return parser
 
 
@@ -88,9 +45,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("the URL must start with kafka://, redis://, rediss:// or valkey://")
     kind = brokers.KafkaSource if scheme.startswith("kafka") else brokers.RedisSource
     source = kind(args.url, group=args.group, options=dict(_client_options(args)))
-    given = {name: value for name in _ARGUMENTS if (value := getattr(args, name)) is not None}
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    asyncio.run(_until_signalled(brokers.consume(source, args.target, **given)))
+    asyncio.run(_until_signalled(brokers.consume(source, **_flags.given(args, Settings))))
 
 
 def _client_options(args: argparse.Namespace) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from online_curriculum._reading._rows import printable
+from online_curriculum._reading import printable
 
 PROGRAM = "online-curriculum"
 

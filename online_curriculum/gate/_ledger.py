@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import collections
 import itertools
+from collections.abc import Mapping
+from typing import Any
 
 from online_curriculum._storage import Part
-from online_curriculum.gate._records import Change, Event, Policy, own
+from online_curriculum.gate._records import Change, Event, Policy, Report, Unlearned, own
+
+_SETTINGS = ("capacity", "max_hold", "when_full", "when_overdue")
 
 
 class Ledger(Part):
@@ -24,14 +28,22 @@ class Ledger(Part):
         self.turns: collections.OrderedDict[int, Event] = collections.OrderedDict()
         # Released events and reports wait here, so that a callback that raises loses none.
         self.ready: list[Event] = []
-        self.reports: collections.deque[tuple[Event, str] | Change] = collections.deque()
+        self.reports: collections.deque[Report] = collections.deque()
+
+    def to_state(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name not in _SETTINGS}
+        return state | {"reports": [r if isinstance(r, str) else tuple(r) for r in self.reports]}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        reports = [r if isinstance(r, str) else Unlearned(*r) for r in state["reports"]]
+        super().restore({**state, "reports": reports})
 
     def oldest(self) -> Event | None:
         return next(iter(self.held.values()), None)
 
     def hold(self, event: Event) -> None:
         event.x = own(event.x)
-        event._held_since = self.windows
+        event.held_since = self.windows
         self.held[event.index] = self.turns[event.index] = event
 
     def make_room(self) -> None:
@@ -49,12 +61,23 @@ class Ledger(Part):
     def drop(self, event: Event, reason: str) -> None:
         self._remove(event)
         self.dropped += 1
-        self.reports.append((event, reason))
+        self.reports.append(Unlearned(event, reason))
 
-    def reject(self, event: Event, reason: str) -> None:
+    def reject(self, event: Event, kind: str, problem: str) -> None:
         self._remove(event)
         self.rejected += 1
-        self.reports.append((event, reason))
+        self.reports.append(Unlearned(event, kind, problem))
+
+    def refuse(self, event: Event, kind: str, problem: str) -> None:
+        """Account for a new event that cannot be judged."""
+        event.x, event.index = own(event.x), self.seen
+        self.seen += 1
+        self.reject(event, kind, problem)
+
+    def take_back(self, event: Event, problem: str) -> None:
+        """Account for a released event that could not be learned."""
+        self.learned -= 1
+        self.reject(event, "error", problem)
 
     def note(self, change: Change) -> None:
         self.drifts += change == "drift"
@@ -68,10 +91,10 @@ class Ledger(Part):
 
     def settle_overdue(self, before: int | None = None) -> None:
         """Settle the events held too long, but for those from index `before` on."""
-        while (event := self.oldest()) and self.windows - event._held_since >= self.max_hold:
+        while (event := self.oldest()) and self.windows - event.held_since >= self.max_hold:
             if before is not None and event.index >= before:
                 break
-            self.settle(event, self.when_overdue, event._suspicion)
+            self.settle(event, self.when_overdue, event.suspicion)
 
     def next_turns(self, budget: int) -> list[Event]:
         return list(itertools.islice(self.turns.values(), budget))

@@ -3,7 +3,7 @@
 import dataclasses
 import numbers
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from online_curriculum._storage import stored_in
 
@@ -16,6 +16,8 @@ Policy = Literal["release", "drop"]
 @dataclasses.dataclass(slots=True, eq=False)
 class Event:
     """An event on its way through a gate.
+
+    Attributes that are not listed here are the gate's working notes, which any release may change.
 
     Attributes
     ----------
@@ -41,17 +43,37 @@ class Event:
     index: int = 0
     difficulty: float = 1.0
     weight: float = 1.0
-    _score: float = dataclasses.field(default=0.0, init=False, repr=False)
+    score: float = dataclasses.field(default=0.0, init=False, repr=False)
     # During the warm-up, a regressor's own answer.
-    _prediction: float | None = dataclasses.field(default=None, init=False, repr=False)
+    prediction: float | None = dataclasses.field(default=None, init=False, repr=False)
     # The reason to give if it is dropped as overdue.
-    _suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
-    _held_since: int = dataclasses.field(default=0, init=False, repr=False)
+    suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
+    held_since: int = dataclasses.field(default=0, init=False, repr=False)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        self._prediction = None  # Format 1 had none.
-        for name, value in state[1].items():
-            setattr(self, name, value)
+        # Format 1 had no prediction, and an underscore before the other notes.
+        for name, value in ({"prediction": None} | state[1]).items():
+            setattr(self, name.lstrip("_"), value)
+
+
+class Unlearned(NamedTuple):
+    """An event that was dropped, such as for its "target", or else rejected."""
+
+    event: Event
+    kind: str
+    # What was wrong with a rejected event, whose kind is "invalid", "late" or "error".
+    problem: str | None = None
+
+    @property
+    def status(self) -> Literal["dropped", "rejected"]:
+        return "dropped" if self.problem is None else "rejected"
+
+    @property
+    def reason(self) -> str:
+        return self.kind if self.problem is None else f"{self.kind}: {self.problem}"
+
+
+Report = Unlearned | Change
 
 
 @stored_in("online_curriculum")

@@ -25,7 +25,7 @@ class Verdict:
     """A new event that it does not name is held. One that has already left the gate is ignored."""
 
     release: list[Event]
-    # Each is dropped with its `_suspicion` as the reason.
+    # Each is dropped with its `suspicion` as the reason.
     drop: Sequence[Event] = ()
     changes: Sequence[Change] = ()
     # When a window closes: the events from this index on are not overdue.
@@ -35,7 +35,7 @@ class Verdict:
 
 
 class Rule(Protocol):
-    """Events come with a fresh `_score`. A rule writes its findings on them, and moves none."""
+    """Events come with a fresh `score`. A rule writes its findings on them, and moves none."""
 
     @property
     def state(self) -> State: ...

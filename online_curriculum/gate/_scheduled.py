@@ -15,7 +15,7 @@ from online_curriculum.gate._rule import Verdict
 from online_curriculum.gate._scales import Scale
 from online_curriculum.pacing import Pacing
 
-_easiest_first = operator.attrgetter("difficulty", "_score", "index")
+_easiest_first = operator.attrgetter("difficulty", "score", "index")
 
 
 class ScheduledRule(Part):
@@ -34,8 +34,8 @@ class ScheduledRule(Part):
         return self.pacing.competence(self.windows)
 
     def judge(self, event: Event) -> Verdict:
-        self.scale.update(event._score)
-        event.difficulty = self.scale(event._score)
+        self.scale.update(event.score)
+        event.difficulty = self.scale(event.score)
         if self.warmup_left:
             self.warmup_left -= 1
             return Verdict([event])
@@ -52,7 +52,7 @@ class ScheduledRule(Part):
 
     def _ranked(self, events: list[Event]) -> list[Event]:
         for event in events:
-            event.difficulty = self.scale(event._score)
+            event.difficulty = self.scale(event.score)
         return sorted(events, key=_easiest_first)
 
     def _within_reach(self, events: list[Event]) -> list[Event]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from river import base, linear_model, preprocessing
+from river import base, compose, linear_model, preprocessing
 
-from online_curriculum import _soundness
+from online_curriculum import _river, _soundness
 from online_curriculum._storage import stored_in
-from online_curriculum.difficulty import _margin_loss
-from online_curriculum.learners import _weights
+from online_curriculum.gate import Gate
 from online_curriculum.learners._learner import Learner
 
 
@@ -46,21 +45,26 @@ class CurriculumClassifier(Learner, base.Classifier):
     """
 
     _kind = base.Classifier
-    _loss = staticmethod(_margin_loss)
+
+    def _stand_behind(self, gate: Gate) -> None:
+        super()._stand_behind(gate)
+        # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
+        last = _river.final_step(self.model) if type(self.model) is compose.Pipeline else self.model
+        self._picks_likeliest = type(last).predict_one is base.Classifier.predict_one
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         if self._picks_likeliest:
             return super().predict_one(x, **kwargs)
-        model, x = self._ready(x)
+        model, x = self._tutor.ready(x)
         return model.predict_one(x, **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
-        if not kwargs and self._is_plain(x):
+        if not kwargs and self._tutor.is_plain(x):
             answer = self.model.predict_proba_one(x)
             if isinstance(answer, dict):  # An active learner's is a pair.
-                self._asked, self._answer = x.copy(), dict(answer)
+                self._tutor.asked, self._tutor.answer = x.copy(), dict(answer)
             return answer
-        model, x = self._ready(x)
+        model, x = self._tutor.ready(x)
         return model.predict_proba_one(x, **kwargs)
 
     def _target_problem(self, y: Any) -> str | None:
@@ -71,7 +75,7 @@ class CurriculumClassifier(Learner, base.Classifier):
         if y in (0, 1, -1):
             return None
         # River would take any text, "0" too, for the positive class, and -9999 for a huge weight.
-        if isinstance(_weights.final_step(self.model), linear_model.LogisticRegression):
+        if isinstance(_river.final_step(self.model), linear_model.LogisticRegression):
             return f"is {y!r}, but the model needs True or False"
         return _soundness.number_problem(y)
 

@@ -15,8 +15,8 @@ from typing import Any, Self
 
 from river import base
 
+from online_curriculum._scoring import Scorer
 from online_curriculum._storage import Part
-from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event
 from online_curriculum.gate._records import number
 from online_curriculum.gate._rule import Trial
@@ -67,7 +67,7 @@ class Understudy(Part):
         tamed: Callable[[Any], Any],
         teach: Callable[[Any, Event], None],
     ) -> None:
-        ours, theirs = Loss(self.model), Loss(rival)
+        ours, theirs = Scorer(self.model), Scorer(rival)
         for event in trial.events:
             # If the model cannot learn this event, that is reported when the real one tries.
             with contextlib.suppress(Exception):
@@ -76,12 +76,12 @@ class Understudy(Part):
         is_better = self.lead > 0 and (self.skill > 0 or not trial.is_erratic)
         self.answers = self.is_unrivalled or is_better
 
-    def _race(self, event: Event, loss: float, rival: Loss, x: Any) -> None:
+    def _race(self, event: Event, loss: float, rival: Scorer, x: Any) -> None:
         if self.is_unrivalled:
-            answer = rival._answer(x)
-            self.is_unrivalled = len(set(answer.values())) <= 1 if rival._classifies else not answer
+            answer = rival.answer(x)
+            self.is_unrivalled = len(set(answer.values())) <= 1 if rival.classifies else not answer
         self.lead = _FADE_LEAD * self.lead + rival(x, event.y) - loss
-        if not rival._classifies:
+        if not rival.classifies:
             target, last = number(event.y), self.last_target
             step = 0.0 if target is None or last is None else abs(target - last)
             self.skill, self.last_target = _FADE_SKILL * self.skill + _SKILL * step - loss, target

@@ -10,8 +10,8 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from online_curriculum import _soundness
+from online_curriculum._scoring import Scorer
 from online_curriculum._storage import Part
-from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event
 from online_curriculum.learners._copy import copy_of
 
@@ -79,7 +79,7 @@ class FeatureCheck(Part):
             clone = model.clone()
             for x in filter(None, (self.example, event.x)):
                 _try(clone, event, x, teach)
-            Loss(model)._answer(event.x)
+            Scorer(model).answer(event.x)
             return True
         return False
 

@@ -1,32 +1,24 @@
-"""What the classifier and the regressor share: check, score, gate, learn."""
+"""What the classifier and the regressor share, as River and their users see it."""
 
 from __future__ import annotations
 
 import abc
 import copy
-import numbers
-import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, NoReturn, Self
+from typing import Any, ClassVar, Literal, Self
 
-from river import base, compose
+from river import base
 
-from online_curriculum import _arguments, _migration, _soundness, _storage
+from online_curriculum import _arguments, _migration, _storage
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
-from online_curriculum.gate._adaptive import AdaptiveRule
-from online_curriculum.gate._records import OnChange, OnDrop, Policy, own
-from online_curriculum.gate._rule import Trial
-from online_curriculum.learners import _feature_check, _weights
-from online_curriculum.learners._copy import Understudy
-from online_curriculum.pacing import Adaptive, Pacing, SelfPaced
-from online_curriculum.teachers import _restart
+from online_curriculum.gate._gate import core_of
+from online_curriculum.gate._records import OnChange, OnDrop, Policy
+from online_curriculum.learners._tutor import Tutor
+from online_curriculum.pacing import Adaptive, Pacing
 
 # Any other attribute is a setting, or a subclass's own.
-_INTERNAL = frozenset(
-    {"_gate", "_adaptive", "_drifts", "_features", "_understudy", "_follows_runs"}
-    | {"_asked", "_answer", "_uses_w", "_uses_paced_weight", "_picks_likeliest"}
-)
+_INTERNAL = ("_gate", "_tutor", "_picks_likeliest")
 
 
 class Learner(base.Wrapper[Any], base.Estimator):
@@ -88,25 +80,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
             on_change=on_change,
         )
         self._stand_behind(gate)
-        if isinstance(pacing, SelfPaced) and not self._uses_paced_weight:
-            self._warn_of_unused("self-paced weights, so it learns each admitted event in full")
+        self._tutor.warn_if_weights_are_lost()
 
     def _stand_behind(self, gate: Gate) -> None:
         self._gate = gate
-        model, rule, pacing = self.model, gate._rule, gate._settings["pacing"]
-        self._adaptive = rule if isinstance(rule, AdaptiveRule) else None
-        self._drifts = 0
-        self._features = _feature_check.FeatureCheck()
-        self._understudy: Understudy | None = None
-        self._follows_runs = not (isinstance(pacing, Adaptive) and pacing.wait)
-        # The ordinary features last predicted and the answer, unless the model has learned since.
-        self._asked: dict[Any, Any] | None = None
-        self._answer: Any = None
-        self._uses_w = _weights.uses_weights(model)
-        self._uses_paced_weight = _weights.uses_fractional_weights(model)
-        # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
-        last = model._last_step if type(model) is compose.Pipeline else model
-        self._picks_likeliest = type(last).predict_one is base.Classifier.predict_one
+        self._tutor = Tutor(self, core_of(gate), self._target_problem)
 
     @property
     def stats(self) -> Stats:
@@ -131,15 +109,25 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Offer an event to the gate, and learn whatever it releases."""
-        self._learn(Event(x, y, kwargs))
+        tutor = self._tutor
+        try:
+            if not kwargs and tutor.learns_at_once(x, y):
+                return
+        except Exception:
+            tutor.gate.report()
+            raise
+        tutor.take(Event(x, y, kwargs))
+        self._learn_released()
 
     def close_window(self) -> None:
         """Close the gate's window now, and learn whatever it releases."""
-        self._settle(self._gate.close_window)
+        self._tutor.close_window()
+        self._learn_released()
 
     def flush(self) -> None:
         """Settle every held event, as at the end of a stream. The learner stays usable."""
-        self._settle(self._gate.flush)
+        self._tutor.flush()
+        self._learn_released()
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -167,13 +155,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
             "format": _storage.FORMAT,
             "attributes": {name: v for name, v in vars(self).items() if name not in _INTERNAL},
             "gate": self._gate,
-            "drifts": self._drifts,
-            "features": self._features.to_state(),
-            "copy": self._understudy and self._understudy.to_state(),
+            **self._tutor.to_state(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_follows_runs" in state:  # A subclass has stored its attributes as they are.
+        if "_tutor" in state:  # A subclass has stored its attributes as they are.
             vars(self).update(state)
             return
         if "_gate" in state:
@@ -183,12 +169,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
         for name, value in state["attributes"].items():
             setattr(self, name, value)
         self._stand_behind(state["gate"])
-        self._drifts = state["drifts"]
-        self._features.restore(state["features"])
-        if state["copy"]:
-            self._understudy = Understudy(**state["copy"])
-        elif self._adaptive and (opening := self._adaptive.opening) and opening.tried:
-            self._rehearse(Trial(opening.tried, is_new=True))
+        self._tutor.restore(state)
 
     @property
     def _wrapped_model(self) -> Any:
@@ -198,117 +179,13 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def _target_problem(self, y: Any) -> str | None:
         """Why the model cannot learn `y`, if it cannot."""
 
-    @staticmethod
-    @abc.abstractmethod
-    def _loss(prediction: Any, y: Any, /) -> float:
-        """What `difficulty.Loss` makes of the model's own answer."""
+    def _learn_released(self) -> None:
+        tutor = self._tutor
+        if failure := tutor.teach(tutor.gate.hand_over()):
+            tutor.gate.report()
+            raise failure
 
-    def _learn(self, event: Event) -> None:
-        """`learn_one` for sources that tag their events."""
-        if problem := self._problem(event):
-            if self.when_invalid == "raise":
-                raise ValueError(f"{problem}; fix the event, or pass when_invalid='reject'")
-            self._gate._reject(event, f"invalid: {problem}")
-            return
-        gate = self._gate
-        trial = gate._take(event, self._score(event))
-        if trial or self._understudy:
-            self._rehearse(trial)
-        self._teach(gate._hand_over())
 
-    def _rehearse(self, trial: Trial | None) -> None:
-        """Keep the copy of the model in step with the rule's trial."""
-        assert self._adaptive
-        is_opening = self._adaptive.state == "warming_up"
-        if trial is None or not (is_opening or self._follows_runs):
-            self._understudy = None
-            return
-        if trial.is_new:
-            self._understudy = Understudy.of(self.model, is_opening)
-        if self._understudy:
-            self._understudy.learn(trial, self.model, self._adaptive.tamed, self._teach_one)
-
-    def _settle(self, step: Callable[[], list[Event]]) -> None:
-        if self.stats.state == "warming_up":  # That ends now, and its copy with it.
-            self._understudy = None
-        self._teach(step())
-
-    def _survive(self, step: Callable[..., object], *arguments: Any) -> Exception | None:
-        """Run a step for a source that must go on, and return the error if there is one."""
-        while True:
-            unscorable = self._gate._unscorable
-            try:
-                step(*arguments)
-                return None
-            except Exception as error:
-                # The gate rejects a held event only when it has failed to score it twice.
-                if self._gate._unscorable in (None, unscorable):
-                    return error
-
-    def _score(self, event: Event) -> float:
-        """An event that has just been predicted need not be predicted again."""
-        asked = self._asked
-        if asked and self.difficulty is None and type(event.x) is dict and event.x == asked:
-            return self._loss(self._answer, event.y)
-        return self._gate._score(event.x, event.y)
-
-    def _problem(self, event: Event) -> str | None:
-        if problem := self._target_problem(event.y):
-            return f"the target {problem}"
-        if event.kwargs:
-            w = event.kwargs.get("w", 1.0)
-            if not (isinstance(w, numbers.Real) and 0 <= float(w) <= _soundness.LARGEST):
-                return f"w must be a finite number of at least 0, not {w!r}"
-        if _soundness.plainly_valid(event.x):
-            self._features.example = own(event.x)
-            return None
-        return self._features.problem(self.model, event, self._teach_one)
-
-    def _teach(self, released: list[Event]) -> None:
-        """Learn all of `released`, even if the model raises on some."""
-        if self.restart_annealing and self._drifts != self._gate._ledger.drifts:
-            self._drifts = self._gate._ledger.drifts
-            _restart.restart_annealing(self.model)
-        failures = []
-        for event in released:
-            try:
-                self._teach_one(self.model, event)
-            except Exception as error:
-                failures.append((event, error))
-        self._asked = None
-        if failures:
-            self._fail(failures)
-
-    def _fail(self, failures: list[tuple[Event, Exception]]) -> NoReturn:
-        for event, error in failures:
-            self._gate._take_back(event, f"error: {error}")
-        self._gate._report()
-        raise failures[0][1]
-
-    def _teach_one(self, model: Any, event: Event) -> None:
-        if not event.kwargs and event.weight == 1.0:
-            model.learn_one(event.x, event.y)
-            return
-        kwargs = dict(event.kwargs)
-        if event.weight != 1.0 and self._uses_paced_weight:
-            kwargs["w"] = kwargs.get("w", 1.0) * event.weight
-        if not self._uses_w and kwargs.pop("w", 1.0) != 1.0:
-            self._warn_of_unused("sample weights, so w has no effect")
-        model.learn_one(event.x, event.y, **kwargs)
-
-    def _warn_of_unused(self, what: str) -> None:
-        warnings.warn(f"{_weights.final_step(self.model)} cannot use {what}", stacklevel=3)
-
-    def _is_plain(self, x: Any) -> bool:
-        """Whether the model itself answers, and `x` can reach it as it is."""
-        rule = self._adaptive
-        return rule is not None and not self._understudy and rule.limits.fit(x)
-
-    def _ready(self, x: Any) -> tuple[Any, Any]:
-        """The model that answers, and `x` as it should see it."""
-        understudy = self._understudy
-        model = understudy.model if understudy and understudy.answers else self.model
-        x = x if _soundness.plainly_valid(x) else _soundness.usable_features(x)
-        if self._adaptive:
-            x = self._adaptive.tamed(x if type(x) is dict else own(x), model is not self.model)
-        return model, x
+def tutor_of(learner: Learner) -> Tutor:
+    """The workings, for the rest of this package."""
+    return learner._tutor  # noqa: SLF001  # This module's own.

@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from river import base, compose, ensemble, forest, tree
+from river import base, ensemble, forest, tree
+
+from online_curriculum._river import final_step, wrapped
 
 # These take any keyword argument, and draw their own weights.
 _IGNORE_WEIGHTS = (
@@ -14,10 +16,6 @@ _IGNORE_WEIGHTS = (
     ensemble.SRPClassifier,
     ensemble.SRPRegressor,
 )
-
-
-def final_step(model: Any) -> Any:
-    return final_step(model._last_step) if isinstance(model, compose.Pipeline) else model
 
 
 def _parameters(model: Any) -> dict[str, inspect.Parameter]:
@@ -33,7 +31,7 @@ def uses_weights(model: Any) -> bool:
     if not takes_anything or isinstance(model, _IGNORE_WEIGHTS):
         return False
     if isinstance(model, base.Wrapper):
-        return uses_weights(model._wrapped_model)
+        return uses_weights(wrapped(model))
     if isinstance(model, base.WrapperEnsemble):
         return uses_weights(model.model)
     return True

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import os
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
 from online_curriculum import _reading
+from online_curriculum._engine import _files
 from online_curriculum._reading import Event, Record, Row, escape_cell
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.replay._settings import Settings
@@ -37,7 +37,7 @@ class Output:
     def flush(self, *, to_disk: bool = False) -> None:
         size, checksum = self._state.written.get(self._flag, (0, 0))
         data = self._text.getvalue().encode(errors="backslashreplace")
-        try:
+        with _files.naming(self._path):
             if self._file is None:
                 self._file = open(self._path, "ab" if size else "wb")  # noqa: SIM115
                 if size:
@@ -46,8 +46,6 @@ class Output:
             self._file.flush()
             if to_disk:
                 os.fsync(self._file.fileno())
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, self._path) from error
         self._state.written[self._flag] = size + len(data), zlib.crc32(data, checksum)
         self._text.seek(0)
         self._text.truncate()
@@ -55,9 +53,6 @@ class Output:
     def close(self) -> None:
         if self._file:
             self._file.raw.close()  # Whatever a failed write left in the buffer would fail again.
-
-    def _write_json(self, cells: dict[str, Any]) -> None:
-        self._text.write(json.dumps(cells, ensure_ascii=False, default=str) + "\n")
 
     def _check(self, size: int, checksum: int) -> None:
         left, found = size, 0
@@ -106,7 +101,7 @@ class Predictions(Output):
             "ungated_prediction": label(predictions[-1]),
         }
         if self._is_json:
-            self._write_json({name: cells[name] for name in self._header})
+            self._text.write(_files.json_line({name: cells[name] for name in self._header}))
         else:
             values = map(cells.get, self._header)
             self._csv.writerow([escape_cell(v) if type(v) is str else v for v in values])
@@ -127,6 +122,6 @@ class DeadLetters(Output):
     def write(self, row: Row, reason: str) -> None:
         letter = _reading.dead_letter(self._state.schema, row, reason)
         if self._is_json:
-            self._write_json(letter)
+            self._text.write(_files.json_line(letter))
         else:
             self._csv.writerow(_reading.csv_row(letter, self._header))

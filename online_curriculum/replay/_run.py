@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
-from online_curriculum._reading import Event, InputError, Log, Position, Record, Schema
+from online_curriculum import _options
+from online_curriculum._engine import _files
+from online_curriculum._reading import InputError, Log, Position, Schema
 from online_curriculum.replay import _saving
 from online_curriculum.replay._history import History
 from online_curriculum.replay._lane import Lane
@@ -16,7 +17,7 @@ from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._scores import new_scores
 from online_curriculum.replay._settings import Settings
-from online_curriculum.replay._state import State, Waiting
+from online_curriculum.replay._state import State
 
 # How often, in rows, output is written and progress is told.
 _TICK = 256
@@ -32,8 +33,8 @@ class Watcher:
 
 def run(settings: Settings, watcher: Watcher) -> Result:
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
-    state = _saving.resume(settings)
-    with contextlib.ExitStack() as cleanup:
+    with _files.exclusive(settings.checkpoint), contextlib.ExitStack() as cleanup:
+        state = _saving.resume(settings)
         position = state.position if state else None
         log = cleanup.enter_context(Log(settings.paths, settings.options, position))
         if settings.passes > 1 and not log.repeatable:
@@ -49,7 +50,7 @@ def run(settings: Settings, watcher: Watcher) -> Result:
 def _first_state(settings: Settings, schema: Schema) -> State:
     lanes = [Lane(new_scores(schema.task), new_scores(schema.task)) for _ in settings.recipes]
     history = History.start(len(lanes)) if settings.report else None
-    return State(settings.describe(), schema, schema.to_state(), lanes, history)
+    return State(_options.saved(settings), schema, schema.to_state(), lanes, history)
 
 
 def _warn(message: str) -> None:
@@ -86,48 +87,17 @@ class _Run:
         return result
 
     def _play(self, log: Log) -> None:
-        state, player = self._state, self._player
+        state, play = self._state, self._player.play
         self._last_whole_line = None
-        if self._settings.lag:
-            self._play_delayed(self._events(log))
-        else:
-            player.play(self._events(log))
-        if self._settings.passes > 1 and not state.log_end:
-            state.log_end = self._last_whole_line or log.position, log.position
-
-    def _play_delayed(self, events: Iterator[tuple[Record, Event]]) -> None:
-        from online_curriculum.replay import _delay  # River's `stream` is slow to import.
-
-        state = self._state
-
-        def waiting(row: Record, event: Event) -> Waiting:
-            moment = state.rows if event.time is None else event.time
-            if not state.waiting:
-                self._settings.check_first_time(moment)
-            tag = row.file, row.line, row.names, row.values
-            return Waiting(state.rows, moment, event.key, event.x, event.y, tag)
-
-        rows = ((waiting(*question), question) for question in events)
-        for row, question in _delay.interleave(rows, state.waiting, self._settings.lag):
-            if question:
-                self._player.ask(*question)
-            elif row.y is not None:
-                self._player.learn(row.key, row.x, row.y, row.tag)
-
-    def _events(self, log: Log) -> Iterator[tuple[Record, Event]]:
-        """The readable rows. When the next is asked for, the state is whole, and can be saved."""
-        state, read = self._state, self._state.schema.event
         due = state.rows + 1
         for row in log.rows(at_end=lambda: self._reach_end(log)):
-            state.rows = rows = state.rows + 1
-            try:
-                event = read(row)
-            except InputError as error:
-                self._player.reject(row, error)
-            else:
-                yield row, event  # type: ignore[misc]  # Only a record can be read.
-            if rows == due:
+            state.rows += 1
+            play(row)
+            if state.rows == due:
                 due = self._between_rows(log)
+        self._player.end_rows()
+        if self._settings.passes > 1 and not state.log_end:
+            state.log_end = self._last_whole_line or log.position, log.position
 
     def _between_rows(self, log: Log) -> int:
         """Do what is due after this row, and return the next row after which anything is."""
@@ -141,8 +111,7 @@ class _Run:
         if settings.checkpoint:
             every = settings.rows_between_saves(len(state.lanes[0].learners))
             if rows % every == 0 and not self._last_whole_line:
-                with self._ready_to_save(log):
-                    _saving.save(settings.checkpoint, state, _saving.freeze(state))
+                _saving.save(settings.checkpoint, state, self._freeze(log))
             periods.append(every)
         if rows % _TICK == 0:
             for output in self._player.outputs:
@@ -169,13 +138,12 @@ class _Run:
                 "model's; check the unit of --delay, and that the oldest row comes first"
             )
         if settings.checkpoint and state.passes_done + 1 == settings.passes:
-            with self._ready_to_save(log):
-                self._frozen = _saving.freeze(state)
+            self._frozen = self._freeze(log)
 
-    def _ready_to_save(self, log: Log) -> contextlib.AbstractContextManager[None]:
+    def _freeze(self, log: Log) -> bytes:
         self._flush()
         self._state.position = log.position
-        return self._player.detached()
+        return _saving.freeze(self._state)
 
     def _flush(self) -> None:
         for output in self._player.outputs:
@@ -188,7 +156,5 @@ class _Run:
         assert state.history
         state.history.finish(state.rows, state.lanes[0])
         page = _report.page(self._settings, result, state.history)
-        try:
+        with _files.naming(path):
             Path(path).write_bytes(page.encode(errors="backslashreplace"))
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, path) from error

@@ -11,18 +11,16 @@ import collections
 import os
 from typing import Any
 
-from online_curriculum import _migration, checkpoint
+from online_curriculum import _options, _sections
+from online_curriculum._engine import _saving
 from online_curriculum._reading import Log
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
-# Enough of a setting to recognise it in a one-line message.
-_SHOWN = 80
-
 
 def freeze(state: State) -> bytes:
-    return checkpoint._dumps(state.to_state())
+    return _sections.dumps(state.to_state())
 
 
 def served(state: State) -> Any:
@@ -32,12 +30,7 @@ def served(state: State) -> Any:
 
 
 def save(path: str, state: State, frozen: bytes) -> None:
-    ready = {"learner": served(state), "schema": state.schema.to_state()}
-    try:
-        checkpoint._write(path, ready | {"replay": {"state": frozen}})
-    except OSError as error:
-        reason = f"{error.strerror}; any earlier checkpoint is still whole"
-        raise OSError(error.errno, reason, path) from error
+    _saving.save(path, served(state), state.schema, replay={"state": frozen})
 
 
 def resume(settings: Settings) -> State | None:
@@ -45,17 +38,12 @@ def resume(settings: Settings) -> State | None:
     path = settings.checkpoint
     if path is None or not os.path.exists(path):
         return None
-    wanted = settings.describe()  # This imports the user's module, which unpickling needs.
-    section = checkpoint._read(path).get("replay")
+    wanted = _options.saved(settings)  # This imports the user's module, which unpickling needs.
+    section = _sections.read(path).get("replay")
     if section is None:
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
-    state = State.from_state(checkpoint._loads(section["state"], path))
-    for flag, saved in state.settings.items():
-        if not _migration.is_same_setting(saved, wanted.get(flag)):
-            raise CheckpointError(
-                f"{path} was made with different settings: {flag} was {_shown(saved)}, and is now "
-                f"{_shown(wanted.get(flag))}; give the same, or use a new checkpoint"
-            )
+    state = State.from_state(_sections.loads(section["state"], path))
+    _saving.check_settings(path, state.settings, wanted)
     return None if _is_outgrown(settings, state) else state
 
 
@@ -82,10 +70,3 @@ def _is_outgrown(settings: Settings, state: State) -> bool:
         if outgrown:
             next(rest.rows(), None)
         return outgrown
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, bool) or value in (None, []):
-        return "given" if value else "not given"
-    text = repr(value)
-    return text if len(text) <= _SHOWN else f"{text[: _SHOWN // 2]}...{text[-_SHOWN // 2 :]}"

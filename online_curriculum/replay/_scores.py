@@ -31,15 +31,15 @@ class Errors:
         batch = self.batch
         batch.append(y - prediction)
         if len(batch) == _BATCH:
-            self._take(batch)
+            self.take(batch)
             batch.clear()
 
     def metrics(self) -> Metrics:
         whole = dataclasses.replace(self, histogram=self.histogram.copy())
-        whole._take(self.batch)
+        whole.take(self.batch)
         if not whole.count:
             return dict.fromkeys(("MAE", "RMSE", "MedianAE"))
-        middle = whole._ranked((whole.count - 1) // 2) / 2 + whole._ranked(whole.count // 2) / 2
+        middle = whole.ranked((whole.count - 1) // 2) / 2 + whole.ranked(whole.count // 2) / 2
         values = {
             "MAE": whole.total / whole.count,
             "RMSE": math.sqrt(whole.squares / whole.count),
@@ -47,7 +47,7 @@ class Errors:
         }
         return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
-    def _take(self, batch: list[float]) -> None:
+    def take(self, batch: list[float]) -> None:
         errors = np.abs(np.array(batch, dtype=np.float64))
         errors[np.isnan(errors)] = np.inf
         self.count += len(errors)
@@ -57,7 +57,7 @@ class Errors:
         rounded = (errors.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
         self.histogram.update(rounded.tolist())
 
-    def _ranked(self, rank: int) -> float:
+    def ranked(self, rank: int) -> float:
         buckets = sorted(self.histogram)
         below = np.cumsum([self.histogram[bucket] for bucket in buckets])
         bucket = buckets[np.searchsorted(below, rank, side="right")]

@@ -4,25 +4,12 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
+from online_curriculum._engine import Waiting
 from online_curriculum._reading import Position, Schema
 from online_curriculum.replay._history import History
 from online_curriculum.replay._lane import Lane
-
-# A record's file, line, names and values: plain, because held events take it to live consumers.
-Tag = tuple[str, int, tuple[str, ...], Any]
-
-
-class Waiting(NamedTuple):
-    """A row that has been predicted, and whose label is yet to arrive."""
-
-    number: int
-    moment: float
-    key: str | None
-    x: dict[str, float]
-    y: Any
-    tag: Tag
 
 
 @dataclasses.dataclass

@@ -7,7 +7,7 @@ import io
 import pickle
 from typing import Any
 
-from online_curriculum import checkpoint
+from online_curriculum import _sections, checkpoint
 from online_curriculum.learners._learner import Learner
 from online_curriculum.spark._columns import Columns
 
@@ -41,7 +41,7 @@ def first_state(learner: Any) -> bytes:
             "learner must be a CurriculumClassifier or CurriculumRegressor, not "
             f"{type(learner).__name__}; wrap your model in one"
         )
-    _, _, pickled = checkpoint._dumps({"learner": learner}).partition(b"\n")
+    _, _, pickled = _sections.dumps({"learner": learner}).partition(b"\n")
     sections = _ExecutorUnpickler(io.BytesIO(pickled)).load()
     sections["learner"].when_invalid = "reject"
-    return checkpoint._dumps(sections)
+    return _sections.dumps(sections)

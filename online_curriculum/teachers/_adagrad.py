@@ -67,6 +67,6 @@ class AdaGrad(ScheduledTeacher):
             squares[feature] = after = before + gradient * gradient
             w[feature] -= rate * gradient / (epsilon + (before if lagged else after)) ** 0.5
 
-    def _restart(self) -> None:
-        super()._restart()
+    def restart(self) -> None:
+        super().restart()
         self._squares.clear()

@@ -40,7 +40,7 @@ class Annealing:
         rate = self.lr / (1.0 + (event - start) / self.halve_after) if event > start else self.lr
         return rate if rate > floor else floor
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         # A scheduler has no count of its own, so the next event that it is asked about starts it.
         self._started_at = None
 

@@ -49,7 +49,7 @@ class Teacher(optim.base.Optimizer, abc.ABC):
         """The rate for the event with this number."""
 
     @abc.abstractmethod
-    def _restart(self) -> None:
+    def restart(self) -> None:
         """Put the rate back to where it began, without moving any weight."""
 
     @property
@@ -133,9 +133,9 @@ class ScheduledTeacher(Teacher):
     def _rate(self, event: int) -> float:
         return self.lr if isinstance(self.lr, float) else self.lr.get(event)
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         if isinstance(self.lr, Annealing):
-            self.lr._restart()
+            self.lr.restart()
 
 
 class AnnealedTeacher(Annealing, Teacher):  # type: ignore[misc]

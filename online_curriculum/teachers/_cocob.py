@@ -92,6 +92,6 @@ class Cocob(Teacher):
             w[feature] = weight + (rate * pull - last_bet)
         self._last_features = list(g)
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self._accounts.clear()
         self._last_features = []

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from river import base, optim
 
+from online_curriculum import _river
+
 T = TypeVar("T")
 
 
@@ -68,5 +70,5 @@ def rate_or_schedule(name: str, value: Any) -> float | optim.base.Scheduler:
 
 def describe(instance: base.Base) -> str:
     """The constructor call. River's own `repr` would print the state of every feature."""
-    settings = (f"{name}={getattr(instance, name)!r}" for name in instance._get_params())
+    settings = (f"{name}={getattr(instance, name)!r}" for name in _river.parameters(instance))
     return f"{type(instance).__name__}({', '.join(settings)})"

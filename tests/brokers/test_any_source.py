@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 import os
 import re
@@ -310,7 +311,7 @@ def test_a_learner_keeps_its_own_callback(path, capsys):
         ({"metrics_port": 70_000}, "--metrics-port"),
         ({"metrics_host": "localhost"}, "needs --metrics-port"),
         ({"dead_letter": "letters.csv"}, "JSON Lines"),
-        ({"dead_letter": "model.ckpt"}, "would damage"),
+        ({"dead_letter": "model.ckpt"}, "would overwrite"),
         ({"dead_letter": "nowhere/letters.jsonl"}, "does not exist"),
     ],
 )
@@ -319,6 +320,17 @@ def test_a_bad_argument_changes_nothing(path, monkeypatch, arguments, message):
     with pytest.raises(ValueError, match=message):
         run(Listed([]), path, **arguments)
     assert not list(path.parent.iterdir())
+
+
+def test_a_failed_write_of_dead_letters_names_the_file(path, monkeypatch):
+    def full(descriptor):
+        if os.fstat(descriptor).st_ino == letters_file.stat().st_ino:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    (letters_file := path.with_name("letters.jsonl")).touch()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*letters\.jsonl"):
+        run(Listed(payloads(200)), path, dead_letter=letters_file)
 
 
 async def test_operators_see_the_same_figures_in_the_log_and_the_metrics(path, caplog, prometheus):

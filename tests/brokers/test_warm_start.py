@@ -1,9 +1,11 @@
 import json
 
 import pytest
-from river import linear_model, preprocessing
+from river import linear_model, optim, preprocessing
 
-from online_curriculum import CurriculumRegressor, Event, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
+from online_curriculum._engine import Engine
+from online_curriculum._reading import Event
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.replay import replay
 from tests.brokers.helpers import HOLDING, Listed, fingerprint, letters, payloads, rows, run, saved
@@ -48,6 +50,33 @@ def test_a_warm_start_from_a_consumer_forgets_its_name_and_positions(path, tmp_p
     assert saved(path)["name"] != saved(first)["name"]
 
 
+@pytest.mark.parametrize("taken", [50, 200], ids=["still sampling", "learning"])
+def test_a_warm_start_takes_none_of_the_other_consumers_messages(path, tmp_path, taken):
+    run(Listed(rows(200)), first := tmp_path / "first")
+    sections = _sections.read(first)
+    message = "list", 900, {"a": 1.0, "y": 2.0}, None
+    own = {"waiting": [message], "predictions": [("list", 899, b"{}", None)], "lost": 3}
+    if taken < 100:
+        own |= {"has_learner": False, "sample": [message], "unreadable": 1}
+        sections["schema"] = None
+    sections["consume"] |= own
+    _sections.write(first, sections)
+    learner = run(source := Listed(rows(120, seed=1)), path, warm_start=first, predictions="out")
+    assert learner.stats.seen == 120 + (200 if taken >= 100 else 0)
+    assert [prediction["offset"] for prediction in source.published] == list(range(120))
+    assert saved(path)["lost"] == 0
+
+
+def test_a_rate_that_river_prints_the_same_is_still_another(path):
+    def model(rate):
+        return linear_model.LinearRegression(optim.SGD(rate))
+
+    run(Listed(rows(200)), path, model=model(1e-5))
+    run(Listed([]), path, model=model(1e-5))
+    with pytest.raises(CheckpointError, match=r"1\.4e-05"):
+        run(Listed([]), path, model=model(1.4e-5))
+
+
 def test_live_messages_need_no_time_column(log, path):
     replay(log, "y", checkpoint=path, time="id", gate=False)
     assert run(Listed([{"a": 1, "b": 2, "y": 0}]), path).stats.learned == 601
@@ -58,7 +87,7 @@ def test_an_event_held_before_the_warm_start_can_become_a_dead_letter(path, tag)
     model = preprocessing.StandardScaler() | linear_model.LinearRegression()
     closed = pacing.Competence(0, 0)
     learner = CurriculumRegressor(model, closed, warmup=0, capacity=1, when_full="drop")
-    learner._learn(Event({"a": 0.5}, 99.0, tag=tag))
+    Engine([{None: learner}]).play(Event({"a": 0.5}, 99.0), tag)
     assert learner.stats.held == 1
     checkpoint.save(learner, path)
     run(Listed([{"a": 0.1, "y": 1000 + n} for n in range(3)]), path)

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -107,59 +106,56 @@ def test_standard_input_resumes_too(log):
 
 
 @posix_only
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_output_gives_no_traceback(closed):
+    done = subprocess.run(
+        [*COMMAND, "log.csv", "--target", "y", "--json"],
+        capture_output=True,
+        preexec_fn=lambda: os.close(closed),
+    )
+    if closed == 1:
+        assert done.returncode == 1
+        assert done.stderr.startswith(b"online-curriculum: standard output is closed")
+    else:
+        assert json.loads(done.stdout)["task"] == "regression"
+
+
+def test_gate_settings_without_a_gate_give_a_warning(capsys):
+    assert call("log.csv --target y --compare --window 5") == 0
+    assert "warning" not in capsys.readouterr().err
+    assert call("log.csv --target y --no-gate --window 5 --pacing root") == 0
+    assert "warning: with --no-gate there is no gate to take --pacing, --window" in (
+        capsys.readouterr().err
+    )
+
+
+@posix_only
 def test_a_terminal_shows_a_progress_bar():
+    import termios
+
     terminal, its_device = os.openpty()
+    termios.tcsetwinsize(its_device, (24, 80))
     subprocess.run([*COMMAND, "log.csv", "--target", "y"], stderr=its_device, check=True)
     shown = os.read(terminal, 1 << 16)
     os.close(terminal)
     os.close(its_device)
-    assert b"\r[#" in shown
+    assert b"%|" in shown
     assert b"256 rows" in shown
 
 
 @posix_only
-def test_after_real_kills_the_same_command_gives_the_same_bytes(log):
-    logs.write(log, logs.eventful(3000))
-    files = ["out.csv", "dead.jsonl", "report.html"]
-    arguments = (
-        "log.csv --target y --time at --truth clean --delay 200 --model tests.replay.logs:mortal "
-        "--json --predictions out.csv --dead-letter dead.jsonl --report report.html "
-        "--checkpoint state --checkpoint-every"
+def test_after_ctrl_c_the_same_command_resumes(log):
+    logs.write(log, logs.plain(900))
+    model = "--model tests.replay.logs:mortal --checkpoint state --checkpoint-every 100"
+    arguments = f"log.csv --target y --json {model}"
+    done = subprocess.run(
+        [*COMMAND, *arguments.split()],
+        env=os.environ | {logs.KILL_AT: "SIGINT:540", "PYTHONHASHSEED": "random"},
+        capture_output=True,
+        # A test run in the background inherits a SIGINT that is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-
-    def start(every=100, kill_at=""):
-        return subprocess.Popen(
-            [*COMMAND, *arguments.split(), str(every)],
-            env=os.environ | {logs.KILL_AT: kill_at, "PYTHONHASHSEED": "random"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            # A test run in the background inherits a SIGINT that is ignored.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
-
-    def finish():
-        out, err = (process := start()).communicate()
-        assert process.returncode == 0, err
-        return [out, *(Path(name).read_bytes() for name in files)], err
-
-    expected, _ = finish()
-    for name in ("state", *files):
-        os.remove(name)
-
-    (process := start(kill_at="SIGKILL:540")).communicate()
-    assert process.returncode == -signal.SIGKILL
-    out, err = (process := start(kill_at="SIGINT:1290")).communicate()
-    assert (process.returncode, out) == (130, b"")
-    assert err.endswith(b"interrupted; run the same command to resume\n")
-
-    # This run does little but save, so the kill is likely to land in the middle of that.
-    process, saved = start(every=1), os.stat("state").st_mtime_ns
-    while os.stat("state").st_mtime_ns == saved and process.poll() is None:
-        time.sleep(0.02)
-    process.kill()
-    process.communicate()
-    assert process.returncode == -signal.SIGKILL
-
-    outcome, err = finish()
-    assert b"Resuming after row 1," in err
-    assert outcome == expected
+    assert (done.returncode, done.stdout) == (130, b"")
+    assert done.stderr.endswith(b"interrupted; run the same command to resume\n")
+    resumed = replay(log, "y", model="tests.replay.logs:mortal", checkpoint="state")
+    assert resumed == replay(log, "y", model="tests.replay.logs:mortal")

@@ -8,7 +8,7 @@ import signal
 
 from river import base, linear_model, preprocessing
 
-from online_curriculum.learners._weights import final_step
+from online_curriculum._river import final_step
 
 SPIKE = -9999.0
 KILL_AT = "ONLINE_CURRICULUM_TEST_KILL_AT"

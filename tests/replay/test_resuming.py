@@ -4,11 +4,12 @@ import pickle
 from pathlib import Path
 
 import pytest
-from river import linear_model, optim
+from river import ensemble, linear_model, optim, preprocessing
 
-from online_curriculum import checkpoint
+from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
+from online_curriculum._engine import Engine
 from online_curriculum._reading import Schema
-from online_curriculum.replay import _player, replay
+from online_curriculum.replay import replay
 from tests.replay import logs
 
 FILES = {"predictions": "out.csv", "dead_letter": "dead.csv", "report": "report.html"}
@@ -44,15 +45,15 @@ def predicted(monkeypatch):
     class Lines(list):
         limit = None
 
-    lines, predict = Lines(), _player.Player._predict
+    lines, predict = Lines(), Engine.step
 
-    def spy(self, row, event):
+    def spy(self, row, number):
         if len(lines) == lines.limit:
             raise KeyboardInterrupt
         lines.append(row.line)
-        return predict(self, row, event)
+        return predict(self, row, number)
 
-    monkeypatch.setattr(_player.Player, "_predict", spy)
+    monkeypatch.setattr(Engine, "step", spy)
     return lines
 
 
@@ -123,7 +124,7 @@ def test_the_saved_learner_is_ready_to_serve(is_finished, predicted):
             run(delay=100)
     learner = checkpoint.load("state")
     assert b"online_curriculum.replay" not in pickle.dumps(learner)
-    schema = Schema.from_state(checkpoint._read("state")["schema"])
+    schema = Schema.from_state(_sections.read("state")["schema"])
     x = schema.event({"a": 1, "b": 0, "site": "N", "at": 0}).x
     assert learner.predict_one(x) == learner.predict_one({"a": 1, "b": 0, "site": "N"})
     assert learner.predict_one(x | {"shade": "r"}) == pytest.approx(7, abs=0.3)
@@ -157,6 +158,48 @@ def test_different_settings_are_refused(change, message):
     assert snapshot() == before
 
 
+def linear(rate):
+    return linear_model.LinearRegression(optim.SGD(rate))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda value: {"model": linear(value)},
+        lambda value: {"model": preprocessing.StandardScaler() | linear(value)},
+        lambda value: {"model": ensemble.EWARegressor([linear(0.01), linear(value)])},
+        lambda value: {"model": CurriculumRegressor(linear(0.01), pacing.Competence(0.5, value))},
+        lambda value: {"teacher": optim.SGD(value)},
+        lambda value: {"pacing": pacing.Competence(0.5, value)},
+    ],
+)
+def test_numbers_that_river_prints_the_same_are_told_apart(options):
+    logs.write("log.csv", logs.plain(60))
+    for _ in range(2):
+        replay("log.csv", "y", checkpoint="state", **options(1e-5))
+    with pytest.raises(checkpoint.CheckpointError, match=r"was .*1e-05.* is now .*1\.4e-05"):
+        replay("log.csv", "y", checkpoint="state", **options(1.4e-5))
+
+
+def test_a_second_replay_on_one_checkpoint_is_refused_and_changes_nothing(monkeypatch):
+    logs.write("log.csv", logs.eventful(600))
+    expected, step, refusals = unbroken(), Engine.step, []
+    os.symlink("state", "other name")
+
+    def interfere(self, row, number):
+        if number == 400:
+            before = snapshot()
+            with pytest.raises(checkpoint.CheckpointError, match="is using other name") as refusal:
+                run(checkpoint="other name")
+            refusals.append(refusal)
+            assert snapshot() == before
+        return step(self, row, number)
+
+    monkeypatch.setattr(Engine, "step", interfere)
+    assert run() == expected
+    assert len(refusals) == 1
+
+
 @pytest.mark.parametrize("passes", [1, 2])
 @pytest.mark.parametrize("edit", [lambda rows: rows[:-9], lambda rows: rows[::-1]])
 def test_a_different_log_is_refused(edit, passes):
@@ -172,7 +215,7 @@ def test_a_different_log_is_refused(edit, passes):
 def test_a_checkpoint_that_no_replay_wrote_or_a_newer_one_is_refused():
     logs.write("log.csv", logs.eventful(100))
     run()
-    sections = checkpoint._read("state")
+    sections = _sections.read("state")
     Path("state").write_bytes(Path("state").read_bytes().replace(b'"format": 2', b'"format": 3', 1))
     with pytest.raises(checkpoint.CheckpointError, match="newer"):
         run()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import base, compose, dummy, stats
 
-from online_curriculum import CurriculumRegressor, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
 from online_curriculum.spark import _columns, _job, learn_by_key
 from online_curriculum.spark._keyed import Keyed
 from tests.spark import sensors
@@ -183,7 +183,7 @@ def test_a_trained_learner_is_the_start_and_its_own_held_events_are_no_rows():
 
 
 def test_state_from_a_newer_release_is_refused():
-    state = checkpoint._dumps({"learner": open_gate()}).replace(b'"format": 2', b'"format": 3', 1)
+    state = _sections.dumps({"learner": open_gate()}).replace(b'"format": 2', b'"format": 3', 1)
     with pytest.raises(checkpoint.CheckpointError, match="upgrade"):
         Keyed(Run().job, state)
 

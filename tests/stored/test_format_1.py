@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum import _migration, checkpoint, pacing
+from online_curriculum import _migration, _sections, checkpoint, pacing
 from tests.stored import states
 
 FOLDER = Path(__file__).with_name("v1-states")
@@ -98,8 +98,8 @@ def test_every_retired_class_is_in_some_stored_file(monkeypatch):
 
     monkeypatch.setattr(_migration._Unpickler, "find_class", spy)
     for path in [*FOLDER.glob("*.ckpt"), *FOLDER.with_name("v1").glob("*.ckpt")]:
-        if replay := checkpoint._read(path).get("replay"):
-            checkpoint._loads(replay["state"], path.name)
+        if replay := _sections.read(path).get("replay"):
+            _sections.loads(replay["state"], path.name)
     for path in FOLDER.glob("*.pickle"):
         with path.open("rb") as file:
             _migration._Unpickler(file).load()

@@ -97,10 +97,9 @@ class Kinds(Part):
 
     def _is_too_late(self, event: Event, limits: Limits) -> bool:
         """A regressor takes a wild value soon or never, for the reason given at `_MARKED`."""
-        names = limits.wild(event.x).keys() if limits.has_quantities else None
-        return bool(names) and (
-            sum(names <= limits.wild(x).keys() for x, *_ in self.suspects) > _MEMORY // _MARKED
-        )
+        if not (limits.has_quantities and (names := limits.wild(event.x).keys())):
+            return False
+        return sum(names <= limits.wild(x).keys() for x, *_ in self.suspects) > _MEMORY // _MARKED
 
     def _gap(
         self, name: Hashable, members: list[_Suspect], is_like: _Test, limits: Limits

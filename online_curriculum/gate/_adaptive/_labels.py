@@ -56,7 +56,7 @@ class Labels(Part):
     def weigh(self, event: Event) -> bool:
         """Count the evidence of a run, and say whether the event is in one."""
         if event.y in self.familiar:
-            if event._score < TOSS_UP:
+            if event.score < TOSS_UP:
                 evidence = math.log(_RUN_ACCURACY)
             else:
                 usual = max(self.error_rate, _LEAST_ERRORS)
@@ -80,8 +80,8 @@ class Labels(Part):
 
     def admits(self, event: Event) -> bool:
         """Put an event on record, and say whether its label is believed."""
-        self.record.append((event.y, event._score))
-        if event._score <= self.ceiling or event.y not in self.familiar:
+        self.record.append((event.y, event.score))
+        if event.score <= self.ceiling or event.y not in self.familiar:
             return True
         self.owed += self.share
         if self.owed < 1:

@@ -75,8 +75,8 @@ class Limits(Part):
         return 0.0 if target is None else _band.excess(self.target, target)
 
     def score_excess(self, event: Event) -> float:
-        is_high = self.has_own_score and event._score > self.score[1]
-        return _band.excess(self.score, event._score) if is_high else 0.0
+        is_high = self.has_own_score and event.score > self.score[1]
+        return _band.excess(self.score, event.score) if is_high else 0.0
 
     def fit(self, x: Any) -> bool:
         """Whether every feature has a band and is inside it, and so is a sound number too."""
@@ -125,7 +125,7 @@ class Limits(Part):
 
     def remember_target(self, event: Event, is_trusted: bool = False) -> None:
         # An untrained model is nearer to some spikes than to the rest, and they must widen nothing.
-        is_usual = self.target_excess(event) <= 1 or event._score <= _band.reach(self.target) / 2
+        is_usual = self.target_excess(event) <= 1 or event.score <= _band.reach(self.target) / 2
         if (is_trusted or is_usual) and (target := self.target_of(event)) is not None:
             self.targets.append(target)
 
@@ -161,7 +161,7 @@ class Limits(Part):
                 memory.popleft()
         for event in events:
             self.remember(event, is_trusted=True)
-        self.measure(scores=[event._score for event in events])
+        self.measure(scores=[event.score for event in events])
         self.cover(event.x for event in events)
 
     def cover(self, xs: Iterable[Any]) -> None:

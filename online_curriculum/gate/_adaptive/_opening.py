@@ -34,7 +34,7 @@ class Opening(Part):
         target = limits.target_of(event)
         self.moves += not (self.events and target is not None and target == self.events[-1].y)
         self.events.append(event)
-        self.expected = max(self.expected, _band.FEW * abs(event._prediction or 0.0))
+        self.expected = max(self.expected, _band.FEW * abs(event.prediction or 0.0))
         start, is_new = len(self.events) - 1, not self.tried
         if self.moves >= self.measure_at:
             self.measure_at = self.moves + self.moves // _band.FEW + 1
@@ -54,9 +54,9 @@ class Opening(Part):
     def measure(self, limits: Limits) -> None:
         targets = [limits.target_of(event) for event in self.events if self._is_expected(event)]
         # If a trained model finds them all absurd, it is the one to go by.
-        values = targets or [event._prediction for event in self.events]
+        values = targets or [event.prediction for event in self.events]
         limits.target = _band.of_unjudged(value for value in values if value is not None)
-        limits.score = _band.of_unjudged(event._score for event in self.events)
+        limits.score = _band.of_unjudged(event.score for event in self.events)
         limits.features = {}
         limits.cover(event.x for event in self.events)
 

@@ -16,8 +16,8 @@ import collections
 from collections.abc import Mapping
 from typing import Any
 
+from online_curriculum._scoring import Scorer
 from online_curriculum._storage import Part
-from online_curriculum.difficulty import Loss
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._kinds import Kinds
 from online_curriculum.gate._adaptive._labels import TOSS_UP, Labels
@@ -35,17 +35,17 @@ _WAIT = 180
 
 class AdaptiveRule(Part):
     def __init__(
-        self, difficulty: Any, wait: int | None, warmup: int, capacity: int, max_hold: int
+        self, scorer: Scorer | None, wait: int | None, warmup: int, capacity: int, max_hold: int
     ) -> None:
+        """Without a `scorer`, the score is the user's own."""
         wait = wait or _WAIT
-        is_loss = isinstance(difficulty, Loss)
-        classifies = is_loss and difficulty._classifies
-        self.limits = Limits(has_quantities=not classifies, has_own_score=not is_loss)
+        classifies = bool(scorer and scorer.classifies)
+        self.limits = Limits(has_quantities=not classifies, has_own_score=not scorer)
         self.kinds = Kinds()
         self.run = Run(wait, capacity)
-        self.labels = Labels(difficulty._counts_labels) if classifies else None
+        self.labels = Labels(scorer.counts_labels) if scorer and classifies else None
         self.one_offs = OneOffs() if classifies else None
-        self.lag = Lag(wait) if is_loss and not classifies else None
+        self.lag = Lag(wait) if scorer and not classifies else None
         self.opening = Opening(warmup, min(max(warmup, wait), capacity)) if warmup else None
         self.max_hold = max_hold
         self.competence = 1.0
@@ -99,7 +99,7 @@ class AdaptiveRule(Part):
             joining = self._take_suspect(event, is_stuck, verdict)
         else:
             self._take_ordinary(event, verdict)
-            joining = [event] if event._suspicion != "label" or self._label_run else []
+            joining = [event] if event.suspicion != "label" or self._label_run else []
         self.arrived += 1
         self.held_back += event not in verdict.release
         if self.is_on_trial or self.is_quarantined or self.run.lead or self._label_run:
@@ -136,7 +136,7 @@ class AdaptiveRule(Part):
 
     def _rate(self, event: Event) -> None:
         scores = self.ranked_scores
-        event.difficulty = bisect.bisect_left(scores, event._score) / len(scores)
+        event.difficulty = bisect.bisect_left(scores, event.score) / len(scores)
 
     def _is_suspect(self, event: Event, arriving: bool) -> bool:
         """A suspect is marked with what makes it one."""
@@ -156,7 +156,7 @@ class AdaptiveRule(Part):
         )
         if not (is_far or has_wild_feature):
             return False
-        event._suspicion = "target" if is_far else "feature"
+        event.suspicion = "target" if is_far else "feature"
         return True
 
     def _is_foreseen(self, event: Event, arriving: bool, has_wild_feature: bool) -> bool:
@@ -164,16 +164,16 @@ class AdaptiveRule(Part):
         limits, target = self.limits, float(event.y)
         half_way = abs(target - limits.target[1]) / 2
         if has_wild_feature:  # That throws a prediction anywhere, so a near miss may be luck.
-            is_close = event._score + _band.reach(limits.target) < half_way
+            is_close = event.score + _band.reach(limits.target) < half_way
             return is_close and arriving and not limits.has_own_score
-        if event._score < (_band.FEW * limits.score[1] if limits.has_own_score else half_way):
+        if event.score < (_band.FEW * limits.score[1] if limits.has_own_score else half_way):
             return True
         return arriving and limits.has_crept(target)
 
     def _take_suspect(self, event: Event, is_stuck: bool, verdict: Verdict) -> list[Event]:
         self.streak += 1
         if is_stuck:
-            event._suspicion = "target"
+            event.suspicion = "target"
         elif self.kinds.discover(event, self.streak, self.limits) and not self.limits.wild(event.x):
             self._take_ordinary(event, verdict)
             return [event]
@@ -185,10 +185,10 @@ class AdaptiveRule(Part):
         self.streak = 0
         self.run.ordinary(event)
         self.limits.remember(event)
-        self.scores.append(event._score)
-        event._suspicion = "overdue"
+        self.scores.append(event.score)
+        event.suspicion = "overdue"
         if self.labels and (self.labels.weigh(event) or not self.labels.admits(event)):
-            event._suspicion = "label"
+            event.suspicion = "label"
         else:
             verdict.release.append(event)
 
@@ -209,7 +209,7 @@ class AdaptiveRule(Part):
             verdict.drop, rest = labels.end_run()
             verdict.release += filter(labels.admits, rest)
             for dropped in verdict.drop:
-                dropped._suspicion = "burst"
+                dropped.suspicion = "burst"
         if has_drifted and self.lag:
             self.lag.forget()
         verdict.changes = self._changes(has_drifted)
@@ -259,9 +259,9 @@ class AdaptiveRule(Part):
         in_run, cleared = set(self._label_run), []
         for event in sorted(held, key=lambda event: event.index):
             self._rate(event)
-            if event._suspicion == "label":
+            if event.suspicion == "label":
                 # Only on agreement: releasing all that sank under the ceiling undoes the gain.
-                if event._score < TOSS_UP and event not in in_run:
+                if event.score < TOSS_UP and event not in in_run:
                     cleared.append(event)
             elif not self._is_suspect(event, arriving=False) or (
                 self.one_offs and self.one_offs.explain(event, self.now, self.limits)

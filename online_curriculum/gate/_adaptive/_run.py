@@ -137,7 +137,7 @@ class Run(Part):
                 self.distance += abs(target - limits.target[1]) / reach
                 self.count += 1
             self.last_target = target
-        is_steady = event._suspicion == "target" and not self.is_erratic
+        is_steady = event.suspicion == "target" and not self.is_erratic
         pace = 1.0 if is_steady else self.wait / self.longest_wait
         self.waited += pace
         self.relief = min(_RELIEF, pace)

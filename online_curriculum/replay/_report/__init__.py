@@ -9,6 +9,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 
+from online_curriculum import _options
 from online_curriculum._reading._rows import printable
 from online_curriculum.replay import _summary
 from online_curriculum.replay._history import History, Stretch, Tally
@@ -167,6 +168,7 @@ def _details(settings: Settings, result: Result) -> Iterator[str]:
     yield "<details><summary>How each column was read</summary>"
     yield _table("columns", ("column", "read as"), result.columns.items())
     yield "</details><details><summary>Settings</summary>"
-    given = [(flag, value) for flag, value in settings.describe().items() if value]
+    saved = _options.saved(settings).items()
+    given = [(flag, v[0] if isinstance(v, tuple) else v) for flag, v in saved if v]
     yield _table("settings", ("flag", "value"), given)
     yield "</details>"

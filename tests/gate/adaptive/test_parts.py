@@ -75,7 +75,7 @@ def events_until_it_lasts(targets):
     run, limits = Run(wait=200, capacity=5000), usual_limits()
     for index, target in enumerate(targets):
         event = Event({}, target, index=index)
-        event._suspicion = "target"
+        event.suspicion = "target"
         if limits.target_excess(event) > 1:
             run.suspect(event, limits, run.is_stuck(event, limits))
         else:
@@ -132,7 +132,7 @@ def test_a_tail_is_a_few_different_values(values, is_tail):
 
 def labelled(label, loss):
     event = Event({}, label)
-    event._score = loss
+    event.score = loss
     return event
 
 
@@ -177,4 +177,4 @@ def test_a_run_of_errors_finds_where_it_ended():
         labels.weigh(labelled(1, loss))
     assert not labels.lead
     burst, rest = labels.end_run()
-    assert (burst[-1]._score, [event._score for event in rest]) == (1, [0] * 6)
+    assert (burst[-1].score, [event.score for event in rest]) == (1, [0] * 6)

@@ -1,0 +1,96 @@
+"""Labels that arrive late, in the order of River's `stream.simulate_qa`.
+
+River keeps its queue inside a generator, where no checkpoint reaches, so this has its own.
+"""
+
+from __future__ import annotations
+
+import datetime
+import heapq
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+from online_curriculum import _arguments
+from online_curriculum._reading import Event
+
+# Each waiting row is kept in memory, and in every checkpoint.
+MAX_WAITING = 1_000_000
+
+_DELAY = re.compile(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)")
+_SECONDS = {"ms": 0.001} | {
+    spelling: seconds
+    for spellings, seconds in (
+        ("s sec second seconds", 1),
+        ("m min minute minutes", 60),
+        ("h hour hours", 3600),
+        ("d day days", 86400),
+        ("w week weeks", 604800),
+    )
+    for spelling in spellings.split()
+}
+# In seconds since 1970 this is the year 5138, and in milliseconds it is 1973.
+_LATEST_SECONDS = 1e11
+
+
+class Delay(NamedTuple):
+    # In the time column's unit (seconds for dates), or in rows without one.
+    lag: float
+    is_duration: bool
+
+    @classmethod
+    def parse(cls, given: str | float | datetime.timedelta | None) -> Self:
+        delay, is_duration = given or 0, False
+        if isinstance(delay, datetime.timedelta):
+            delay, is_duration = delay.total_seconds(), True
+        elif isinstance(delay, str):
+            match = _DELAY.fullmatch(delay.strip().lower())
+            if not match or (match[2] and match[2] not in _SECONDS):
+                raise ValueError(
+                    f"--delay is {delay!r}; give a number of rows, or with --time a duration "
+                    "such as 30s, 15m, 2h or 7d"
+                )
+            delay, is_duration = float(match[1]) * _SECONDS.get(match[2], 1), bool(match[2])
+        return cls(_arguments.number("--delay", delay, 0), is_duration)
+
+
+class Waiting(NamedTuple):
+    """A row that has been predicted, and whose label is yet to arrive."""
+
+    number: int
+    moment: float
+    key: str | None
+    x: dict[str, float]
+    y: Any
+    tag: Any
+
+
+class LateLabels:
+    """`waiting` is the whole state, by row number, and is kept up to date for checkpoints."""
+
+    def __init__(self, delay: Delay, waiting: dict[int, Waiting]) -> None:
+        self._delay, self._waiting = delay, waiting
+        self._queue = sorted((row.moment + delay.lag, row.number) for row in waiting.values())
+
+    def add(self, number: int, event: Event, tag: Any) -> list[Waiting]:
+        """Let a row wait, and return those whose labels arrive before it is predicted."""
+        moment, lag = number if event.time is None else event.time, self._delay.lag
+        # Over times in milliseconds, a duration would be 1,000 times too short.
+        if self._delay.is_duration and not self._waiting and moment > _LATEST_SECONDS:
+            raise ValueError(
+                f"--time starts at {moment:.0f}, which is too large for seconds; give --delay in "
+                f"the column's own unit ({lag * 1000:.0f} for milliseconds), or pass --date-format"
+            )
+        arrived = list(self.due(moment))
+        self._waiting[number] = Waiting(number, moment, event.key, event.x, event.y, tag)
+        heapq.heappush(self._queue, (moment + lag, number))
+        if len(self._waiting) > MAX_WAITING:
+            raise ValueError(
+                f"more than {MAX_WAITING:,} rows are waiting for their labels; "
+                "check --time, or give a shorter --delay"
+            )
+        return arrived
+
+    def due(self, moment: float) -> Iterator[Waiting]:
+        while self._queue and self._queue[0][0] <= moment:
+            yield self._waiting.pop(heapq.heappop(self._queue)[1])

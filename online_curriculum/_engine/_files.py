@@ -1,0 +1,76 @@
+"""The files that a run writes: checked first, locked meanwhile, and named when they fail."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from online_curriculum._reading import STDIN
+from online_curriculum._storage import CheckpointError
+
+
+def check_outputs(
+    outputs: Mapping[str, str | None], checkpoint: str | None, inputs: Mapping[str, str]
+) -> None:
+    """`outputs` are paths by flag, and `inputs` say what each path that must be kept is."""
+    owners = {_identity(path): owner for path, owner in inputs.items()}
+    if checkpoint is not None:
+        real = os.path.realpath(checkpoint)
+        beside = {"--checkpoint's draft": f"{real}.partial", "--checkpoint's lock": f"{real}.lock"}
+        outputs = {"--checkpoint": checkpoint, **beside, **outputs}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if path in (STDIN, "") or os.path.isdir(path):
+            raise ValueError(f"{flag} is {path!r}; give the name of a file")
+        if not Path(path).resolve().parent.is_dir():
+            raise ValueError(f"{flag} {path}: its folder does not exist; create it first")
+        if os.path.exists(path) and not os.path.isfile(path):
+            if checkpoint:
+                raise ValueError(f"{flag} {path} must be an ordinary file, to be resumed")
+        elif (owner := owners.setdefault(_identity(path), flag)) != flag:
+            raise ValueError(f"{flag} {path} would overwrite {owner}; choose another name")
+
+
+@contextlib.contextmanager
+def exclusive(checkpoint: str | None) -> Iterator[None]:
+    """Refuse a second run, which would overwrite the first one's checkpoint and outputs."""
+    with contextlib.ExitStack() as held:
+        if checkpoint is not None:
+            lock = filelock.FileLock(f"{os.path.realpath(checkpoint)}.lock", timeout=0)
+            try:
+                held.enter_context(lock)
+            except filelock.Timeout:
+                raise CheckpointError(
+                    f"another consumer or replay is using {checkpoint}; "
+                    "wait for it to end, or give each its own checkpoint"
+                ) from None
+        yield
+
+
+@contextlib.contextmanager
+def naming(path: str, remark: str = "") -> Iterator[None]:
+    """The error from a full disk does not say which file was being written."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"{error.strerror}{remark}", path) from error
+
+
+def json_line(cells: Mapping[str, Any]) -> str:
+    return json.dumps(cells, ensure_ascii=False, default=str) + "\n"
+
+
+def _identity(path: str) -> object:
+    """The same for all names of one file: links, and standard input redirected from it."""
+    try:
+        status = os.fstat(0) if path == STDIN else os.stat(path)
+    except OSError:
+        return os.path.normcase(os.path.realpath(path))
+    return status.st_dev, status.st_ino

@@ -1,0 +1,243 @@
+"""The one loop: read a row, predict it, learn it, and say what became of every event."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, Literal
+
+from online_curriculum import _reading
+from online_curriculum._engine._delay import LateLabels
+from online_curriculum._reading import BadRow, InputError, Record, Row, Schema, read_message
+from online_curriculum.gate import Event
+from online_curriculum.gate._records import Change, Report, Unlearned
+from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum.learners._tutor import Tutor
+
+Key = str | None
+Status = Literal["learned", "held", "dropped", "rejected", "unlabelled", "waiting"]
+
+# Every key's learner is kept in memory and written to each checkpoint.
+MAX_KEYS = 10_000
+
+
+@dataclasses.dataclass(slots=True)
+class Outcome:
+    """What a step did. Apart from the predictions and errors, it speaks of the first lane."""
+
+    # The row as it was read, if it could be.
+    event: _reading.Event | None = None
+    # One for each lane, or none at all if a model could not predict.
+    predictions: Sequence[Any] = ()
+    status: Status = "learned"
+    # The event's number at its gate, if it has reached one.
+    index: int | None = None
+    # The events that were learned or given up in this step. The row's own may be among them.
+    released: Sequence[Event] = ()
+    unlearned: Sequence[Unlearned] = ()
+    changes: Sequence[Change] = ()
+    # The first that a model raised, and the first that one of the user's callbacks did. The books
+    # are whole after either, so a source may go on.
+    error: Exception | None = None
+    callback_error: Exception | None = None
+    # The tag of the event that was being learned when an error came, if that was an earlier row's.
+    failed_tag: Any = None
+
+
+class Engine:
+    """Each lane has a learner for each key, or one under None, and every lane gets every row.
+
+    `new_key` adds a key's learners to the lanes. `explain` words an error as a reason.
+    """
+
+    def __init__(
+        self,
+        lanes: Sequence[dict[Key, Learner]],
+        schema: Schema | None = None,
+        *,
+        new_key: Callable[[Key], None] | None = None,
+        late_labels: LateLabels | None = None,
+        explain: Callable[[Exception], str] = str,
+    ) -> None:
+        self._lanes, self._schema, self._new_key = lanes, schema, new_key
+        self._late_labels, self._explain = late_labels, explain
+        self._tutors = {key: self._tutors_of(key) for key in lanes[0]}
+
+    def step(self, row: Row, number: int = 0) -> Outcome:
+        """`number` counts the rows, which is how late labels go without a time column."""
+        assert self._schema
+        try:
+            event = self._schema.event(row)
+        except InputError as error:
+            return self.reject(Event({}, None, tag=row), "invalid", error.reason)
+        assert isinstance(row, Record)
+        if event.key not in self._tutors:
+            self._add(event.key, row)
+        # Plain, because held events take it into checkpoints, and from there to other sources.
+        tag = row.file, row.line, row.names, row.values
+        if self._late_labels is None:
+            return self.play(event, tag)
+        outcome = Outcome(event)
+        for label in self._late_labels.add(number, event, tag):
+            self._learn(label.key, label.x, label.y, label.tag, outcome)
+        self._predict(event, outcome)
+        outcome.index, outcome.status = None, "unlabelled" if event.y is None else "waiting"
+        if event.y is not None and self._tutors[event.key][0].problem(Event(event.x, event.y)):
+            outcome.status = "rejected"  # It is counted once its label arrives.
+        return outcome
+
+    def play(
+        self, event: _reading.Event, tag: Any = None, refusal: tuple[str, str] | None = None
+    ) -> Outcome:
+        """Predict an event and learn it, or reject it if the source has a kind and a problem."""
+        outcome = Outcome(event)
+        self._predict(event, outcome)
+        if refusal is None and event.y is not None:
+            self._learn(event.key, event.x, event.y, tag, outcome)
+        elif refusal or outcome.error:
+            refusal = refusal or ("error", self._explain(outcome.error))  # type: ignore[arg-type]
+            self._refuse(event.key, Event(event.x, event.y, tag=tag), *refusal, outcome)
+        else:
+            outcome.status = "unlabelled"
+        return outcome
+
+    def reject(self, event: Event, kind: str, problem: str) -> Outcome:
+        """Account for what cannot be predicted. With keys no gate counts it, so it has no index."""
+        outcome = Outcome(status="rejected")
+        if None in self._tutors:
+            self._refuse(None, event, kind, problem, outcome)
+        else:
+            outcome.unlearned = [Unlearned(event, kind, problem)]
+        return outcome
+
+    def count_rejected(self, count: int) -> None:
+        """Book the rows that were rejected before there was a learner."""
+        for tutor in self._tutors[None]:
+            tutor.gate.ledger.seen += count
+            tutor.gate.ledger.rejected += count
+
+    def held(self) -> Collection[int]:
+        """The indices of the events that the learner without a key holds, oldest first."""
+        return self._tutors[None][0].gate.ledger.held.keys()
+
+    def last_labels(self) -> Iterator[Outcome]:
+        """The rows have ended, so every late label arrives."""
+        for label in self._late_labels.due(math.inf) if self._late_labels else ():
+            self._learn(label.key, label.x, label.y, label.tag, outcome := Outcome())
+            yield outcome
+
+    def settle(self, step: Callable[[Tutor], None] = Tutor.flush) -> Iterator[Outcome]:
+        """Flush each key's learners, or take another such step."""
+        for tutors in self._tutors.values():
+            outcome = Outcome()
+            for tutor in tutors:
+                outcome.error = outcome.error or _patiently(tutor, step)
+                _conclude(tutor, outcome, is_first=tutor is tutors[0])
+            yield outcome
+
+    def _tutors_of(self, key: Key) -> list[Tutor]:
+        return [tutor_of(lane[key]) for lane in self._lanes]
+
+    def _add(self, key: Key, row: Record) -> None:
+        if len(self._tutors) == MAX_KEYS:
+            raise InputError(
+                f"--key has more than {MAX_KEYS:,} different values, which is the limit; "
+                "check the column, split the log, or use online_curriculum.spark",
+                row.file,
+                row.line,
+            )
+        assert self._new_key
+        self._new_key(key)
+        self._tutors[key] = self._tutors_of(key)
+
+    def _predict(self, event: _reading.Event, outcome: Outcome) -> None:
+        """Always, even if nobody asks: a prediction can leave a trace in the model."""
+        predictions = []
+        try:
+            for tutor in self._tutors[event.key]:
+                predictions.append(tutor.learner.predict_one(event.x))  # type: ignore[attr-defined]
+        except Exception as error:  # If the row is at fault, learning it gives the reason.
+            outcome.error = outcome.error or error
+        else:
+            outcome.predictions = predictions
+
+    def _learn(self, key: Key, x: Any, y: Any, tag: Any, outcome: Outcome) -> None:
+        if y is None:
+            return
+        tutors = self._tutors[key]
+        outcome.index = tutors[0].gate.ledger.seen
+        for tutor in tutors:
+            try:
+                if tutor.learns_at_once(x, y, tag):
+                    continue
+            except Exception as error:
+                outcome.error = outcome.error or error
+            else:
+                event = Event(x, y, {}, tag)
+                if failure := _patiently(tutor, Tutor.take, event):
+                    # To stop would be to meet the same row again after every restart.
+                    tutor.gate.ledger.refuse(event, "error", self._explain(failure))
+                    outcome.error = outcome.error or failure
+            _conclude(tutor, outcome, is_first=tutor is tutors[0])
+            if outcome.error and not outcome.failed_tag:
+                outcome.failed_tag = tag
+
+    def _refuse(self, key: Key, event: Event, kind: str, problem: str, outcome: Outcome) -> None:
+        tutors = self._tutors[key]
+        outcome.index = tutors[0].gate.ledger.seen
+        for tutor in tutors:
+            tutor.gate.ledger.refuse(dataclasses.replace(event), kind, problem)
+            _conclude(tutor, outcome, is_first=tutor is tutors[0])
+
+
+def row_of(event: Event, target: str) -> Row:
+    """The row that an event came from."""
+    match event.tag:
+        case Record() | BadRow() as row:
+            return row
+        case (str() as file, line, tuple() as names, values):
+            return Record(file, line, names, values)
+    # The learner was holding it when it was handed to us.
+    features = event.x if isinstance(event.x, dict) else {"x": event.x}
+    return read_message({**features, target: event.y})
+
+
+def _patiently(tutor: Tutor, step: Callable[..., None], *arguments: Any) -> Exception | None:
+    """Take a step, and return its error. The gate gives up a held event at its second failure."""
+    while True:
+        unscorable = tutor.gate.unscorable
+        try:
+            step(tutor, *arguments)
+            return None
+        except Exception as error:
+            if tutor.gate.unscorable in (None, unscorable):
+                return error
+
+
+def _conclude(tutor: Tutor, outcome: Outcome, *, is_first: bool) -> None:
+    """Teach what a step has released, and call the user's callbacks."""
+    gate, reports = tutor.gate, list[Report]()
+    released = gate.take_ready()
+    if failure := tutor.teach(released):
+        outcome.error = outcome.error or failure
+    # A callback that raises leaves the reports after it waiting.
+    for _ in range(len(gate.ledger.reports)):
+        try:
+            gate.report(reports)
+            break
+        except Exception as error:
+            outcome.callback_error = outcome.callback_error or error
+    if not is_first:
+        return
+    if outcome.index in gate.ledger.held:
+        outcome.status = "held"
+    if reports:
+        unlearned = [report for report in reports if isinstance(report, Unlearned)]
+        outcome.unlearned = [*outcome.unlearned, *unlearned]
+        outcome.changes = [*outcome.changes, *(r for r in reports if isinstance(r, str))]
+        lost = {report.event.index: report for report in unlearned}
+        released = [event for event in released if event.index not in lost]
+        if outcome.index in lost:
+            outcome.status = lost[outcome.index].status
+    outcome.released = [*outcome.released, *released]

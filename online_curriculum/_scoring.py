@@ -1,0 +1,74 @@
+"""A model's answer to an event, and its loss. `difficulty.Loss` is the public face of this."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from river import base, compose
+from river.active.base import ActiveLearningClassifier
+
+from online_curriculum import _river
+
+# What a model scores once its predictions have overflowed: the gate needs a finite number.
+_WORST_LOSS = 1e300
+
+
+def residual(prediction: Any, y: Any) -> float:
+    if prediction is None:
+        return _WORST_LOSS
+    error = float(abs(y - prediction))
+    return error if error < _WORST_LOSS else _WORST_LOSS
+
+
+def margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
+    # River's models for two classes take -1 for the class that they call False.
+    if y is not True and y is not False and y == -1 and any(k is False for k in probabilities):
+        y = False
+    rival = 0.0
+    for label, probability in probabilities.items():
+        if probability > rival and label != y:
+            rival = probability
+    loss = float(1 + rival - probabilities.get(y, 0.0)) / 2
+    return loss if loss <= 1 else 1.0
+
+
+class Scorer:
+    def __init__(self, model: Any) -> None:
+        self._model = _without_sampler(model)
+        self.classifies = isinstance(model, base.Classifier)
+        self.loss = margin_loss if self.classifies else residual
+
+    @property
+    def counts_labels(self) -> bool:
+        """Whether it is a tree or naive Bayes, which outvotes scattered wrong labels itself."""
+        # By name, as importing these packages is slow.
+        families = ("river.tree.", "river.naive_bayes.")
+        kinds = type(_river.final_step(self._model)).__mro__
+        return any(kind.__module__.startswith(families) for kind in kinds)
+
+    def __call__(self, x: Any, y: Any) -> float:
+        return self.loss(_river.without_learning(self._predict, x), y)
+
+    def answer(self, x: Any) -> Any:
+        """A regressor's prediction, or a classifier's probabilities."""
+        return _river.without_learning(self._predict, x)
+
+    def _predict(self, x: Any) -> Any:
+        if not self.classifies:
+            return self._model.predict_one(x)
+        try:
+            return self._model.predict_proba_one(x)
+        except NotImplementedError:
+            label = self._model.predict_one(x)
+            return {} if label is None else {label: 1.0}
+
+
+def _without_sampler(model: Any) -> Any:
+    """An active learner adds a random request to each answer."""
+    if isinstance(model, compose.Pipeline):
+        *steps, last = model.steps.values()
+        inner = _without_sampler(last)
+        return model if inner is last else compose.Pipeline(*steps, inner)
+    is_sampler = isinstance(model, ActiveLearningClassifier)
+    return _without_sampler(model.classifier) if is_sampler else model

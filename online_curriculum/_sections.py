@@ -1,0 +1,88 @@
+"""The checkpoint file: one line of JSON (its kind, format version, River's version, and a SHA-256),
+then a pickled dictionary of named sections. "learner" is always one. Each way in adds its own.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import pickle
+import shutil
+from pathlib import Path
+from typing import Any
+
+import river
+
+from online_curriculum import _migration, _storage
+from online_curriculum._storage import CheckpointError
+
+_KIND = "online_curriculum checkpoint"
+# Fixed, so that a newer Python writes what an older one can read.
+_PICKLE_PROTOCOL = 5
+
+
+def dumps(sections: dict[str, Any]) -> bytes:
+    try:
+        body = pickle.dumps(sections, _PICKLE_PROTOCOL)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise CheckpointError(
+            f"the learner cannot be saved: {error}; "
+            "replace lambdas and local functions with functions defined in a module"
+        ) from error
+    header = {
+        "kind": _KIND,
+        "format": _storage.FORMAT,
+        "river": river.__version__,
+        "sha256": hashlib.sha256(body).hexdigest(),
+    }
+    return json.dumps(header).encode() + b"\n" + body
+
+
+def loads(data: bytes, name: str) -> dict[str, Any]:
+    first_line, _, body = data.partition(b"\n")
+    try:
+        header = json.loads(first_line)
+        kind, version, written_with = header["kind"], header["format"], header["river"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        kind = None
+    if kind != _KIND or not isinstance(version, int) or version < 1:
+        raise CheckpointError(f"{name} is not a checkpoint, or its first line is damaged")
+    _storage.check_format(name, version)
+    if hashlib.sha256(body).hexdigest() != header.get("sha256"):
+        raise CheckpointError(f"{name} is damaged: its checksum does not match; restore a copy")
+    try:
+        sections = _migration.checkpoint_sections(body) if version == 1 else pickle.loads(body)
+    except Exception as error:  # Unpickling runs the code of the model's own classes.
+        raise CheckpointError(
+            f"{name} cannot be opened: {error}; it needs the modules that define its model, and "
+            f"was written with River {written_with} (this is {river.__version__})"
+        ) from error
+    return sections
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    return loads(Path(path).read_bytes(), os.fspath(path))
+
+
+def write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
+    data = dumps(sections)
+    target = Path(path).resolve()
+    # One fixed name, so that the next save clears what a killed one left.
+    draft = target.with_name(f"{target.name}.partial")
+    try:
+        with open(draft, "wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # A rename outlives a power cut only once its folder is synced.
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
