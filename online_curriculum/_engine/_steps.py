@@ -7,7 +7,9 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Literal
 
-from online_curriculum import _reading
+from river import compose
+
+from online_curriculum import _reading, models
 from online_curriculum._engine._delay import LateLabels
 from online_curriculum._reading import BadRow, InputError, Record, Row, Schema, read_message
 from online_curriculum.gate import Event
@@ -137,6 +139,10 @@ class Engine:
             yield outcome
 
     def _tutors_of(self, key: Key) -> list[Tutor]:
+        if self._schema:
+            model = self._lanes[0][key].model
+            first_step = model[0] if isinstance(model, compose.Pipeline) else None
+            self._schema.needs_zeros = not isinstance(first_step, models.Scaler)
         return [tutor_of(lane[key]) for lane in self._lanes]
 
     def _add(self, key: Key, row: Record) -> None:

@@ -114,3 +114,16 @@ def test_a_users_model_settles_the_task():
 def test_a_wrong_choice_is_explained(choice, message):
     with pytest.raises(ValueError, match=message):
         replay(logs.write("log.csv", logs.plain(50)), "y", **choice)
+
+
+@pytest.mark.parametrize(("model", "has_zeros"), [("linear", False), ("tree", True)])
+def test_only_a_model_that_needs_them_gets_the_zeros_of_many_categories(
+    model, has_zeros, monkeypatch
+):
+    rows = [{f"c{n}": f"v{(i + n) % 40}" for n in range(10)} | {"y": i % 7 / 2} for i in range(80)]
+    sizes, predict = [], CurriculumRegressor.predict_one
+    monkeypatch.setattr(
+        CurriculumRegressor, "predict_one", lambda self, x: sizes.append(len(x)) or predict(self, x)
+    )
+    replay(logs.write("log.csv", rows), "y", model=model)
+    assert sizes[-1] == (400 if has_zeros else 10)

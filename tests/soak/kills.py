@@ -1,7 +1,8 @@
 """Kill a command again and again, and compare what it leaves with an unbroken run's.
 
 A moment is a count of calls, so it is the same on each run of a replay. Half of the kills count
-only the calls that reach a file or the server, since that is where a kill can do harm.
+only the calls that reach a file or the server, since that is where a kill can do harm. The others
+count from the first row on.
 """
 
 import contextlib
@@ -15,13 +16,14 @@ import threading
 from pathlib import Path
 
 from online_curriculum import checkpoint
+from online_curriculum._engine import Engine
 from online_curriculum.cli import main
 from tests.brokers import helpers
 from tests.replay import logs
 
 ROWS = 1000
 # For each kill, up to a fair part of a whole run.
-MOST_CALLS, MOST_IO_CALLS = 300_000, 200
+MOST_CALLS, MOST_IO_CALLS = 150_000, 200
 IO = frozenset({"open", "write", "flush", "fsync", "truncate", "replace", "unlink", "send"})
 
 # Forked from a process that has imported everything, so that a start takes no seconds.
@@ -30,9 +32,12 @@ _processes.set_forkserver_preload([__name__, "redis.asyncio"])
 
 
 def _command(arguments, folder, moment, is_io):
+    has_begun = False
+
     def count(frame, event, function):
-        nonlocal moment
-        if event in ("c_call", "c_return") and (not is_io or function.__name__ in IO):
+        nonlocal moment, has_begun
+        has_begun = has_begun or frame.f_code is Engine.step.__code__
+        if event in ("c_call", "c_return") and (function.__name__ in IO if is_io else has_begun):
             moment -= 1
             if not moment:
                 os.kill(os.getpid(), signal.SIGKILL)
