@@ -151,12 +151,8 @@ def bookkeeping_kind(name: str, cells: Sequence[Any], *, is_first: bool) -> str 
         return TIMESTAMP
     if _ID_NAME.search(name) and 2 * len(set(texts)) > len(texts):
         return IDENTIFIER
-    if is_first and len(texts) >= _COUNTER_RUN and _counts_up(texts):
-        return COUNTER
+    if is_first and len(texts) >= _COUNTER_RUN:
+        numbers = [float(text) for text in texts if text.isdecimal()]
+        steps = sum(after - before == 1 for before, after in pairwise(numbers))
+        return COUNTER if steps >= _NEARLY_ALL * (len(texts) - 1) else None
     return None
-
-
-def _counts_up(cells: Sequence[Any]) -> bool:
-    numbers = [float(text) for text in map(as_text, cells) if text.isdecimal()]
-    steps = sum(after - before == 1 for before, after in pairwise(numbers))
-    return len(cells) > 1 and steps >= _NEARLY_ALL * (len(cells) - 1)

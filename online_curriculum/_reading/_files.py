@@ -134,7 +134,7 @@ class Source:
     def _parquet_rows(self) -> Iterator[Line]:
         self._need_seeking("Parquet")
         arrow, parquet = self._arrow("pyarrow"), self._arrow("pyarrow.parquet")
-        number, row, checksum = START
+        number, _, checksum = START
         try:
             table = parquet.ParquetFile(self._raw, buffer_size=1 << 16, pre_buffer=False)
             if len(set(names := table.schema_arrow.names)) < len(names):
@@ -159,7 +159,7 @@ class Source:
         except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
             reason = f"not readable as Parquet ({error}); copy or export it again"
             raise InputError(reason, self.name) from None
-        self.last = number, row, checksum
+        self.last = number, "", checksum
 
     def _arrow(self, module: str) -> Any:
         try:

@@ -105,10 +105,9 @@ def _resolve(options: Options, names: list[str]) -> Options:
     changes: dict[str, Any] = dict(roles)
     for flag in KIND_FLAGS:
         changes[flag] = tuple(find(name, names) or name for name in getattr(options, flag))
-    if roles["target"] in changes["category"] and options.task is None:
-        changes["task"] = "classification"
-    if roles["target"] in changes["number"] and options.task is None:
-        changes["task"] = "regression"
+    for flag, task in (("category", "classification"), ("number", "regression")):
+        if roles["target"] in changes[flag]:
+            changes["task"] = options.task or task
     return replace(options, **changes)
 
 

@@ -135,8 +135,7 @@ class Log:
         flags = list(self._options.roles.items())
         # In JSON these may name a key that is yet to come.
         if self._all_tables:
-            for flag in KIND_FLAGS:
-                flags += [(flag, name) for name in getattr(self._options, flag)]
+            flags += [(flag, name) for flag in KIND_FLAGS for name in getattr(self._options, flag)]
         for flag, wanted in flags:
             nested = flag not in self._options.roles and any(within(n, wanted) for n in names)
             if not nested and find(wanted, names) is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from math import hypot, nan
 from operator import itemgetter
@@ -62,7 +63,24 @@ class Schema:
     """How each column is read. The package's docstring has the contract."""
 
     def __init__(self, state: Mapping[str, Any]) -> None:
-        self.__setstate__(state)
+        # Here the options name each column as the log does.
+        self.options = Options(**state["options"])
+        self.notation = Notation(*state["notation"])
+        self._columns = {column["name"]: Column(**column) for column in deepcopy(state["columns"])}
+        self._labels = Labels(**deepcopy(state["labels"]))
+        self._day_first: bool | None = state["day_first"]
+        self._sampled_columns: int = state["sampled_columns"]
+        # A run's settings, which are not saved: the number that the truth column has for no value,
+        # and whether the model tells an indicator at 0 from an absent one.
+        self.missing_truth: float | None = None
+        self.needs_zeros = True
+        self._roles = self.options.roles
+        self._only_target = len(self._roles) == 1
+        self._is_regression = self._labels.task == REGRESSION
+        self._folded = {fold(name): column for name, column in reversed(self._columns.items())}
+        self._plans: dict[tuple[str, ...], _Plan] = {}
+        self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
+        self._targets: dict[Any, Any] = {}
 
     @classmethod
     def infer(cls, sample: Iterable[Row | Mapping[Any, Any]], options: Options) -> Self:
@@ -83,31 +101,7 @@ class Schema:
             "sampled_columns": self._sampled_columns,
         }
 
-    __getstate__ = to_state
-
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        # Here the options name each column as the log does.
-        self.options = Options(**state["options"])
-        self.notation = Notation(*state["notation"])
-        self._columns = {
-            c["name"]: Column(c["name"], c["kind"], dict(c["categories"]), c["unit"])
-            for c in state["columns"]
-        }
-        labels = state["labels"]
-        self._labels = Labels(labels["task"], labels["style"], dict(labels["classes"]))
-        self._day_first: bool | None = state["day_first"]
-        self._sampled_columns: int = state["sampled_columns"]
-        # A run's settings, which are not saved: the number that the truth column has for no value,
-        # and whether the model tells an indicator at 0 from an absent one.
-        self.missing_truth: float | None = None
-        self.needs_zeros = True
-        self._roles = self.options.roles
-        self._only_target = len(self._roles) == 1
-        self._is_regression = self._labels.task == REGRESSION
-        self._folded = {fold(name): column for name, column in reversed(self._columns.items())}
-        self._plans: dict[tuple[str, ...], _Plan] = {}
-        self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
-        self._targets: dict[Any, Any] = {}
+    __getstate__, __setstate__ = to_state, __init__
 
     @property
     def task(self) -> str:
@@ -138,10 +132,10 @@ class Schema:
         if (column := self._columns.get(name) or self._folded.get(fold(name))) is None:
             return cell
         if column.name in (self.options.target, self.options.truth):
-            is_number = self._labels.style == "number"
+            numeric = self._labels.style == "number"
         else:
-            is_number = column.kind == NUMBER or column.name == self.options.time
-        return self.notation.unambiguous(column.without_unit(cell)) if is_number else cell
+            numeric = column.kind == NUMBER or column.name == self.options.time
+        return self.notation.unambiguous(column.without_unit(cell)) if numeric else cell
 
     def event(self, row: Row | Mapping[Any, Any]) -> Event:
         if not isinstance(row, Record):
