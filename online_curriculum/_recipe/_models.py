@@ -22,11 +22,6 @@ _FLOOR = 0.5
 _SEED = 0
 
 
-def needs_zeros(model: Any) -> bool:
-    """For `Schema.needs_zeros`. These three start with a `Scaler`, which leaves the zeros out."""
-    return model not in ("linear", "softmax", "knn")
-
-
 def built_in(name: str, teacher: Any, schema: Schema) -> Any:
     classifies = schema.task != "regression"
     if not classifies and name == "softmax":

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from river import compose, linear_model, preprocessing
 
 from online_curriculum._reading import BadRow, InputError, Options, Schema, read_message
-from online_curriculum._recipe._models import MODELS, built_in, needs_zeros
+from online_curriculum._recipe._models import built_in
 
 
 def infer(sample, **options):
@@ -92,8 +92,8 @@ def test_a_model_that_needs_no_zeros_gets_them_only_while_they_are_few():
     assert lean.to_state() == usual.to_state()
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_model_said_to_need_no_zeros_learns_the_same_without_them(model):
+@pytest.mark.parametrize("model", ["linear", "softmax", "knn"])
+def test_a_model_behind_our_scaler_learns_the_same_without_zeros(model):
     def predictions(zeros):
         rng, learner, made = random.Random(0), built_in(model, None, infer([{"y": 0}])), []
         for _ in range(60):
@@ -103,8 +103,7 @@ def test_a_model_said_to_need_no_zeros_learns_the_same_without_them(model):
             learner.learn_one(x, colour == "r")
         return made
 
-    assert needs_zeros(model) == (model in ("tree", "forest"))
-    assert needs_zeros(model) or predictions(zeros=True) == predictions(zeros=False)
+    assert predictions(zeros=True) == predictions(zeros=False)
 
 
 def test_a_model_that_needs_zeros_is_refused_new_categories_past_a_limit():
