@@ -1,8 +1,8 @@
 """Kill a command again and again, and compare what it leaves with an unbroken run's.
 
-A moment is a count of calls, so it is the same on each run of a replay. Half of the kills count
-only the calls that reach a file or the server, since that is where a kill can do harm. The others
-count from the first row on.
+A moment is a count of calls, from the first row or the first save, so it is the same on each run of
+a replay. Half of the kills count only the calls that write to a file or to the server, since that
+is where a kill can do harm.
 """
 
 import contextlib
@@ -12,7 +12,6 @@ import os
 import random
 import signal
 import sys
-import threading
 from pathlib import Path
 
 from online_curriculum import checkpoint
@@ -23,30 +22,40 @@ from tests.replay import logs
 
 ROWS = 1000
 # For each kill, up to a fair part of a whole run.
-MOST_CALLS, MOST_IO_CALLS = 150_000, 200
-IO = frozenset({"open", "write", "flush", "fsync", "truncate", "replace", "unlink", "send"})
+MOST_CALLS, MOST_IO_CALLS = 400_000, 150
+WRITES = {"fsync", "replace", "socket.send"} | {
+    f"Buffered{kind}.{name}"
+    for kind in ("Writer", "Random")
+    for name in ("write", "flush", "truncate")
+}
 
 # Forked from a process that has imported everything, so that a start takes no seconds.
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([__name__, "redis.asyncio"])
+_processes.set_forkserver_preload([__name__, "redis.asyncio", "clevercsv", "dateutil.parser"])
 
 
 def _command(arguments, folder, moment, is_io):
-    has_begun = False
-
     def count(frame, event, function):
-        nonlocal moment, has_begun
-        has_begun = has_begun or frame.f_code is Engine.step.__code__
-        if event in ("c_call", "c_return") and (function.__name__ in IO if is_io else has_begun):
+        nonlocal moment
+        if event in ("c_call", "c_return") and (not is_io or function.__qualname__ in WRITES):
             moment -= 1
             if not moment:
                 os.kill(os.getpid(), signal.SIGKILL)
 
+    def begin_at(owner, name):
+        def begin(*arguments):
+            setattr(owner, name, original)
+            sys.setprofile(count)
+            return original(*arguments)
+
+        original = getattr(owner, name)
+        setattr(owner, name, begin)
+
+    if moment:
+        begin_at(Engine, "step")
+        begin_at(os, "fsync")
     os.chdir(folder)
     with open("out", "w") as sys.stdout, open("err", "w") as sys.stderr:
-        if moment:
-            threading.setprofile(count)
-            sys.setprofile(count)
         status = main(arguments)
     os._exit(status)
 
