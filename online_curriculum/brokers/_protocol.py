@@ -52,7 +52,11 @@ class Progress(Protocol):
 
     @property
     def positions(self) -> dict[str, Any]:
-        """The last offset taken from each partition. Raise one to pass over others' messages."""
+        """The last offset taken from each partition, which the source may change.
+
+        Raise one to pass over messages, or remove it to go back. Under a name that no partition
+        has, a source can keep a tuple of its own, which is saved and committed with the rest.
+        """
 
     def save(self) -> Mapping[str, Any]:
         """Write a checkpoint now, as before giving up a partition, and return its positions."""
@@ -75,7 +79,8 @@ class Source(Protocol):
     async def fetch(self) -> Sequence[Message] | None:
         """The next messages, in order within each partition, or None at the end of the source.
 
-        If nothing arrives for a second or so, return an empty list.
+        If nothing arrives for a second or so, return an empty list. No checkpoint comes between
+        the return and the taking of these messages.
         """
         raise NotImplementedError
 

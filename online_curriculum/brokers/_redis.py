@@ -3,14 +3,18 @@
 The server keeps each entry that it delivers pending under the consumer's name, until XACK.
 XREADGROUP with an ID gives that consumer's pending entries after it, without their fields if they
 have been trimmed since. With ">" it gives new entries, and passes over trimmed ones in silence.
+
+XCLAIM and XAUTOCLAIM can put entries of any age under our name, so one position cannot say what has
+been read. The checkpoint also holds the spans of IDs that have. Only those are acknowledged, and
+what is pending for us between them is read, whether a claim or a crash left it there.
 """
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
@@ -27,14 +31,17 @@ from online_curriculum.brokers._protocol import (
     Source,
     spell,
 )
+from online_curriculum.brokers._redis_errors import translated
 
 _log = logging.getLogger("online_curriculum.brokers")
 
 _SCHEMES = {"redis": "redis", "rediss": "rediss", "valkey": "redis", "valkeys": "rediss"}
 _FORM = "redis://[USER:PASSWORD@]HOST[:PORT][/DB]/STREAM"
 _START = (0, 0)
-# What a server answers for a while as it restarts, fails over, or loses the stream.
-_PASSING = ("NOGROUP", "UNBLOCKED", "BUSY ", "LOADING", "MASTERDOWN", "READONLY", "no such key")
+
+_Id = tuple[int, int]
+# The first and the last ID of each run of entries, in order and apart.
+_Spans = tuple[tuple[_Id, _Id], ...]
 
 _LUA_HELPERS = """
 local stream, group = KEYS[1], ARGV[1]
@@ -88,9 +95,20 @@ return {lost, delivered}
 )
 # Asking the server what is pending also covers what was delivered before a crash.
 _ACKNOWLEDGE = """
-local pending = redis.call('XPENDING', KEYS[1], ARGV[1], '-', ARGV[3], ARGV[4], ARGV[2])
+local pending = redis.call('XPENDING', KEYS[1], ARGV[1], ARGV[4], ARGV[5], ARGV[3], ARGV[2])
 for i, entry in ipairs(pending) do pending[i] = entry[1] end
 return #pending > 0 and redis.call('XACK', KEYS[1], ARGV[1], unpack(pending)) or 0
+"""
+# For each pair of bounds, how many entries are pending for us, or -1 if none is for anyone.
+_SURVEY = """
+local counts = {}
+for i = 4, #ARGV, 2 do
+    local function count(...)
+        return #redis.call('XPENDING', KEYS[1], ARGV[1], ARGV[i], ARGV[i + 1], ...)
+    end
+    counts[#counts + 1] = count(1) == 0 and -1 or count(ARGV[3], ARGV[2])
+end
+return counts
 """
 
 
@@ -129,6 +147,8 @@ class RedisSource(Source):
         self._stream = "/".join(address.path[has_db:])
         if not self._stream:
             raise ValueError(f"the URL names no stream; it must look like {_FORM}")
+        # Names in the positions: the partition of claimed entries, and the place of the spans.
+        self._claimed, self._spans_key = f"{self._stream}/claimed", f"{self._stream}/read"
         self._redis = require("redis.asyncio", "redis")
         self._shared_group = group
         self._client: Any = None
@@ -140,8 +160,6 @@ class RedisSource(Source):
         self._progress = progress
         self._group = self._shared_group or progress.name
         position = progress.positions.get(self._stream, _START)
-        # While this is set, entries that were delivered but never saved are being read again.
-        self._pending_after = spell(position)
         try:
             self._client = self._connect()
         except (TypeError, ValueError) as error:
@@ -160,14 +178,19 @@ class RedisSource(Source):
 
     async def fetch(self) -> list[Message]:
         with self._errors():
-            entries = await self._read_pending() or await self._read_new()
-        return [Message(self._stream, _offset(id_), _value(fields)) for id_, fields in entries]
+            while entries := await self._read_pending():
+                # Others' entries may lie between these, so each is a span by itself.
+                if messages := self._take(entries, zip(entries, entries, strict=True)):
+                    return messages
+            entries = await self._read_new()
+        return self._take(entries, [(entries[0], entries[-1])]) if entries else []
 
     async def commit(self, positions: Mapping[str, Any]) -> None:
-        arguments = self._progress.name, spell(positions.get(self._stream, _START)), BATCH
         with self._errors():
-            while await self._script(self._client, _ACKNOWLEDGE, *arguments) == BATCH:
-                pass
+            for first, last in self._spans(positions):
+                arguments = self._progress.name, BATCH, spell(first), spell(last)
+                while await self._script(self._client, _ACKNOWLEDGE, *arguments) == BATCH:
+                    pass
 
     async def publish(self, destination: str, predictions: Sequence[Message]) -> None:
         if destination == self._stream:
@@ -205,19 +228,47 @@ class RedisSource(Source):
     def _script(self, client: Any, script: str, *arguments: Any) -> Any:
         return client.eval(script, 1, self._stream, self._group, *arguments)
 
-    def _read(self, client: Any, after: Any) -> Any:
-        return client.xreadgroup(self._group, self._progress.name, {self._stream: after}, BATCH)
+    def _errors(self) -> Any:
+        return translated(self._redis, self._address)
 
-    async def _read_pending(self) -> list[Any]:
-        while self._pending_after:
-            entries = await self._read(self._client, self._pending_after)
-            self._pending_after = entries[-1][0] if entries else None
-            if gone := [id_ for id_, fields in entries if not fields]:
-                self._progress.report_loss(self._stream, len(gone))
-                self._progress.save()
-                await self._client.xack(self._stream, self._group, *gone)
-            if len(gone) < len(entries):
-                return [entry for entry in entries if entry[1]]
+    def _spans(self, positions: Mapping[str, Any]) -> _Spans:
+        return positions.get(self._spans_key) or ((_START, positions.get(self._stream, _START)),)
+
+    def _take(self, entries: list[Any], runs: Iterable[tuple[Any, Any]]) -> list[Message]:
+        """Note the runs of entries as read, and make messages of the entries that are left."""
+        positions, messages, gone = self._progress.positions, [], 0
+        spans, position = self._spans(positions), positions.get(self._stream, _START)
+        for entry_id, fields in entries:
+            offset = _offset(entry_id)
+            is_new = offset > spans[-1][1] or not any(a <= offset <= b for a, b in spans)
+            if fields:
+                partition = self._claimed if is_new and offset <= position else self._stream
+                messages.append(Message(partition, offset, _value(fields)))
+            elif is_new:
+                gone += 1
+        if gone:
+            self._progress.report_loss(self._stream, gone)
+        positions.pop(self._claimed, None)  # Claims come in any order.
+        read = [(_offset(first[0]), _offset(last[0])) for first, last in runs]
+        positions[self._spans_key] = _united([*spans, *read])
+        return messages
+
+    def _read(self, client: Any, after: str, count: int = BATCH) -> Any:
+        return client.xreadgroup(self._group, self._progress.name, {self._stream: after}, count)
+
+    async def _read_pending(self) -> Any:
+        """Our oldest entries between the spans. A gap in which nothing is pending is closed."""
+        positions = self._progress.positions
+        spans = self._spans(positions)
+        gaps = [(before[1], after[0]) for before, after in itertools.pairwise(spans)]
+        bounds = [f"({spell(end)}" for gap in gaps for end in gap]
+        bounds += f"({spell(spans[-1][1])}", "+"
+        counts = await self._script(self._client, _SURVEY, self._progress.name, BATCH, *bounds)
+        if closed := [gap for gap, count in zip(gaps, counts, strict=False) if count < 0]:
+            positions[self._spans_key] = _united([*spans, *closed])
+        for (_, last), count in zip(spans, counts, strict=True):
+            if count > 0:
+                return await self._read(self._client, spell(last), count)
         return []
 
     async def _read_new(self, *, wait: bool = True) -> Any:
@@ -234,30 +285,18 @@ class RedisSource(Source):
         arrived = await self._client.xread({self._stream: delivered}, 1, int(FETCH_SECONDS * 1000))
         return await self._read_new(wait=False) if arrived else []
 
-    @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
-        redis = self._redis
-        try:
-            yield
-        except redis.RedisError as error:
-            text = f"Redis: {self._address.redact(error)}"
-            if isinstance(error, redis.AuthenticationError):
-                raise PermissionError(f"{text} Check the user and password.") from None
-            if isinstance(error.__context__, FileNotFoundError):
-                raise ValueError(
-                    "bad Redis option: the file of ssl_ca_certs, ssl_certfile or ssl_keyfile "
-                    "does not exist"
-                ) from None
-            lapses = redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError
-            if isinstance(error, lapses) or any(word in str(error) for word in _PASSING):
-                raise ConnectionError(text) from None
-            raise RuntimeError(
-                f"{text}; it takes Redis 7 or Valkey, keys that are streams, and the right to run "
-                "stream commands and scripts"
-            ) from None
+
+def _united(spans: Iterable[tuple[_Id, _Id]]) -> _Spans:
+    united: list[tuple[_Id, _Id]] = []
+    for first, last in sorted(spans):
+        if united and first <= united[-1][1]:
+            united[-1] = united[-1][0], max(last, united[-1][1])
+        else:
+            united.append((first, last))
+    return tuple(united)
 
 
-def _offset(entry_id: bytes) -> tuple[int, int]:
+def _offset(entry_id: bytes) -> _Id:
     milliseconds, _, sequence = entry_id.partition(b"-")
     return int(milliseconds), int(sequence)
 
