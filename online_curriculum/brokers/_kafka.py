@@ -53,14 +53,13 @@ class KafkaSource(Source):
     async def open(self, progress: Progress) -> None:
         self._session = session = Session(self._kafka, self._address, self._group, progress)
         await session.run(session.start)
-        while not session.has_joined:
+        while not session.is_reading:
             await session.run(session.poll)
 
     async def fetch(self) -> list[Message]:
         assert self._session
         await self._session.run(self._session.poll)
-        batch, self._session.batch = self._session.batch, []
-        return batch
+        return self._session.hand_over()
 
     async def commit(self, positions: Mapping[str, Any]) -> None:
         assert self._session

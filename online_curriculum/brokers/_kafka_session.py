@@ -3,19 +3,26 @@
 The client blocks, so it runs in a thread. It calls the rebalance callbacks from inside `poll`, and
 gives up a partition only once `on_revoke` has returned: that is the time to save and to commit.
 Its position moves as it fetches, so it must commit nothing by itself.
+
+A partition is assigned without asking its leader anything, so one that has none holds up no other.
+Retention and a replaced topic show in the offsets that then arrive.
 """
 
 from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import contextlib
+import dataclasses
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from online_curriculum.brokers._address import Address
+from online_curriculum.brokers._kafka_errors import remedy
+from online_curriculum.brokers._kafka_publisher import Publisher
 from online_curriculum.brokers._protocol import (
     BATCH,
     FETCH_SECONDS,
@@ -31,13 +38,27 @@ _T = TypeVar("_T")
 _REFRESH_SECONDS = 30.0
 # A smaller read-ahead than the client's 64 MB, refilled sooner than after its one second.
 _READ_AHEAD = {"queued.max.messages.kbytes": 16_384, "fetch.queue.backoff.ms": 50}
-# With "error", the client tells us that an offset is gone, instead of jumping.
-_FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error"}
+# A jump must pass over nothing that is left. The end of a partition is announced because it can lie
+# past the last message, after a transaction's marker.
+_FIXED = {
+    "enable.auto.commit": False,
+    "auto.offset.reset": "earliest",
+    "enable.partition.eof": True,
+}
 # We start again from the bootstrap servers ourselves. The client would, without backing off.
 _RECOVERY = {"metadata.recovery.strategy": "none"}
 _FROM_END = ("latest", "largest", "end")
-# Parts of the names of errors that no retry cures.
-_REFUSALS = ("AUTHENTICATION", "AUTHORIZATION", "SASL", "INVALID_ARG", "TOO_LARGE", "EXCEPTION")
+
+
+@dataclasses.dataclass
+class _Partition:
+    number: int
+    name: str
+    # The offset to read next. None stands for one of the ends, wherever that is.
+    next: int | None
+    # The first offset that the leader gave. To commit less would undo another member's progress.
+    first: int | None = None
+    lost: int = 0
 
 
 class Session:
@@ -48,16 +69,34 @@ class Session:
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._consumer: Any = None
-        self._producer: Any = None
-        # The names of the partitions that are ours, by number.
-        self._owned: dict[int, str] = {}
-        # Where we began to read each. To commit less would undo another member's progress.
-        self._starts: dict[int, int] = {}
+        self._publisher: Publisher | None = None
+        self._owned: dict[int, _Partition] = {}
+        self._batch: list[Message] = []
+        self._saved: Mapping[str, Any] = {}
         self._refresh_at = 0.0
         self._refusal: Any = None
         self.topic = address.path[0]
-        self.batch: list[Message] = []
-        self.has_joined = self.is_closing = False
+        self._has_joined = self.is_closing = False
+
+    @property
+    def is_reading(self) -> bool:
+        """Whether a leader has answered, or the group has left us nothing to read."""
+        heard = [partition.first is not None for partition in self._owned.values()]
+        return any(heard) or (self._has_joined and not heard)
+
+    def hand_over(self) -> list[Message]:
+        """The polled messages. This does not block, and belongs in the event loop's thread."""
+        batch, self._batch = self._batch, []
+        busy = {message.partition for message in batch}
+        for partition in self._owned.values():
+            if partition.lost:
+                self._progress.report_loss(partition.name, partition.lost)
+                partition.lost = 0
+            # Past tombstones and markers, but only once the messages before them have been taken.
+            if partition.name not in busy and partition.first is not None:
+                assert partition.next is not None
+                self._progress.positions[partition.name] = partition.next - 1
+        return batch
 
     async def run(self, work: Callable[..., None], *arguments: Any) -> None:
         done: concurrent.futures.Future[None] = concurrent.futures.Future()
@@ -66,9 +105,8 @@ class Session:
         def attempt() -> None:
             with self._lock:
                 try:
-                    work(*arguments)
-                except self._kafka.KafkaException as error:
-                    done.set_exception(self._explain(self._refusal or error.args[0]))
+                    with self._explained():
+                        work(*arguments)
                 except Exception as error:
                     done.set_exception(error)
                 else:
@@ -83,53 +121,43 @@ class Session:
         self._consumer = self._kafka.Consumer(_READ_AHEAD | self._settings() | _FIXED | ours)
         self._refresh(is_first=True)
         if self._group:
-            self._consumer.subscribe([self.topic], self._on_assign, self._on_revoke, self._on_lost)
+            # The client's own exception would come out of a callback as one that nothing catches.
+            on_assign = self._explained()(self._on_assign)
+            self._consumer.subscribe([self.topic], on_assign, self._on_revoke, self._on_lost)
 
     def poll(self) -> None:
         if time.monotonic() >= self._refresh_at:
             self._refresh()
         # One at a time, so that a rebalance can take back what was fetched before it.
         wait = FETCH_SECONDS
-        while len(self.batch) < BATCH and (record := self._consumer.poll(wait)) is not None:
+        while len(self._batch) < BATCH and not self.is_closing:
+            if (record := self._consumer.poll(wait)) is None:
+                break
             wait = 0
-            if error := record.error():
-                if error.name() != "_PARTITION_EOF":
-                    # An offset out of range comes this way too. The next `open` counts the loss.
-                    raise self._kafka.KafkaException(error)
-            elif name := self._owned.get(record.partition()):
-                self.batch.append(
-                    Message(name, record.offset(), record.value() or b"", record.key())
-                )
+            if (error := record.error()) and error.name() != "_PARTITION_EOF":
+                raise self._kafka.KafkaException(error)
+            if partition := self._owned.get(record.partition()):
+                self._reach(partition, offset := record.offset())
+                partition.next = offset if error else offset + 1
+                if not error and (value := record.value()) is not None:
+                    self._batch.append(Message(partition.name, offset, value, record.key()))
         if self._refusal:
             raise self._kafka.KafkaException(self._refusal)
 
     def commit(self, positions: Mapping[str, Any], *, wait: bool = False) -> None:
-        # Kafka stores the next offset to read. The metadata says whose checkpoint covers the rest.
-        offsets = [
-            self._kafka.TopicPartition(self.topic, number, positions[name] + 1, self._progress.name)
-            for number, name in self._owned.items()
-            if name in positions and positions[name] + 1 >= self._starts[number]
-        ]
-        if offsets:
-            self._consumer.commit(offsets=offsets, asynchronous=not wait)
+        self._saved = positions
+        self._commit(self._owned.values(), wait=wait)
 
     def publish(self, topic: str, predictions: Sequence[Message]) -> None:
-        if self._producer is None:
-            self._producer = self._kafka.Producer({"enable.idempotence": True} | self._settings())
-        errors = []
-        for _, _, value, key in predictions:
-            self._producer.produce(topic, value, key, on_delivery=lambda e, _: errors.append(e))
-        if self._producer.flush(REPLY_SECONDS):
-            raise ConnectionError(f"Kafka has not confirmed the predictions sent to {topic}")
-        for error in filter(None, errors):
-            raise self._kafka.KafkaException(error)
+        self._publisher = self._publisher or Publisher(self._kafka, self._settings())
+        self._publisher.publish(topic, predictions)
 
     def close(self) -> None:
-        if self._producer is not None:
-            self._producer.purge()
+        if self._publisher:
+            self._publisher.close()
         if self._consumer is not None:
             self._consumer.close()  # This waits for the commits that are under way.
-        self._consumer = self._producer = None
+        self._consumer = self._publisher = None
 
     def _settings(self) -> dict[str, Any]:
         defaults = {
@@ -153,42 +181,63 @@ class Session:
         if topic.error:
             raise self._kafka.KafkaException(topic.error)
         self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+        if leaderless := [n for n, found in topic.partitions.items() if found.leader < 0]:
+            _log.warning("Waiting for a leader for partitions %s of %s", leaderless, self.topic)
         if not self._group and (new := topic.partitions.keys() - self._owned.keys()):
             self._consumer.incremental_assign(
                 [self._take(self._kafka.TopicPartition(self.topic, n)) for n in sorted(new)]
             )
-            self.has_joined = True
 
     def _take(self, committed: Any) -> Any:
         """Own a partition, and return the place in it to read from."""
         number, progress = committed.partition, self._progress
         name = f"{self.topic}/{number}"
-        place = self._kafka.TopicPartition(self.topic, number)
-        if (ends := self._consumer.get_watermark_offsets(place, REPLY_SECONDS)) is None:
-            raise ConnectionError(f"Kafka has not told the offsets of {name}")
-        low, high = ends
         starts = [progress.positions[name] + 1] if name in progress.positions else []
         # A commit of our own is ahead only of an older copy of the checkpoint, which must catch up.
         if committed.offset >= 0 and committed.metadata != progress.name:
             starts.append(committed.offset)
+        self._owned[number] = _Partition(number, name, max(starts, default=None))
         from_end = self._address.options.get("auto.offset.reset") in _FROM_END
-        start = max(starts, default=high if from_end else low)
-        if start > high:
+        end = self._kafka.OFFSET_END if from_end else self._kafka.OFFSET_BEGINNING
+        return self._kafka.TopicPartition(self.topic, number, max(starts, default=end))
+
+    def _reach(self, partition: _Partition, offset: int) -> None:
+        """Account for the way from where the partition was to where the client now is."""
+        expected = offset if partition.next is None else partition.next
+        if offset < expected:
             raise ValueError(
-                f"{name} ends at offset {high}, but was read up to {start}, so the topic has been "
-                "replaced or cut short; to keep the model, give this checkpoint as --warm-start, "
-                "with a new --checkpoint"
+                f"{partition.name} was read up to offset {expected}, but ends before that, so the "
+                "topic has been replaced or cut short; to keep the model, give this checkpoint as "
+                "--warm-start, with a new --checkpoint"
             )
+        if offset > expected:  # Compaction and transactions leave gaps too, but inside the log.
+            partition.lost += max(0, min(offset, self._oldest(partition)) - expected)
+        if partition.first is None:
+            partition.first = offset
+            self._commit([partition])  # The last run may have saved more than it committed.
 
-        def note() -> None:
-            progress.positions[name] = max(start, low) - 1
-            if start < low:
-                progress.report_loss(name, low - start)
+    def _oldest(self, partition: _Partition) -> int:
+        place = self._kafka.TopicPartition(
+            self.topic, partition.number, self._kafka.OFFSET_BEGINNING
+        )
+        # From the latest fetch, unless that failed. Uncached, this call can mix up the two ends.
+        oldest, _ = self._consumer.get_watermark_offsets(place, cached=True)
+        if oldest < 0:
+            oldest = self._consumer.offsets_for_times([place], REPLY_SECONDS)[0].offset
+        if oldest < 0:
+            raise ConnectionError(f"Kafka has not told where {partition.name} begins")
+        return int(oldest)
 
-        self._on_loop(note)
-        self._owned[number] = name
-        place.offset = self._starts[number] = max(start, low)
-        return place
+    def _commit(self, partitions: Iterable[_Partition], *, wait: bool = False) -> None:
+        # Kafka stores the next offset to read. The metadata says whose checkpoint covers the rest.
+        offsets = [
+            self._kafka.TopicPartition(self.topic, p.number, following, self._progress.name)
+            for p in partitions
+            if p.first is not None and p.name in self._saved
+            if (following := self._saved[p.name] + 1) >= p.first
+        ]
+        if offsets:
+            self._consumer.commit(offsets=offsets, asynchronous=not wait)
 
     def _on_assign(self, consumer: Any, partitions: list[Any]) -> None:
         if self.is_closing:
@@ -203,8 +252,9 @@ class Session:
             "cooperative" in options.get("partition.assignment.strategy", "")
         )
         (consumer.incremental_assign if is_incremental else consumer.assign)(places)
-        self.has_joined = True
-        _log.info("Reading %s", ", ".join(sorted(self._owned.values())) or "no partition")
+        self._has_joined = True
+        names = sorted(partition.name for partition in self._owned.values())
+        _log.info("Reading %s", ", ".join(names) or "no partition")
 
     def _on_revoke(self, consumer: Any, partitions: list[Any]) -> None:
         if not self.is_closing:
@@ -219,8 +269,10 @@ class Session:
         self._give_up(partitions)
 
     def _give_up(self, partitions: list[Any]) -> None:
-        names = {self._owned.pop(partition.partition, None) for partition in partitions}
-        self.batch[:] = [message for message in self.batch if message.partition not in names]
+        for partition in partitions:
+            self._owned.pop(partition.partition, None)
+        names = {partition.name for partition in self._owned.values()}
+        self._batch[:] = [message for message in self._batch if message.partition in names]
 
     def _warn_of_overlap(self, reason: str) -> None:
         _log.warning(
@@ -232,9 +284,10 @@ class Session:
     def _on_commit(self, error: Any, partitions: list[Any]) -> None:
         if error := error or next((p.error for p in partitions if p.error), None):
             _log.warning("A commit failed, which the next checkpoint makes up for: %s", error.str())
+            self._on_error(error)
 
     def _on_error(self, error: Any) -> None:
-        if error.fatal() or _is_refusal(error):
+        if remedy(error):
             self._refusal = error
         elif error.name() == "_ALL_BROKERS_DOWN":
             self._refresh_at = 0.0  # The client reconnects by itself. See whether it can.
@@ -249,12 +302,13 @@ class Session:
 
         return asyncio.run_coroutine_threadsafe(call(), self._loop).result()
 
-    def _explain(self, error: Any) -> Exception:
-        text = self._address.redact(f"Kafka, topic {self.topic}: {error.str()}")
-        if error.fatal() or _is_refusal(error):
-            return RuntimeError(f"{text}; check the URL and the client options")
-        return ConnectionError(text)
-
-
-def _is_refusal(error: Any) -> bool:
-    return any(part in error.name() for part in _REFUSALS)
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except self._kafka.KafkaException as exception:
+            error = self._refusal or exception.args[0]
+            text = self._address.redact(f"Kafka, topic {self.topic}: {error.str()}")
+            if advice := remedy(error):
+                raise RuntimeError(f"{text} ({error.name()}); check {advice}") from None
+            raise ConnectionError(text) from None

@@ -1,9 +1,11 @@
 """A Redis server and a Kafka cluster to test against, behind one interface."""
 
+import contextlib
 import ctypes
 import json
 import os
 import socket
+import struct
 import subprocess
 import time
 import uuid
@@ -13,6 +15,15 @@ from online_curriculum.brokers import KafkaSource, RedisSource
 
 # Only a test that is about to fail waits this long.
 PATIENCE = 90
+# The numbers of Kafka's requests.
+REQUESTS = {
+    "Produce": 0,
+    "Fetch": 1,
+    "ListOffsets": 2,
+    "OffsetCommit": 8,
+    "OffsetFetch": 9,
+    "JoinGroup": 11,
+}
 
 
 def free_port():
@@ -112,6 +123,31 @@ class MockCluster:
     def start(self):
         self._mock("broker_set_up", 1)
 
+    def fail(self, request, *errors):
+        """Answer the next requests of this kind with these errors. None lets one through."""
+        from confluent_kafka import KafkaError
+
+        codes = [getattr(KafkaError, error or "NO_ERROR") for error in errors]
+        array = (ctypes.c_int * len(codes))(*codes)
+        count = ctypes.c_size_t(len(codes))
+        self._mock("push_request_errors_array", REQUESTS[request], count, array)
+
+    def set_leader(self, topic, partition, *, exists):
+        self._mock("partition_set_leader", topic.encode(), partition, 1 if exists else -1)
+
+    def write_marker(self, topic):
+        """End a transaction in partition 0. The mock writes no markers, but stores any batch."""
+        record = b"\x20\0\0\0\x08" + struct.pack(">hh", 0, 1) + b"\x0c" + bytes(7)
+        is_control = 0x30
+        batch = struct.pack(">ibIhiqqqhii", 0, 2, 0, is_control, 0, 0, 0, 1, 0, -1, 1) + record
+        batch = struct.pack(">qi", 0, len(batch)) + batch
+        request = struct.pack(">hhihhhiih", REQUESTS["Produce"], 3, 0, 0, -1, 1, 0, 1, len(topic))
+        request += topic.encode() + struct.pack(">iii", 1, 0, len(batch)) + batch
+        host, port = self.address.split(":")
+        with socket.create_connection((host, port), PATIENCE) as connection:
+            connection.sendall(struct.pack(">i", len(request)) + request)
+            assert connection.recv(1024)
+
     def close(self):
         self._mock("cluster_destroy")
         self._call("destroy", self._client)
@@ -140,11 +176,11 @@ class RealCluster:
 
 
 class Topic:
-    def __init__(self, cluster, partitions=1):
+    def __init__(self, cluster, partitions=1, name=None):
         import confluent_kafka
 
         self._kafka, self.server, self.partitions = confluent_kafka, cluster, partitions
-        self.name = f"events-{uuid.uuid4().hex[:8]}"
+        self.name = name or f"events-{uuid.uuid4().hex[:8]}"
         self.url = f"kafka://{cluster.address}/{self.name}"
         self._settings = {"bootstrap.servers": cluster.address, "log_level": 0}
         self._sent = 0
@@ -153,11 +189,12 @@ class Topic:
     def source(self, **arguments):
         return KafkaSource(self.url, **arguments)
 
-    def send(self, payloads):
-        producer = self._kafka.Producer(self._settings | {"enable.idempotence": True})
+    def send(self, payloads, key=None):
+        options = {"enable.idempotence": True} | ({"message.max.bytes": 2_000_000} if key else {})
+        producer = self._kafka.Producer(self._settings | options)
         for payload in payloads:
-            key, partition = str(self._sent), self._sent % self.partitions
-            producer.produce(self.name, payload, key, partition=partition)
+            partition = self._sent % self.partitions
+            producer.produce(self.name, payload, key or str(self._sent), partition=partition)
             self._sent += 1
         assert producer.flush(PATIENCE) == 0
 
@@ -168,6 +205,11 @@ class Topic:
             return sum(max(0, place.offset) for place in consumer.committed(places, PATIENCE))
         finally:
             consumer.close()
+
+    def oldest(self):
+        consumer = self._kafka.Consumer(self._settings | {"group.id": "reader"})
+        with contextlib.closing(consumer):
+            return consumer.get_watermark_offsets(self._kafka.TopicPartition(self.name, 0))[0]
 
     def output(self):
         self.server.create(name := f"{self.name}-predictions", 1)

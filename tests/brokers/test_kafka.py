@@ -140,7 +140,7 @@ async def test_a_new_consumer_can_start_at_the_end(cluster, path):
     topic.send(payloads(50))
     async with running(topic.source(options={"auto.offset.reset": "latest"}), path):
         await until(lambda: path.exists() and saved(path)["positions"])
-        topic.send([None, b'{"a": 1, "y": 2}'])
+        topic.send([b"", b'{"a": 1, "y": 2}'])
         await until(lambda: topic.committed(saved(path)["name"]) == 52)
     assert (taken(path), saved(path)["unreadable"]) == (2, 1)
 
