@@ -99,7 +99,9 @@ def takes(kind: type) -> Callable[[_Function], _Function]:
                 default = inspect.Parameter.empty if option.default is REQUIRED else option.default
                 keyword = inspect.Parameter.KEYWORD_ONLY
                 parameters.append(inspect.Parameter(option.name, keyword, default=default))
-            lines.append(f"{option.name}\n    {flag_of(option)}: {option.metadata['help']}\n")
+            text = option.metadata["help"]
+            text = f"False means {flag_of(option)}: {text}" if option.default is True else text
+            lines.append(f"{option.name}\n    {text[0].upper()}{text[1:]}.\n")
         vars(function)["__signature__"] = signature.replace(parameters=parameters)
         text = inspect.getdoc(function) or ""
         function.__doc__ = text.replace("\n\nExamples\n", "\n" + "".join(lines) + "\nExamples\n")

@@ -22,10 +22,12 @@ def test_learn_one():
     assert figure("gated MAE:", text) < figure("bare MAE:", text) / 10
 
 
+@pytest.mark.slow
 def test_async_stream():
     assert re.findall(r"seen=(\d+)", output_of("examples/async_stream.py")) == ["1000", "3000"]
 
 
+@pytest.mark.slow
 def test_replay_log():
     text = output_of("examples/replay_log.py")
     assert figure("with the gate:", text) < figure("without the gate:", text) / 10

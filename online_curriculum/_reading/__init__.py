@@ -71,12 +71,11 @@ from ._limits import MAX_LINE
 from ._log import Log, Position
 from ._names import find, fold, unknown
 from ._options import FORMATS, KIND_FLAGS, TASKS, Options
-from ._rows import INVALID, RESERVED, BadRow, InputError, Record, Row, listed, printable, quoted
+from ._rows import RESERVED, BadRow, InputError, Record, Row, listed, printable, quoted
 from ._schema import Event, Schema
 
 __all__ = [
     "FORMATS",
-    "INVALID",
     "KIND_FLAGS",
     "MAX_LINE",
     "RESERVED",

@@ -74,6 +74,7 @@ class Fussy(linear_model.LinearRegression):
         super().learn_one(x, y)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(st.tuples(st.integers(1, 90), st.integers(0, 6), st.integers(1, 99)), max_size=3))
 def test_crashes_and_batch_sizes_change_neither_model_nor_dead_letters(crashes):

@@ -95,6 +95,7 @@ def test_control_characters_from_the_log_do_not_reach_the_terminal(capsys):
     assert "\x1b" not in "".join(capsys.readouterr())
 
 
+@pytest.mark.slow
 def test_standard_input_resumes_too(log):
     logs.write(log, logs.plain(1200))
     command = [*COMMAND, "-", "--target", "y", "--json", "--checkpoint", "state"]
@@ -105,6 +106,7 @@ def test_standard_input_resumes_too(log):
     assert json.loads(done.stdout) == replay(log, "y").to_dict()
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("closed", [1, 2])
 def test_a_closed_output_gives_no_traceback(closed):
@@ -129,6 +131,7 @@ def test_gate_settings_without_a_gate_give_a_warning(capsys):
     )
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_terminal_shows_a_progress_bar():
     import termios
@@ -143,6 +146,7 @@ def test_a_terminal_shows_a_progress_bar():
     assert b"256 rows" in shown
 
 
+@pytest.mark.slow
 @posix_only
 def test_after_ctrl_c_the_same_command_resumes(log):
     logs.write(log, logs.plain(900))

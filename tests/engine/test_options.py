@@ -27,7 +27,7 @@ def test_each_flag_is_a_documented_keyword(function, capsys):
     names = {flag.replace("no-gate", "gate").replace("-", "_") for flag in flags} - OF_THE_COMMAND
     _, *keywords = inspect.signature(function).parameters
     assert names == set(keywords)
-    assert all(f"\n{name}\n    --" in function.__doc__ for name in keywords)
+    assert all(f"\n{name}\n    " in function.__doc__ for name in keywords)
 
 
 def test_an_unknown_keyword_is_named():

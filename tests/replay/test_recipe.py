@@ -38,6 +38,7 @@ def test_a_random_model_gives_the_same_result_twice(model):
     assert first.metrics["MedianAE"] < 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teacher", [None, "sgd", "momentum", "nesterov"])
 def test_the_default_regression_survives_what_makes_plain_descent_diverge(teacher):
     rng, rows = random.Random(0), []

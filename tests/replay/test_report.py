@@ -65,6 +65,7 @@ def test_a_browser_draws_the_report_and_runs_nothing_from_the_log(browser):
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
+@pytest.mark.slow
 def test_the_report_does_not_grow_with_the_log():
     sizes = []
     for count in (1500, 24_000):

@@ -81,6 +81,7 @@ def test_a_finished_run_gives_the_same_again_without_redoing_it(options, predict
     assert not predicted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", SETTINGS)
 def test_a_log_that_has_grown_ends_like_an_unbroken_run(options, predicted):
     whole = logs.write(Path("log.csv"), logs.eventful(1500)).read_bytes()

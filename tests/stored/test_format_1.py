@@ -82,6 +82,7 @@ def test_a_subclass_keeps_its_attributes_and_its_callback():
     assert learner.on_drop.__self__ is learner
 
 
+@pytest.mark.slow
 def test_pickle_alone_opens_a_learner_in_a_new_process():
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).stats.seen)"
     data = (FOLDER / "lead.pickle").read_bytes()

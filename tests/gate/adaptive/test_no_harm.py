@@ -55,6 +55,7 @@ def test_once_a_stream_turns_clean_the_error_is_the_ungated_models(past, level, 
     assert_recovers(learner, bare, level, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_it_still_recovers_after_50_000_events_of_everything(seed):
     rng = random.Random(seed)
@@ -69,6 +70,7 @@ def test_it_still_recovers_after_50_000_events_of_everything(seed):
         assert_recovers(learner, bare, rng.choice(spells.LEVELS), seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draw",
     [

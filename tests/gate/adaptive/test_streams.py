@@ -249,6 +249,7 @@ def test_a_wild_code_that_marks_the_target_is_learned(model, events, marked):
     assert all(index < 500 for index in dropped if dropped[index] == "feature")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [8, 25])
 def test_a_wild_code_that_is_slow_to_show_never_makes_the_model_diverge(every):
     for rng in map(random.Random, range(6)):
@@ -293,6 +294,7 @@ def test_drift_is_learned_on_a_stream_that_keeps_pausing(batch, pause):
     assert error(learner, shifted[:100]) < 1
 
 
+@pytest.mark.slow
 def test_wrong_labels_do_less_harm():
     ratios = []
     for seed in range(12):
@@ -401,6 +403,7 @@ def rough_stream(seed, classify):
     return events
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.integers(0, 10**6), st.booleans(), st.sampled_from([1, 30, 100, None]), st.booleans())
 def test_predicting_and_pickling_change_no_outcome(seed, classify, window, small):
