@@ -58,13 +58,21 @@ def test_the_copy_does_not_answer_for_junk():
         assert all(0 < prediction < 20 for prediction in predictions(trained(), junk))
 
 
-@pytest.mark.parametrize("faults", [1, 3])
-def test_a_trained_model_is_not_spoiled_by_its_warm_up(faults):
+def test_a_copy_soon_follows_a_level_that_a_trained_model_finds_absurd():
+    events = spells.stream([("steady", 600, 500)], seed=2)
+    assert error(CurriculumRegressor(trained().model), events) < 1.2 * error(
+        trained().model, events
+    )
+
+
+@pytest.mark.parametrize("code", [-9999, 9999, 5000])
+@pytest.mark.parametrize("faults", [1, 3, 40, 185])
+def test_a_trained_model_is_not_spoiled_by_its_warm_up(faults, code):
     model = trained().model
-    usual_error = error(pickle.loads(pickle.dumps(model)), USUAL[faults:60])
+    usual_error = error(pickle.loads(pickle.dumps(model)), USUAL[-60:])
     learner = CurriculumRegressor(model)
-    predictions(learner, [(x, -9999) for x, _ in USUAL[:faults]])
-    assert error(learner, USUAL[faults:60]) < 1.1 * usual_error
+    predictions(learner, [(x, code) for x, _ in USUAL[:faults]])
+    assert error(learner, USUAL[-60:]) < 1.1 * usual_error
 
 
 def test_a_model_that_cannot_be_copied_says_so_and_still_learns():

@@ -14,6 +14,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from online_curriculum._storage import Part
+from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Features, Limits
 from online_curriculum.gate._records import Event, number, own
 
@@ -58,8 +59,11 @@ class Kinds(Part):
             for name, low, high, y in self.known
         )
 
-    def discover(self, event: Event, streak: int, limits: Limits) -> bool:
-        """Take the `streak`th suspect in a row, and say whether it shows a new kind."""
+    def discover(self, event: Event, streak: int, limits: Limits, by_flags: bool) -> bool:
+        """Take the `streak`th suspect in a row, and say whether it shows a new kind.
+
+        Sensors often stick together, so for a stuck target only a flag or a category counts.
+        """
         if not (limits.recent and isinstance(event.x, dict)):
             return False
         is_like, (before, y_before) = self._like(event.y, limits), limits.recent[-1]
@@ -86,16 +90,18 @@ class Kinds(Part):
         share = (usual + len(like)) / (len(limits.recent) + len(self.suspects) + 1)
         needed = math.ceil(math.log(_CHANCE) / math.log(share)) if like else 1
         for name in self.marks or event.x:
+            if by_flags and number(event.x[name]) not in (None, 0, 1):
+                continue
             count = _MARKED if self.marks else needed
             if len(like) >= count and (gap := self._gap(name, like[-count:], is_like, limits)):
-                if self._is_too_late(event, limits):
+                if self.is_too_late(event, limits):
                     return False
                 self.known.append((name, *gap, event.y))
                 limits.cover(x for x, *_ in like[-count:])
                 return True
         return False
 
-    def _is_too_late(self, event: Event, limits: Limits) -> bool:
+    def is_too_late(self, event: Event, limits: Limits) -> bool:
         """A regressor takes a wild value soon or never, for the reason given at `_MARKED`."""
         if not (limits.has_quantities and (names := limits.wild(event.x).keys())):
             return False
@@ -110,8 +116,19 @@ class Kinds(Part):
             for _, _, before in members:
                 yield _place(before, name)
             for x, y, *_ in itertools.chain(self.suspects, limits.recent):
-                if isinstance(x, dict) and not is_like(y):
+                if isinstance(x, dict) and not (is_like(y) or is_in_step(x, y)):
                     yield _place(x, name)
+
+        def is_in_step(x: Features, y: Any) -> bool:
+            """Whether the target goes with the size of a wild value, as a flow does with rain."""
+            own_x, own_y, _ = members[-1]
+            if not (limits.has_quantities and name in limits.wild(x).keys() & self.marks):
+                return False
+            dose = _band.excess(limits.features[name], x[name])
+            own_dose = _band.excess(limits.features[name], own_x[name])
+            effect = (y - limits.target[1]) / (own_y - limits.target[1])
+            is_opposite = effect < 0 and _band.excess(limits.target, y) > 1
+            return (dose - own_dose) * (effect - 1) > 0 and not is_opposite
 
         places = [_place(member[0], name) for member in members]
         low, high = min(places), max(places)

@@ -109,6 +109,11 @@ class Limits(Part):
             and abs(values[-1] - values[0]) > _band.reach(band) / 2
         ]
 
+    def wakes(self, x: Any) -> bool:
+        """Whether a measurement that has never been above 0 now is. A flag does not count."""
+        found = columns([x], self.features).items()
+        return any(self.features[name][2] == 0 < value != 1 for name, (value,) in found)
+
     def note_unmeasured(self, x: Any) -> None:
         if len(self.unmeasured) < _MAX_FEATURES:
             for name, (value,) in columns([x]).items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Limits
+from online_curriculum.gate._adaptive._stuck import is_code
 from online_curriculum.gate._records import Event, number
 from online_curriculum.gate._rule import Trial
 
@@ -25,9 +26,10 @@ class Opening(Part):
     @property
     def is_over(self) -> bool:
         count = len(self.events)
-        return count >= self.longest or (
-            count >= self.length and self.moves >= min(self.length, _band.FEW)
-        )
+        # If a trained model finds them all absurd, they are a run like any other.
+        is_run = self.moves == _band.FEW and not any(map(self._is_expected, self.events))
+        is_settled = count >= self.length and self.moves >= min(self.length, _band.FEW)
+        return is_run or is_settled or count >= self.longest
 
     def add(self, event: Event, limits: Limits) -> Trial:
         """Take an event, and keep `limits` roughly up to date, in linear time."""
@@ -78,4 +80,5 @@ class Opening(Part):
         return is_near and self._is_expected(event) and not limits.wild(event.x)
 
     def _is_expected(self, event: Event) -> bool:
-        return not self.expected or abs(number(event.y) or 0.0) <= self.expected
+        size = abs(number(event.y) or 0.0)
+        return not is_code(size) and (not self.expected or size <= self.expected)

@@ -26,6 +26,7 @@ from online_curriculum.gate._adaptive._limits import MEMORY, Features, Limits
 from online_curriculum.gate._adaptive._one_offs import OneOffs
 from online_curriculum.gate._adaptive._opening import Opening
 from online_curriculum.gate._adaptive._run import Run
+from online_curriculum.gate._adaptive._stuck import Stuck, is_code
 from online_curriculum.gate._records import Change, Event, State
 from online_curriculum.gate._rule import Trial, Verdict
 
@@ -43,6 +44,7 @@ class AdaptiveRule(Part):
         self.limits = Limits(has_quantities=not classifies, has_own_score=not scorer)
         self.kinds = Kinds()
         self.run = Run(wait, capacity)
+        self.stuck = Stuck(wait)
         self.labels = Labels(scorer.counts_labels) if scorer and classifies else None
         self.one_offs = OneOffs() if classifies else None
         self.lag = Lag(wait) if scorer and not classifies else None
@@ -64,7 +66,7 @@ class AdaptiveRule(Part):
         inherited = own.pop("inherited", [])
         super().restore(own)
         for event in inherited:
-            self.run.suspect(event, self.limits, self.run.is_stuck(event, self.limits))
+            self.run.suspect(event, self.limits, self._is_stuck(event))
 
     def tamed(self, x: Any, for_trial: bool = False) -> Any:
         """`x` with typical values in place of wild ones, which the model is never taught."""
@@ -94,7 +96,7 @@ class AdaptiveRule(Part):
             trial = self.opening.add(event, self.limits)
             return self._open(self.opening) if self.opening.is_over else Verdict([], trial=trial)
         verdict, joining = Verdict([]), []
-        is_stuck = self.run.is_stuck(event, self.limits)
+        is_stuck = self._is_stuck(event)
         if is_stuck or self._is_suspect(event, arriving=True):
             joining = self._take_suspect(event, is_stuck, verdict)
         else:
@@ -104,7 +106,8 @@ class AdaptiveRule(Part):
         self.held_back += event not in verdict.release
         if self.is_on_trial or self.is_quarantined or self.run.lead or self._label_run:
             self._follow_runs(event, joining, verdict)
-        self.is_calm = not (self.streak or self.run.lead or self.run.waited or self.is_quarantined)
+        is_waiting = self.run.lead or self.run.waited or self.stuck.repeats
+        self.is_calm = not (self.streak or is_waiting or self.is_quarantined)
         return verdict
 
     def close_window(self, rescored: list[Event]) -> Verdict:
@@ -138,6 +141,10 @@ class AdaptiveRule(Part):
         scores = self.ranked_scores
         event.difficulty = bisect.bisect_left(scores, event.score) / len(scores)
 
+    def _is_stuck(self, event: Event) -> bool:
+        is_stuck = self.stuck.is_stuck(event, self.limits)
+        return is_stuck and (is_code(event.y) or not self.kinds.explain(event, self.limits))
+
     def _is_suspect(self, event: Event, arriving: bool) -> bool:
         """A suspect is marked with what makes it one."""
         limits = self.limits
@@ -165,16 +172,22 @@ class AdaptiveRule(Part):
         half_way = abs(target - limits.target[1]) / 2
         if has_wild_feature:  # That throws a prediction anywhere, so a near miss may be luck.
             is_close = event.score + _band.reach(limits.target) < half_way
+            is_close = is_close and not self.kinds.is_too_late(event, limits)
             return is_close and arriving and not limits.has_own_score
         if event.score < (_band.FEW * limits.score[1] if limits.has_own_score else half_way):
             return True
-        return arriving and limits.has_crept(target)
+        # Kept from a feature's first large values, a scaler would make later ones huge.
+        is_new = limits.wakes(event.x) and not is_code(target)
+        return arriving and (is_new or limits.has_crept(target))
 
     def _take_suspect(self, event: Event, is_stuck: bool, verdict: Verdict) -> list[Event]:
         self.streak += 1
         if is_stuck:
             event.suspicion = "target"
-        elif self.kinds.discover(event, self.streak, self.limits) and not self.limits.wild(event.x):
+        is_kind = not (is_stuck and is_code(event.y)) and self.kinds.discover(
+            event, self.streak, self.limits, by_flags=is_stuck
+        )
+        if is_kind and not self.limits.wild(event.x):
             self._take_ordinary(event, verdict)
             return [event]
         if self.one_offs:
@@ -184,6 +197,7 @@ class AdaptiveRule(Part):
     def _take_ordinary(self, event: Event, verdict: Verdict) -> None:
         self.streak = 0
         self.run.ordinary(event)
+        self.stuck.ordinary()
         self.limits.remember(event)
         self.scores.append(event.score)
         event.suspicion = "overdue"
@@ -237,7 +251,7 @@ class AdaptiveRule(Part):
             if event in sound or not self._is_suspect(event, arriving=False):
                 self._take_ordinary(event, verdict)
             else:
-                self._take_suspect(event, self.run.is_stuck(event, limits), verdict)
+                self._take_suspect(event, self._is_stuck(event), verdict)
             if not self.run.lead:
                 self.run.end()
         self._measure([])

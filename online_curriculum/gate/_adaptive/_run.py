@@ -17,31 +17,28 @@ _TRIAL_LEAD = 3
 # At this lead the run is reported, and here it is capped, so that the run's end soon shows.
 _FULL_LEAD = 8
 # A suspect is compared with so many of the latest: a step inside a run is followed after 5.
-_NEIGHBOURS = 9
+NEIGHBOURS = 9
 # Junk moves, from one event to the next, by over this share of its distance from the centre.
-_ERRATIC = 0.4
+ERRATIC = 0.4
 # Junk, and wild features, must last this many times as long as a steady change of the target.
-_PATIENCE = 5
-# A target that repeats exactly, this far out (33 normal deviations), is a stuck sensor.
-_STUCK = 10.0
+PATIENCE = 5
+# From this far out (33 normal deviations), junk can harm a copy, and a repeated target is stuck.
+FAR = 10.0
 # A steady run waits this much less for each ordinary event. So runs that fill over a third of the
 # stream, such as a machine's working hours, add up, and cannot lock the gate.
-_RELIEF = 0.5
+RELIEF = 0.5
 
 
 class Run(Part):
     def __init__(self, wait: int, capacity: int) -> None:
         self.wait = wait
-        self.longest_wait = max(wait, min(_PATIENCE * wait, capacity))
+        self.longest_wait = max(wait, min(PATIENCE * wait, capacity))
         self.waited = self.relief = 0.0
-        # The latest different suspect targets, and how often in a row the last has come.
-        self.codes: collections.deque[float] = collections.deque(maxlen=_NEIGHBOURS)
-        self.repeats = 0
         # Those of the run's events that are like their neighbours.
         self.events: collections.deque[Event] = collections.deque(maxlen=capacity)
-        self.neighbours: collections.deque[Event] = collections.deque(maxlen=_NEIGHBOURS)
+        self.neighbours: collections.deque[Event] = collections.deque(maxlen=NEIGHBOURS)
         # The features of the latest events, ordinary ones too: a code for a fault comes and goes.
-        self.xs: collections.deque[Any] = collections.deque(maxlen=_NEIGHBOURS)
+        self.xs: collections.deque[Any] = collections.deque(maxlen=NEIGHBOURS)
         self.end()
 
     def end(self) -> None:
@@ -64,33 +61,15 @@ class Run(Part):
     @property
     def is_erratic(self) -> bool:
         # A few values of junk can be close by chance, so a young run has to be steadier.
-        steady = _ERRATIC * self.distance * self.count / (self.count + 2 * _NEIGHBOURS)
-        could_harm = self.distance > _STUCK * self.count or self.count < 2 * _NEIGHBOURS
+        steady = ERRATIC * self.distance * self.count / (self.count + 2 * NEIGHBOURS)
+        could_harm = self.distance > FAR * self.count or self.count < 2 * NEIGHBOURS
         return could_harm and self.steps > steady + self.count
 
     def ordinary(self, event: Event) -> None:
-        self.repeats = 0
         self.waited = max(0.0, self.waited - self.relief)
         if self.lead:
             self.lead -= 1
             self.xs.append(own(event.x))
-
-    def is_stuck(self, event: Event, limits: Limits) -> bool:
-        """Whether a suspect's target is a wild value again. Between 0 and the band it is "idle"."""
-        if limits.target_excess(event) <= 1:
-            return False
-        target, is_known = event.y, event.y in self.codes
-        self.repeats = self.repeats + 1 if is_known and target == self.codes[-1] else 0
-        if is_known:
-            self.codes.remove(target)
-        self.codes.append(target)
-        low, _, high = _band.including(limits.target, 0.0)
-        wildness = max(low - target, target - high) / (_STUCK * _band.reach(limits.target))
-        # Even that is believed in the end, but the wilder, the later.
-        if not is_known or wildness <= 1 or self.repeats >= self.wait * max(_PATIENCE, wildness):
-            return False
-        # Where every value repeats, only its sign gives a code away.
-        return bool(target < 0) or len(set(limits.targets)) >= _band.FEW
 
     def suspect(self, event: Event, limits: Limits, is_stuck: bool) -> list[Event]:
         """Take a suspect, and return the events that now join the run."""
@@ -140,7 +119,7 @@ class Run(Part):
         is_steady = event.suspicion == "target" and not self.is_erratic
         pace = 1.0 if is_steady else self.wait / self.longest_wait
         self.waited += pace
-        self.relief = min(_RELIEF, pace)
+        self.relief = min(RELIEF, pace)
 
 
 def _is_within(band: Band, value: float) -> bool:

@@ -27,6 +27,7 @@ def _wild_feature(level, x, rng, n):
 # Each takes the level, the features, a generator and the event's place in the spell.
 CLEAN = {
     "steady": lambda level, x, rng, n: _usual(level, x, rng),
+    "rounded": lambda level, x, rng, n: round(_usual(level, x, rng)),
     "ramp": lambda level, x, rng, n: _usual(level + n / 10, x, rng),
     "idle": lambda level, x, rng, n: 0.0,
     "constant": lambda level, x, rng, n: float(level),
@@ -43,7 +44,7 @@ FAULTY = {
     "wild feature": _wild_feature,
 }
 LAWS = CLEAN | FAULTY
-LEVELS = [0, 3, 10, 40, -25, 100]
+LEVELS = [0, 3, 10, 40, -25, 100, 600]
 
 
 def stream(spells, seed):

@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 
 import pytest
 from hypothesis import given, settings
@@ -33,7 +34,7 @@ def error(model, events):
 
 
 def assert_recovers(learner, bare, level, seed):
-    events = spells.stream([("steady", level, RECOVERY + JUDGED)], seed)
+    events = spells.stream([("rounded" if seed % 2 else "steady", level, RECOVERY + JUDGED)], seed)
     for model in (learner, bare):
         predictions(model, events[:RECOVERY])
     learned = learner.stats.learned
@@ -68,6 +69,31 @@ def test_it_still_recovers_after_50_000_events_of_everything(seed):
         for model in (learner, bare):
             predictions(model, spells.stream(past, seed))
         assert_recovers(learner, bare, rng.choice(spells.LEVELS), seed)
+
+
+@pytest.mark.parametrize("new", [[200, 201, 199, 202], [500, 501], [-100, -101], [500, 5000]])
+def test_a_level_with_few_different_values_is_learned(new):
+    rng, learner = random.Random(0), CurriculumRegressor(linear())
+    predictions(learner, spells.stream([("rounded", 10, 500)], 0))
+    predictions(learner, [({"a": rng.random()}, rng.choice(new)) for _ in range(2500)])
+    assert learner.stats.state == "open"
+    assert min(new) < learner.model.predict_one({"a": 0.5}) < max(new)
+
+
+@pytest.mark.parametrize(("floor", "start"), [(0.01, 0), (0, 500)])
+def test_a_sparse_feature_that_moves_the_target_does_not_wreck_the_model(floor, start):
+    ratios = []
+    for rng in map(random.Random, range(8)):
+        events = []
+        for i in range(2500):
+            rain = (
+                rng.expovariate(0.2) if i > start and rng.random() < 0.05 else floor * rng.random()
+            )
+            x = {"a": rng.gauss(0, 1), "rain": rain}
+            events.append((x, 10 + x["a"] + rain + rng.gauss(0, 0.1)))
+        ratios.append(error(CurriculumRegressor(linear()), events) / error(linear(), events))
+    assert statistics.geometric_mean(ratios) < 1.6
+    assert max(ratios) < 10
 
 
 @pytest.mark.slow

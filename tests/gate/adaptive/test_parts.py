@@ -14,6 +14,7 @@ from online_curriculum.gate._adaptive._lag import Lag
 from online_curriculum.gate._adaptive._limits import Limits
 from online_curriculum.gate._adaptive._one_offs import OneOffs
 from online_curriculum.gate._adaptive._run import Run
+from online_curriculum.gate._adaptive._stuck import Stuck, is_code
 
 
 def generators(count=20):
@@ -72,14 +73,15 @@ def test_only_a_known_number_far_outside_its_band_is_wild():
 
 
 def events_until_it_lasts(targets):
-    run, limits = Run(wait=200, capacity=5000), usual_limits()
+    run, stuck, limits = Run(wait=200, capacity=5000), Stuck(wait=200), usual_limits()
     for index, target in enumerate(targets):
         event = Event({}, target, index=index)
         event.suspicion = "target"
         if limits.target_excess(event) > 1:
-            run.suspect(event, limits, run.is_stuck(event, limits))
+            run.suspect(event, limits, stuck.is_stuck(event, limits))
         else:
             run.ordinary(event)
+            stuck.ordinary()
         if run.has_lasted:
             return index + 1
         if not run.lead:
@@ -94,9 +96,19 @@ def test_a_steady_run_lasts_after_the_wait_and_junk_after_five_times_that():
 
 
 def test_the_wilder_a_stuck_value_the_later_it_is_believed():
-    near, wild, wilder = (events_until_it_lasts([target] * 5000) for target in (10, 50, 300))
+    near, wild, wilder = (events_until_it_lasts([target] * 5000) for target in (-10, -50, -300))
     assert 200 == near < 1000 < wild < wilder
     assert events_until_it_lasts([-9999] * 5000) is None
+
+
+@pytest.mark.parametrize(("level", "adds_up"), [(2000, True), (9999, False), (-200, False)])
+def test_the_times_at_one_exact_level_add_up_unless_it_looks_like_a_fault(level, adds_up):
+    assert bool(events_until_it_lasts(([level] * 100 + [0] * 50) * 40)) == adds_up
+
+
+def test_a_code_is_all_nines_or_a_full_register():
+    assert all(map(is_code, [999, -9999, 999.9, -999.99, 99999, 255, -32767, 65535.0]))
+    assert not any(map(is_code, [0, 99, 127, 499, 1000, 9998, 255.5, 1e100]))
 
 
 @pytest.mark.parametrize(("pause", "adds_up"), [(100, True), (300, False)])

@@ -223,6 +223,13 @@ def test_runs_that_a_flag_marks_are_learned_from_the_first(change):
     assert len(Watched(linear()).through(events).dropped) < 10
 
 
+@pytest.mark.parametrize("level", [2000.0, -300.0])
+def test_one_exact_level_that_a_flag_marks_is_learned(level):
+    events = [(x | {"on": 0}, y) for x, y in plane()]
+    events = altered(events, range(200, 2500, 10), lambda x, y: (x | {"on": 1}, level))
+    assert len(Watched(linear()).through(events).dropped) < 10
+
+
 def test_a_sentinel_is_dropped_even_if_a_flag_marks_it():
     faults = PLACES["scattered"] | set(range(500, 600))
     events = [(x | {"status": 0}, y) for x, y in plane()]
