@@ -3,15 +3,17 @@
 from online_curriculum import aio, checkpoint, difficulty, models, pacing, teachers
 from online_curriculum.aio import AsyncGate
 from online_curriculum.dataset import CurriculumDataset
-from online_curriculum.gate import Event, Gate, Stats
-from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
+from online_curriculum.gate import Event, Explanation, Gate, Stats
+from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor, DivergenceWarning
 
 __all__ = [
     "AsyncGate",
     "CurriculumClassifier",
     "CurriculumDataset",
     "CurriculumRegressor",
+    "DivergenceWarning",
     "Event",
+    "Explanation",
     "Gate",
     "Stats",
     "aio",

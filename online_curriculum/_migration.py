@@ -111,17 +111,18 @@ def checkpoint_sections(body: bytes) -> _State:
 def is_same_setting(saved: Any, given: Any) -> bool:
     if isinstance(saved, str):
         # Format 1 has an object only as River prints it, with its numbers rounded.
-        given = given[0] if isinstance(given, tuple) else given
+        if isinstance(given, tuple):
+            given = given[0].replace(" valid_target=None valid_features=None", "")
         return given in [saved.replace(_EITHER_WAIT, f"wait={n}") for n in (_DEFAULT_WAIT, None)]
     return bool(given == saved)
 
 
 def learner_state(old: _State) -> _State:
-    attributes = _others(old, _OF_LEARNER)
+    attributes = {"valid_target": None, "valid_features": None} | _others(old, _OF_LEARNER)
     if isinstance(pacing := old["pacing"], Adaptive) and pacing.wait == _DEFAULT_WAIT:
         attributes["pacing"] = Adaptive()
     state = {"attributes": attributes, "gate": old["_gate"], "drifts": old["_drifts"]}
-    return state | {"features": {}, "copy": None}
+    return state | {"features": {}, "copy": None, "watch": {}}
 
 
 def gate_state(old: _State) -> _State:

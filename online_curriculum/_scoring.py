@@ -54,6 +54,13 @@ class Scorer:
         """A regressor's prediction, or a classifier's probabilities."""
         return _river.without_learning(self._predict, x)
 
+    def expect(self, x: Any) -> Any:
+        return self.expected(self.answer(x))
+
+    def expected(self, answer: Any) -> Any:
+        """The number or the class in an answer."""
+        return max(answer, key=answer.get, default=None) if self.classifies else answer
+
     def _predict(self, x: Any) -> Any:
         if not self.classifies:
             return self._model.predict_one(x)

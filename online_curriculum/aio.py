@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import AsyncIterable, Coroutine
+from collections.abc import AsyncIterable, Coroutine, Iterable
 from typing import Any, Self
 
 from online_curriculum import _arguments
@@ -130,6 +130,20 @@ class AsyncGate:
             held=stats.held + incoming + outgoing,
         )
 
+    @property
+    def held(self) -> tuple[Event, ...]:
+        """The events that the gate holds, oldest first. Those in the inbox are not judged yet."""
+        return self._gate.held
+
+    def release(self, indices: Iterable[int] | None = None) -> None:
+        """As `Gate.release`. The consumer gets the events with its next reads."""
+        self._outbox.extend(self._gate.release(indices))
+        self._news.set()
+
+    def drop(self, indices: Iterable[int] | None = None) -> None:
+        """As `Gate.drop`."""
+        self._gate.drop(indices)
+
     async def put(self, x: Any, y: Any, *, tag: Any = None, **kwargs: Any) -> None:
         """Add an event, once the inbox has room. If this raises, the event was not taken."""
         self._core.check(x, y)
@@ -214,7 +228,7 @@ class AsyncGate:
         event, core = self._inbox.popleft(), self._core
         self._room.release()
         try:
-            core.take(event, core.score(event.x, event.y))
+            core.offer(event)
         except Exception as error:
             self._reject(event, str(error))
             raise

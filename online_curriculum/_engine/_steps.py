@@ -10,9 +10,10 @@ from typing import Any, Literal
 from river import compose
 
 from online_curriculum import _reading, models
-from online_curriculum._engine._delay import LateLabels
+from online_curriculum._engine._delay import LateLabels, Waiting
 from online_curriculum._reading import BadRow, InputError, Record, Row, Schema, read_message
-from online_curriculum.gate import Event
+from online_curriculum.gate import Event, Explanation
+from online_curriculum.gate._adaptive._findings import ends
 from online_curriculum.gate._records import Change, Report, Unlearned
 from online_curriculum.learners._learner import Learner, tutor_of
 from online_curriculum.learners._tutor import Tutor
@@ -33,9 +34,13 @@ class Outcome:
     # One for each lane, or none at all if a model could not predict.
     predictions: Sequence[Any] = ()
     status: Status = "learned"
+    # Whose gate the events are from, and why the row was held or dropped.
+    key: Key = None
+    explanation: Explanation | None = None
     # The event's number at its gate, if it has reached one.
     index: int | None = None
-    # The events that were learned or given up in this step. The row's own may be among them.
+    # The events that were held, learned or given up in this step. The row's own may be among them.
+    held: Sequence[Event] = ()
     released: Sequence[Event] = ()
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
@@ -43,8 +48,9 @@ class Outcome:
     # are whole after either, so a source may go on.
     error: Exception | None = None
     callback_error: Exception | None = None
-    # The tag of the event that was being learned when an error came, if that was an earlier row's.
-    failed_tag: Any = None
+    # What came of each late label that arrived before this row. Those have their own row's tag.
+    earlier: Sequence[Outcome] = ()
+    tag: Any = None
 
 
 class Engine:
@@ -58,12 +64,14 @@ class Engine:
         lanes: Sequence[dict[Key, Learner]],
         schema: Schema | None = None,
         *,
+        target: str | None = None,
         new_key: Callable[[Key], None] | None = None,
         late_labels: LateLabels | None = None,
         explain: Callable[[Exception], str] = str,
     ) -> None:
         self._lanes, self._schema, self._new_key = lanes, schema, new_key
         self._late_labels, self._explain = late_labels, explain
+        self._target = schema.options.target if schema else target
         self._tutors = {key: self._tutors_of(key) for key in lanes[0]}
 
     def step(self, row: Row, number: int = 0) -> Outcome:
@@ -80,11 +88,12 @@ class Engine:
         tag = row.file, row.line, row.names, row.values
         if self._late_labels is None:
             return self.play(event, tag)
-        outcome = Outcome(event)
-        for label in self._late_labels.add(number, event, tag):
-            self._learn(label.key, label.x, label.y, label.tag, outcome)
+        outcome = Outcome(event, key=event.key)
+        outcome.earlier = [
+            self._label(label) for label in self._late_labels.add(number, event, tag)
+        ]
         self._predict(event, outcome)
-        outcome.index, outcome.status = None, "unlabelled" if event.y is None else "waiting"
+        outcome.status = "unlabelled" if event.y is None else "waiting"
         if event.y is not None and self._tutors[event.key][0].problem(Event(event.x, event.y)):
             outcome.status = "rejected"  # It is counted once its label arrives.
         return outcome
@@ -93,7 +102,7 @@ class Engine:
         self, event: _reading.Event, tag: Any = None, refusal: tuple[str, str] | None = None
     ) -> Outcome:
         """Predict an event and learn it, or reject it if the source has a kind and a problem."""
-        outcome = Outcome(event)
+        outcome = Outcome(event, key=event.key)
         self._predict(event, outcome)
         if refusal is None and event.y is not None:
             self._learn(event.key, event.x, event.y, tag, outcome)
@@ -123,16 +132,21 @@ class Engine:
         """The indices of the events that the learner without a key holds, oldest first."""
         return self._tutors[None][0].gate.ledger.held.keys()
 
+    def target_limits(self, key: Key) -> tuple[float | None, float | None]:
+        gate = self._tutors[key][0].gate
+        if gate.settings["valid_target"] or not gate.adaptive or gate.adaptive.opening:
+            return gate.settings["valid_target"] or (None, None)
+        return ends(gate.adaptive.limits.target)
+
     def last_labels(self) -> Iterator[Outcome]:
         """The rows have ended, so every late label arrives."""
         for label in self._late_labels.due(math.inf) if self._late_labels else ():
-            self._learn(label.key, label.x, label.y, label.tag, outcome := Outcome())
-            yield outcome
+            yield self._label(label)
 
     def settle(self, step: Callable[[Tutor], None] = Tutor.flush) -> Iterator[Outcome]:
         """Flush each key's learners, or take another such step."""
-        for tutors in self._tutors.values():
-            outcome = Outcome()
+        for key, tutors in self._tutors.items():
+            outcome = Outcome(key=key)
             for tutor in tutors:
                 outcome.error = outcome.error or _patiently(tutor, step)
                 _conclude(tutor, outcome, is_first=tutor is tutors[0])
@@ -143,7 +157,11 @@ class Engine:
             model = self._lanes[0][key].model
             first_step = model[0] if isinstance(model, compose.Pipeline) else None
             self._schema.needs_zeros = not isinstance(first_step, models.Scaler)
-        return [tutor_of(lane[key]) for lane in self._lanes]
+        tutors = [tutor_of(lane[key]) for lane in self._lanes]
+        for tutor in tutors:
+            tutor.gate.target_name = self._target or tutor.gate.target_name
+            tutor.warns_aloud = tutor is tutors[0]
+        return tutors
 
     def _add(self, key: Key, row: Record) -> None:
         if len(self._tutors) == MAX_KEYS:
@@ -156,6 +174,11 @@ class Engine:
         assert self._new_key
         self._new_key(key)
         self._tutors[key] = self._tutors_of(key)
+
+    def _label(self, label: Waiting) -> Outcome:
+        outcome = Outcome(key=label.key, tag=label.tag)
+        self._learn(label.key, label.x, label.y, label.tag, outcome)
+        return outcome
 
     def _predict(self, event: _reading.Event, outcome: Outcome) -> None:
         """Always, even if nobody asks: a prediction can leave a trace in the model."""
@@ -186,8 +209,6 @@ class Engine:
                     tutor.gate.ledger.refuse(event, "error", self._explain(failure))
                     outcome.error = outcome.error or failure
             _conclude(tutor, outcome, is_first=tutor is tutors[0])
-            if outcome.error and not outcome.failed_tag:
-                outcome.failed_tag = tag
 
     def _refuse(self, key: Key, event: Event, kind: str, problem: str, outcome: Outcome) -> None:
         tutors = self._tutors[key]
@@ -236,8 +257,9 @@ def _conclude(tutor: Tutor, outcome: Outcome, *, is_first: bool) -> None:
             outcome.callback_error = outcome.callback_error or error
     if not is_first:
         return
-    if outcome.index in gate.ledger.held:
-        outcome.status = "held"
+    if outcome.index is not None and (own := gate.ledger.held.get(outcome.index)):
+        outcome.status, outcome.explanation = "held", own.explanation
+        outcome.held = [*outcome.held, own]
     if reports:
         unlearned = [report for report in reports if isinstance(report, Unlearned)]
         outcome.unlearned = [*outcome.unlearned, *unlearned]
@@ -246,4 +268,5 @@ def _conclude(tutor: Tutor, outcome: Outcome, *, is_first: bool) -> None:
         released = [event for event in released if event.index not in lost]
         if outcome.index in lost:
             outcome.status = lost[outcome.index].status
+            outcome.explanation = lost[outcome.index].event.explanation
     outcome.released = [*outcome.released, *released]

@@ -5,15 +5,18 @@ A step only moves events and queues reports. `report` and `take_ready` then get 
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from online_curriculum import _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum.difficulty import Distance, Loss
+from online_curriculum.gate import _ranges
 from online_curriculum.gate._adaptive import AdaptiveRule
+from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._ledger import Ledger
 from online_curriculum.gate._records import (
     Event,
@@ -25,8 +28,7 @@ from online_curriculum.gate._records import (
     number,
     own,
 )
-from online_curriculum.gate._rule import Rule, Trial, Verdict
-from online_curriculum.gate._scales import SCALES
+from online_curriculum.gate._rule import TARGET, Finding, Rule, Trial, Verdict
 from online_curriculum.gate._scheduled import ScheduledRule
 from online_curriculum.pacing import Adaptive
 
@@ -41,31 +43,47 @@ class Core:
     """`settings` are the arguments of `Gate`, checked and with their defaults filled in."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        self.settings = settings
-        difficulty, pacing, scale = (settings[name] for name in ("difficulty", "pacing", "scale"))
-        capacity, max_hold, warmup = (settings[name] for name in ("capacity", "max_hold", "warmup"))
-        adaptive = isinstance(pacing, Adaptive)
         self.on_drop: OnDrop | None = None
         self.on_change: OnChange | None = None
-        self._difficulty: Callable[[Any, Any], float] = difficulty
-        self._scorer = Scorer(difficulty.model) if isinstance(difficulty, Loss) else None
-        self._tracks_means = isinstance(difficulty, Distance)
-        self._checks_values = adaptive or self._scorer is not None
-        self._unscaled = scale is None and not adaptive
-        policy: Policy = "drop" if adaptive else "release"
-        self.ledger = Ledger(
-            capacity, max_hold, settings["when_full"] or policy, settings["when_overdue"] or policy
-        )
-        self.adaptive = None
-        if adaptive:
-            self.adaptive = AdaptiveRule(self._scorer, pacing.wait, warmup, capacity, max_hold)
-        self.rule: Rule = self.adaptive or ScheduledRule(pacing, SCALES[scale](), warmup)
-        self.window: float = settings["window"] or math.inf
+        # For explanations: the target's name, and what the model makes of some features.
+        self.target_name = "target"
+        self.expect: Callable[[Any], Any] | None = None
+        self.ledger = Ledger()
         self.arrivals = 0
         self.unscorable: Event | None = None
         # While a callback runs: how many released events belong to the call that made it.
         self._reserved: int | None = None
         self._backlog = 0
+        self.settings: dict[str, Any] = {}
+        self.configure(settings)
+
+    def configure(self, settings: dict[str, Any]) -> None:
+        """Go on under `settings`. Another kind of pacing, or another score, takes a new rule."""
+        old, self.settings, ledger = self.settings, settings, self.ledger
+        difficulty, adaptive = settings["difficulty"], isinstance(settings["pacing"], Adaptive)
+        self._difficulty: Callable[[Any, Any], float] = difficulty
+        self._scorer = Scorer(difficulty.model) if isinstance(difficulty, Loss) else None
+        self._tracks_means = isinstance(difficulty, Distance)
+        self._checks_values = adaptive or self._scorer is not None
+        self._unscaled = settings["scale"] is None and not adaptive
+        self._has_ranges = bool(settings["valid_target"] or settings["valid_features"])
+        self.window: float = settings["window"] or math.inf
+        policy: Policy = "drop" if adaptive else "release"
+        ledger.capacity, ledger.max_hold = settings["capacity"], settings["max_hold"]
+        ledger.when_full = settings["when_full"] or policy
+        ledger.when_overdue = settings["when_overdue"] or policy
+        if old and old["difficulty"] is difficulty and adaptive == bool(self.adaptive):
+            self.rule.tune(settings)
+        else:
+            self.adaptive: AdaptiveRule | None = (
+                AdaptiveRule(self._scorer, settings) if adaptive else None
+            )
+            # A fixed pacing's warm-up is for the model, which has had it.
+            warmup = 0 if ledger.learned else settings["warmup"]
+            self.rule: Rule = self.adaptive or ScheduledRule(settings | {"warmup": warmup})
+        outside = [event for event in ledger.held.values() if self._is_out_of_range(event)]
+        self.overrule(outside, "range")
+        ledger.make_room()
 
     @property
     def stats(self) -> Stats:
@@ -109,6 +127,63 @@ class Core:
         ledger.learned += 1
         return True
 
+    def offer(self, event: Event) -> None:
+        if not self.drops_for_range(event):
+            self.take(event, self.score(event.x, event.y))
+
+    def drops_for_range(self, event: Event) -> bool:
+        """Drop a new event with an impossible value, before any score or rule has seen it."""
+        if not (self._has_ranges and self._is_out_of_range(event)):
+            return False
+        self.ledger.count(event)
+        self.ledger.drop(event, "range")
+        return True
+
+    def tamed(self, x: Any, for_trial: bool = False) -> Any:
+        """`x` for a prediction. An impossible or wild value gives way to a typical one, if any."""
+        bands = self.adaptive.limits.features if self.adaptive else {}
+        if self._has_ranges and (names := _ranges.outside(x, self.settings["valid_features"])):
+            kept = (name for name in x if name not in names or name in bands)
+            x = {name: bands[name][1] if name in names else x[name] for name in kept}
+        if self.adaptive:
+            return self.adaptive.tamed(x if type(x) is dict else own(x), for_trial)
+        return x
+
+    def chosen(self, indices: Iterable[int] | None) -> list[Event]:
+        """The held events with these indices, or all, oldest first."""
+        held = self.ledger.held
+        if indices is None:
+            return list(held.values())
+        if not isinstance(indices, Iterable) or isinstance(indices, str):
+            raise TypeError(f"indices must be a list of Event.index, not {indices!r}")
+        wanted = list(indices)
+        for index in wanted:
+            if isinstance(index, bool) or index not in held:
+                raise ValueError(f"event {index!r} is not held; give the index of one that is")
+        return [held[index] for index in sorted(set(wanted))]
+
+    def overrule(self, events: list[Event], reason: str | None) -> None:
+        """Drop held events for a reason, or release them."""
+        if events:
+            self._obey(self.rule.overrule(events, is_release=reason is None))
+        for event in events:
+            if event.index not in self.ledger.held:
+                continue
+            if reason is None:
+                event.weight = 1.0
+                self.ledger.release(event)
+            else:
+                self.ledger.drop(event, reason)
+
+    def explain(self, event: Event, finding: Finding | None = None, *, asks: bool = True) -> None:
+        column, *found = finding or self.rule.finding(event)
+        expect, prediction = self.expect or (self._scorer and self._scorer.expect), None
+        if expect and asks and (finding or self.rule.state != "warming_up"):
+            with contextlib.suppress(Exception):  # An explanation must not cost the event.
+                prediction = expect(self.tamed(event.x))
+        name = self.target_name if column is TARGET else column
+        event.explanation = Explanation(name, found[0], found[1], found[2], prediction)
+
     def take(self, event: Event, score: float) -> Trial | None:
         """Judge a new event."""
         rule, ledger, rescored = self.rule, self.ledger, None
@@ -125,12 +200,15 @@ class Core:
         ledger.seen += 1
         if self._tracks_means:
             self._difficulty.update(event.x)  # type: ignore[attr-defined]
+        was_warming_up = rule.state == "warming_up"
         verdict = rule.judge(event)
         if verdict.release == [event] and not (verdict.drop or verdict.changes):
             ledger.ready.append(event)
         else:
             ledger.hold(event)
-            self._obey(verdict)
+            if event not in verdict.release:
+                self.explain(event)
+            self._obey(verdict, was_warming_up)
         if rescored is not None:
             self._close_window([*rescored, (event, score)])
         return verdict.trial
@@ -142,7 +220,8 @@ class Core:
         ledger = self.ledger
         for event, score in self._rescore():
             event.score = score
-        self._obey(self.rule.flush(list(ledger.held.values())))
+        was_warming_up = self.rule.state == "warming_up"
+        self._obey(self.rule.flush(list(ledger.held.values())), was_warming_up)
         for event in list(ledger.held.values()):
             ledger.settle(event, ledger.when_overdue, event.suspicion)
 
@@ -184,7 +263,9 @@ class Core:
 
     def _deliver(self, report: Report) -> None:
         if isinstance(report, tuple):
-            _log.debug("event %d was not learned: %s", report.event.index, report.reason)
+            why = report.event.explanation
+            text = "event %d was not learned: %s" + " (%s)" * (why is not None)
+            _log.debug(text, report.event.index, report.reason, *filter(None, [why]))
             if self.on_drop:
                 self.on_drop(report.event, report.reason)
         else:
@@ -192,13 +273,22 @@ class Core:
             if self.on_change:
                 self.on_change(report, self.stats)
 
-    def _obey(self, verdict: Verdict) -> None:
+    def _is_out_of_range(self, event: Event) -> bool:
+        valid = self.settings["valid_target"], self.settings["valid_features"]
+        if breach := _ranges.breach(event, *valid):
+            self.explain(event, breach)
+        return breach is not None
+
+    def _obey(self, verdict: Verdict, was_warming_up: bool = False) -> None:
         ledger = self.ledger
         for change in verdict.changes:
             ledger.note(change)
         for event in verdict.release:
             if event.index in ledger.held:
                 ledger.release(event)
+        if was_warming_up and self.rule.state != "warming_up":  # Only now are there limits.
+            for event in ledger.held.values():
+                self.explain(event)
         for event in verdict.drop:
             if event.index in ledger.held:
                 ledger.drop(event, event.suspicion)
@@ -227,6 +317,7 @@ class Core:
                 events.append(event)
         ledger.windows += 1
         self.arrivals = 0
+        was_warming_up = self.rule.state == "warming_up"
         verdict = self.rule.close_window(events)
-        self._obey(verdict)
+        self._obey(verdict, was_warming_up)
         ledger.settle_overdue(before=verdict.keep_from)

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from online_curriculum import _arguments, _migration, _storage
 from online_curriculum._storage import stored_in
-from online_curriculum.difficulty import Loss
+from online_curriculum.gate import _settings
 from online_curriculum.gate._core import Core
+from online_curriculum.gate._ranges import Range
 from online_curriculum.gate._records import Event, OnChange, OnDrop, Policy, Stats
-from online_curriculum.gate._scales import SCALES
 from online_curriculum.pacing import Adaptive, Pacing
-
-# A model's loss means little until it has learned something, and a median needs as many events.
-_WARMUP = 30
-# In windows. A fixed schedule reaches an event in the end; a fault that the model still
-# disputes after a few looks will stay one.
-_MAX_HOLD_FIXED = 1000
-_MAX_HOLD_ADAPTIVE = 3
 
 
 @stored_in("online_curriculum")
@@ -61,6 +53,9 @@ class Gate:
     on_change
         Called as `on_change(change, stats)` when a "quarantine" starts, and when it ends as a
         "burst" or as "drift". A lasting rise in a regressor's error is reported as "drift" too.
+    valid_target, valid_features
+        The possible values, as `(low, high)` and `{name: (low, high)}`, with None for an open end.
+        An event with a value outside is dropped at once. A value inside is never suspect.
 
     Examples
     --------
@@ -88,46 +83,13 @@ class Gate:
         budget: int = 1000,
         on_drop: OnDrop | None = None,
         on_change: OnChange | None = None,
+        valid_target: Range | None = None,
+        valid_features: Mapping[Any, Range] | None = None,
     ) -> None:
-        if not callable(difficulty):
-            raise TypeError(f"difficulty must be callable as (x, y), not {difficulty!r}")
-        pacing = Adaptive() if pacing is None else pacing
-        if not isinstance(pacing, (Pacing, Adaptive)):
-            raise TypeError(f"pacing must come from online_curriculum.pacing, not {pacing!r}")
-        _arguments.choice("scale", scale, SCALES)
-        _arguments.choice("when_full", when_full, ("release", "drop", None))
-        _arguments.choice("when_overdue", when_overdue, ("release", "drop", None))
+        settings = _settings.checked(locals())
         _arguments.callback("on_drop", on_drop)
         _arguments.callback("on_change", on_change)
-
-        adaptive = isinstance(pacing, Adaptive)
-        if max_hold is None:
-            max_hold = _MAX_HOLD_ADAPTIVE if adaptive else _MAX_HOLD_FIXED
-        capacity = _arguments.count("capacity", capacity)
-        max_hold = _arguments.count("max_hold", max_hold)
-        if warmup is None:
-            warmup = _WARMUP if adaptive or isinstance(difficulty, Loss) else 0
-        elif _arguments.count("warmup", warmup, low=0) > capacity and adaptive:
-            warnings.warn(
-                f"the warm-up is held, so it ends at capacity={capacity} and not at "
-                f"warmup={warmup}; raise capacity, or lower warmup",
-                stacklevel=2,
-            )
-
-        self._core = Core(
-            {
-                "difficulty": difficulty,
-                "pacing": pacing,
-                "scale": scale,
-                "window": None if window is None else _arguments.count("window", window),
-                "capacity": capacity,
-                "max_hold": max_hold,
-                "when_full": when_full,
-                "when_overdue": when_overdue,
-                "warmup": min(int(warmup), capacity) if adaptive else int(warmup),
-                "budget": _arguments.count("budget", budget),
-            }
-        )
+        self._core = Core(settings)
         self.on_drop = on_drop
         self.on_change = on_change
 
@@ -135,6 +97,11 @@ class Gate:
     def stats(self) -> Stats:
         """A snapshot of the counts, the competence and the state."""
         return self._core.stats
+
+    @property
+    def held(self) -> tuple[Event, ...]:
+        """The events that wait for a verdict, oldest first. Each has an `explanation`."""
+        return tuple(self._core.ledger.held.values())
 
     @property
     def on_drop(self) -> OnDrop | None:
@@ -160,7 +127,7 @@ class Gate:
         """
         core = self._core
         core.check(x, y)
-        core.take(Event(x, y, kwargs, tag), core.score(x, y))
+        core.offer(Event(x, y, kwargs, tag))
         return core.hand_over()
 
     def close_window(self) -> list[Event]:
@@ -177,6 +144,20 @@ class Gate:
         """
         self._core.flush()
         return self._core.hand_over()
+
+    def release(self, indices: Iterable[int] | None = None) -> list[Event]:
+        """Release the held events with these indices, or all, and return the events to learn.
+
+        Releasing most of a run says that the change is real, so the gate goes on from its level.
+        An index that is not held raises a `ValueError`, and nothing changes.
+        """
+        self._core.overrule(self._core.chosen(indices), None)
+        return self._core.hand_over()
+
+    def drop(self, indices: Iterable[int] | None = None) -> None:
+        """Drop the held events with these indices, or all, with the reason "manual"."""
+        self._core.overrule(self._core.chosen(indices), "manual")
+        self._core.report()
 
     def __getstate__(self) -> dict[str, Any]:
         core = self._core
@@ -207,6 +188,9 @@ class Gate:
         core.ledger.restore(state["books"])
         core.rule.restore(state["rule"])
         core.arrivals, core.unscorable = state["arrivals"], state["unscorable"]
+        for event in core.ledger.held.values():
+            if event.explanation is None:  # Format 1 had none, and the model may be half loaded.
+                core.explain(event, asks=False)
 
 
 def core_of(gate: Gate) -> Core:

@@ -10,17 +10,15 @@ from typing import Any
 from online_curriculum._storage import Part
 from online_curriculum.gate._records import Change, Event, Policy, Report, Unlearned, own
 
-_SETTINGS = ("capacity", "max_hold", "when_full", "when_overdue")
-
 
 class Ledger(Part):
-    def __init__(
-        self, capacity: int, max_hold: int, when_full: Policy, when_overdue: Policy
-    ) -> None:
-        self.capacity = capacity
-        self.max_hold = max_hold
-        self.when_full = when_full
-        self.when_overdue = when_overdue
+    # The gate's settings, which it sets and stores itself.
+    capacity: int
+    max_hold: int
+    when_full: Policy
+    when_overdue: Policy
+
+    def __init__(self) -> None:
         self.seen = self.learned = self.dropped = self.rejected = self.windows = self.drifts = 0
         # The held events twice, oldest first and longest unscored first, so that no step
         # costs more for a larger buffer.
@@ -31,7 +29,7 @@ class Ledger(Part):
         self.reports: collections.deque[Report] = collections.deque()
 
     def to_state(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in _SETTINGS}
+        state = {n: value for n, value in vars(self).items() if n not in Ledger.__annotations__}
         return state | {"reports": [r if isinstance(r, str) else tuple(r) for r in self.reports]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -66,12 +64,17 @@ class Ledger(Part):
     def reject(self, event: Event, kind: str, problem: str) -> None:
         self._remove(event)
         self.rejected += 1
+        event.explanation = None
         self.reports.append(Unlearned(event, kind, problem))
+
+    def count(self, event: Event) -> None:
+        """Account for a new event that no rule will see. It must be settled at once."""
+        event.x, event.index = own(event.x), self.seen
+        self.seen += 1
 
     def refuse(self, event: Event, kind: str, problem: str) -> None:
         """Account for a new event that cannot be judged."""
-        event.x, event.index = own(event.x), self.seen
-        self.seen += 1
+        self.count(event)
         self.reject(event, kind, problem)
 
     def take_back(self, event: Event, problem: str) -> None:

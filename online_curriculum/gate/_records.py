@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from online_curriculum._storage import stored_in
+from online_curriculum.gate._explanation import Explanation
 
 State = Literal["warming_up", "open", "quarantine"]
 Change = Literal["quarantine", "burst", "drift"]
@@ -33,6 +34,8 @@ class Event:
         Its latest difficulty, in [0, 1].
     weight
         The pacing's weight, to be multiplied with the caller's `w`. Only `SelfPaced` lowers it.
+    explanation
+        Why it was held or dropped. It is None if it was admitted at once, or rejected.
 
     """
 
@@ -43,6 +46,7 @@ class Event:
     index: int = 0
     difficulty: float = 1.0
     weight: float = 1.0
+    explanation: Explanation | None = dataclasses.field(default=None, init=False, repr=False)
     score: float = dataclasses.field(default=0.0, init=False, repr=False)
     # During the warm-up, a regressor's own answer.
     prediction: float | None = dataclasses.field(default=None, init=False, repr=False)
@@ -51,8 +55,8 @@ class Event:
     held_since: int = dataclasses.field(default=0, init=False, repr=False)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        # Format 1 had no prediction, and an underscore before the other notes.
-        for name, value in ({"prediction": None} | state[1]).items():
+        # Format 1 lacked two fields, and had an underscore before the other notes.
+        for name, value in ({"prediction": None, "explanation": None} | state[1]).items():
             setattr(self, name.lstrip("_"), value)
 
 

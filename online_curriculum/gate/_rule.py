@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Protocol
 
 from online_curriculum.gate._records import Change, Event, State
+
+# The column of a finding that is about the target, whose name a rule does not know.
+TARGET = object()
+# The column, value, low and high of an `Explanation`.
+Finding = tuple[Hashable, Any, float | None, float | None]
 
 
 @dataclasses.dataclass(slots=True)
@@ -51,6 +56,15 @@ class Rule(Protocol):
 
     def flush(self, held: list[Event]) -> Verdict:
         """The stream has paused or ended. Whatever is not released is settled as overdue."""
+
+    def finding(self, event: Event) -> Finding:
+        """Why an event is held, by the limits as they are now."""
+
+    def overrule(self, events: list[Event], *, is_release: bool) -> Verdict:
+        """The user has settled these held events."""
+
+    def tune(self, settings: Mapping[str, Any]) -> None:
+        """Go on under these settings of the gate, whose pacing is of this rule's kind."""
 
     def to_state(self) -> dict[str, Any]: ...
 

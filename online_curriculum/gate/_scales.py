@@ -29,7 +29,7 @@ class Rank(_Recent):
     """The share of recent scores that are lower. Ties count half."""
 
     def __call__(self, score: float) -> float:
-        scores = self.sorted
+        scores = self.sorted or [score]
         ends = bisect.bisect_left(scores, score) + bisect.bisect_right(scores, score)
         return ends / (2 * len(scores))
 
@@ -38,7 +38,7 @@ class MinMax(_Recent):
     """The place between the lowest and highest recent score. Equal scores give 0.5."""
 
     def __call__(self, score: float) -> float:
-        low, high = self.sorted[0], self.sorted[-1]
+        low, high = (self.sorted[0], self.sorted[-1]) if self.sorted else (score, score)
         if not low <= score <= high:
             return float(score > high)
         # Halved, so that the span cannot overflow.

@@ -8,22 +8,32 @@ Once open, an event within competence is released and any other is held.
 from __future__ import annotations
 
 import operator
+from collections.abc import Mapping
+from typing import Any
 
 from online_curriculum._storage import Part
 from online_curriculum.gate._records import Event, State
-from online_curriculum.gate._rule import Verdict
-from online_curriculum.gate._scales import Scale
+from online_curriculum.gate._rule import Finding, Verdict
+from online_curriculum.gate._scales import SCALES
 from online_curriculum.pacing import Pacing
 
 _easiest_first = operator.attrgetter("difficulty", "score", "index")
 
 
 class ScheduledRule(Part):
-    def __init__(self, pacing: Pacing, scale: Scale, warmup: int) -> None:
-        self.pacing = pacing
-        self.scale = scale
-        self.warmup_left = warmup
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.pacing: Pacing = settings["pacing"]
+        self.scale = SCALES[settings["scale"]]()
+        self.warmup_left = settings["warmup"]
         self.windows = 0
+
+    def tune(self, settings: Mapping[str, Any]) -> None:
+        """Another pacing starts at the beginning of its schedule."""
+        if settings["pacing"] is not self.pacing:
+            self.pacing, self.windows = settings["pacing"], 0
+        if type(self.scale) is not SCALES[settings["scale"]]:
+            self.scale = SCALES[settings["scale"]]()
+        self.warmup_left = min(self.warmup_left, settings["warmup"])
 
     @property
     def state(self) -> State:
@@ -49,6 +59,12 @@ class ScheduledRule(Part):
         ranked = self._ranked(held)
         self._within_reach(ranked)
         return Verdict(ranked)
+
+    def finding(self, event: Event) -> Finding:
+        return "difficulty", event.difficulty, None, self.competence
+
+    def overrule(self, events: list[Event], *, is_release: bool) -> Verdict:
+        return Verdict([])
 
     def _ranked(self, events: list[Event]) -> list[Event]:
         for event in events:

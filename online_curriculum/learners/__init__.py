@@ -1,6 +1,7 @@
 """The gate around a River model."""
 
 from online_curriculum.learners._classifier import CurriculumClassifier
+from online_curriculum.learners._divergence import DivergenceWarning
 from online_curriculum.learners._regressor import CurriculumRegressor
 
-__all__ = ["CurriculumClassifier", "CurriculumRegressor"]
+__all__ = ["CurriculumClassifier", "CurriculumRegressor", "DivergenceWarning"]

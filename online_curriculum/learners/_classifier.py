@@ -23,7 +23,7 @@ class CurriculumClassifier(Learner, base.Classifier):
         Any River classifier, or a pipeline that ends in one. It learns in place.
     pacing, scale, window, capacity, max_hold, when_full, when_overdue, warmup, budget
         As for `Gate`.
-    on_drop, on_change
+    on_drop, on_change, valid_target, valid_features
         As for `Gate`.
     difficulty
         The score of an event. The default is the model's own `difficulty.Loss`.

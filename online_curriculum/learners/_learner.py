@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from river import base
@@ -13,12 +13,14 @@ from online_curriculum import _arguments, _migration, _storage
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.gate._gate import core_of
+from online_curriculum.gate._ranges import Range
 from online_curriculum.gate._records import OnChange, OnDrop, Policy
-from online_curriculum.learners._tutor import Tutor
+from online_curriculum.learners._tutor import SETTINGS, Tutor
 from online_curriculum.pacing import Adaptive, Pacing
 
 # Any other attribute is a setting, or a subclass's own.
 _INTERNAL = ("_gate", "_tutor", "_picks_likeliest")
+_CALLBACKS = ("on_drop", "on_change")
 
 
 class Learner(base.Wrapper[Any], base.Estimator):
@@ -42,6 +44,8 @@ class Learner(base.Wrapper[Any], base.Estimator):
         on_change: OnChange | None = None,
         when_invalid: Literal["raise", "reject"] = "raise",
         restart_annealing: bool = False,
+        valid_target: Range | None = None,
+        valid_features: Mapping[Any, Range] | None = None,
     ) -> None:
         if not isinstance(model, self._kind):
             kind = self._kind.__name__.lower()
@@ -65,6 +69,8 @@ class Learner(base.Wrapper[Any], base.Estimator):
         self.budget = budget
         self.when_invalid = when_invalid
         self.restart_annealing = restart_annealing
+        self.valid_target = valid_target
+        self.valid_features = valid_features
         gate = Gate(
             Loss(model) if difficulty is None else difficulty,
             pacing,
@@ -78,6 +84,8 @@ class Learner(base.Wrapper[Any], base.Estimator):
             budget=budget,
             on_drop=on_drop,
             on_change=on_change,
+            valid_target=valid_target,
+            valid_features=valid_features,
         )
         self._stand_behind(gate)
         self._tutor.warn_if_weights_are_lost()
@@ -90,6 +98,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def stats(self) -> Stats:
         """A snapshot of the gate's counts, competence and state."""
         return self._gate.stats
+
+    @property
+    def held(self) -> tuple[Event, ...]:
+        """The events that wait for a verdict, oldest first. Each has an `explanation`."""
+        return self._gate.held
 
     @property
     def on_drop(self) -> OnDrop | None:
@@ -119,6 +132,25 @@ class Learner(base.Wrapper[Any], base.Estimator):
         tutor.take(Event(x, y, kwargs))
         self._learn_released()
 
+    def learn_trusted(self, x: Any, y: Any, **kwargs: Any) -> None:
+        """Learn an event that you have checked, past the gate. It moves none of the limits."""
+        self._tutor.trust(Event(x, y, kwargs))
+        self._learn_released()
+
+    def release(self, indices: Iterable[int] | None = None) -> None:
+        """Learn the held events with these indices, or all of them.
+
+        Releasing most of a run says that the change is real, so the gate goes on from its level.
+        An index that is not held raises a `ValueError`, and nothing changes.
+        """
+        self._tutor.overrule(indices, None)
+        self._learn_released()
+
+    def drop(self, indices: Iterable[int] | None = None) -> None:
+        """Drop the held events with these indices, or all, with the reason "manual"."""
+        self._tutor.overrule(indices, "manual")
+        self._learn_released()
+
     def close_window(self) -> None:
         """Close the gate's window now, and learn whatever it releases."""
         self._tutor.close_window()
@@ -144,11 +176,33 @@ class Learner(base.Wrapper[Any], base.Estimator):
         return super().clone(params)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
-        """Change the wrapped model's mutable attributes, as in `mutate({"model": {...}})`."""
-        for name, attrs in new_attrs.items():
-            if name != "model" or not isinstance(attrs, dict):
-                raise ValueError(f"{name!r} is not mutable here; pass {{'model': {{...}}}}")
-            self.model.mutate(attrs)
+        """Change settings from the next event on, and keep the counts and the held events.
+
+        A dictionary for "model" or "pacing" changes their own parameters.
+        """
+        changes = dict(new_attrs)
+        of_model = changes.pop("model", {})
+        callbacks = {name: changes.pop(name) for name in _CALLBACKS if name in changes}
+        for name in [*["model"] * (not isinstance(of_model, dict)), *changes.keys() - SETTINGS]:
+            raise ValueError(
+                f"{name!r} is not mutable here; give a setting, or {{'model': {{...}}}}"
+            )
+        for name, callback in callbacks.items():
+            _arguments.callback(name, callback)
+        if isinstance(changes.get("pacing"), dict):
+            changes["pacing"] = (self.pacing or Adaptive()).clone(changes["pacing"])
+        self._tutor.configure(changes)
+        for name, callback in callbacks.items():
+            setattr(self, name, callback)
+        self._learn_released()
+        if of_model:
+            self.model.mutate(of_model)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in SETTINGS and hasattr(self, "_tutor"):
+            self.mutate({name: value})
+        else:
+            super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -166,10 +220,13 @@ class Learner(base.Wrapper[Any], base.Estimator):
             state = _migration.learner_state(state)
         else:
             _storage.check_format("the learner", state["format"])
-        for name, value in state["attributes"].items():
-            setattr(self, name, value)
+        vars(self).update(state["attributes"])
         self._stand_behind(state["gate"])
         self._tutor.restore(state)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {*SETTINGS, *_CALLBACKS}
 
     @property
     def _wrapped_model(self) -> Any:

@@ -25,7 +25,7 @@ class CurriculumRegressor(Learner, base.Regressor):
         Any River regressor, or a pipeline that ends in one. It learns in place.
     pacing, difficulty, scale, window, capacity, max_hold, when_full, when_overdue, warmup, budget
         As for `CurriculumClassifier`.
-    on_drop, on_change, when_invalid, restart_annealing
+    on_drop, on_change, valid_target, valid_features, when_invalid, restart_annealing
         As for `CurriculumClassifier`.
 
     Examples
@@ -47,11 +47,12 @@ class CurriculumRegressor(Learner, base.Regressor):
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         tutor = self._tutor
         if not kwargs and tutor.is_plain(x):
-            tutor.answer = prediction = self.model.predict_one(x)
+            tutor.answer = tutor.predicted = prediction = self.model.predict_one(x)
             tutor.asked = x.copy()
             return prediction
         model, x = tutor.ready(x)
-        return model.predict_one(x, **kwargs)
+        tutor.predicted = prediction = model.predict_one(x, **kwargs)
+        return prediction
 
     def _target_problem(self, y: Any) -> str | None:
         if not isinstance(y, (float, numbers.Real, np.bool_)):

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from online_curriculum import _river, _soundness
+from online_curriculum import _arguments, _river, _soundness
 from online_curriculum._scoring import Scorer
-from online_curriculum.gate import Event
+from online_curriculum.difficulty import Loss
+from online_curriculum.gate import Event, _settings
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._records import own
 from online_curriculum.gate._rule import Trial
 from online_curriculum.learners import _weights
 from online_curriculum.learners._copy import Understudy
+from online_curriculum.learners._divergence import Watch
 from online_curriculum.learners._feature_check import FeatureCheck
 from online_curriculum.pacing import SelfPaced
 from online_curriculum.teachers import _restart
@@ -24,6 +27,7 @@ from online_curriculum.teachers import _restart
 if TYPE_CHECKING:
     from online_curriculum.learners._learner import Learner
 
+SETTINGS = (*_settings.NAMES, "when_invalid", "restart_annealing")
 _NUMBERS = frozenset({float, int, np.float64})
 
 
@@ -32,14 +36,18 @@ class Tutor:
         self, learner: Learner, gate: Core, target_problem: Callable[[Any], str | None]
     ) -> None:
         self.learner, self.gate, self.target_problem = learner, gate, target_problem
-        model, pacing, scorer = learner.model, gate.settings["pacing"], Scorer(learner.model)
-        self._loss = scorer.loss if learner.difficulty is None else None
-        self._has_short_cut = not scorer.classifies
-        self._adaptive = gate.adaptive
-        self._follows_runs = not (gate.adaptive and pacing.wait)
+        model = learner.model
+        self._scorer = Scorer(model)
+        self._has_short_cut = not self._scorer.classifies
+        gate.expect = self._expect
+        self._read_settings()
+        self.watch, self.warns_aloud = Watch(), True
+        # A regressor's latest prediction, for the watch, if the gate's score is not its error.
+        self.predicted: Any = None
         self._uses_w = _weights.uses_weights(model)
         self._uses_paced_weight = _weights.uses_fractional_weights(model)
         self._drifts = 0
+        self._diverged_on: Any = None
         self._features = FeatureCheck()
         self._understudy: Understudy | None = None
         # The ordinary features last predicted and the answer, unless the model has learned since.
@@ -48,15 +56,58 @@ class Tutor:
 
     def to_state(self) -> dict[str, Any]:
         copy = self._understudy and self._understudy.to_state()
-        return {"drifts": self._drifts, "features": self._features.to_state(), "copy": copy}
+        return {
+            "drifts": self._drifts,
+            "features": self._features.to_state(),
+            "copy": copy,
+            "watch": self.watch.to_state(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._drifts = state["drifts"]
         self._features.restore(state["features"])
+        self.watch.restore(state["watch"])
         if state["copy"]:
             self._understudy = Understudy(**state["copy"])
         elif self._adaptive and (opening := self._adaptive.opening) and opening.tried:
             self._rehearse(Trial(opening.tried, is_new=True))
+
+    @property
+    def is_copy_answering(self) -> bool:
+        return bool(self._understudy and self._understudy.answers)
+
+    def configure(self, changes: Mapping[str, Any]) -> None:
+        """Change the learner's settings. If one is bad, none changes."""
+        learner, gate = self.learner, self.gate
+        given = {name: getattr(learner, name) for name in SETTINGS} | dict(changes)
+        _arguments.choice("when_invalid", given["when_invalid"], ("raise", "reject"))
+        if isinstance(score := given["difficulty"], Loss) and score.model is learner.model:
+            given["difficulty"] = score = None
+        if score is None:
+            score = (
+                gate.settings["difficulty"] if learner.difficulty is None else Loss(learner.model)
+            )
+        settings = _settings.checked(given | {"difficulty": score})
+        vars(learner).update({name: given[name] for name in changes})
+        if changes.keys() & _settings.NAMES:
+            gate.configure(settings)
+            self._read_settings()
+            self._forget_copy()
+            if "pacing" in changes:
+                self.warn_if_weights_are_lost()
+
+    def overrule(self, indices: Iterable[int] | None, reason: str | None) -> None:
+        if events := self.gate.chosen(indices):
+            self.gate.overrule(events, reason)
+            self._forget_copy()
+
+    def trust(self, event: Event) -> None:
+        if self._is_valid(event):
+            self.gate.ledger.count(event)
+            self.gate.ledger.release(event)
+            if self._understudy:
+                with contextlib.suppress(Exception):  # The real model's error is the one reported.
+                    self._teach_one(self._understudy.model, event)
 
     def warn_if_weights_are_lost(self) -> None:
         if isinstance(self.gate.settings["pacing"], SelfPaced) and not self._uses_paced_weight:
@@ -72,16 +123,16 @@ class Tutor:
         understudy, real = self._understudy, self.learner.model
         model = understudy.model if understudy and understudy.answers else real
         x = x if _soundness.plainly_valid(x) else _soundness.usable_features(x)
-        if self._adaptive:
-            x = self._adaptive.tamed(x if type(x) is dict else own(x), model is not real)
-        return model, x
+        return model, self.gate.tamed(x, model is not real)
 
     def learns_at_once(self, x: Any, y: Any, tag: Any = None) -> bool:
         """An ordinary event that a regressor has just predicted costs a few comparisons."""
         asked, loss, gate = self.asked, self._loss, self.gate
         if not (asked and loss and self._has_short_cut and type(y) in _NUMBERS):
             return False
-        if not (type(x) is dict and x == asked and gate.passes(asked, y, loss(self.answer, y))):
+        if not (
+            type(x) is dict and x == asked and gate.passes(asked, y, miss := loss(self.answer, y))
+        ):
             return False
         self.asked = None
         try:
@@ -89,13 +140,12 @@ class Tutor:
         except Exception as error:
             gate.ledger.take_back(Event(x, y, tag=tag, index=gate.ledger.seen - 1), str(error))
             raise
+        if self.watch.has_diverged(miss, y):
+            self.watch.warn(self.learner.model, x, aloud=self.warns_aloud)
         return True
 
     def take(self, event: Event) -> None:
-        if problem := self.problem(event):
-            if self.learner.when_invalid == "raise":
-                raise ValueError(f"{problem}; fix the event, or pass when_invalid='reject'")
-            self.gate.ledger.refuse(event, "invalid", problem)
+        if not self._is_valid(event) or self.gate.drops_for_range(event):
             return
         # An event that has just been predicted need not be predicted again.
         if self.asked and self._loss and type(event.x) is dict and event.x == self.asked:
@@ -105,6 +155,8 @@ class Tutor:
         trial = self.gate.take(event, score)
         if trial or self._understudy:
             self._rehearse(trial)
+        if self._has_short_cut and event.explanation is None:
+            self._watch(event)
 
     def close_window(self) -> None:
         self._end_warm_up()
@@ -140,7 +192,41 @@ class Tutor:
                 ledger.take_back(event, str(error))
                 failure = failure or error
         self.asked = None
+        if self._diverged_on is not None:
+            x, self._diverged_on = self._diverged_on, None
+            self.watch.warn(model, x, aloud=self.warns_aloud)
         return failure
+
+    def _read_settings(self) -> None:
+        gate = self.gate
+        self._loss = self._scorer.loss if self.learner.difficulty is None else None
+        self._adaptive = gate.adaptive
+        self._follows_runs = not (gate.adaptive and gate.settings["pacing"].wait)
+
+    def _is_valid(self, event: Event) -> bool:
+        if problem := self.problem(event):
+            if self.learner.when_invalid == "raise":
+                raise ValueError(f"{problem}; fix the event, or pass when_invalid='reject'")
+            self.gate.ledger.refuse(event, "invalid", problem)
+        return not problem
+
+    def _expect(self, x: Any) -> Any:
+        is_known = self.asked and type(x) is dict and x == self.asked
+        return self._scorer.expected(self.answer) if is_known else self._scorer.expect(x)
+
+    def _watch(self, event: Event) -> None:
+        """The warning waits until the step is whole, since a filter may turn it into an error."""
+        predicted, self.predicted = self.predicted, None
+        if self._loss or predicted is not None:
+            miss = event.score if self._loss else self._scorer.loss(predicted, event.y)
+            if self.watch.has_diverged(miss, event.y):
+                self._diverged_on = event.x
+
+    def _forget_copy(self) -> None:
+        """If one is still needed, the rule's next verdict starts it again."""
+        self._understudy = self.asked = None
+        if self._adaptive and self._adaptive.opening:
+            self._adaptive.opening.forget(())
 
     def _end_warm_up(self) -> None:
         if self.gate.rule.state == "warming_up":

@@ -41,6 +41,8 @@ class Player:
 
     def play(self, row: Row) -> None:
         outcome = self._engine.step(row, self._state.rows)
+        if outcome.earlier:
+            self._account_all(outcome.earlier)
         if outcome.unlearned or outcome.changes or outcome.error or outcome.callback_error:
             self._account(outcome, row)
         if outcome.status != "rejected":
@@ -99,7 +101,7 @@ class Player:
     def _account(self, outcome: Outcome, row: Row | None = None) -> None:
         state = self._state
         if error := outcome.error or outcome.callback_error:
-            place = outcome.failed_tag or (row and (row.file, row.line))
+            place = outcome.tag or (row and (row.file, row.line))
             where = f"{place[0]}, line {place[1]}" if place else "at the end of the log"
             problem = f"{type(error).__name__}: {error}"
             raise RuntimeError(f"{where}: the model failed: {problem}") from error

@@ -1,12 +1,13 @@
 """The limits of an ordinary event, measured on the events admitted before it.
 
-They are plain numbers, and only `measure` and `accept` change them.
+They are plain numbers, which change only when they are measured or the user gives a range.
 """
 
 from __future__ import annotations
 
 import collections
 import itertools
+import math
 from collections.abc import Collection, Container, Hashable, Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from online_curriculum import _soundness
 from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
+from online_curriculum.gate._ranges import Range
 from online_curriculum.gate._records import Event, number, own
 
 Features = dict[Hashable, Any]
@@ -21,7 +23,7 @@ Features = dict[Hashable, Any]
 # In events: enough to show a tail, and to span the swings of a slow series.
 MEMORY = 400
 # With many features one is often a little out, so only this excess counts: 25 normal deviations.
-_WILD_FEATURE = 7.5
+WILD_FEATURE = 7.5
 # A reading that has hardly moved so far may still move by this share of its size.
 _LEAST_REACH = 0.1
 # Bounds the memory on a stream whose feature names never end.
@@ -47,9 +49,14 @@ def _band_of(changes: Iterable[float], values: list[float]) -> Band:
     return _band.including(band, values[eighth], values[-1 - eighth]) if values else band
 
 
-def _safe(band: Band) -> Band:
-    """Drawn in so that whatever is inside is safe for a model."""
-    return max(band[0], -_soundness.LARGEST), band[1], min(band[2], _soundness.LARGEST)
+def _final(band: Band, valid: Range | None) -> Band:
+    """The user's range if there is one, drawn in so that whatever is inside is safe for a model."""
+    low, centre, high = band
+    if valid:
+        low = -math.inf if valid[0] is None else valid[0]
+        high = math.inf if valid[1] is None else valid[1]
+    low, high = max(low, -_soundness.LARGEST), min(high, _soundness.LARGEST)
+    return low, min(max(low, centre), high) if valid else centre, high
 
 
 class Limits(Part):
@@ -66,6 +73,27 @@ class Limits(Part):
         self.last_target: float | None = None
         # Measuring is slow, so a feature is measured only once a value has left its band.
         self.unmeasured: dict[Hashable, None] = {}
+        self.valid_target: Range | None = None
+        self.valid_features: dict[Hashable, Range] = {}
+
+    def pin(self, target: Range | None, features: dict[Hashable, Range]) -> None:
+        """Put the user's ranges in place of the bands. One that is taken away is measured again."""
+        was_pinned, self.valid_target = self.valid_target, target
+        freed = self.valid_features.keys() - features.keys()
+        self.valid_features = features
+        for name in [name for name in self.features if name in freed or name in features]:
+            if name in freed:
+                del self.features[name]
+                self.unmeasured[name] = None
+            else:
+                self.features[name] = _final(self.features[name], features[name])
+        if target:
+            self.set_target(self.target)
+        if freed or (was_pinned and not target):
+            self.measure()
+
+    def set_target(self, band: Band) -> None:
+        self.target = _final(band, self.valid_target)
 
     def target_of(self, event: Event) -> float | None:
         return number(event.y) if self.has_quantities else None
@@ -95,7 +123,7 @@ class Limits(Part):
         return {
             name: value
             for name, (value,) in columns([x], self.features).items()
-            if _band.excess(self.features[name], value) > _WILD_FEATURE
+            if _band.excess(self.features[name], value) > WILD_FEATURE
         }
 
     def jumps(self, x: Any, before: Any) -> list[Hashable]:
@@ -149,7 +177,7 @@ class Limits(Part):
                 moved = (target for event in held if (target := self.target_of(event)) is not None)
                 low, _, high = _band.of_unjudged([*values, *moved])
                 self.target = _band.including(self.target, low, high)
-            self.target = _safe(self.target)
+            self.set_target(self.target)
         if self.has_own_score and scores:
             self.score = _band.of_trusted(scores)
         if self.unmeasured:
@@ -173,7 +201,7 @@ class Limits(Part):
         """Let no feature be wild for the bulk of `xs`."""
         for name, values in columns(xs).items():
             band = self.features.get(name)
-            if not band or any(_band.excess(band, value) > _WILD_FEATURE for value in values):
+            if not band or any(_band.excess(band, value) > WILD_FEATURE for value in values):
                 self._widen(name, _band.of_unjudged(values))
 
     def _widen(self, name: Hashable, band: Band) -> None:
@@ -182,6 +210,7 @@ class Limits(Part):
             self.features.clear()
         low, _, high = self.features.get(name, band)
         least = _LEAST_REACH * band[1]
-        self.features[name] = _safe(
-            _band.including(band, low, high, band[1] - least, band[1] + least)
+        self.features[name] = _final(
+            _band.including(band, low, high, band[1] - least, band[1] + least),
+            self.valid_features.get(name),
         )

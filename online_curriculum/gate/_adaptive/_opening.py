@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from online_curriculum._storage import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Limits
@@ -14,9 +16,9 @@ class Opening(Part):
     """Lasts `length` events. A target that hardly changes may be a logger that has not started,
     so then it goes on until the target moves, or for `longest` events."""
 
-    def __init__(self, length: int, longest: int) -> None:
-        self.length = length
-        self.longest = longest
+    def __init__(self) -> None:
+        self.length = self.longest = 0
+        self.trusts_targets = False
         self.events: list[Event] = []
         self.tried: list[Event] = []
         self.moves = self.measure_at = 0
@@ -53,11 +55,16 @@ class Opening(Part):
         self.tried += sound
         return Trial(sound, is_new)
 
+    def forget(self, settled: Container[Event]) -> None:
+        """The copy is then made again, with the next event."""
+        self.events = [event for event in self.events if event not in settled]
+        self.tried, self.measure_at = [], 0
+
     def measure(self, limits: Limits) -> None:
         targets = [limits.target_of(event) for event in self.events if self._is_expected(event)]
         # If a trained model finds them all absurd, it is the one to go by.
         values = targets or [event.prediction for event in self.events]
-        limits.target = _band.of_unjudged(value for value in values if value is not None)
+        limits.set_target(_band.of_unjudged(value for value in values if value is not None))
         limits.score = _band.of_unjudged(event.score for event in self.events)
         limits.features = {}
         limits.cover(event.x for event in self.events)
@@ -81,4 +88,5 @@ class Opening(Part):
 
     def _is_expected(self, event: Event) -> bool:
         size = abs(number(event.y) or 0.0)
-        return not is_code(size) and (not self.expected or size <= self.expected)
+        is_absurd = is_code(size) or 0 < self.expected < size
+        return self.trusts_targets or not is_absurd

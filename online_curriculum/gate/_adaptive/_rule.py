@@ -18,7 +18,7 @@ from typing import Any
 
 from online_curriculum._scoring import Scorer
 from online_curriculum._storage import Part
-from online_curriculum.gate._adaptive import _band
+from online_curriculum.gate._adaptive import _band, _findings
 from online_curriculum.gate._adaptive._kinds import Kinds
 from online_curriculum.gate._adaptive._labels import TOSS_UP, Labels
 from online_curriculum.gate._adaptive._lag import Lag
@@ -28,33 +28,46 @@ from online_curriculum.gate._adaptive._opening import Opening
 from online_curriculum.gate._adaptive._run import Run
 from online_curriculum.gate._adaptive._stuck import Stuck, is_code
 from online_curriculum.gate._records import Change, Event, State
-from online_curriculum.gate._rule import Trial, Verdict
+from online_curriculum.gate._rule import Finding, Trial, Verdict
 
 # In events. Most bursts are shorter, and five times as many still fit the default capacity.
 _WAIT = 180
 
 
 class AdaptiveRule(Part):
-    def __init__(
-        self, scorer: Scorer | None, wait: int | None, warmup: int, capacity: int, max_hold: int
-    ) -> None:
+    def __init__(self, scorer: Scorer | None, settings: Mapping[str, Any]) -> None:
         """Without a `scorer`, the score is the user's own."""
-        wait = wait or _WAIT
         classifies = bool(scorer and scorer.classifies)
         self.limits = Limits(has_quantities=not classifies, has_own_score=not scorer)
         self.kinds = Kinds()
-        self.run = Run(wait, capacity)
-        self.stuck = Stuck(wait)
+        self.run = Run(_WAIT, settings["capacity"])
+        self.stuck = Stuck(_WAIT)
         self.labels = Labels(scorer.counts_labels) if scorer and classifies else None
         self.one_offs = OneOffs() if classifies else None
-        self.lag = Lag(wait) if scorer and not classifies else None
-        self.opening = Opening(warmup, min(max(warmup, wait), capacity)) if warmup else None
-        self.max_hold = max_hold
+        self.lag = Lag(_WAIT) if scorer and not classifies else None
+        self.opening = Opening() if settings["warmup"] else None
         self.competence = 1.0
         self.scores: collections.deque[float] = collections.deque([0.0], maxlen=MEMORY)
         self.ranked_scores = [0.0]
         self.arrived = self.held_back = self.idle_windows = self.streak = self.now = self.fresh = 0
         self.is_on_trial = self.is_quarantined = self.is_calm = False
+        self.tune(settings)
+
+    def tune(self, settings: Mapping[str, Any]) -> None:
+        wait, warmup, capacity = (
+            settings["pacing"].wait or _WAIT,
+            settings["warmup"],
+            settings["capacity"],
+        )
+        self.run.tune(wait, capacity)
+        self.stuck.wait, self.max_hold = wait, settings["max_hold"]
+        if self.lag:
+            self.lag.wait = wait
+        if opening := self.opening:
+            opening.length, opening.longest = warmup, min(max(warmup, wait), capacity)
+            opening.trusts_targets = settings["valid_target"] is not None
+        self.limits.pin(settings["valid_target"], settings["valid_features"])
+        self.is_on_trial = False  # Whether a copy follows may have changed, so it starts again.
 
     @property
     def state(self) -> State:
@@ -132,6 +145,41 @@ class AdaptiveRule(Part):
         verdict = self._review(held)
         self.is_quarantined = False
         return verdict
+
+    def finding(self, event: Event) -> Finding:
+        return _findings.finding(event, self.limits)
+
+    def overrule(self, events: list[Event], *, is_release: bool) -> Verdict:
+        """A run that is mostly released is drift, and one that is mostly dropped is a burst."""
+        settled, run, labels = set(events), self.run, self.labels
+        self.is_on_trial = False
+        if self.opening:
+            self.opening.forget(settled)
+            return Verdict([])
+        ours = [e for e in events if e.index >= run.onset and e.suspicion != "label"]
+        # A long run may have lost its first events to the gate's limits.
+        if run.lead and 2 * len(ours) >= min(run.length, len(run.events) or run.lead):
+            if is_release and len(ours) > 1:
+                self.limits.accept(ours)
+            elif is_release:
+                self.limits.remember(ours[0], is_trusted=True)
+            run.waited = self.streak = 0
+            run.end()
+        run.forget(settled)
+        if labels and labels.run:
+            rest = [event for event in labels.run if event not in settled]
+            if 2 * len(rest) > len(labels.run):
+                labels.run, labels.length = rest, min(labels.length, len(rest))
+            elif is_release:
+                labels.forget()
+            else:
+                labels.run, labels.lead, labels.waited = [], 0.0, 0
+        if not self.is_quarantined or run.lead or self._label_run:
+            return Verdict([])
+        self.is_quarantined = False
+        if is_release and self.lag:
+            self.lag.forget()
+        return Verdict([], changes=["drift" if is_release else "burst"])
 
     @property
     def _label_run(self) -> list[Event]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Any
 
 from online_curriculum._storage import Part
@@ -31,18 +31,30 @@ RELIEF = 0.5
 
 class Run(Part):
     def __init__(self, wait: int, capacity: int) -> None:
-        self.wait = wait
-        self.longest_wait = max(wait, min(PATIENCE * wait, capacity))
         self.waited = self.relief = 0.0
         # Those of the run's events that are like their neighbours.
-        self.events: collections.deque[Event] = collections.deque(maxlen=capacity)
+        self.events: collections.deque[Event] = collections.deque()
         self.neighbours: collections.deque[Event] = collections.deque(maxlen=NEIGHBOURS)
         # The features of the latest events, ordinary ones too: a code for a fault comes and goes.
         self.xs: collections.deque[Any] = collections.deque(maxlen=NEIGHBOURS)
+        self.tune(wait, capacity)
         self.end()
+
+    def tune(self, wait: int, capacity: int) -> None:
+        self.wait = wait
+        self.longest_wait = max(wait, min(PATIENCE * wait, capacity))
+        self.events = collections.deque(self.events, maxlen=capacity)
+
+    def forget(self, settled: Container[Event]) -> None:
+        for events in (self.events, self.neighbours):
+            kept = [event for event in events if event not in settled]
+            events.clear()
+            events.extend(kept)
 
     def end(self) -> None:
         self.lead = 0
+        # The index of the first suspect, and how many have come since.
+        self.onset = self.length = 0
         self.events.clear()
         self.neighbours.clear()
         self.xs.clear()
@@ -73,7 +85,8 @@ class Run(Part):
 
     def suspect(self, event: Event, limits: Limits, is_stuck: bool) -> list[Event]:
         """Take a suspect, and return the events that now join the run."""
-        self.lead = min(self.lead + 1, _FULL_LEAD)
+        self.onset = self.onset if self.length else event.index
+        self.lead, self.length = min(self.lead + 1, _FULL_LEAD), self.length + 1
         if is_stuck:
             for earlier in [other for other in self.neighbours if other.y == event.y]:
                 self.neighbours.remove(earlier)

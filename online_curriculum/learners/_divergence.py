@@ -1,0 +1,84 @@
+"""Notices a regressor whose predictions have left the targets far behind."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from river import compose
+
+from online_curriculum._storage import Part, stored_in
+from online_curriculum.gate._records import number
+from online_curriculum.teachers._restart import current_rate
+
+# Times the largest target. A model that has learned a fault is nowhere near so far out.
+_ABSURD = 1e4
+# One wild feature throws one prediction, and says nothing of the model.
+_IN_A_ROW = 5
+# Scaled features are rarely this large, and descent at a usual rate diverges on larger ones.
+_UNSCALED = 10.0
+
+
+@stored_in("online_curriculum")
+class DivergenceWarning(RuntimeWarning):
+    """A model's predictions have grown far beyond its targets. A learner warns once.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from river import datasets, linear_model
+    >>> from online_curriculum import CurriculumRegressor
+    >>> learner = CurriculumRegressor(linear_model.LinearRegression())
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     for x, y in datasets.TrumpApproval():
+    ...         learner.learn_one(x, y)
+    >>> [warning.category.__name__ for warning in caught]
+    ['DivergenceWarning']
+
+    """
+
+
+class Watch(Part):
+    def __init__(self) -> None:
+        self.largest = 0.0
+        self.streak = 0
+        self.message: str | None = None
+
+    def has_diverged(self, error: float, y: float) -> bool:
+        """Take the error on an admitted event. It says yes until there is a `message`."""
+        if not -self.largest <= y <= self.largest:
+            self.largest = abs(float(y))
+        self.streak = self.streak + 1 if error > _ABSURD * self.largest > 0 else 0
+        return self.streak >= _IN_A_ROW and not self.message
+
+    def warn(self, model: Any, x: Any, *, aloud: bool) -> None:
+        self.message = (
+            f"the model has diverged: its errors are over {_ABSURD:,.0f} times the largest "
+            f"target. {_cause(model, x)}"
+        )
+        if aloud:
+            warnings.warn(self.message, DivergenceWarning, stacklevel=5)
+
+
+def _cause(model: Any, x: Any) -> str:
+    sizes = {n: abs(number(v) or 0) for n, v in x.items()} if isinstance(x, Mapping) else {}
+    name = max(sizes, key=sizes.__getitem__, default=None)
+    if name is not None and sizes[name] > _UNSCALED and not _scales(model):
+        return (
+            f"The likely cause is unscaled features ({name!r} is {float(x[name]):.6g}); "
+            "put preprocessing.StandardScaler() in front of the model"
+        )
+    rate = current_rate(model)
+    return (
+        f"The likely cause is too high a learning rate{f' ({rate:.3g})' if rate else ''}; lower it"
+    )
+
+
+def _scales(model: Any) -> bool:
+    if isinstance(model, compose.Pipeline):
+        return any(map(_scales, model.steps.values()))
+    if isinstance(model, compose.TransformerUnion):
+        return any(map(_scales, model.transformers.values()))
+    name = type(model).__name__
+    return name.endswith(("Scaler", "Normalizer")) and not name.startswith("Target")
