@@ -25,10 +25,23 @@ class Group:
     title: str
 
     def __call__(
-        self, default: Any, help: str, *, saved: bool | Callable[[Any], Any] = True, **parsing: Any
+        self,
+        default: Any,
+        help: str,
+        *,
+        saved: bool | Callable[[Any], Any] = True,
+        may_change: bool = False,
+        **parsing: Any,
     ) -> Any:
-        """`saved` may make the value to compare from the settings. `parsing` is for argparse."""
-        metadata = {"group": self, "help": help, "saved": saved, "parsing": parsing}
+        """`saved` may make the value to compare from the settings. With `may_change`, another
+        value is applied on resume, and not refused. `parsing` is for argparse."""
+        metadata = {
+            "group": self,
+            "help": help,
+            "saved": saved,
+            "may_change": may_change,
+            "parsing": parsing,
+        }
         return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -59,6 +72,11 @@ def declared(kind: Any, only: Collection[str] | None = None) -> Iterator[datacla
             yield from declared(field.metadata["part"], field.metadata["only"])
         elif field.metadata and (only is None or field.name in only):
             yield field
+
+
+def changeable(kind: Any) -> dict[str, str]:
+    """The names of the options that may change on resume, by flag."""
+    return {flag_of(field): field.name for field in declared(kind) if field.metadata["may_change"]}
 
 
 def build(kind: type[_Settings], keywords: Mapping[str, Any], **others: Any) -> _Settings:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+import re
+import shutil
+from collections.abc import Container, Mapping
+from pathlib import Path
 from typing import Any
 
 from online_curriculum import _migration, _sections
 from online_curriculum._engine._files import naming
+from online_curriculum._options import RESULTS
 from online_curriculum._reading import Schema
 from online_curriculum._storage import CheckpointError
 
@@ -16,21 +21,52 @@ CHECKPOINT_EVERY = 10_000
 _SHOWN = 80
 
 
+def keep_option() -> Any:
+    text = "keep this many earlier checkpoints, as FILE.at-ROW, --checkpoint-every apart"
+    return RESULTS(0, text, type=int, metavar="N", saved=False)
+
+
 def save(path: str, learner: Any, schema: Schema | None, **sections: Any) -> None:
     with naming(path, "; any earlier checkpoint is still whole"):
         ready = {"learner": learner, "schema": schema and schema.to_state()}
         _sections.write(path, ready | sections)
 
 
-def check_settings(path: str, saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Refuse to go on under a setting that differs from the checkpoint's."""
+def keep(path: str, number: int, count: int) -> None:
+    """Copy the checkpoint to `PATH.at-NUMBER`, and keep only the latest `count` such copies."""
+    current = Path(path).resolve()
+    draft, copy = (
+        current.with_name(f"{current.name}.{end}") for end in ("partial", f"at-{number}")
+    )
+    with naming(os.fspath(copy)):
+        shutil.copy(current, draft)
+        draft.replace(copy)
+    name = re.compile(re.escape(current.name) + r"\.at-(\d+)")
+    found = (name.fullmatch(other) for other in os.listdir(current.parent))
+    # After a return to an earlier one, the copies from beyond it go first.
+    ranked = sorted((int(m[1]) <= number, int(m[1]), m[0]) for m in found if m)
+    for *_, old in ranked[:-count]:
+        current.with_name(old).unlink()
+
+
+def changed_settings(
+    path: str, saved: Mapping[str, Any], given: Mapping[str, Any], changeable: Container[str]
+) -> dict[str, str]:
+    """A sentence for each flag that differs from the checkpoint's. Refuses one that must not."""
+    changes = {}
     for flag, value in given.items():
-        if flag in saved and not _migration.is_same_setting(saved[flag], value):
-            was, now = _shown(saved[flag], value), _shown(value, saved[flag])
+        old = saved.get(flag)
+        if _migration.is_same_setting(old, value) if flag in saved else not value:
+            continue
+        change = f"{flag} was {_shown(old, value)}, and is now {_shown(value, old)}"
+        if flag in changeable:
+            changes[flag] = change
+        elif flag in saved:
             raise CheckpointError(
-                f"{path} was made with different settings: {flag} was {was}, and is now {now}; "
+                f"{path} was made with different settings: {change}; "
                 "give the same, or use a new checkpoint"
             )
+    return changes
 
 
 def _shown(value: Any, other: Any) -> str:

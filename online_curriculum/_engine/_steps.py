@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from river import compose
@@ -19,7 +19,7 @@ from online_curriculum.learners._learner import Learner, tutor_of
 from online_curriculum.learners._tutor import Tutor
 
 Key = str | None
-Status = Literal["learned", "held", "dropped", "rejected", "unlabelled", "waiting"]
+Status = Literal["learned", "held", "dropped", "rejected", "unlabelled", "waiting", "skipped"]
 
 # Every key's learner is kept in memory and written to each checkpoint.
 MAX_KEYS = 10_000
@@ -67,10 +67,11 @@ class Engine:
         target: str | None = None,
         new_key: Callable[[Key], None] | None = None,
         late_labels: LateLabels | None = None,
+        is_skipped: Callable[[Record, _reading.Event], bool] | None = None,
         explain: Callable[[Exception], str] = str,
     ) -> None:
         self._lanes, self._schema, self._new_key = lanes, schema, new_key
-        self._late_labels, self._explain = late_labels, explain
+        self._late_labels, self._is_skipped, self._explain = late_labels, is_skipped, explain
         self._target = schema.options.target if schema else target
         self._tutors = {key: self._tutors_of(key) for key in lanes[0]}
 
@@ -86,6 +87,8 @@ class Engine:
             self._add(event.key, row)
         # Plain, because held events take it into checkpoints, and from there to other sources.
         tag = row.file, row.line, row.names, row.values
+        if self._is_skipped and self._is_skipped(row, event) and event.y is not None:
+            return self._skip(event, tag)
         if self._late_labels is None:
             return self.play(event, tag)
         outcome = Outcome(event, key=event.key)
@@ -152,6 +155,13 @@ class Engine:
                 _conclude(tutor, outcome, is_first=tutor is tutors[0])
             yield outcome
 
+    def retune(self, settings: Mapping[str, Any]) -> Iterator[Outcome]:
+        """Change the settings of the first lane's learners."""
+        for key, (tutor, *_) in self._tutors.items():
+            tutor.configure(settings)
+            _conclude(tutor, outcome := Outcome(key=key), is_first=True)
+            yield outcome
+
     def _tutors_of(self, key: Key) -> list[Tutor]:
         if self._schema:
             model = self._lanes[0][key].model
@@ -174,6 +184,16 @@ class Engine:
         assert self._new_key
         self._new_key(key)
         self._tutors[key] = self._tutors_of(key)
+
+    def _skip(self, event: _reading.Event, tag: Any) -> Outcome:
+        outcome, tutors = Outcome(event, key=event.key), self._tutors[event.key]
+        self._predict(event, outcome)
+        for tutor in tutors:
+            tutor.gate.ledger.count(skipped := Event(event.x, event.y, tag=tag))
+            tutor.gate.ledger.drop(skipped, "skipped")
+            _conclude(tutor, outcome, is_first=tutor is tutors[0])
+        outcome.status = "skipped"
+        return outcome
 
     def _label(self, label: Waiting) -> Outcome:
         outcome = Outcome(key=label.key, tag=label.tag)

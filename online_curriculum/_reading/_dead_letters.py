@@ -11,14 +11,18 @@ from ._cells import escape_cell
 from ._rows import MORE, REASON, RESERVED, TEXT, BadRow, Row
 from ._schema import Schema
 
-_FILE, _LINE = RESERVED + "file", RESERVED + "line"
+_FILE, _LINE, _EXPLANATION = (RESERVED + name for name in ("file", "line", "explanation"))
 # JSON spends up to 12 characters on one, and the letter must fit in a line that can be read back.
 _MAX_TEXT = 80_000
 
 
-def dead_letter(schema: Schema, row: Row, reason: str) -> dict[str, Any]:
+def dead_letter(
+    schema: Schema, row: Row, reason: str, explanation: object = None
+) -> dict[str, Any]:
     """A row's cells, or its text if it has none, with its source and `reason`."""
     source = {_FILE: row.file, _LINE: row.line, REASON: reason}
+    if explanation is not None:
+        source[_EXPLANATION] = str(explanation)
     if isinstance(row, BadRow):
         return {**source, TEXT: row.text[:_MAX_TEXT]}
     cells = {}
@@ -31,7 +35,7 @@ def dead_letter(schema: Schema, row: Row, reason: str) -> dict[str, Any]:
 
 
 def csv_header(schema: Schema) -> list[str]:
-    return [*schema.columns, _FILE, _LINE, REASON, TEXT, MORE]
+    return [*schema.columns, _FILE, _LINE, REASON, TEXT, MORE, _EXPLANATION]
 
 
 def csv_row(letter: Mapping[str, Any], header: Sequence[str]) -> list[str]:

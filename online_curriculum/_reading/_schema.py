@@ -115,6 +115,15 @@ class Schema:
     def has_features(self) -> bool:
         return any(c.kind in FEATURE_KINDS and c.kind != EMPTY for c in self._columns.values())
 
+    @property
+    def quantities(self) -> list[str]:
+        """The target and the features that are numbers, or may turn out to be."""
+        numbers = [c.name for c in self._columns.values() if c.kind in (NUMBER, EMPTY)]
+        return [self.options.target] * self._is_regression + numbers
+
+    def time(self, cell: Any, column: str) -> float:
+        return read_time(cell, column, self.options.date_format, self._day_first, self.notation)
+
     def label(self, y: Any) -> Any:
         return self._labels.spell(y)
 
@@ -213,9 +222,7 @@ class Schema:
         if options.truth is not None and not self._is_no_truth(truth := cells.get("truth")):
             event.truth = labels.read(truth, options.truth, self.notation, new)
         if options.time is not None:
-            event.time = read_time(
-                cells.get("time"), options.time, options.date_format, self._day_first, self.notation
-            )
+            event.time = self.time(cells.get("time"), options.time)
         if options.key is not None:
             # "NA" may well be a region, so only a cell with nothing in it is no key.
             key = cells.get("key")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import inspect
 import operator
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 from river import base, optim
@@ -13,14 +15,14 @@ from river import base, optim
 from online_curriculum import _arguments, _river
 from online_curriculum._options import MODEL, as_flag
 from online_curriculum._reading import Options, Schema
-from online_curriculum._recipe import _models, _names
+from online_curriculum._recipe import _models, _names, _valid
 from online_curriculum._recipe._describing import described
 from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
 from online_curriculum.learners._learner import Learner
 from online_curriculum.pacing import Competence
 
 _LIMITS = ("window", "capacity", "max_hold")
-_GATE_CHOICES = ("pacing", *_LIMITS, "restart_annealing")
+_GATE_CHOICES = ("pacing", *_LIMITS, "restart_annealing", "valid")
 # Features are never their own target, so this scores 0. Unlike ours, it has a public name to store.
 _NO_DIFFICULTY = operator.is_
 
@@ -47,16 +49,29 @@ class Recipe:
         "of up to 500 events (default: adaptive)",
         metavar="NAME",
         saved=lambda self: described(self.pacing),
+        may_change=True,
     )
     gate: bool = MODEL(True, "learn every valid event")
-    window: int | None = MODEL(None, "events in a window (default: 100)", type=int, metavar="N")
+    window: int | None = MODEL(
+        None, "events in a window (default: 100)", type=int, metavar="N", may_change=True
+    )
     capacity: int | None = MODEL(
-        None, "events that can be held (default: 1000)", type=int, metavar="N"
+        None, "events that can be held (default: 1000)", type=int, metavar="N", may_change=True
     )
     max_hold: int | None = MODEL(
-        None, "windows for which an event can be held", type=int, metavar="N"
+        None, "windows for which an event can be held", type=int, metavar="N", may_change=True
     )
-    restart_annealing: bool = MODEL(False, "restart the teacher's rate after drift")
+    restart_annealing: bool = MODEL(
+        False, "restart the teacher's rate after drift", may_change=True
+    )
+    valid: Any = MODEL(
+        (),
+        "the possible values of a column, as in temp=-40..60 or price=0..; a row with any other is "
+        "dropped, and these are never suspect; can be repeated",
+        metavar="COLUMN=LOW..HIGH",
+        saved=lambda self: _valid.parse(self.valid) or None,
+        may_change=True,
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.model, str) and not self.is_built_in and ":" not in self.model:
@@ -73,6 +88,7 @@ class Recipe:
             if getattr(self, name) is not None:
                 _arguments.count(as_flag(name), getattr(self, name))
         self._teacher()
+        _valid.parse(self.valid)
         if (given := self._gate_arguments()) and not self.gate:
             flags = ", ".join(map(as_flag, given))
             warnings.warn(f"with --no-gate there is no gate to take {flags}", stacklevel=2)
@@ -98,7 +114,9 @@ class Recipe:
         _check_task(model, schema.task)
         kind = CurriculumRegressor if schema.task == "regression" else CurriculumClassifier
         if self.gate:
-            return kind(model, **self._gate_arguments(), when_invalid="reject")
+            return kind(
+                model, **self.gate_settings(self._gate_arguments(), schema), when_invalid="reject"
+            )
         return kind(
             model,
             Competence(initial=1, increment=0),
@@ -106,6 +124,12 @@ class Recipe:
             scale=None,
             when_invalid="reject",
         )
+
+    def gate_settings(self, names: Collection[str], schema: Schema) -> dict[str, Any]:
+        """A learner's settings for these options. One that is not given has its default."""
+        defaults, given = inspect.signature(Learner).parameters, self._gate_arguments()
+        settings = {n: given.get(n, defaults[n].default) for n in names if n in defaults}
+        return settings | (_valid.arguments(self.valid, schema) if "valid" in names else {})
 
     @property
     def is_built_in(self) -> bool:

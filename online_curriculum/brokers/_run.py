@@ -11,8 +11,8 @@ import time
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from online_curriculum._engine import _files
-from online_curriculum.brokers import _dead_letters, _state
+from online_curriculum._engine import _files, _saving
+from online_curriculum.brokers import _dead_letters, _requests, _state
 from online_curriculum.brokers._protocol import Message, Source
 from online_curriculum.brokers._settings import Settings
 from online_curriculum.brokers._status import Status
@@ -58,7 +58,7 @@ class _Consumer:
         self.name, self.positions = state.name, state.positions
         self._saved: Mapping[str, Any] = {}
         self._is_open = self._is_dirty = self._owes_commit = self._has_begun_letters = False
-        self._unsaved_messages = 0
+        self._unsaved_messages, self._saved_messages = 0, state.messages
         self._save_at = 0.0
         self._backoff = _FIRST_BACKOFF
 
@@ -67,6 +67,7 @@ class _Consumer:
         # Letters that a failed write has begun must go on from the same place.
         if not self._has_begun_letters:
             state.letters_start = _dead_letters.size(self._settings.letters)
+        self._keep_earlier()
         _state.save(self._settings.checkpoint, state, stand_in)
         self._saved, self._owes_commit = dict(state.positions), True
         # The next checkpoint will say that these letters have been written.
@@ -144,6 +145,7 @@ class _Consumer:
             _heed_cancellation()
             self._is_dirty |= bool(state.waiting)
             self._worker.work(_SLICE_SECONDS)
+            self._heed_requests()
             self._status.update(connected=True)
             if state.predictions:
                 await _see_through(self._publish())
@@ -176,7 +178,21 @@ class _Consumer:
             _dead_letters.complete(self._settings.letters, state.letters_start, state.letters)
             state.letters, self._has_begun_letters = bytearray(), False
 
+    def _keep_earlier(self) -> None:
+        """Saves come each second, which is too often for the kept ones to reach far back."""
+        settings, before, now = self._settings, self._saved_messages, self._state.messages
+        every, self._saved_messages = settings.checkpoint_every, now
+        if settings.keep_checkpoints and before and now // every > before // every:
+            _saving.keep(settings.checkpoint, before, settings.keep_checkpoints)
+
+    def _heed_requests(self) -> None:
+        for request in _requests.take(self._settings.checkpoint):
+            settled = self._worker.overrule(request.indices, releases=request.releases)
+            self.save()
+            request.answer(settled)
+
     async def _back_off(self) -> None:
+        self._heed_requests()
         if self._is_dirty:
             self.save()
         await self._close()

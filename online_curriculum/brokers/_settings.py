@@ -7,7 +7,7 @@ from typing import Any
 
 from online_curriculum import _arguments, _options
 from online_curriculum._engine import _files
-from online_curriculum._engine._saving import CHECKPOINT_EVERY
+from online_curriculum._engine._saving import CHECKPOINT_EVERY, keep_option
 from online_curriculum._options import COLUMNS, REQUIRED, RESULTS, RUN
 from online_curriculum._reading import Options
 from online_curriculum._recipe import Recipe
@@ -46,6 +46,7 @@ class Settings:
         "N",
         int,
     )
+    keep_checkpoints: int = keep_option()
     warm_start: str | None = _own(
         RESULTS, None, "take a new checkpoint's model from this one, which is only read", "FILE"
     )
@@ -62,6 +63,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         _arguments.count("--checkpoint-every", self.checkpoint_every)
+        _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0)
         _arguments.count("--sample", self.sample)
         if self.stop_when_idle is not None:
             _arguments.number("--stop-when-idle", self.stop_when_idle, 0)

@@ -48,6 +48,15 @@ class State:
     unlabelled: int = 0
     redelivered: int = 0
     lost: int = 0
+    # By the figure's name: a faded sum of errors, and of how many there were.
+    errors: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def messages(self) -> int:
+        """How many have been dealt with."""
+        return self.unlabelled + (
+            self.unreadable if self.learner is None else self.learner.stats.seen
+        )
 
 
 def save(path: str, state: State, stand_in: Learner | None = None) -> None:
@@ -109,9 +118,11 @@ def _adopted(path: str, sections: dict[str, Any]) -> State:
 
 
 def _check_settings(path: str, state: State, settings: Settings) -> None:
-    """A flag that is left out takes the checkpoint's value. One that is given must agree."""
+    """A flag that is left out takes the checkpoint's value. Only the gate's may differ from it."""
     given, saved = settings.given(), dict(state.settings)
-    for flag in sorted(given.keys() & _options.saved(settings.recipe).keys() - saved.keys()):
+    changeable = _options.changeable(Settings)
+    of_model = _options.saved(settings.recipe).keys() - changeable.keys()
+    for flag in sorted(given.keys() & of_model - saved.keys()):
         _log.warning("%s has no effect, since the model comes from %s", flag, path)
     if fold(given["--target"]) == fold(saved.get("--target", "")):
         del given["--target"]
@@ -119,4 +130,4 @@ def _check_settings(path: str, state: State, settings: Settings) -> None:
         saved["--task"] = task = state.schema.task
         if given.get("--task") == "classification" and task != "regression":
             del given["--task"]
-    _saving.check_settings(path, saved, given)
+    _saving.changed_settings(path, saved, given, changeable)

@@ -11,6 +11,7 @@ from typing import Any
 from online_curriculum._extras import require
 from online_curriculum.brokers._state import State
 from online_curriculum.gate import _records
+from online_curriculum.learners._learner import tutor_of
 from online_curriculum.teachers._restart import current_rate
 
 _log = logging.getLogger("online_curriculum.brokers")
@@ -31,6 +32,10 @@ _GAUGES = {
     "competence": "The highest difficulty within reach, from 0 to 1",
     "oldest_held_seconds": "How long the oldest held event has been held",
     "learning_rate": "The rate at which the model learns its next event",
+    "error": "The recent mean absolute error, or error rate, over all labelled events",
+    "passed_error": "The same over the events that the gate passed at once",
+    "copy_answering": "Whether a copy of the model gives the predictions",
+    "diverged": "Whether the model has been seen to diverge",
     "connected": "Whether the source is open",
 }
 
@@ -89,11 +94,16 @@ class Status:
 def _figures(state: State, *, connected: bool) -> dict[str, Any]:
     figures: dict[str, Any] = dict.fromkeys(("seen", "learned", "held", "dropped", "rejected"), 0)
     figures |= {"competence": None, "state": "warming_up", "learning_rate": None}
+    figures |= {"error": None, "passed_error": None, "copy_answering": 0, "diverged": 0}
+    figures |= {name: total / count for name, (total, count) in state.errors.items()}
     if state.learner is None:
         figures["seen"] = figures["rejected"] = state.unreadable
     else:
         figures |= {name: v for name, v in vars(state.learner.stats).items() if name in figures}
         figures["learning_rate"] = current_rate(state.learner.model)
+        tutor = tutor_of(state.learner)
+        figures["copy_answering"] = int(tutor.is_copy_answering)
+        figures["diverged"] = int(bool(tutor.watch.message))
     now = time.time()
     return figures | {
         "oldest_held_seconds": max(0.0, now - next(iter(state.held_since.values()), now)),

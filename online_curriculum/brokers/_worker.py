@@ -13,19 +13,24 @@ from collections.abc import Iterable
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._engine import Engine, Outcome, _files, row_of
+from online_curriculum._engine import Engine, Outcome, _files, _saving, row_of
 from online_curriculum._reading import BadRow, Record, Row, dead_letter, printable, read_message
+from online_curriculum._scoring import residual
+from online_curriculum._soundness import LARGEST
 from online_curriculum.brokers._protocol import Message, spell
 from online_curriculum.brokers._sample import Sample
 from online_curriculum.brokers._settings import Settings
 from online_curriculum.brokers._state import Plain, State
 from online_curriculum.gate import Event
-from online_curriculum.learners._learner import Learner
+from online_curriculum.learners._learner import Learner, tutor_of
 
 _log = logging.getLogger("online_curriculum.brokers")
 
 # A broken producer can send thousands of bad messages a second. The dead letters have them all.
 _WARNING_SECONDS = 10.0
+# The live error is that of about the last 500 events.
+_FADE = 0.998
+_NO_ROW = Record("a held event", 0, (), ())
 
 
 class Worker:
@@ -42,6 +47,8 @@ class Worker:
             self._sample = Sample(recipe.reading(settings.options), settings.sample)
             for partition, offset, value, _ in state.sample:
                 self._sample.add(read_message(value, partition, offset))  # type: ignore[arg-type]
+        else:
+            self._retune()
 
     def take(self, messages: Iterable[Message]) -> None:
         """Queue the messages that are new."""
@@ -72,6 +79,18 @@ class Worker:
         now, since = time.time(), state.held_since
         state.held_since = {index: since.get(index, now) for index in self._engine.held()}
 
+    def overrule(self, indices: list[int] | None, *, releases: bool) -> list[int]:
+        """Settle those of the events that are still held, and return their indices."""
+        held = () if self._state.learner is None else self._engine.held()
+        chosen = [index for index in held if indices is None or index in indices]
+        reason, self.is_whole = None if releases else "manual", False
+        for outcome in self._engine.settle(lambda tutor: tutor.overrule(chosen, reason)):
+            self._carry(outcome)
+        self.is_whole = True
+        self.work(0)
+        _log.info("%s %d events on request", "Released" if releases else "Dropped", len(chosen))
+        return chosen
+
     def end_sample(self) -> None:
         """No more messages will come, so make do with a short sample."""
         if self._state.schema is None and self._state.sample:
@@ -89,11 +108,29 @@ class Worker:
             worker.work(math.inf)
         return state.learner
 
+    def _retune(self) -> None:
+        """Give the learner those of the gate's settings that differ from the checkpoint's."""
+        state, names = self._state, _options.changeable(Settings)
+        given = {flag: value for flag, value in self._settings.given().items() if flag in names}
+        changes = _saving.changed_settings("", state.settings, given, names)
+        if changes and state.settings.get("--no-gate"):
+            _log.warning("The checkpoint has no gate to take %s", ", ".join(changes))
+        elif changes:
+            assert state.schema
+            settings = self._settings.recipe.gate_settings(
+                [names[f] for f in changes], state.schema
+            )
+            for outcome in self._engine.retune(settings):
+                self._carry(outcome)
+            for flag, change in changes.items():
+                _log.warning("%s", change)
+                state.settings[flag] = given[flag]
+
     def _add_to_sample(self, message: Plain) -> None:
         partition, offset, value, _ = message
         self.is_whole = False
         if isinstance(row := read_message(value, partition, offset), BadRow):
-            self._carry(row, self._engine.reject(Event({}, None, tag=row), "invalid", row.reason))
+            self._carry(self._engine.reject(Event({}, None, tag=row), "invalid", row.reason), row)
         else:
             self._state.sample.append(message)
             self._sample.add(row)
@@ -118,6 +155,7 @@ class Worker:
         unknown = {} if state.settings else _options.saved(self._settings.recipe)
         saved = _options.saved(self._settings).items()
         state.settings = {flag: value for flag, value in saved if flag not in unknown}
+        self._retune()
         state.waiting.extendleft(reversed(state.sample))
         state.sample = []
 
@@ -128,13 +166,27 @@ class Worker:
             encoded = self._encode(row, outcome.predictions[0])
             state.predictions.append((partition, offset, encoded, key))
         state.unlabelled += outcome.status == "unlabelled"
-        self._carry(row, outcome)
+        if outcome.predictions and outcome.status not in ("unlabelled", "rejected"):
+            self._score(outcome)
+        self._carry(outcome, row)
 
-    def _carry(self, row: Row, outcome: Outcome) -> None:
+    def _score(self, outcome: Outcome) -> None:
+        state, prediction = self._state, outcome.predictions[0]
+        assert state.schema and outcome.event
+        y, is_quantity = outcome.event.y, state.schema.task == "regression"
+        if prediction is not None:
+            miss = min(residual(prediction, y), LARGEST) if is_quantity else float(prediction != y)
+            for name in ("error", "passed_error")[: 1 + (outcome.status == "learned")]:
+                total, count = state.errors.get(name, (0.0, 0.0))
+                state.errors[name] = _FADE * total + miss, _FADE * count + 1
+
+    def _carry(self, outcome: Outcome, row: Row = _NO_ROW) -> None:
         self._state.unreadable += self._state.learner is None
+        if "quarantine" in outcome.changes and outcome.explanation:
+            _log.info("A run is being held: %s", printable(str(outcome.explanation)))
         for unlearned in outcome.unlearned:
             its_row = row_of(unlearned.event, self._settings.options.target)
-            self._add_letter(its_row, unlearned.reason)
+            self._add_letter(its_row, unlearned.reason, unlearned.event.explanation)
             if unlearned.status == "rejected":
                 self._warn(its_row, unlearned.reason)
         if outcome.error:
@@ -149,14 +201,18 @@ class Worker:
         else:
             prediction = self._state.schema.label(prediction)
         fields = {"partition": row.file, "offset": spell(row.line), "prediction": prediction}
+        if self._state.learner is not None and (
+            warning := tutor_of(self._state.learner).watch.message
+        ):
+            fields["warning"] = warning
         return json.dumps(fields, default=str).encode()
 
-    def _add_letter(self, row: Row, reason: str) -> None:
+    def _add_letter(self, row: Row, reason: str, explanation: object) -> None:
         row = dataclasses.replace(row, line=spell(row.line))
         if self._state.schema is None and isinstance(row, Record):
             row = BadRow(row.file, row.line, json.dumps(row.cells), reason)
         schema: Any = self._state.schema  # A `BadRow` needs none.
-        letter = _files.json_line(dead_letter(schema, row, reason))
+        letter = _files.json_line(dead_letter(schema, row, reason, explanation))
         self._state.letters += letter.encode(errors="backslashreplace")
 
     def _warn(self, row: Row, reason: str) -> None:

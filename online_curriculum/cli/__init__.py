@@ -1,7 +1,7 @@
 """The `online-curriculum` command: arguments and printing, no logic.
 
-A subcommand is a module with `add_parser(commands)`, which returns its parser, and `run(args)`,
-which raises to fail.
+A module of subcommands has `add_parsers(commands)`. Each parser that it returns has the default
+`run(args)`, which raises to fail.
 """
 
 from __future__ import annotations
@@ -14,12 +14,12 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from online_curriculum.cli import _consume, _replay
+from online_curriculum.cli import _consume, _held, _replay
 from online_curriculum.cli._printing import PROGRAM, note
 
 __all__ = ["main"]
 
-_COMMANDS = (_replay, _consume)
+_COMMANDS = (_replay, _consume, _held)
 
 _FAILED = 1
 _MISUSED = 2
@@ -81,9 +81,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
-        subparser = command.add_parser(commands)
-        subparser.add_argument("--traceback", action="store_true", help="show where an error arose")
-        subparser.set_defaults(run=command.run)
+        for own in command.add_parsers(commands):
+            own.add_argument("--traceback", action="store_true", help="show where an error arose")
     return parser
 
 

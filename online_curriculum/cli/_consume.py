@@ -16,7 +16,7 @@ from online_curriculum.brokers._settings import Settings
 from online_curriculum.cli import _flags
 
 
-def add_parser(commands: Any) -> argparse.ArgumentParser:
+def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     parser: argparse.ArgumentParser = commands.add_parser(
         "consume",
         help="learn from a Kafka topic or a Redis stream",
@@ -36,7 +36,8 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         help="an option of librdkafka or redis-py; can be repeated",
     )
     add("--client-config", metavar="FILE", help="such options, one a line: the place for passwords")
-    return parser
+    parser.set_defaults(run=run)
+    return [parser]
 
 
 def run(args: argparse.Namespace) -> None:

@@ -20,6 +20,11 @@ def note(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
+def need_output() -> None:
+    if sys.stdout is None:
+        raise ValueError("standard output is closed; redirect it to a file, or to /dev/null")
+
+
 def show(lines: Iterable[str]) -> None:
     """Print lines on standard output, in whatever the terminal can spell."""
     encoding = sys.stdout.encoding or "utf-8"

@@ -22,7 +22,7 @@ _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 _NO_BAR = "{desc} [{elapsed}]"
 
 
-def add_parser(commands: Any) -> argparse.ArgumentParser:
+def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     parser: argparse.ArgumentParser = commands.add_parser(
         "replay",
         help="run a log through a gated model",
@@ -37,12 +37,12 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     )
     results = _flags.add(parser, Settings)[_options.RESULTS]
     results.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    return parser
+    parser.set_defaults(run=run)
+    return [parser]
 
 
 def run(args: argparse.Namespace) -> None:
-    if sys.stdout is None:
-        raise ValueError("standard output is closed; redirect it to a file, or to /dev/null")
+    _printing.need_output()
     settings = _options.build(Settings, _flags.given(args, Settings), paths=tuple(args.files))
     # Whatever the user's own model prints must not end up inside the JSON.
     with contextlib.closing(_Progress()) as progress, contextlib.redirect_stdout(sys.stderr):

@@ -13,6 +13,7 @@ from online_curriculum import _reading
 from online_curriculum._engine import _files
 from online_curriculum._reading import Event, Record, Row, escape_cell
 from online_curriculum.checkpoint import CheckpointError
+from online_curriculum.gate._records import Unlearned
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
@@ -119,8 +120,10 @@ class DeadLetters(Output):
         if self._is_new and not self._is_json:
             self._csv.writerow(map(escape_cell, self._header))
 
-    def write(self, row: Row, reason: str) -> None:
-        letter = _reading.dead_letter(self._state.schema, row, reason)
+    def write(self, row: Row, unlearned: Unlearned) -> None:
+        letter = _reading.dead_letter(
+            self._state.schema, row, unlearned.reason, unlearned.event.explanation
+        )
         if self._is_json:
             self._text.write(_files.json_line(letter))
         else:

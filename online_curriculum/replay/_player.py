@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from online_curriculum._engine import Delay, Engine, LateLabels, Outcome, row_of
 from online_curriculum._reading import Event, InputError, Row
 from online_curriculum.gate._records import Unlearned
 from online_curriculum.learners._learner import tutor_of
 from online_curriculum.learners._tutor import Tutor
+from online_curriculum.replay import _skip
 from online_curriculum.replay._outputs import DeadLetters, Output, Predictions
 from online_curriculum.replay._passes import Passes
 from online_curriculum.replay._scores import new_scores
@@ -37,6 +39,7 @@ class Player:
             state.schema,
             new_key=self._add_key,
             late_labels=LateLabels(delay, state.waiting) if delay.lag else None,
+            is_skipped=_skip.Skips(skips, state) if (skips := _skip.parse(settings.skip)) else None,
         )
 
     def play(self, row: Row) -> None:
@@ -45,11 +48,20 @@ class Player:
             self._account_all(outcome.earlier)
         if outcome.unlearned or outcome.changes or outcome.error or outcome.callback_error:
             self._account(outcome, row)
-        if outcome.status != "rejected":
+        if outcome.status == "skipped":  # Its target is in doubt, so it is not scored.
+            if self._predictions:
+                self._predictions.write(row, outcome.event, outcome.predictions)  # type: ignore[arg-type]
+        elif outcome.status != "rejected":
             self._record(row, outcome)
         elif outcome.event is None and outcome.index is None:
             for lane in self._state.lanes:
                 lane.keyless += 1
+
+    def retune(self, settings: dict[str, Any]) -> None:
+        if settings:
+            self._passes.finish()
+            self._account_all(self._engine.retune(settings))
+            self._passes.begin()
 
     def end_rows(self) -> None:
         self._account_all(self._engine.last_labels())
@@ -58,6 +70,7 @@ class Player:
         state = self._state
         self._account_all(self._engine.settle(self._passes.end))
         state.passes_done += 1
+        state.rows_before_pass = state.rows
         for lane in state.lanes:
             lane.earlier_passes.append(lane.scores.metrics())
             lane.scores = new_scores(state.schema.task)
@@ -128,4 +141,4 @@ class Player:
         state.reasons[kind] += 1
         # A row that an earlier pass left out comes round again.
         if self._dead_letters and self._passes.is_last:
-            self._dead_letters.write(row, unlearned.reason)
+            self._dead_letters.write(row, unlearned)

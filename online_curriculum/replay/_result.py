@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any
 
 from online_curriculum._storage import stored_in
+from online_curriculum.learners._learner import tutor_of
 from online_curriculum.replay import _saving
 from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._state import State
@@ -42,6 +43,8 @@ class Result:
         How many events were dropped or rejected for each kind of reason.
     changes
         How often a "quarantine" started, one ended as a "burst", and "drift" was confirmed.
+    warnings
+        What the `DivergenceWarning` said, for each model that diverged.
     first_rejections
         The place and reason of the first few rejected rows.
     columns
@@ -61,6 +64,7 @@ class Result:
     keys: dict[str, dict[str, int]] | None
     reasons: dict[str, int]
     changes: dict[str, int]
+    warnings: list[str] | None = None
     first_rejections: list[str]
     columns: dict[str, str]
     learner: Any = dataclasses.field(repr=False, compare=False)
@@ -68,6 +72,18 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: the figures, which are the same however the log is spelled."""
         return {k: v for k, v in vars(self).items() if k not in _NOT_FIGURES and v is not None}
+
+
+def _warnings(state: State) -> list[str]:
+    """One for each lane, since with many keys they would all say the same."""
+    found = []
+    for lane, side in zip(state.lanes, ("", "without the gate, "), strict=False):
+        messages = {key: tutor_of(one).watch.message for key, one in lane.learners.items()}
+        if keys := [key for key in messages if messages[key]]:
+            others = f" and {len(keys) - 1:,} more" * (len(keys) > 1)
+            whose = "" if keys[0] is None else f"for the key {keys[0]!r}{others}, "
+            found.append(f"{side}{whose}{messages[keys[0]]}")
+    return found
 
 
 def result_of(state: State) -> Result:
@@ -87,6 +103,7 @@ def result_of(state: State) -> Result:
         keys=None if options.key is None else keys,
         reasons=dict(state.reasons.most_common()),
         changes=dict(state.changes),
+        warnings=_warnings(state) or None,
         first_rejections=state.first_rejections,
         columns=state.schema.describe(),
         learner=_saving.served(state),

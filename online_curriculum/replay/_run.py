@@ -9,6 +9,7 @@ from pathlib import Path
 
 from online_curriculum import _options
 from online_curriculum._engine import _files
+from online_curriculum._engine._saving import keep
 from online_curriculum._reading import InputError, Log, Position, Schema
 from online_curriculum.replay import _saving
 from online_curriculum.replay._history import History
@@ -44,6 +45,8 @@ def run(settings: Settings, watcher: Watcher) -> Result:
         player = Player(settings, state)
         for output in player.outputs:
             cleanup.callback(output.close)
+        if state.rows:
+            player.retune(_saving.adopt(settings, state))
         return _Run(settings, state, player, watcher).complete(log)
 
 
@@ -60,7 +63,7 @@ def _warn(message: str) -> None:
 class _Run:
     def __init__(self, settings: Settings, state: State, player: Player, watcher: Watcher) -> None:
         self._settings, self._state, self._player, self._watcher = settings, state, player, watcher
-        self._first_row = state.rows
+        self._first_row = self._saved_row = state.rows
         self._has_started = False
         # Set once a pass has read its last whole line. What follows may yet change.
         self._last_whole_line: Position | None = None
@@ -83,7 +86,7 @@ class _Run:
         if settings.report:
             self._write_report(settings.report, result)
         if settings.checkpoint:
-            _saving.save(settings.checkpoint, state, self._frozen)
+            self._save(settings.checkpoint, self._frozen)
         return result
 
     def _play(self, log: Log) -> None:
@@ -111,7 +114,7 @@ class _Run:
         if settings.checkpoint:
             every = settings.rows_between_saves(len(state.lanes[0].learners))
             if rows % every == 0 and not self._last_whole_line:
-                _saving.save(settings.checkpoint, state, self._freeze(log))
+                self._save(settings.checkpoint, self._freeze(log))
             periods.append(every)
         if rows % _TICK == 0:
             for output in self._player.outputs:
@@ -139,6 +142,13 @@ class _Run:
             )
         if settings.checkpoint and state.passes_done + 1 == settings.passes:
             self._frozen = self._freeze(log)
+
+    def _save(self, path: str, frozen: bytes) -> None:
+        count = self._settings.keep_checkpoints
+        if count and 0 < self._saved_row < self._state.rows:
+            keep(path, self._saved_row, count)
+        _saving.save(path, self._state, frozen)
+        self._saved_row = self._state.rows
 
     def _freeze(self, log: Log) -> bytes:
         self._flush()

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import os
+import warnings
 from typing import Any
 
 from online_curriculum import _options, _sections
@@ -43,8 +44,20 @@ def resume(settings: Settings) -> State | None:
     if section is None:
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
     state = State.from_state(_sections.loads(section["state"], path))
-    _saving.check_settings(path, state.settings, wanted)
+    _saving.changed_settings(path, state.settings, wanted, _options.changeable(Settings))
     return None if _is_outgrown(settings, state) else state
+
+
+def adopt(settings: Settings, state: State) -> dict[str, Any]:
+    """Say which settings have changed since the checkpoint, and return those for the learners."""
+    wanted, names = _options.saved(settings), _options.changeable(Settings)
+    changes = _saving.changed_settings("", state.settings, wanted, names)
+    for flag, change in changes.items():
+        warnings.warn(f"{change}; that applies from row {state.rows + 1:,} on", stacklevel=2)
+        state.settings[flag] = wanted[flag]
+    if not settings.recipe.gate:
+        return {}
+    return settings.recipe.gate_settings([names[flag] for flag in changes], state.schema)
 
 
 def _is_outgrown(settings: Settings, state: State) -> bool:

@@ -10,10 +10,11 @@ from typing import Any
 
 from online_curriculum import _arguments, _options
 from online_curriculum._engine import Delay, _files
-from online_curriculum._engine._saving import CHECKPOINT_EVERY
+from online_curriculum._engine._saving import CHECKPOINT_EVERY, keep_option
 from online_curriculum._options import COLUMNS, RESULTS, RUN
 from online_curriculum._reading import Options
 from online_curriculum._recipe import Recipe
+from online_curriculum.replay import _skip
 
 # Saving takes longer with each key, so each of these many keys adds as many rows again.
 _KEYS_PER_INTERVAL = 100
@@ -50,6 +51,13 @@ class Settings:
         saved=lambda self: Delay.parse(self.delay).lag,
     )
     passes: int = RUN(1, "read the log N times", type=int, metavar="N")
+    skip: Any = RUN(
+        (),
+        "leave these rows unlearned, or with --time these times; can be repeated",
+        metavar="FROM..TO",
+        saved=lambda self: ["..".join(ends) for ends in _skip.parse(self.skip)],
+        may_change=True,
+    )
     bad_rows: str = RUN(
         "reject",
         "count an unreadable row and go on (the default), or stop there",
@@ -65,6 +73,7 @@ class Settings:
         metavar="N",
         saved=False,
     )
+    keep_checkpoints: int = keep_option()
     recipe: Recipe = _options.part(Recipe)
 
     def __post_init__(self) -> None:
@@ -74,6 +83,9 @@ class Settings:
             _arguments.count("--checkpoint-every", self.checkpoint_every)
             if self.checkpoint is None:
                 raise ValueError("--checkpoint-every needs --checkpoint FILE")
+        if _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0) and not self.checkpoint:
+            raise ValueError("--keep-checkpoints needs --checkpoint FILE")
+        _skip.parse(self.skip)
         if self.compare and not self.recipe.gate:
             raise ValueError("--compare runs with and without the gate; leave out --no-gate")
         if self.missing_truth is not None:

@@ -25,6 +25,7 @@ class State:
     # Where the first pass found its last whole line, and where it ended.
     log_end: tuple[Position, Position] | None = None
     rows: int = 0
+    rows_before_pass: int = 0
     unlabelled: int = 0
     waiting: dict[int, Waiting] = dataclasses.field(default_factory=dict)
     reasons: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)

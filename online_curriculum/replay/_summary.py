@@ -65,7 +65,7 @@ def _effect(metric: str, gated: Any, ungated: Any) -> str | None:
 
 def remarks(result: Result) -> list[str]:
     """What a reader needs to know to read the figures rightly."""
-    lines = []
+    lines = [f"Warning: {warning}." for warning in result.warnings or ()]
     if result.unlabelled:
         lines.append(f"Rows with no target, predicted but not learned: {result.unlabelled:,}.")
     if result.reasons:

@@ -61,8 +61,9 @@ def learn_by_key(
 
     Returns
     -------
-    The events, with the columns `prediction`, `gate_status` ("learned", "dropped" or "rejected")
-    and `gate_reason`. A batch also has `gate_checkpoint`, which is null except on each key's last
+    The events, with the columns `prediction`, `gate_status` ("learned", "dropped" or "rejected"),
+    `gate_reason` and `gate_explanation`.
+    A batch also has `gate_checkpoint`, which is null except on each key's last
     row, where it holds the trained learner for `checkpoint.load`. In a stream, an event that is
     still "held" comes out again once it is settled, with `gate_follow_up` true, and the learners
     are in Spark's state store.

@@ -16,10 +16,17 @@ from online_curriculum.spark._keyed import Keyed, Result
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-_ADDED = ("prediction", "gate_status", "gate_reason", "gate_follow_up", "gate_checkpoint")
+_ADDED = (
+    "prediction",
+    "gate_status",
+    "gate_reason",
+    "gate_follow_up",
+    "gate_checkpoint",
+    "gate_explanation",
+)
 _RESULT = (
     "row string, prediction string, gate_status string, gate_reason string, "
-    "gate_follow_up boolean, gate_checkpoint binary"
+    "gate_follow_up boolean, gate_checkpoint binary, gate_explanation string"
 )
 # Spark stores this and the name "key" in its checkpoints, so neither may change.
 _STATE = "checkpoint binary"

@@ -27,6 +27,7 @@ class Result(NamedTuple):
     gate_reason: str | None
     gate_follow_up: bool = False
     gate_checkpoint: bytes | None = None
+    gate_explanation: str | None = None
 
 
 class Keyed:
@@ -35,7 +36,7 @@ class Keyed:
         section = sections.get("spark", {"latest": {}, "held": {}})
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
-        self._engine = Engine([{None: self._learner}])
+        self._engine = Engine([{None: self._learner}], target=job.columns.target)
         # A query that restarts with other order columns has nothing to compare them with.
         latest = section["latest"]
         self._latest = tuple(latest.values()) if list(latest) == list(job.columns.order) else ()
@@ -44,6 +45,7 @@ class Keyed:
         self._has_key = True
         # The status and the reason of each event that has left the gate, by its index.
         self._settled: dict[int, tuple[str, str | None]] = {}
+        self._explanations: dict[int, object] = {}
 
     @property
     def holds_events(self) -> bool:
@@ -64,11 +66,14 @@ class Keyed:
     def results(self) -> list[Result]:
         """A row for each new event, and for each earlier one that is no longer held."""
         results = []
+        self._explanations |= {event.index: event.explanation for event in self._learner.held}
         for index, (row, prediction) in self._unsettled.items():
             follow_up = index < self._first_new
             if index in self._settled or not follow_up:
                 status, reason = self._settled.get(index, ("held", None))
-                results.append(Result(row, prediction, status, reason, follow_up))
+                why = self._explanations.get(index)
+                text = None if why is None else str(why)
+                results.append(Result(row, prediction, status, reason, follow_up, None, text))
         self._unsettled = {i: kept for i, kept in self._unsettled.items() if i not in self._settled}
         return results
 
@@ -89,6 +94,7 @@ class Keyed:
             self._settled[event.index] = "learned", None
         for unlearned in outcome.unlearned:
             self._settled[unlearned.event.index] = unlearned.status, unlearned.reason
+            self._explanations[unlearned.event.index] = unlearned.event.explanation
 
     def _order(self, cells: dict[str, Any]) -> tuple[Any, ...]:
         """The row's place among its key's, or () if it has none."""

@@ -95,7 +95,7 @@ def test_an_event_held_before_the_warm_start_can_become_a_dead_letter(path, tag)
     assert (float(first["y"]), first["_oc_file"]) == (99, "log.csv" if tag else "")
 
 
-@pytest.mark.parametrize("changed", [{"window": 7}, {"model": "tree"}, {"task": "binary"}])
+@pytest.mark.parametrize("changed", [{"ignore": "a"}, {"model": "tree"}, {"task": "binary"}])
 def test_a_setting_that_disagrees_with_the_checkpoint_is_refused(log, path, changed):
     replay(log, "y", checkpoint=path, pacing=HOLDING)
     for _ in ("the replay's checkpoint", "the consumer's"):

@@ -122,8 +122,8 @@ def test_mutate_reaches_the_model():
     learner = CurriculumClassifier(logistic())
     learner.mutate({"model": {"LogisticRegression": {"l2": 0.5}}})
     assert learner.model[-1].l2 == 0.5
-    with pytest.raises(ValueError, match="window"):
-        learner.mutate({"window": 5})
+    with pytest.raises(ValueError, match="windows"):
+        learner.mutate({"windows": 5})
 
 
 def test_the_wrong_kind_of_model_is_refused():

@@ -141,7 +141,7 @@ def snapshot():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"pacing": "root"}, "--pacing was not given, and is now 'root'"),
+        ({"gate": False}, "--no-gate|--compare"),
         ({"ignore": ["b"]}, "--ignore"),
         ({"delay": 5}, "--delay"),
         ({"predictions": None}, "--predictions"),

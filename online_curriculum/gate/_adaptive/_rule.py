@@ -77,6 +77,8 @@ class AdaptiveRule(Part):
         """A migration may add "inherited": the suspects of a run that another rule has held."""
         own = dict(state)
         inherited = own.pop("inherited", [])
+        if own.get("opening") and not self.opening:  # `warmup` has been set to 0 in the middle.
+            self.opening = Opening()
         super().restore(own)
         for event in inherited:
             self.run.suspect(event, self.limits, self._is_stuck(event))

@@ -1,0 +1,50 @@
+"""`--valid`: from ranges as they are typed to the learner's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from online_curriculum._reading import Schema, find, unknown
+from online_curriculum.gate import _ranges
+from online_curriculum.gate._ranges import Range
+
+
+def parse(given: Any) -> dict[str, Range]:
+    """From `{column: (low, high)}`, or from one or more of "COLUMN=LOW..HIGH"."""
+    if not isinstance(given, Mapping):
+        given = dict(map(_split, [given] if isinstance(given, str) else given or ()))
+    return {str(name): _ranges.checked(f"--valid {name}", ends) for name, ends in given.items()}
+
+
+def arguments(given: Any, schema: Schema) -> dict[str, Any]:
+    ranges = {}
+    for wanted, ends in parse(given).items():
+        if (name := find(wanted, schema.columns)) is None:
+            raise ValueError(unknown("valid", wanted, schema.columns))
+        if name not in schema.quantities:
+            raise ValueError(
+                f"--valid needs a target or a feature that is a quantity, and {name!r} is read as "
+                f"{schema.describe().get(name)!r}"
+            )
+        if ends != (None, None):  # That takes a consumer's range away.
+            ranges[name] = ends
+    return {
+        "valid_target": ranges.pop(schema.options.target, None),
+        "valid_features": ranges or None,
+    }
+
+
+def _split(text: str) -> tuple[str, Range]:
+    name, _, ends = str(text).rpartition("=")
+    try:
+        # Three dots could be 1. to 5, or 1 to .5.
+        low, high = (float(end) if end.strip() else None for end in ends.split(".."))
+        if name.strip() and "..." not in ends:
+            return name.strip(), (low, high)
+    except ValueError:
+        pass
+    raise ValueError(
+        f"--valid is {text!r}; write COLUMN=LOW..HIGH, as in temp=-40..60 or price=0.., "
+        "with a point for decimals"
+    )
