@@ -139,8 +139,8 @@ class Limits(Part):
 
     def wakes(self, x: Any) -> bool:
         """Whether a measurement that has never been above 0 now is. A flag does not count."""
-        found = columns([x], self.features).items()
-        return any(self.features[name][2] == 0 < value != 1 for name, (value,) in found)
+        asleep = [name for name, band in self.features.items() if band[2] == 0]
+        return bool(asleep) and any(0 < v != 1 for (v,) in columns([x], set(asleep)).values())
 
     def note_unmeasured(self, x: Any) -> None:
         if len(self.unmeasured) < _MAX_FEATURES:

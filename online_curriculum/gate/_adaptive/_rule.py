@@ -227,8 +227,9 @@ class AdaptiveRule(Part):
         if event.score < (_band.FEW * limits.score[1] if limits.has_own_score else half_way):
             return True
         # Kept from a feature's first large values, a scaler would make later ones huge.
-        is_new = limits.wakes(event.x) and not is_code(target)
-        return arriving and (is_new or limits.has_crept(target))
+        return arriving and (
+            limits.has_crept(target) or (limits.wakes(event.x) and not is_code(target))
+        )
 
     def _take_suspect(self, event: Event, is_stuck: bool, verdict: Verdict) -> list[Event]:
         self.streak += 1
