@@ -34,6 +34,7 @@ def test_each_event_comes_out_once_and_each_model_equals_replays(spark, tmp_path
     assert sorted(row[:5] for row in results) == sorted(rows)
     faults = [row for row in results if row.y == sensors.FAULT]
     assert faults and all(row.gate_status == "dropped" and row.gate_reason for row in faults)
+    assert all(", outside " in row.gate_explanation for row in faults)
     expected = sensors.replayed(tmp_path, rows)
     assert sensors.fingerprints(learners(results)) == sensors.fingerprints(expected)
 
