@@ -127,6 +127,8 @@ class Recipe:
 
     def gate_settings(self, names: Collection[str], schema: Schema) -> dict[str, Any]:
         """A learner's settings for these options. One that is not given has its default."""
+        if names and not self.is_built_in and isinstance(model := self.own_model(), Learner):
+            self._adopt(model)  # It refuses them.
         defaults, given = inspect.signature(Learner).parameters, self._gate_arguments()
         settings = {n: given.get(n, defaults[n].default) for n in names if n in defaults}
         return settings | (_valid.arguments(self.valid, schema) if "valid" in names else {})

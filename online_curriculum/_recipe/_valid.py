@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from online_curriculum._reading import Schema, find, unknown
+from online_curriculum._reading import Schema, find, fold, unknown
 from online_curriculum.gate import _ranges
 from online_curriculum.gate._ranges import Range
 
 
 def parse(given: Any) -> dict[str, Range]:
     """From `{column: (low, high)}`, or from one or more of "COLUMN=LOW..HIGH"."""
-    if not isinstance(given, Mapping):
-        given = dict(map(_split, [given] if isinstance(given, str) else given or ()))
-    return {str(name): _ranges.checked(f"--valid {name}", ends) for name, ends in given.items()}
+    texts = [given] if isinstance(given, str) else given or ()
+    pairs = given.items() if isinstance(given, Mapping) else map(_split, texts)
+    ranges: dict[str, Range] = {}
+    for name, ends in pairs:
+        if fold(name := str(name)) in map(fold, ranges):
+            raise ValueError(f"--valid names {name!r} twice; give both ends at once")
+        ranges[name] = _ranges.checked(f"--valid {name}", ends)
+    return ranges
 
 
 def arguments(given: Any, schema: Schema) -> dict[str, Any]:

@@ -83,6 +83,8 @@ class Core:
             self.rule: Rule = self.adaptive or ScheduledRule(settings | {"warmup": warmup})
         outside = [event for event in ledger.held.values() if self._is_out_of_range(event)]
         self.overrule(outside, "range")
+        if self.adaptive and self._has_ranges:
+            self.overrule(self.adaptive.cleared(ledger.held.values()), None)
         ledger.make_room()
 
     @property
@@ -164,16 +166,18 @@ class Core:
 
     def overrule(self, events: list[Event], reason: str | None) -> None:
         """Drop held events for a reason, or release them."""
-        if events:
-            self._obey(self.rule.overrule(events, is_release=reason is None))
+        ledger = self.ledger
+        if not events:
+            return
+        verdict = self.rule.overrule(events, ledger.held.values(), is_release=reason is None)
+        for change in verdict.changes:
+            ledger.note(change)
         for event in events:
-            if event.index not in self.ledger.held:
-                continue
             if reason is None:
                 event.weight = 1.0
-                self.ledger.release(event)
+                ledger.release(event)
             else:
-                self.ledger.drop(event, reason)
+                ledger.drop(event, reason)
 
     def explain(self, event: Event, finding: Finding | None = None, *, asks: bool = True) -> None:
         column, *found = finding or self.rule.finding(event)

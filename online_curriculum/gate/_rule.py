@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from online_curriculum.gate._records import Change, Event, State
@@ -60,8 +60,8 @@ class Rule(Protocol):
     def finding(self, event: Event) -> Finding:
         """Why an event is held, by the limits as they are now."""
 
-    def overrule(self, events: list[Event], *, is_release: bool) -> Verdict:
-        """The user has settled these held events."""
+    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Verdict:
+        """The user is settling these of the held events."""
 
     def tune(self, settings: Mapping[str, Any]) -> None:
         """Go on under these settings of the gate, whose pacing is of this rule's kind."""

@@ -8,7 +8,7 @@ Once open, an event within competence is released and any other is held.
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from online_curriculum._storage import Part
@@ -63,7 +63,7 @@ class ScheduledRule(Part):
     def finding(self, event: Event) -> Finding:
         return "difficulty", event.difficulty, None, self.competence
 
-    def overrule(self, events: list[Event], *, is_release: bool) -> Verdict:
+    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Verdict:
         return Verdict([])
 
     def _ranked(self, events: list[Event]) -> list[Event]:

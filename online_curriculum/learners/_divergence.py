@@ -14,10 +14,12 @@ from online_curriculum.teachers._restart import current_rate
 
 # Times the largest target. A model that has learned a fault is nowhere near so far out.
 _ABSURD = 1e4
+# No first error beyond this is taken for a sign of large targets.
+_HOPELESS = 1e9
 # One wild feature throws one prediction, and says nothing of the model.
 _IN_A_ROW = 5
-# Scaled features are rarely this large, and descent at a usual rate diverges on larger ones.
-_UNSCALED = 10.0
+# Scaled features are rarely this large.
+_UNSCALED = 4.0
 
 
 @stored_in("online_curriculum")
@@ -44,6 +46,11 @@ class Watch(Part):
         self.largest = 0.0
         self.streak = 0
         self.message: str | None = None
+
+    def begin(self, error: float) -> None:
+        """A trained model has known larger targets than ours, and its first error shows as much."""
+        if not self.largest and error < _HOPELESS:
+            self.largest = error
 
     def has_diverged(self, error: float, y: float) -> bool:
         """Take the error on an admitted event. It says yes until there is a `message`."""

@@ -191,18 +191,21 @@ class Learner(base.Wrapper[Any], base.Estimator):
             _arguments.callback(name, callback)
         if isinstance(changes.get("pacing"), dict):
             changes["pacing"] = (self.pacing or Adaptive()).clone(changes["pacing"])
-        self._tutor.configure(changes)
+        self._tutor.configure(changes, of_model)
         for name, callback in callbacks.items():
             setattr(self, name, callback)
         self._learn_released()
-        if of_model:
-            self.model.mutate(of_model)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in SETTINGS and hasattr(self, "_tutor"):
+        is_live = "_tutor" in vars(self)
+        if is_live and name in SETTINGS:
             self.mutate({name: value})
-        else:
-            super().__setattr__(name, value)
+            return
+        super().__setattr__(name, value)
+        if is_live and name == "model":
+            core = core_of(self._gate)
+            core.configure(core.settings | ({} if self.difficulty else {"difficulty": Loss(value)}))
+            self._stand_behind(self._gate)
 
     def __getstate__(self) -> dict[str, Any]:
         return {

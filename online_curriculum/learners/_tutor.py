@@ -69,15 +69,15 @@ class Tutor:
         self.watch.restore(state["watch"])
         if state["copy"]:
             self._understudy = Understudy(**state["copy"])
-        elif self._adaptive and (opening := self._adaptive.opening) and opening.tried:
-            self._rehearse(Trial(opening.tried, is_new=True))
+        elif self._adaptive and self._adaptive.opening:
+            self._renew_copy()
 
     @property
     def is_copy_answering(self) -> bool:
         return bool(self._understudy and self._understudy.answers)
 
-    def configure(self, changes: Mapping[str, Any]) -> None:
-        """Change the learner's settings. If one is bad, none changes."""
+    def configure(self, changes: Mapping[str, Any], of_model: Any = None) -> None:
+        """Change the learner's settings, and the model's. If one is bad, none of ours changes."""
         learner, gate = self.learner, self.gate
         given = {name: getattr(learner, name) for name in SETTINGS} | dict(changes)
         _arguments.choice("when_invalid", given["when_invalid"], ("raise", "reject"))
@@ -88,18 +88,20 @@ class Tutor:
                 gate.settings["difficulty"] if learner.difficulty is None else Loss(learner.model)
             )
         settings = _settings.checked(given | {"difficulty": score})
+        if of_model:
+            learner.model.mutate(of_model)
         vars(learner).update({name: given[name] for name in changes})
         if changes.keys() & _settings.NAMES:
             gate.configure(settings)
             self._read_settings()
-            self._forget_copy()
+            self._renew_copy()
             if "pacing" in changes:
                 self.warn_if_weights_are_lost()
 
     def overrule(self, indices: Iterable[int] | None, reason: str | None) -> None:
         if events := self.gate.chosen(indices):
             self.gate.overrule(events, reason)
-            self._forget_copy()
+            self._renew_copy()
 
     def trust(self, event: Event) -> None:
         if self._is_valid(event):
@@ -155,6 +157,8 @@ class Tutor:
         trial = self.gate.take(event, score)
         if trial or self._understudy:
             self._rehearse(trial)
+        if self._has_short_cut and self._loss:
+            self.watch.begin(score)
         if self._has_short_cut and event.explanation is None:
             self._watch(event)
 
@@ -222,11 +226,11 @@ class Tutor:
             if self.watch.has_diverged(miss, event.y):
                 self._diverged_on = event.x
 
-    def _forget_copy(self) -> None:
-        """If one is still needed, the rule's next verdict starts it again."""
+    def _renew_copy(self) -> None:
+        """What the copy has learned may have been settled. Learning cannot be undone."""
         self._understudy = self.asked = None
-        if self._adaptive and self._adaptive.opening:
-            self._adaptive.opening.forget(())
+        if self._adaptive:
+            self._rehearse(self._adaptive.new_trial())
 
     def _end_warm_up(self) -> None:
         if self.gate.rule.state == "warming_up":

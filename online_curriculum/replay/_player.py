@@ -34,12 +34,13 @@ class Player:
             self._add_key(None)
         self._passes.begin()
         delay = Delay.parse(settings.delay)
+        self._skips = _skip.Skips(_skip.parse(settings.skip), state)
         self._engine = Engine(
             [lane.learners for lane in state.lanes],
             state.schema,
             new_key=self._add_key,
             late_labels=LateLabels(delay, state.waiting) if delay.lag else None,
-            is_skipped=_skip.Skips(skips, state) if (skips := _skip.parse(settings.skip)) else None,
+            is_skipped=self._skips if settings.skip else None,
         )
 
     def play(self, row: Row) -> None:
@@ -80,6 +81,7 @@ class Player:
     def finish(self) -> None:
         """Settle the held events, and leave the learners as a live consumer needs them."""
         self._account_all(self._engine.settle(Tutor.flush))
+        self._skips.warn_of_unmet()
         self._passes.finish()
 
     def _add_key(self, key: str | None) -> None:

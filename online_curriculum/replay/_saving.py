@@ -52,12 +52,12 @@ def adopt(settings: Settings, state: State) -> dict[str, Any]:
     """Say which settings have changed since the checkpoint, and return those for the learners."""
     wanted, names = _options.saved(settings), _options.changeable(Settings)
     changes = _saving.changed_settings("", state.settings, wanted, names)
+    changed = [names[flag] for flag in changes if settings.recipe.gate]
+    for_learners = settings.recipe.gate_settings(changed, state.schema)
     for flag, change in changes.items():
         warnings.warn(f"{change}; that applies from row {state.rows + 1:,} on", stacklevel=2)
         state.settings[flag] = wanted[flag]
-    if not settings.recipe.gate:
-        return {}
-    return settings.recipe.gate_settings([names[flag] for flag in changes], state.schema)
+    return for_learners
 
 
 def _is_outgrown(settings: Settings, state: State) -> bool:

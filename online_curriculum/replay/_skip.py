@@ -5,13 +5,17 @@ from __future__ import annotations
 import contextlib
 import datetime
 import math
+import re
+import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from online_curriculum._reading import Event, Record, is_number
 from online_curriculum.replay._state import State
 
 _DAY_SECONDS = 86_400
+_CLOCK = re.compile(r":|\d[T ]\d\d$")
+_MONTH = re.compile(r"\d{4}-\d\d")
 
 
 def parse(given: Any) -> list[tuple[str, str]]:
@@ -27,42 +31,72 @@ def parse(given: Any) -> list[tuple[str, str]]:
     return stretches
 
 
+class _Span(NamedTuple):
+    text: str
+    by_time: bool
+    # Whether the ends have no offset from UTC, and so are on the log's own clock.
+    is_local: bool
+    start: float
+    end: float
+
+
 class Skips:
     """Both ends are included. They are times if they can be, and otherwise rows."""
 
     def __init__(self, stretches: Iterable[tuple[str, str]], state: State) -> None:
         self._stretches, self._state = stretches, state
-        # Whether each goes by time, and its ends. Only a row shows what the time column holds.
-        self._spans: list[tuple[bool, float, float]] = []
+        # Only a row shows what the time column holds.
+        self._spans: list[_Span] = []
 
     def __call__(self, row: Record, event: Event) -> bool:
-        self._spans = self._spans or [self._span(ends, row) for ends in self._stretches]
-        number = self._state.rows - self._state.rows_before_pass
-        return any(
-            start <= (event.time or 0 if by_time else number) <= end
-            for by_time, start, end in self._spans
-        )
+        state, time = self._state, self._state.schema.options.time
+        cell = None if time is None else row.cells.get(time)
+        self._spans = self._spans or [self._span(*ends, cell) for ends in self._stretches]
+        is_skipped = False
+        for span in self._spans:
+            place: float = state.rows - state.rows_before_pass
+            if span.by_time:
+                place = (event.time or 0) + ((span.is_local and _offset(cell)) or 0)
+            if span.start <= place <= span.end:
+                state.skips_met[span.text], is_skipped = None, True
+        return is_skipped
 
-    def _span(self, ends: tuple[str, str], row: Record) -> tuple[bool, float, float]:
-        time, (first, last) = self._state.schema.options.time, ends
-        are_rows = all(end.isdecimal() for end in ends if end)
-        if time is None and not are_rows:
-            raise ValueError(
-                f"--skip {first}..{last} is no range of rows; times need --time COLUMN"
-            )
-        by_time = time is not None and (not are_rows or is_number(row.cells.get(time)))
+    def warn_of_unmet(self) -> None:
+        for text in map("..".join, self._stretches):
+            if text not in self._state.skips_met:
+                warnings.warn(
+                    f"--skip {text} met no row; with a --time column of numbers, give such numbers",
+                    stacklevel=2,
+                )
+
+    def _span(self, first: str, last: str, cell: Any) -> _Span:
+        text, has_time = f"{first}..{last}", self._state.schema.options.time is not None
+        are_rows = all(end.isdecimal() for end in (first, last) if end)
+        if not (has_time or are_rows):
+            raise ValueError(f"--skip {text} is no range of rows; times need --time COLUMN")
+        by_time = has_time and (not are_rows or is_number(cell))
         read = self._time if by_time else float
         start, end = read(first) if first else -math.inf, read(last) if last else math.inf
-        if by_time and ":" not in last and last and not is_number(last):  # A date is its whole day.
-            end = math.nextafter(end + _DAY_SECONDS, -math.inf)
+        if by_time and last and not is_number(last) and not _CLOCK.search(last):
+            end = math.nextafter(end + _DAY_SECONDS, -math.inf)  # A date is its whole day.
         if start > end:
-            raise ValueError(f"--skip {first}..{last} ends before it starts")
-        return by_time, start, end
+            raise ValueError(f"--skip {text} ends before it starts")
+        return _Span(text, by_time, _offset(first or last) is None, start, end)
 
     def _time(self, text: str) -> float:
         """As in ISO 8601, or as in the log."""
+        if _MONTH.fullmatch(text):
+            raise ValueError(f"--skip has the month {text}; give its first and last day")
         if not is_number(text):
             with contextlib.suppress(ValueError):
                 moment = datetime.datetime.fromisoformat(text)
                 return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
         return self._state.schema.time(text, "--skip")
+
+
+def _offset(cell: Any) -> float | None:
+    """From UTC, in seconds."""
+    with contextlib.suppress(ValueError):
+        if (offset := datetime.datetime.fromisoformat(str(cell).strip()).utcoffset()) is not None:
+            return offset.total_seconds()
+    return None

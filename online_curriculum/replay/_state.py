@@ -26,6 +26,8 @@ class State:
     log_end: tuple[Position, Position] | None = None
     rows: int = 0
     rows_before_pass: int = 0
+    # The stretches of `--skip` that have met a row.
+    skips_met: dict[str, None] = dataclasses.field(default_factory=dict)
     unlabelled: int = 0
     waiting: dict[int, Waiting] = dataclasses.field(default_factory=dict)
     reasons: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)

@@ -115,3 +115,9 @@ def test_learning_faults_is_not_diverging(recwarn):
     events = altered(plane(), range(100, 2500, 50), lambda x, y: (x, -9999))
     after(events, pacing=pacing.Competence(1, 0))
     assert not recwarn
+
+
+def test_a_trained_model_in_a_quiet_spell_has_not_diverged(recwarn):
+    model = linear_model.LinearRegression(intercept_init=500, intercept_lr=0.001)
+    after([({}, 0.005 + i % 7 / 1000) for i in range(200)], model=lambda: model, warmup=0)
+    assert not recwarn

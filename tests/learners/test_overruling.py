@@ -3,6 +3,7 @@ import pickle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from river import linear_model
 
 from online_curriculum import AsyncGate, CurriculumRegressor, Gate, difficulty, pacing
 from tests.gate.adaptive.test_streams import Watched, altered, error, linear, logistic, plane, sea
@@ -43,6 +44,48 @@ def test_after_a_run_is_released_the_new_level_is_not_held_again(change, length)
     assert [change for change, _ in gated.changes[:2]] == ["quarantine", "drift"] or length == 3
     learner.learn_one(rest[0][0], -9999)
     assert len(learner.held) == 1
+
+
+def test_a_run_may_be_released_one_event_at_a_time():
+    gated, rest = in_a_run(20, CHANGES["feature"])
+    for event in gated.learner.held:
+        gated.learner.release([event.index])
+    error(gated.learner, rest[:60])
+    assert gated.learner.stats.learned == 580
+
+
+@pytest.mark.parametrize("length", [20, 200], ids=["released", "lasting"])
+def test_a_new_level_of_the_users_own_score_stays_accepted(length):
+    gate = Gate(lambda x, y: x["cost"])
+    for i in range(500 + length + 300):
+        if i == 500 + length:
+            gate.release()
+        gate.offer({"cost": 1 + i % 10 / 10 + 8 * (i >= 500)}, "text")
+    assert gate.stats.learned == gate.stats.seen
+
+
+def test_releases_do_not_prolong_the_warm_up():
+    learner = CurriculumRegressor(linear())
+    for x, y in plane(30):
+        learner.release()
+        learner.learn_one(x, y)
+    assert learner.stats.state == "open"
+
+
+@pytest.mark.parametrize(
+    "act", [lambda one: one.drop([510]), lambda one: one.mutate({"budget": 9})]
+)
+def test_the_copy_goes_on_answering(act):
+    act(learner := holding(150))
+    assert learner.predict_one(X) == pytest.approx(45, abs=4)
+
+
+def test_another_model_is_the_one_that_the_gate_asks():
+    learner = holding(0)
+    learner.model = linear_model.LinearRegression(intercept_init=7, intercept_lr=0, l2=1)
+    error(learner, [({}, y) for _, y in plane(40)])
+    learner.learn_one({}, -9999)
+    assert learner.held[0].explanation.prediction == 7
 
 
 def test_releasing_one_spike_does_not_open_the_gate_to_others():
@@ -143,8 +186,8 @@ def test_a_new_range_settles_what_is_held_and_can_be_taken_away():
     gated, rest = in_a_run(20)
     learner = gated.learner
     learner.learn_one(X, -9999)
-    learner.valid_target = (-50, 100)
-    assert gated.dropped == {520: "range"}
+    learner.mutate({"valid_target": (-50, 100), "capacity": 5})
+    assert (gated.dropped, learner.held, gated.changes[-1][0]) == ({520: "range"}, (), "drift")
     error(learner, rest[:200])
     assert learner.stats.learned == 720
     learner.valid_target = None
@@ -174,11 +217,13 @@ def test_a_new_wait_and_capacity_apply_to_the_run_in_hand():
     assert gated.learner.clone().pacing.wait == 500
 
 
-@pytest.mark.parametrize("bad", [{"window": 0}, {"pacing": "root"}, {"colour": 1}, {"model": 3}])
+@pytest.mark.parametrize(
+    "bad", [{"window": 0}, {"pacing": "root"}, {"colour": 1}, {"model": 3}, {"model": {"a": 1}}]
+)
 def test_one_bad_setting_changes_none(bad):
     learner = holding(20)
     before = pickle.dumps(learner)
-    with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
+    with pytest.raises((TypeError, ValueError, KeyError), match=f"{next(iter(bad))}|'a'"):
         learner.mutate({"capacity": 5} | bad)
     assert pickle.dumps(learner) == before
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from river import linear_model
 
-from online_curriculum import DivergenceWarning, checkpoint
+from online_curriculum import CurriculumRegressor, DivergenceWarning, checkpoint
 from online_curriculum.replay import replay
 from tests.replay import logs
 
@@ -43,6 +43,7 @@ def test_valid_ranges_go_to_the_target_and_the_features(valid):
         ("y=0,5..2", "point for decimals"),
         ("y=1...5", "COLUMN=LOW..HIGH"),
         ("y=5..1", "low end first"),
+        (["y=0..", "Y=..30"], "twice"),
         ("nope=0..1", "not a column"),
         ("site=0..1", "quantity"),
     ],
@@ -89,6 +90,34 @@ def test_a_skipped_stretch_is_counted_but_neither_learned_nor_scored(skip, optio
 def test_a_stretch_that_cannot_be_read_is_refused(skip, message):
     with pytest.raises(ValueError, match=message):
         replay(logs.write("log.csv", logs.plain(50)), "y", skip=skip)
+
+
+@pytest.mark.parametrize(
+    ("skip", "lines"),
+    [
+        ("2024-03-02..2024-03-02", range(26, 50)),
+        ("2024-03-02T01..2024-03-02T06", range(27, 33)),
+        ("2024-03-01T14:00Z..2024-03-01T15:00Z", range(26, 28)),
+    ],
+)
+def test_a_time_without_an_offset_is_on_the_logs_clock(skip, lines):
+    rows = hourly(100)
+    for i, row in enumerate(rows):
+        row["at"] = f"2024-03-{1 + i // 24:02}T{i % 24:02}:00+10:00"
+    replay(logs.write("log.csv", rows), "y", time="at", skip=skip, dead_letter="dead.csv")
+    assert [int(row["_oc_line"]) for row in logs.read("dead.csv")] == list(lines)
+
+
+def test_a_stretch_that_meets_no_row_gives_a_warning():
+    with pytest.warns(UserWarning, match="2042-03-02..2042-03-02 met no row"):
+        replay(logs.write("log.csv", hourly(400)), "y", time="at", skip="2042-03-02..2042-03-02")
+
+
+def test_a_gate_of_the_models_own_takes_no_flag_on_resume_either():
+    options = {"model": CurriculumRegressor(logs.linear(), capacity=77), "checkpoint": "state"}
+    replay(logs.write("log.csv", logs.plain(100)), "y", **options)
+    with pytest.raises(ValueError, match="gate of its own"):
+        replay("log.csv", "y", capacity=5, **options)
 
 
 def test_an_earlier_checkpoint_goes_on_past_a_bad_stretch():

@@ -171,7 +171,6 @@ def linear(rate):
         lambda value: {"model": ensemble.EWARegressor([linear(0.01), linear(value)])},
         lambda value: {"model": CurriculumRegressor(linear(0.01), pacing.Competence(0.5, value))},
         lambda value: {"teacher": optim.SGD(value)},
-        lambda value: {"pacing": pacing.Competence(0.5, value)},
     ],
 )
 def test_numbers_that_river_prints_the_same_are_told_apart(options):

@@ -9,14 +9,13 @@ from online_curriculum.gate._rule import TARGET, Finding
 
 
 def finding(event: Event, limits: Limits) -> Finding:
-    if event.suspicion in ("target", "feature"):
-        if event.suspicion == "feature" or limits.target_excess(event) <= 1:
-            for name, value in limits.wild(event.x).items():
-                return name, value, *ends(limits.features[name], WILD_FEATURE)
-        if limits.target_excess(event) > 1:
-            return TARGET, event.y, *ends(limits.target)
-        if limits.score_excess(event) > 1:
-            return "score", event.score, None, limits.score[2]
+    if event.suspicion == "feature" or limits.target_excess(event) <= 1:
+        for name, value in limits.wild(event.x).items():
+            return name, value, *ends(limits.features[name], WILD_FEATURE)
+    if limits.target_excess(event) > 1:
+        return TARGET, event.y, *ends(limits.target)
+    if limits.score_excess(event) > 1:
+        return "score", event.score, None, limits.score[2]
     return TARGET, event.y, None, None
 
 

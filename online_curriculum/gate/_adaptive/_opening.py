@@ -56,9 +56,8 @@ class Opening(Part):
         return Trial(sound, is_new)
 
     def forget(self, settled: Container[Event]) -> None:
-        """The copy is then made again, with the next event."""
         self.events = [event for event in self.events if event not in settled]
-        self.tried, self.measure_at = [], 0
+        self.tried = [event for event in self.tried if event not in settled]
 
     def measure(self, limits: Limits) -> None:
         targets = [limits.target_of(event) for event in self.events if self._is_expected(event)]

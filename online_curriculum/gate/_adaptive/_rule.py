@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import bisect
 import collections
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from online_curriculum._scoring import Scorer
@@ -28,7 +28,7 @@ from online_curriculum.gate._adaptive._opening import Opening
 from online_curriculum.gate._adaptive._run import Run
 from online_curriculum.gate._adaptive._stuck import Stuck, is_code
 from online_curriculum.gate._records import Change, Event, State
-from online_curriculum.gate._rule import Finding, Trial, Verdict
+from online_curriculum.gate._rule import TARGET, Finding, Trial, Verdict
 
 # In events. Most bursts are shorter, and five times as many still fit the default capacity.
 _WAIT = 180
@@ -67,7 +67,6 @@ class AdaptiveRule(Part):
             opening.length, opening.longest = warmup, min(max(warmup, wait), capacity)
             opening.trusts_targets = settings["valid_target"] is not None
         self.limits.pin(settings["valid_target"], settings["valid_features"])
-        self.is_on_trial = False  # Whether a copy follows may have changed, so it starts again.
 
     @property
     def state(self) -> State:
@@ -149,20 +148,37 @@ class AdaptiveRule(Part):
         return verdict
 
     def finding(self, event: Event) -> Finding:
+        if self.opening or event.suspicion in ("label", "burst"):
+            return TARGET, event.y, None, None
         return _findings.finding(event, self.limits)
 
-    def overrule(self, events: list[Event], *, is_release: bool) -> Verdict:
+    def cleared(self, held: Iterable[Event]) -> list[Event]:
+        """The suspects that the limits no longer object to."""
+        suspects = (event for event in held if event.suspicion in ("target", "feature"))
+        return [event for event in suspects if not self._is_suspect(event, arriving=False)]
+
+    def new_trial(self) -> Trial | None:
+        """All that a copy should have learned by now."""
+        if self.opening:
+            return Trial(self.opening.tried, is_new=True) if self.opening.tried else None
+        events = sorted({*self.run.events, *self._label_run}, key=lambda event: event.index)
+        self.is_on_trial = bool(events)
+        return Trial(events, True, self.run.is_erratic) if events else None
+
+    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Verdict:
         """A run that is mostly released is drift, and one that is mostly dropped is a burst."""
         settled, run, labels = set(events), self.run, self.labels
-        self.is_on_trial = False
         if self.opening:
-            self.opening.forget(settled)
+            if not is_release:
+                self.opening.forget(settled)
             return Verdict([])
-        ours = [e for e in events if e.index >= run.onset and e.suspicion != "label"]
-        # A long run may have lost its first events to the gate's limits.
-        if run.lead and 2 * len(ours) >= min(run.length, len(run.events) or run.lead):
-            if is_release and len(ours) > 1:
-                self.limits.accept(ours)
+        in_run = [e for e in held if run.lead and e.index >= run.onset and e.suspicion != "label"]
+        ours = [event for event in in_run if event in settled]
+        if is_release:  # They may come one at a time.
+            run.released += ours
+        if ours and len(run.released if is_release else ours) >= len(in_run) - len(ours):
+            if is_release and len(run.released) > 1:
+                self._accept(run.released)
             elif is_release:
                 self.limits.remember(ours[0], is_trusted=True)
             run.waited = self.streak = 0
@@ -263,7 +279,7 @@ class AdaptiveRule(Part):
         has_drifted = run.has_lasted or bool(labels and labels.run and labels.waited >= run.wait)
         if run.has_lasted:
             verdict.release += run.events
-            self.limits.accept(run.events)
+            self._accept(run.events)
             run.waited = run.lead = 0
         if not run.lead:
             run.end()
@@ -283,6 +299,12 @@ class AdaptiveRule(Part):
             if not was_on_trial:
                 joining = sorted({*run.events, *self._label_run, *joining}, key=lambda e: e.index)
             verdict.trial = Trial(joining, not was_on_trial, run.is_erratic)
+
+    def _accept(self, events: Collection[Event]) -> None:
+        self.limits.accept(events)
+        if self.limits.has_own_score:  # Or the next window would bring the old band back.
+            self.scores.clear()
+            self.scores.extend(event.score for event in events)
 
     def _changes(self, has_drifted: bool) -> list[Change]:
         was = self.is_quarantined

@@ -53,8 +53,9 @@ class Run(Part):
 
     def end(self) -> None:
         self.lead = 0
-        # The index of the first suspect, and how many have come since.
-        self.onset = self.length = 0
+        # The index of the first suspect, and the events that the user has released since.
+        self.onset = 0
+        self.released: list[Event] = []
         self.events.clear()
         self.neighbours.clear()
         self.xs.clear()
@@ -85,8 +86,8 @@ class Run(Part):
 
     def suspect(self, event: Event, limits: Limits, is_stuck: bool) -> list[Event]:
         """Take a suspect, and return the events that now join the run."""
-        self.onset = self.onset if self.length else event.index
-        self.lead, self.length = min(self.lead + 1, _FULL_LEAD), self.length + 1
+        self.onset = self.onset if self.lead else event.index
+        self.lead = min(self.lead + 1, _FULL_LEAD)
         if is_stuck:
             for earlier in [other for other in self.neighbours if other.y == event.y]:
                 self.neighbours.remove(earlier)
