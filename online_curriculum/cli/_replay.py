@@ -65,7 +65,8 @@ def _summary_lines(result: Result, *, gated: bool) -> Iterator[str]:
     yield f"Task: {result.task}"
     yield from table([["", *titles], *counts, *_summary.metric_rows(result)], numbers=True)
     yield from _summary.remarks(result)
-    yield from filter(None, [_summary.verdict(result)])
+    if result.comparison:
+        yield result.comparison["summary"]
 
 
 class _Progress(_run.Watcher):

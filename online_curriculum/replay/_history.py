@@ -4,68 +4,76 @@ from __future__ import annotations
 
 import dataclasses
 import heapq
-import math
 import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from online_curriculum.gate import Event
+from online_curriculum.replay._comparison import error
 from online_curriculum.replay._lane import Lane
+from online_curriculum.replay._spells import Spells
 from online_curriculum.teachers._restart import current_rate
 
 # A chart has between half this many stretches and all of them: about four pixels for each.
 MAX_STRETCHES = 200
-_FIRST_STRETCH_ROWS = 8
-# A stretch's median is that of an even sample of its errors, of up to this size.
-_SAMPLE = 64
+_FIRST_STRETCH_ROWS = 4
+# The target and the predictions are drawn from an even sample of a stretch, of up to this size.
+_SAMPLE = 48
+# A stretch keeps this many of its held events, and as many of its dropped ones, to draw as dots.
+_DOTS = 4
 _WORST_ROWS = 20
 _CELLS = 12
 _CELL_LENGTH = 40
-
-
-@dataclasses.dataclass
-class Tally:
-    """One lane's errors in one stretch."""
-
-    count: int = 0
-    total: float = 0.0
-    sample: list[float] = dataclasses.field(default_factory=list)
-    stride: int = 1
-
-    def add(self, error: float) -> None:
-        if self.count % self.stride == 0:
-            self.sample.append(error)
-            self._thin()
-        self.count += 1
-        self.total += error
-
-    def absorb(self, later: Tally) -> None:
-        stride = max(self.stride, later.stride)
-        self.sample = (
-            self.sample[:: stride // self.stride] + later.sample[:: stride // later.stride]
-        )
-        self.count, self.total = self.count + later.count, self.total + later.total
-        self.stride = stride
-        self._thin()
-
-    def _thin(self) -> None:
-        if len(self.sample) > _SAMPLE:
-            del self.sample[1::2]
-            self.stride *= 2
+_EXPLANATION_LENGTH = 300
 
 
 @dataclasses.dataclass
 class Stretch:
-    """A run of rows. The gate's figures are those at its end, but `held` is the highest seen."""
+    """A run of rows. The gate's figures are those at its end."""
 
-    tallies: list[Tally]
+    # For each lane, the count and the sum of its errors.
+    errors: list[list[float]]
     row: int = 0
     competence: float = 1.0
-    held: int = 0
-    dropped: int = 0
     rejected: int = 0
     rate: float | None = None
     # The row at which each kind of change first happened.
     changes: dict[str, int] = dataclasses.field(default_factory=dict)
+    # The first and the last, if the log has times.
+    times: list[float] = dataclasses.field(default_factory=list)
+    # Of the `traced` rows, every `stride`th: its target, its two limits and each prediction.
+    sample: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
+    traced: int = 0
+    stride: int = 1
+    # By what became of its held events: how many they were, and some rows and times by target.
+    fates: dict[str, int] = dataclasses.field(default_factory=dict)
+    dots: dict[str, dict[Any, tuple[int, float | None]]] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, lanes: int) -> Stretch:
+        return cls([[0, 0.0] for _ in range(lanes)])
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Stretch:
+        if "tallies" not in state:
+            return cls(**state)
+        # Format 1 kept no targets.
+        same = {name: state[name] for name in ("row", "competence", "rejected", "rate", "changes")}
+        return cls([[tally["count"], tally["total"]] for tally in state["tallies"]], **same)
+
+    def thin(self) -> None:
+        if len(self.sample) > _SAMPLE:
+            # Pairs take turns to keep their first or second, so as not to fall in with a cycle.
+            pairs = enumerate(zip(self.sample[::2], self.sample[1::2], strict=False))
+            self.sample = [pair[number.bit_count() % 2] for number, pair in pairs]
+            self.stride *= 2
+
+    def note(self, fate: str, count: int, dots: dict[Any, tuple[int, float | None]]) -> None:
+        self.fates[fate] = self.fates.get(fate, 0) + count
+        dots = dots | self.dots.get(fate, {})
+        targets = sorted(dots, key=lambda y: y if isinstance(y, float) else repr(y))
+        del targets[_DOTS // 2 : -_DOTS // 2]
+        self.dots[fate] = {y: dots[y] for y in targets}
 
 
 class Dropped(NamedTuple):
@@ -76,6 +84,7 @@ class Dropped(NamedTuple):
     reason: str
     target: str
     cells: str
+    explanation: str = ""
 
 
 @dataclasses.dataclass
@@ -85,55 +94,74 @@ class History:
     stretch_rows: int = _FIRST_STRETCH_ROWS
     worst: list[Dropped] = dataclasses.field(default_factory=list)
     drops: int = 0
+    spells: Spells = dataclasses.field(default_factory=Spells)
 
     @classmethod
     def start(cls, lanes: int) -> History:
-        return cls(Stretch([Tally() for _ in range(lanes)]))
+        return cls(Stretch.empty(lanes))
 
     def to_state(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"worst": list(map(tuple, self.worst))}
+        return vars(self) | {
+            "open": vars(self.open),
+            "stretches": list(map(vars, self.stretches)),
+            "worst": list(map(tuple, self.worst)),
+            "spells": self.spells.to_state(),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> History:
-        *stretches, latest = (
-            Stretch(**fields | {"tallies": [Tally(**tally) for tally in fields["tallies"]]})
-            for fields in (*state["stretches"], state["open"])
-        )
+        *stretches, latest = map(Stretch.from_state, (*state["stretches"], state["open"]))
         worst = [Dropped(*row) for row in state["worst"]]
-        return cls(latest, stretches, state["stretch_rows"], worst, state["drops"])
+        spells = Spells.from_state(state["spells"]) if "spells" in state else Spells()
+        return cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
 
     def score(self, y: Any, predictions: Sequence[Any], *, classifies: bool) -> None:
-        for tally, prediction in zip(self.open.tallies, predictions, strict=True):
-            if prediction is not None:
-                error = float(y != prediction if classifies else abs(y - prediction))
-                tally.add(math.inf if math.isnan(error) else error)
+        for sums, prediction in zip(self.open.errors, predictions, strict=True):
+            if y is not None and prediction is not None:
+                sums[0] += 1
+                sums[1] += error(y, prediction, classifies=classifies)
+
+    def trace(
+        self, time: float | None, y: Any, limits: Sequence[Any], predictions: Sequence[Any]
+    ) -> None:
+        stretch = self.open
+        if time is not None:
+            stretch.times = [stretch.times[0] if stretch.times else time, time]
+        if stretch.traced % stretch.stride == 0:
+            stretch.sample.append((y, *limits, *predictions))
+            stretch.thin()
+        stretch.traced += 1
+
+    def mark(self, row: int, time: float | None, y: Any, fate: str) -> None:
+        """Note what became of a held event, in the stretch where it arrived."""
+        number = (row - 1) // self.stretch_rows
+        stretch = self.stretches[number] if number < len(self.stretches) else self.open
+        stretch.note(fate, 1, {y: (row, time)})
 
     def note_change(self, change: str, row: int) -> None:
         self.open.changes.setdefault(change, row)
 
-    def note_drop(self, difficulty: float, tag: Any, reason: str, target: Any) -> None:
-        self.drops += 1
+    def note_drop(self, event: Event, reason: str, target: Any) -> None:
+        self.drops, difficulty = self.drops + 1, event.score
         if len(self.worst) == _WORST_ROWS and difficulty <= self.worst[0].difficulty:
             return
-        file, line, names, values = tag
+        file, line, names, values = event.tag
         pairs = zip(names[:_CELLS], values, strict=False)
-        cells = ", ".join(f"{_clip(name)}: {_clip(value)}" for name, value in pairs)
+        cells = ", ".join(f"{clip(name)}: {clip(value)}" for name, value in pairs)
         cells += ", ..." if len(names) > _CELLS else ""
-        heapq.heappush(
-            self.worst, Dropped(difficulty, -self.drops, file, line, reason, _clip(target), cells)
-        )
+        described = reason, clip(target), cells, explain(event.explanation)
+        heapq.heappush(self.worst, Dropped(difficulty, -self.drops, file, line, *described))
         if len(self.worst) > _WORST_ROWS:
             heapq.heappop(self.worst)
 
     def close_stretch(self, row: int, lane: Lane) -> None:
-        stretch, totals = self.open, lane.counts()
-        stretch.row, stretch.held = row, totals["held"]
-        stretch.dropped, stretch.rejected = totals["dropped"], totals["rejected"]
+        stretch = self.open
+        stretch.row, stretch.rejected = row, lane.counts()["rejected"]
         if learners := lane.learners.values():
             stretch.competence = statistics.fmean(one.stats.competence for one in learners)
             stretch.rate = current_rate(next(iter(learners)).model)
         self.stretches.append(stretch)
-        self.open = Stretch([Tally() for _ in stretch.tallies])
+        self.open = Stretch.empty(len(stretch.errors))
         if len(self.stretches) == MAX_STRETCHES:
             self.stretches = list(map(_merge, self.stretches[::2], self.stretches[1::2]))
             self.stretch_rows *= 2
@@ -148,16 +176,22 @@ class History:
 
 
 def _merge(earlier: Stretch, later: Stretch) -> Stretch:
-    for tally, more in zip(earlier.tallies, later.tallies, strict=True):
-        tally.absorb(more)
-    return dataclasses.replace(
-        later,
-        tallies=earlier.tallies,
-        held=max(earlier.held, later.held),
-        changes=later.changes | earlier.changes,
-    )
+    pairs = zip(earlier.errors, later.errors, strict=True)
+    later.errors = [[ours[0] + theirs[0], ours[1] + theirs[1]] for ours, theirs in pairs]
+    later.changes |= earlier.changes
+    times = earlier.times + later.times
+    later.times = times[:1] + times[-1:]
+    later.sample = earlier.sample + later.sample
+    later.thin()
+    for fate, count in earlier.fates.items():
+        later.note(fate, count, earlier.dots[fate])
+    return later
 
 
-def _clip(value: Any) -> str:
+def explain(explanation: object) -> str:
+    return clip(explanation or "", _EXPLANATION_LENGTH)
+
+
+def clip(value: Any, length: int = _CELL_LENGTH) -> str:
     text = str(value)
-    return text if len(text) <= _CELL_LENGTH else text[:_CELL_LENGTH] + "..."
+    return text if len(text) <= length else text[:length] + "..."

@@ -11,6 +11,7 @@ from online_curriculum.gate._records import Unlearned
 from online_curriculum.learners._learner import tutor_of
 from online_curriculum.learners._tutor import Tutor
 from online_curriculum.replay import _skip
+from online_curriculum.replay._observer import Observer
 from online_curriculum.replay._outputs import DeadLetters, Output, Predictions
 from online_curriculum.replay._passes import Passes
 from online_curriculum.replay._scores import new_scores
@@ -42,6 +43,8 @@ class Player:
             late_labels=LateLabels(delay, state.waiting) if delay.lag else None,
             is_skipped=self._skips if settings.skip else None,
         )
+        is_observed = state.history or len(state.lanes) > 1
+        self._observer = Observer(state, self._engine, settings.passes) if is_observed else None
 
     def play(self, row: Row) -> None:
         outcome = self._engine.step(row, self._state.rows)
@@ -104,14 +107,14 @@ class Player:
                     lane.truth_scores.update(truth, prediction)
         if self._predictions:
             self._predictions.write(row, event, predictions)  # type: ignore[arg-type]
-        if history := state.history:
-            reference = y if self._settings.options.truth is None else truth
-            if reference is not None:
-                history.score(reference, predictions, classifies=state.schema.task != "regression")
+        if self._observer:
+            self._observer.see(row, outcome)
 
     def _account_all(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self._account(outcome)
+            if self._observer:
+                self._observer.follow(outcome)
 
     def _account(self, outcome: Outcome, row: Row | None = None) -> None:
         state = self._state
@@ -138,8 +141,8 @@ class Player:
                 state.first_rejections.append(str(error))
         elif not self._passes.is_last:
             kind = "left for a later pass"
-        elif state.history:
-            state.history.note_drop(event.score, event.tag, kind, state.schema.label(event.y))
+        elif state.history and kind != "skipped":
+            state.history.note_drop(event, kind, state.schema.label(event.y))
         state.reasons[kind] += 1
         # A row that an earlier pass left out comes round again.
         if self._dead_letters and self._passes.is_last:

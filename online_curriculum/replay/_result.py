@@ -7,7 +7,7 @@ from typing import Any
 
 from online_curriculum._storage import stored_in
 from online_curriculum.learners._learner import tutor_of
-from online_curriculum.replay import _saving
+from online_curriculum.replay import _saving, _verdict
 from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._state import State
 
@@ -35,6 +35,10 @@ class Result:
         The same against the `truth` column.
     ungated
         With `compare`, the "events", "metrics" and any "truth_metrics" of the ungated model.
+    comparison
+        With `compare`, the "verdict": "helped", "hurt", "little difference", "mixed" or "cannot
+        tell". The "summary" gives it in words, with its reasons. "passed" and "dropped" have the
+        count of such "rows", and the mean error on them of the "gated" and the "ungated" model.
     passes
         With several passes, the metrics of each.
     keys
@@ -60,6 +64,7 @@ class Result:
     metrics: dict[str, float | None]
     truth_metrics: dict[str, float | None] | None = None
     ungated: dict[str, Any] | None
+    comparison: dict[str, Any] | None = None
     passes: list[dict[str, float | None]] | None
     keys: dict[str, dict[str, int]] | None
     reasons: dict[str, int]
@@ -94,11 +99,13 @@ def result_of(state: State) -> Result:
         return {"events": lane.counts(), "metrics": lane.scores.metrics(), **truth}
 
     keys = {key: lane.counts_for(key) for key in lane.learners if key is not None}
+    sides, evidence = list(map(figures, state.lanes)), state.comparison
     return Result(
         task=state.schema.task,
-        **figures(lane),
+        **sides[0],
         unlabelled=state.unlabelled,
-        ungated=figures(state.lanes[1]) if len(state.lanes) > 1 else None,
+        ungated=sides[1] if len(sides) > 1 else None,
+        comparison=_verdict.judge(sides[0], sides[1], evidence) if evidence else None,
         passes=[*lane.earlier_passes, lane.scores.metrics()] if lane.earlier_passes else None,
         keys=None if options.key is None else keys,
         reasons=dict(state.reasons.most_common()),

@@ -165,6 +165,6 @@ class _Run:
         state = self._state
         assert state.history
         state.history.finish(state.rows, state.lanes[0])
-        page = _report.page(self._settings, result, state.history)
+        page = _report.page(self._settings, result, state)
         with _files.naming(path):
             Path(path).write_bytes(page.encode(errors="backslashreplace"))

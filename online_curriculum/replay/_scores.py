@@ -15,6 +15,15 @@ Metrics = dict[str, float | None]
 _BATCH = 1024
 # For the median, errors are counted by their float's exponent and first 8 bits: to within 0.2%.
 _DROPPED_BITS = 52 - 8
+_SHARES = ("Accuracy", "MacroF1")
+
+
+def figure(value: float | None, metric: str = "") -> str:
+    if value is None:
+        return "none"
+    if metric in _SHARES:
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 @dataclasses.dataclass

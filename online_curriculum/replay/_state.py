@@ -8,6 +8,7 @@ from typing import Any
 
 from online_curriculum._engine import Waiting
 from online_curriculum._reading import Position, Schema
+from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._history import History
 from online_curriculum.replay._lane import Lane
 
@@ -37,12 +38,19 @@ class State:
     written: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
     # Each output file's columns, by flag.
     headers: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    comparison: Comparison | None = None
+    # The observer's: whether the times are dates, the rows whose labels are awaited by file and
+    # line, and those that are held by key and index.
+    has_dates: bool | None = None
+    unarrived: dict[tuple[str, int], list[Any]] = dataclasses.field(default_factory=dict)
+    unsettled: dict[tuple[str | None, int], Any] = dataclasses.field(default_factory=dict)
 
     def to_state(self) -> dict[str, Any]:
         return vars(self) | {
             "schema": self.schema.to_state(),
             "lanes": [lane.to_state() for lane in self.lanes],
             "history": self.history and self.history.to_state(),
+            "comparison": self.comparison and vars(self.comparison),
             "waiting": {number: tuple(row) for number, row in self.waiting.items()},
         }
 
@@ -53,6 +61,7 @@ class State:
             "schema": schema,
             "lanes": [Lane.from_state(lane, schema.task) for lane in state["lanes"]],
             "history": state["history"] and History.from_state(state["history"]),
+            "comparison": Comparison(**kept) if (kept := state.get("comparison")) else None,
             "waiting": {number: Waiting(*row) for number, row in state["waiting"].items()},
         }
         return cls(**state | parts)

@@ -1,4 +1,3 @@
-import dataclasses
 import datetime
 import io
 import json
@@ -13,7 +12,7 @@ from river import datasets, evaluate, linear_model, metrics, optim
 
 from online_curriculum import CurriculumRegressor, pacing
 from online_curriculum._engine import _delay, _steps
-from online_curriculum.replay import _summary, replay
+from online_curriculum.replay import replay
 from online_curriculum.replay._scores import Errors
 from tests.replay import logs
 
@@ -93,25 +92,6 @@ def test_a_number_that_stands_for_no_truth_is_not_scored():
         )
     assert outcomes[0] == outcomes[1]
     assert outcomes[1].truth_metrics["MAE"] < 2
-
-
-@pytest.mark.parametrize(
-    ("ungated", "words"),
-    [
-        ((2.0, 1.0), "The gate helped"),
-        ((1.01, 1.0), "The gate made little difference"),
-        ((1.0, 0.5), "The gate hurt"),
-        ((2.0, 0.5), "The gate had mixed results"),
-        ((None, 1.0), "The model diverged without the gate"),
-    ],
-)
-def test_the_verdict_weighs_the_mean_and_the_median(ungated, words):
-    result = dataclasses.replace(
-        replay(logs.write("log.csv", logs.plain(9)), "y"),
-        truth_metrics={"MAE": 1.0, "MedianAE": 1.0},
-        ungated={"metrics": {}, "truth_metrics": {"MAE": ungated[0], "MedianAE": ungated[1]}},
-    )
-    assert _summary.verdict(result).startswith(words)
 
 
 def test_a_label_arrives_when_its_delay_is_over():

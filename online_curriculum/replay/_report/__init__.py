@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import html
 import itertools
+import operator
 import os
-import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
+from typing import Any
 
 from online_curriculum import _options
 from online_curriculum._reading._rows import printable
 from online_curriculum.replay import _summary
-from online_curriculum.replay._history import History, Stretch, Tally
-from online_curriculum.replay._report._charts import Mark, Series, chart
+from online_curriculum.replay._history import History, Stretch, clip
+from online_curriculum.replay._report import _target
+from online_curriculum.replay._report._axes import Timeline
+from online_curriculum.replay._report._charts import Series, chart
 from online_curriculum.replay._result import Result
+from online_curriculum.replay._scores import figure
 from online_curriculum.replay._settings import Settings
+from online_curriculum.replay._state import State
 
 # These keep the page small, whatever the log holds.
 _TEXT_LENGTH = 1000
@@ -24,12 +29,14 @@ _TABLE_ROWS = 100
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def page(settings: Settings, result: Result, history: History) -> str:
+def page(settings: Settings, result: Result, state: State) -> str:
+    history = state.history
+    assert history
     first, *others = settings.paths
     name = "standard input" if first == "-" else os.path.basename(first)
     title = _text(f"Replay of {name}" + (f" and {len(others):,} more" if others else ""))
     style = resources.files(__name__).joinpath("_style.css").read_text(encoding="utf-8")
-    verdict = _summary.verdict(result)
+    timeline = Timeline(history.stretches, has_dates=bool(state.has_dates))
     target = _text(settings.options.target)
     return "\n".join(
         [
@@ -38,10 +45,13 @@ def page(settings: Settings, result: Result, history: History) -> str:
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
             f"<p>Target: {target} ({result.task}). Each row was predicted, then learned.</p>",
-            f'<p id="verdict">{_text(verdict)}</p>' if verdict else "",
+            _verdict(result.comparison["summary"]) if result.comparison else "",
             _overview(settings, result),
-            "<h2>Over the log, by row</h2>",
-            *_charts(settings, result, history),
+            f"<h2>Over the log, by {'time' if timeline.is_by_time else 'row'}</h2>",
+            "<p>The rows are not in order of time.</p>" * timeline.is_out_of_order,
+            *_target.charts(history, timeline, _sides(settings), result, state.schema.label),
+            *_charts(settings, result, history, timeline),
+            *_spells(settings, history, timeline),
             *_not_learned(settings, result, history),
             *_details(settings, result),
             "</body></html>\n",
@@ -55,9 +65,18 @@ def _text(value: object) -> str:
     return html.escape(printable(text[:_TEXT_LENGTH])) + "..." * (len(text) > _TEXT_LENGTH)
 
 
+def _verdict(summary: str) -> str:
+    headline, _, reasons = summary.partition(". ")
+    return f'<p id="verdict"><b>{_text(headline)}.</b> {_text(reasons)}</p>'
+
+
 def _table(name: str, titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     head = "".join(f"<th>{title}</th>" for title in titles)
-    cells = ["".join(f"<td>{_text(cell)}</td>" for cell in row) for row in rows]
+    # On a phone a wide table's cells are stacked, each after its title.
+    cells = [
+        "".join(f'<td title="{t}">{_text(cell)}</td>' for t, cell in zip(titles, row, strict=True))
+        for row in rows
+    ]
     body = "".join(f"<tr>{row}</tr>" for row in cells[:_TABLE_ROWS])
     more = f"<p>And {len(cells) - _TABLE_ROWS:,} more.</p>" if len(cells) > _TABLE_ROWS else ""
     return f'<div class="scroll"><table id="{name}"><tr>{head}</tr>{body}</table></div>{more}'
@@ -79,84 +98,98 @@ def _overview(settings: Settings, result: Result) -> str:
     return f'<div class="overview"><div><dl>{counts}</dl>{remarks}</div><div>{metrics}</div></div>'
 
 
-def _charts(settings: Settings, result: Result, history: History) -> Iterator[str]:
+def _charts(
+    settings: Settings, result: Result, history: History, timeline: Timeline
+) -> Iterator[str]:
     stretches = history.stretches
-    rows = [stretch.row for stretch in stretches]
     each = f"for each {history.stretch_rows:,} rows"
-    marks = [
-        Mark(stretch.changes[change], change)
-        for change in ("quarantine", "drift")
-        for stretch in stretches
-        if change in stretch.changes
-    ]
     classifies = result.task != "regression"
     errors = [
-        Series(name, style, [_error(stretch.tallies[side], classifies) for stretch in stretches])
+        Series(name, style, [_mean(*stretch.errors[side]) for stretch in stretches])
         for side, (name, style) in enumerate(_sides(settings))
     ]
-    measure = "The share of wrong predictions" if classifies else "The median absolute error"
+    for change in ("quarantine", "drift"):
+        if rows := [stretch.changes[change] for stretch in stretches if change in stretch.changes]:
+            errors.append(Series(change, change, list(map(timeline.of_row, rows)), "rules"))
+    measure = "The share of wrong predictions" if classifies else "The mean absolute error"
     reference = "the truth column" if result.truth_metrics else "the log's labels, faults included"
     note = f"{measure} {each}, against {reference}."
-    yield chart(
-        "Error",
-        note,
-        rows,
-        errors,
-        marks=marks,
-        height=270,
-        unit="share" if classifies else "error",
-    )
+    unit: Any = "share" if classifies else "error"
+    yield chart("Error", note, timeline, errors, height=170, unit=unit)
 
+    # Each bar stands on those before it.
+    dropped = [stretch.fates.get("dropped", 0) for stretch in stretches]
+    held = [sum(stretch.fates.values()) for stretch in stretches]
+    rejected = _increases([stretch.rejected for stretch in stretches])
     lost = [
-        Series("dropped", "dropped", _increases([s.dropped for s in stretches]), "bars"),
-        Series("rejected", "plain", _increases([s.rejected for s in stretches]), "bars"),
+        Series("dropped", "dropped", dropped, "bars"),
+        Series("held, then learned", "held", held, "bars"),
+        Series("rejected", "plain", list(map(operator.add, held, rejected)), "bars"),
     ]
-    note = f"Dropped as faults, or rejected as invalid, {each}. A drop follows a spell on hold."
-    yield chart("Not learned", note, rows, lost)
+    yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
     keyed = result.keys is not None
     if settings.recipe.gate:
-        held = Series("held", "gated", [stretch.held for stretch in stretches], "bars")
-        yield chart("Held", "Events waiting for a verdict.", rows, [held])
         competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
         note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
-        yield chart("Competence", note, rows, [competence])
-    yield _rate_chart(stretches, rows, keyed=keyed)
+        yield chart("Competence", note, timeline, [competence])
+    yield _rate_chart(stretches, timeline, keyed=keyed)
 
 
-def _rate_chart(stretches: Sequence[Stretch], rows: Sequence[int], *, keyed: bool) -> str:
+def _rate_chart(stretches: Sequence[Stretch], timeline: Timeline, *, keyed: bool) -> str:
     rates = [stretch.rate for stretch in stretches]
     if all(rate is None for rate in rates):
         return "<figure><h3>Learning rate</h3><p>This model has none.</p></figure>"
     note = "The teacher's rate" + " for the first key" * keyed + "."
-    return chart("Learning rate", note, rows, [Series("rate", "plain", rates)])
+    return chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
 
 
-def _error(tally: Tally, classifies: bool) -> float | None:
-    if not tally.count:
-        return None
-    return tally.total / tally.count if classifies else statistics.median(tally.sample)
+def _mean(count: float, total: float) -> float | None:
+    return total / count if count else None
 
 
 def _increases(totals: Sequence[int]) -> list[int]:
     return [after - before for before, after in itertools.pairwise([0, *totals])]
 
 
+def _line(settings: Settings, file: str, line: int) -> str:
+    return f"{os.path.basename(file)}:{line}" if len(settings.paths) > 1 else str(line)
+
+
+def _spells(settings: Settings, history: History, timeline: Timeline) -> Iterator[str]:
+    spells = history.spells
+    if not spells.count:
+        return
+    options, rows = settings.options, []
+    for spell in map(spells.kept.__getitem__, spells.longest()):
+        ends = dict.fromkeys((spell.first, spell.last))
+        cells = {"lines": " to ".join(_line(settings, file, line) for file, line, _ in ends)}
+        if options.time is not None:
+            cells["time"] = " to ".join(timeline.spell(time or 0) for *_, time in ends)
+        if options.key is not None:
+            cells["key"] = clip(spell.key)
+        cells["outcome"] = ", ".join(f"{n:,} {fate}" for fate, n in sorted(spell.fates.items()))
+        rows.append(cells | {"explanation": spell.explanation})
+    yield "<h2>Stretches that were held</h2>"
+    which = f"The {len(rows)} longest, of {spells.count:,}. " * (len(rows) < spells.count)
+    yield f"<p>{which}The explanation is that of one event in each, a dropped one if any.</p>"
+    yield _table("spells", list(rows[0]), (list(row.values()) for row in rows))
+
+
 def _not_learned(settings: Settings, result: Result, history: History) -> Iterator[str]:
     yield "<h2>The worst dropped rows</h2>"
     if history.worst:
-        several = len(settings.paths) > 1
         yield (
             f"<p>The {len(history.worst)} with the highest loss, of {history.drops:,}. "
             "<code>--dead-letter FILE</code> writes them all.</p>"
         )
         rows = (
             (
-                f"{os.path.basename(row.file)}:{row.line}" if several else row.line,
-                *(row.reason, row.target, _summary.figure(row.difficulty), row.cells),
+                _line(settings, row.file, row.line),
+                *(row.reason, row.target, figure(row.difficulty), row.explanation, row.cells),
             )
             for row in sorted(history.worst, reverse=True)
         )
-        yield _table("worst", ("line", "reason", "target", "loss", "row"), rows)
+        yield _table("worst", ("line", "reason", "target", "loss", "explanation", "row"), rows)
     else:
         yield "<p>No row was dropped.</p>"
     if result.first_rejections:

@@ -1,145 +1,116 @@
-"""Charts as inline SVG, on one shared axis of rows."""
+"""Charts as inline SVG. The drawing stretches to any width, while its text keeps its size."""
 
 from __future__ import annotations
 
 import dataclasses
 import html
-import itertools
-import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 960, 62, 26, 14, 24
-# Values that span more than this factor are drawn on a logarithmic axis.
-_WIDE_RANGE = 30
-# Errors that have all but vanished, or exploded, would squeeze the rest into a line.
-_MAX_DECADES = 12
-_LARGEST = 1e300
+from online_curriculum.replay._report._axes import Axis, Timeline, labels
+
+# The drawing's own width and height, in which a whole number is fine enough.
+_SIZE = 2000
 
 
 @dataclasses.dataclass(frozen=True)
 class Series:
+    """A line and bars have a value for each stretch, and a band a pair, or None for a gap.
+
+    Rules are places on the timeline, and dots are pairs of a place and a value.
+    """
+
     name: str
     style: str
-    values: Sequence[float | None]
-    shape: Literal["line", "bars"] = "line"
-
-
-@dataclasses.dataclass(frozen=True)
-class Mark:
-    row: int
-    style: str
-
-
-@dataclasses.dataclass(frozen=True)
-class _Axis:
-    ticks: list[float]
-    is_logarithmic: bool = False
-
-    def share(self, value: float) -> float:
-        """How far up the axis `value` is. Beyond either end, it is at that end."""
-        low, high = self.ticks[0], self.ticks[-1]
-        value = min(max(value, low), high)
-        if self.is_logarithmic:
-            value, low, high = map(math.log10, (value, low, high))
-        return (value - low) / (high - low)
-
-
-def _round_ticks(top: float, count: int, *, whole: bool) -> list[float]:
-    """About `count` steps of 1, 2 or 5 times a power of ten, from 0 to at least `top`."""
-    top = top if top > 1 / _LARGEST else 1.0
-    power = 10.0 ** math.floor(math.log10(top / count))
-    step = next(power * k for k in (1, 2, 5, 10, 20) if power * k * count >= top)
-    step = max(step, 1.0) if whole else step
-    return [step * i for i in range(math.ceil(top / step - 1e-9) + 1)]
-
-
-def _axis(series: Sequence[Series], count: int, *, may_be_logarithmic: bool) -> _Axis:
-    values = [v for one in series for v in one.values if v is not None and 0 < v < _LARGEST]
-    top = max(values, default=0)
-    if may_be_logarithmic and top > 1 / _LARGEST and top > _WIDE_RANGE * min(values):
-        middle = math.floor(math.log10(sorted(values)[len(values) // 2]))
-        low = max(math.floor(math.log10(min(values))), middle - _MAX_DECADES // 2, -300)
-        high = max(low + 1, min(math.ceil(math.log10(top)), low + _MAX_DECADES))
-        step = math.ceil((high - low) / (count + 1))
-        return _Axis([10.0**power for power in range(low, high + step, step)], True)
-    return _Axis(_round_ticks(top, count, whole=all(isinstance(v, int) for v in values)))
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= value < 1e8 else f"{value:.3g}"
+    values: Sequence[Any]
+    shape: Literal["line", "bars", "band", "dots", "rules"] = "line"
 
 
 def chart(
     title: str,
     note: str,
-    rows: Sequence[int],
+    timeline: Timeline,
     series: Sequence[Series],
     *,
-    marks: Sequence[Mark] = (),
-    height: int = 130,
+    height: int = 80,
     unit: Literal["number", "share", "error"] = "number",
+    axis: Axis | None = None,
 ) -> str:
-    """A figure in which each series has one value for each stretch that ends at one of `rows`."""
-    axis = _axis(series, height // 50, may_be_logarithmic=unit == "error")
-    floor = height - _BOTTOM
-
-    def x(row: float) -> float:
-        return round(_LEFT + (_WIDTH - _LEFT - _RIGHT) * row / max(rows[-1], 1), 1)
-
-    def y(value: float) -> float:
-        return round(floor - (floor - _TOP) * axis.share(value), 1)
-
-    parts = []
-    for tick in axis.ticks:
-        label = f"{100 * tick:.3g}%" if unit == "share" else _number(tick)
-        parts.append(
-            f'<path class="grid" d="M{_LEFT} {y(tick)}H{_WIDTH - _RIGHT}"/>'
-            f'<text x="{_LEFT - 8}" y="{y(tick) + 4:.1f}" text-anchor="end">{label}</text>'
+    """The first series is drawn on top."""
+    if axis is None:
+        values = [v for one in series if one.shape != "rules" for v in one.values if v is not None]
+        axis = Axis.from_zero(values, height // 40, may_be_logarithmic=unit == "error")
+    names = [f"{100 * tick:.3g}%" for tick in axis.ticks] if unit == "share" else labels(axis.ticks)
+    texts = [
+        f'<text x="-8" y="{1 - axis.share(tick):.1%}" dy="4" text-anchor="end">{name}</text>'
+        for tick, name in zip(axis.ticks, names, strict=True)
+    ]
+    ticks = timeline.ticks()
+    for number, (place, name) in enumerate(ticks):
+        # A phone has room for every other one.
+        style = "minor" if len(ticks) > 3 and number % 2 == 0 else "major"
+        anchor = "end" if place > 0.97 else "middle"
+        texts.append(
+            f'<text class="{style}" x="{place:.1%}" y="100%" dy="20" text-anchor="{anchor}">'
+            f"{name}</text>"
         )
-    parts += [
-        f'<text x="{x(tick)}" y="{height - 6}" text-anchor="middle">{_number(tick)}</text>'
-        for tick in _round_ticks(rows[-1], 10, whole=True)
-        if tick <= rows[-1]
+    pen = _Pen(timeline, axis)
+    paths = [("grid", "".join(f"M0 {pen.y(tick)}H{_SIZE}" for tick in axis.ticks))]
+    paths += [
+        (f"{one.shape} {one.style}", "".join(getattr(pen, one.shape)(one.values)))
+        for one in reversed(series)
     ]
-    parts += [
-        f'<g class="mark {mark.style}"><title>{mark.style} at row {mark.row:,}</title>'
-        f'<path class="rule" d="M{x(mark.row)} {_TOP}V{floor}"/>'
-        f'<path d="M{x(mark.row)} {_TOP - 2}l-4 -8h8z"/></g>'
-        for mark in marks
-    ]
-    edges = list(itertools.pairwise([0, *rows]))
-    for one in reversed(series):
-        draw = _bars if one.shape == "bars" else _line
-        path = "".join(draw(edges, one.values, x, y))
-        parts.append(f'<path class="{one.shape} {one.style}" d="{path}"/>')
-
-    keys = [(one.style, one.name) for one in series if len(series) > 1]
-    keys += [(f"mark {style}", style) for style in sorted({m.style for m in marks}, reverse=True)]
-    legend = "".join(f'<span class="key {style}">{name}</span>' for style, name in keys)
+    drawing = "".join(f'<path class="{style}" d="{path}"/>' for style, path in paths)
+    legend = "".join(
+        f'<span class="key key-{one.shape} {one.style}">{one.name}</span>'
+        for one in series
+        if len(series) > 1
+    )
     note += " The scale is logarithmic." if axis.is_logarithmic else ""
     return (
         f"<figure><figcaption><h3>{html.escape(title)}</h3>{legend}<p>{html.escape(note)}</p>"
-        f'</figcaption><svg viewBox="0 0 {_WIDTH} {height}" role="img" '
-        f'aria-label="{html.escape(title)}">{"".join(parts)}</svg></figure>'
+        f'</figcaption><svg height="{height}" role="img" aria-label="{html.escape(title)}">'
+        f'{"".join(texts)}<svg viewBox="0 0 {_SIZE} {_SIZE}" preserveAspectRatio="none">'
+        f"{drawing}</svg></svg></figure>"
     )
 
 
-_Edges = Sequence[tuple[int, int]]
-_Place = Callable[[float], float]
+class _Pen:
+    """Has a method for each shape, which yields the pieces of its path."""
+
+    def __init__(self, timeline: Timeline, axis: Axis) -> None:
+        self._timeline, self._axis = timeline, axis
+        self._spans = [(_x(start), _x(end)) for start, end in timeline.spans]
+
+    def y(self, value: float) -> int:
+        return round(_SIZE * (1 - self._axis.share(value)))
+
+    def line(self, values: Sequence[float | None]) -> Iterator[str]:
+        is_drawing = False
+        for span, pause, value in zip(self._spans, self._timeline.pauses, values, strict=True):
+            if value is not None:
+                # The stroke of no length keeps a point between two gaps visible.
+                point = f"{sum(span) // 2} {self.y(value)}"
+                yield f"L{point}" if is_drawing and not pause else f"M{point}h0"
+            is_drawing = value is not None
+
+    def bars(self, values: Sequence[float]) -> Iterator[str]:
+        # However small, a count stays visible.
+        least = self._axis.high / 50
+        return self.band([(0, max(value, least)) if value else None for value in values])
+
+    def band(self, values: Sequence[tuple[float, float] | None]) -> Iterator[str]:
+        for (start, end), pair in zip(self._spans, values, strict=True):
+            if pair:
+                low, high = map(self.y, pair)
+                yield f"M{start} {low}V{high}H{max(end, start + 1)}V{low}z"
+
+    def dots(self, values: Sequence[tuple[float, float]]) -> Iterator[str]:
+        return (f"M{_x(place)} {self.y(value)}h0" for place, value in values)
+
+    def rules(self, places: Sequence[float]) -> Iterator[str]:
+        return (f"M{_x(place)} 0V{_SIZE}" for place in places)
 
 
-def _line(edges: _Edges, values: Sequence[float | None], x: _Place, y: _Place) -> Iterator[str]:
-    is_drawing = False
-    for (start, end), value in zip(edges, values, strict=True):
-        if value is not None:
-            # The stroke of no length keeps a point between two gaps visible.
-            point = f"{x((start + end) / 2)} {y(value)}"
-            yield f"L{point}" if is_drawing else f"M{point}h0"
-        is_drawing = value is not None
-
-
-def _bars(edges: _Edges, values: Sequence[float | None], x: _Place, y: _Place) -> Iterator[str]:
-    for (start, end), value in zip(edges, values, strict=True):
-        if value:
-            yield f"M{x(start)} {y(0)}V{min(y(value), y(0) - 1):.1f}H{x(end)}V{y(0)}z"
+def _x(place: float) -> int:
+    return round(_SIZE * place)

@@ -1,0 +1,106 @@
+"""The evidence for the verdict: both models' errors, split by what the gate did with each row."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_HOURS, _HOUR = 24, 3600
+# Drops keep to a time of day if this share of them is within a few hours, on enough days.
+_MOST, _FEW_HOURS, _ENOUGH_DAYS = 0.8, 8, 5
+# They keep to a rhythm if most gaps between the latest runs of them are equal.
+_LATEST_DROPS, _ENOUGH_GAPS = 500, 8
+# What loggers write for no reading. A real value repeats too, but at a bound such as 0 or 100.
+_CODE = re.compile(r"-[1-9].*|9{3,}(\.9+)?|32767|65535|2147483647|4294967295")
+
+
+def error(y: Any, prediction: Any, *, classifies: bool) -> float:
+    size = float(y != prediction if classifies else abs(y - prediction))
+    return math.inf if math.isnan(size) else size
+
+
+def _groups() -> dict[str, list[float]]:
+    return {name: [0, 0.0, 0.0] for name in ("passed", "dropped", "confirmed")}
+
+
+@dataclasses.dataclass
+class Comparison:
+    # Each group's rows, and their total error with the gate and without. Dropped rows are also
+    # "confirmed" if the truth column bears them out, and are then scored against it.
+    groups: dict[str, list[float]] = dataclasses.field(default_factory=_groups)
+    # Rows by (hour of the day, whether they were dropped).
+    hours: dict[tuple[int, bool], int] = dataclasses.field(default_factory=dict)
+    days_with_drops: int = 0
+    last_day: float = -math.inf
+    # The row, the target and the gated model's error.
+    latest_drops: list[tuple[int, Any, float]] = dataclasses.field(default_factory=list)
+    # Whether the log was begun by a release that did not keep these figures.
+    is_partial: bool = False
+
+    def add(self, group: str, errors: Sequence[float]) -> None:
+        sums = self.groups[group]
+        self.groups[group] = [total + more for total, more in zip(sums, (1, *errors), strict=True)]
+
+    def note_drop(self, row: int, y: Any, error: float) -> None:
+        self.latest_drops.append((row, y, error))
+        del self.latest_drops[:-_LATEST_DROPS]
+
+    def note_date(self, date: float, *, is_dropped: bool) -> None:
+        day, hour = divmod(int(date // _HOUR), _HOURS)
+        self.hours[hour, is_dropped] = self.hours.get((hour, is_dropped), 0) + 1
+        if is_dropped and day != self.last_day:
+            self.days_with_drops, self.last_day = self.days_with_drops + 1, day
+
+    def means(self, group: str) -> dict[str, Any]:
+        rows, *totals = self.groups[group]
+        gated, ungated = (t / rows if rows and math.isfinite(t) else None for t in totals)
+        return {"rows": rows, "gated": gated, "ungated": ungated}
+
+    def code(self) -> str | None:
+        """A repeated target such as -9999, if it is behind most of the error on dropped rows."""
+        drops = self.latest_drops
+        for y, count in collections.Counter(y for _, y, _ in drops).most_common():
+            if count > 1 and isinstance(y, float) and _CODE.fullmatch(text := f"{y:.15g}"):
+                share = sum(error for _, other, error in drops if other == y)
+                return text if share >= _MOST * sum(error for *_, error in drops) else None
+        return None
+
+    def pattern(self) -> str | None:
+        """How the drops keep to the clock, as real peaks do and most faults do not."""
+        return self._time_of_day() or self._rhythm()
+
+    def _time_of_day(self) -> str | None:
+        def count(start: int, length: int, is_dropped: bool) -> int:
+            hours = range(start, start + length)
+            return sum(self.hours.get((hour % _HOURS, is_dropped), 0) for hour in hours)
+
+        if self.days_with_drops < _ENOUGH_DAYS:
+            return None
+        dropped, passed = count(0, _HOURS, True), count(0, _HOURS, False)
+        spans = itertools.product(range(1, _FEW_HOURS + 1), range(_HOURS))
+        found = [
+            (count(start, length, True), start, length)
+            for length, start in spans
+            if count(start, length, True) >= _MOST * dropped
+            and count(start, length, False) <= passed / 2
+        ]
+        if not found:
+            return None
+        # The shortest span, unless a longer one takes in every drop.
+        inside, start, length = next((span for span in found if span[0] == dropped), found[0])
+        share = "all" if inside == dropped else f"{100 * inside // dropped}% of them"
+        return f"{share} between {start:02}:00 and {(start + length) % _HOURS:02}:00"
+
+    def _rhythm(self) -> str | None:
+        rows = {row for row, *_ in self.latest_drops}
+        starts = sorted(row for row in rows if row - 1 not in rows)
+        gaps = collections.Counter(later - first for first, later in itertools.pairwise(starts))
+        for gap, count in gaps.most_common(1):
+            if count >= max(_ENOUGH_GAPS, gaps.total() / 2):
+                return f"recurring every {gap:,} rows"
+        return None

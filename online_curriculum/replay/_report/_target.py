@@ -1,0 +1,112 @@
+"""The target beside both models' predictions, with the limits and what was held or dropped."""
+
+from __future__ import annotations
+
+import collections
+import math
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from online_curriculum._reading._rows import printable
+from online_curriculum.replay._history import History, Stretch, clip
+from online_curriculum.replay._report._axes import Axis, Timeline
+from online_curriculum.replay._report._charts import Series, chart
+from online_curriculum.replay._result import Result
+
+# The places in a row of a stretch's sample.
+_TARGET, _LOW, _HIGH, _PREDICTIONS = range(4)
+_CLASSES = 3
+# Values are wild beyond a gap of this many times the range of those nearer the middle.
+_WILD_GAP = 4
+# The axis leaves out this share of the values at each end, and then adds some room.
+_TAIL, _ROOM = 0.01, 0.1
+_SHARES = Axis.between(0, 1, 2)
+_FATES = (("dropped", "dropped", "dropped"), ("learned", "held, then learned", "held"))
+
+
+def charts(
+    history: History,
+    timeline: Timeline,
+    sides: Sequence[tuple[str, str]],
+    result: Result,
+    label: Callable[[Any], Any],
+) -> Iterator[str]:
+    stretches = history.stretches
+    each = f"each {history.stretch_rows:,} rows" + ", with all keys pooled" * bool(result.keys)
+    targets = [y for stretch in stretches for y in _column(stretch, _TARGET)]
+
+    def series(middle: Callable[[list[Any]], float]) -> list[Series]:
+        found = [
+            Series(name, style, _dots(stretches, timeline, fate, middle), "dots")
+            for fate, name, style in _FATES * (len(sides) > 1)
+        ]
+        for column, side in [*enumerate(sides, _PREDICTIONS), (_TARGET, ("target", "target"))]:
+            samples = (_column(stretch, column) for stretch in stretches)
+            found.append(Series(*side, [middle(one) if one else None for one in samples]))
+        return found
+
+    if result.task == "regression":
+        limits = list(map(_limits, stretches))
+        axis = _axis(targets, list(filter(None, limits)))
+        bands = [Series("its range", "range", [_range(one, axis) for one in stretches], "band")]
+        if any(limits):
+            bands.append(Series("limits", "limits", limits, "band"))
+        note = f"Lines are the medians of {each}. Values beyond the scale are drawn at its edge."
+        lines = series(statistics.median_low)
+        yield chart("Target and predictions", note, timeline, lines + bands, height=260, axis=axis)
+        return
+    commonest = [y for y, _ in collections.Counter(targets).most_common(_CLASSES)]
+    for y in [True] if result.task == "binary" and True in commonest else commonest:
+        title = f"Target and predictions: {printable(clip(label(y)))}"
+        note = f"The share of this class in {each}. Its own dots are at the top."
+        lines = series(lambda labels, y=y: labels.count(y) / len(labels))  # type: ignore[misc]
+        yield chart(title, note, timeline, lines, height=140, unit="share", axis=_SHARES)
+
+
+def _column(stretch: Stretch, column: int) -> list[Any]:
+    values = (row[column] for row in stretch.sample)
+    return [value for value in values if value is not None and value == value]
+
+
+def _dots(
+    stretches: Sequence[Stretch], timeline: Timeline, fate: str, value: Callable[[list[Any]], float]
+) -> list[tuple[float, float]]:
+    dots = (dot for stretch in stretches for dot in stretch.dots.get(fate, {}).items())
+    return [(timeline.of_row(*place), value([y])) for y, place in dots]
+
+
+def _range(stretch: Stretch, axis: Axis) -> tuple[float, float] | None:
+    values = [y for y in _column(stretch, _TARGET) if axis.low <= y <= axis.high]
+    return (min(values), max(values)) if values else None
+
+
+def _limits(stretch: Stretch) -> tuple[float, float] | None:
+    lows, highs = _column(stretch, _LOW), _column(stretch, _HIGH)
+    if not (lows or highs):
+        return None
+    return min(lows, default=-math.inf), max(highs, default=math.inf)
+
+
+def _axis(targets: Sequence[float], limits: Sequence[tuple[float, float]]) -> Axis:
+    """A scale for the ordinary values, however many wild ones there are."""
+    # Among distinct values, a code such as -9999 counts once.
+    values = sorted(set(targets)) or [0.0]
+    first, last = (round(share * (len(values) - 1)) for share in (0.35, 0.65))
+    while True:
+        below = values[first] - values[first - 1] if first else math.inf
+        above = values[last + 1] - values[last] if last + 1 < len(values) else math.inf
+        gap = min(below, above)
+        if gap == math.inf or (first < last and gap > _WILD_GAP * (values[last] - values[first])):
+            break
+        first, last = (first - 1, last) if below < above else (first, last + 1)
+    tail = int(_TAIL * (last - first))
+    low, high = values[first + tail], values[last - tail]
+    if limits:
+        # The usual limits are shown too, if they are near.
+        lowest, highest = map(statistics.median_low, zip(*limits, strict=True))
+        reach = high - low
+        low = lowest if low - reach <= lowest < low else low
+        high = highest if high < highest <= high + reach else high
+    room = max(_ROOM * (high - low), 1e-9 * abs(high)) if high > low else abs(high) or 1
+    return Axis.between(low - room, high + room, 7)

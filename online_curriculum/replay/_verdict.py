@@ -1,0 +1,151 @@
+"""Whether the gate helped.
+
+If the dropped rows are real, the mean error over all rows is the true one. If they are faults, it
+is the one over the passed rows. The log cannot say which, so the gate has to win on both. That is
+still not enough: a model that ignores real peaks wins on both, by fitting the rest. So it
+must also lose nothing on the dropped rows, unless they hold an error code.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from online_curriculum.replay._comparison import Comparison
+from online_curriculum.replay._scores import Metrics, figure
+
+# Smaller differences than these come and go with the order of the rows.
+_ERROR_MARGIN = 0.02
+_SHARE_MARGIN = 0.005
+# A gate that is this much worse on the rows that it dropped has traded them for the rest. Labels
+# get more room, since a label is dropped for the very reason that the gated model got it wrong.
+_ERROR_LOSS, _SHARE_LOSS = 0.002, 0.1
+# More drops than this are a part of the log, whatever they look like.
+_LARGE_SHARE = 0.2
+_OPENINGS = {
+    "helped": "The gate helped",
+    "hurt": "The gate hurt",
+    "little difference": "The gate made little difference",
+    "mixed": "The gate had mixed results",
+    "cannot tell": "Cannot tell whether the gate helped",
+}
+
+
+def judge(gated: dict[str, Any], ungated: dict[str, Any], evidence: Comparison) -> dict[str, Any]:
+    """`Result.comparison`, from each lane's figures."""
+    has_truth = any(
+        value is not None
+        for side in (gated, ungated)
+        for value in side.get("truth_metrics", {}).values()
+    )
+    group = "truth_metrics" if has_truth else "metrics"
+    case = _Case(gated[group], ungated[group], evidence)
+    if None in case.overall:
+        verdict, reason = case.without_figures()
+    else:
+        verdict, reason = case.by_truth() if has_truth else case.by_labels()
+    against = ", against the truth" * (has_truth and verdict != "cannot tell")
+    return {
+        "verdict": verdict,
+        "summary": f"{_OPENINGS[verdict]}{against}. {reason}",
+        "passed": evidence.means("passed"),
+        "dropped": evidence.means("dropped"),
+    }
+
+
+class _Case:
+    def __init__(self, gated: Metrics, ungated: Metrics, evidence: Comparison) -> None:
+        self._sides, self._evidence = (gated, ungated), evidence
+        self._classifies = "Accuracy" in gated
+        self._measure = "share of wrong predictions" if self._classifies else "mean error"
+        self.overall = tuple(map(self._mean_error, self._sides))
+
+    def without_figures(self) -> tuple[str, str]:
+        ours, theirs = self.overall
+        if ours is theirs or self._classifies:
+            return "cannot tell", "Nothing was scored, or both models diverged."
+        if ours is None:
+            return "hurt", "The model diverged with it, and not without."
+        return "helped", "The model diverged without it, and not with it."
+
+    def by_truth(self) -> tuple[str, str]:
+        figures = f"The {self._measure} is {self._figures(self.overall)}."
+        gain = self._gain(self.overall)
+        real, dropped = (self._evidence.groups[name][0] for name in ("confirmed", "dropped"))
+        if gain > 0 and real > dropped / 2 and self._loses_on("confirmed"):
+            return "mixed", (
+                f"{figures} But the truth bears out {real:,} of the rows that it dropped, and on "
+                f"those it is {self._figures(self._pair('confirmed'))}."
+            )
+        return ("little difference", "helped", "hurt")[gain], figures
+
+    def by_labels(self) -> tuple[str, str]:
+        overall, passed = self._gain(self.overall), self._gain(self._pair("passed"))
+        figures = f"Over all rows the {self._measure} is {self._figures(self.overall)}"
+        kept, dropped = (self._evidence.groups[name][0] for name in ("passed", "dropped"))
+        if self._evidence.is_partial:
+            return "cannot tell", (
+                f"{figures}, but the checkpoint is too old to say which rows the gate passed. "
+                "Replay the log without it."
+            )
+        if not dropped:
+            verdict = ("little difference", "helped", "hurt")[overall]
+            return verdict, f"{figures}. It dropped nothing."
+        if not kept:
+            return "cannot tell", f"{figures}. It dropped every row."
+        figures += f"; over the rows that it passed, {self._figures(self._pair('passed'))}."
+        if passed < 0 and overall <= 0:
+            return "hurt", figures
+        if passed == overall == 0:
+            return "little difference", figures
+        share, code = dropped / (kept + dropped), self._evidence.code()
+        pattern = f"for targets such as {code}" if code else self._evidence.pattern()
+        doubt = self._disagreement(overall, passed)
+        if not (doubt or code):
+            doubt = self._signs_of_real_rows(stand_out=bool(pattern) or share > _LARGE_SHARE)
+        percent = f"{share:.0%}" if 0.1 <= share < 0.99 else f"{100 * share:.3g}%"
+        drops = f"It dropped {percent} of the rows" + (f", {pattern}" if pattern else "")
+        if not doubt:
+            return "helped", f"{drops}. {figures}"
+        return "cannot tell", f"{drops}. {doubt} {figures} --truth COLUMN would settle it."
+
+    def _disagreement(self, overall: int, passed: int) -> str | None:
+        if overall == passed == 1:
+            return None
+        effects = ("made little difference", "helped", "hurt")
+        return (
+            f"If they are real it {effects[overall]}, and if they are faults it {effects[passed]}."
+        )
+
+    def _signs_of_real_rows(self, *, stand_out: bool) -> str | None:
+        if self._loses_on("dropped"):
+            figures = self._figures(self._pair("dropped"))
+            return f"They may be real, and it predicts them worse: {figures}."
+        ours, theirs = (side.get("MacroF1") or 0 for side in self._sides)
+        if ours < theirs - _SHARE_MARGIN:
+            return "They may be a real but rare class, since MacroF1 is lower with the gate."
+        if stand_out and self._gain(self._pair("dropped")) < 1:
+            return "They may be real, and it gains only on the rest."
+        return None
+
+    def _loses_on(self, group: str) -> bool:
+        ours, theirs = self._pair(group)
+        return theirs < ours * (1 - (_SHARE_LOSS if self._classifies else _ERROR_LOSS))
+
+    def _mean_error(self, metrics: Metrics) -> Any:
+        if not self._classifies:
+            return metrics["MAE"]
+        return None if metrics["Accuracy"] is None else 1 - metrics["Accuracy"]
+
+    def _pair(self, group: str) -> tuple[float, ...]:
+        rows, *totals = self._evidence.groups[group]
+        return tuple(total / max(rows, 1) for total in totals)
+
+    def _gain(self, errors: tuple[float, ...]) -> int:
+        """1 if the gate did better, -1 if it did worse, and otherwise 0."""
+        ours, theirs = errors
+        margin = _SHARE_MARGIN if self._classifies else _ERROR_MARGIN * theirs
+        return (ours < theirs - margin) - (ours > theirs + margin)
+
+    def _figures(self, errors: tuple[float, ...]) -> str:
+        ours, theirs = (figure(value, "Accuracy" * self._classifies) for value in errors)
+        return f"{ours} with it and {theirs} without"
