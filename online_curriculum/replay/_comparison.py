@@ -16,7 +16,8 @@ _MOST, _FEW_HOURS, _ENOUGH_DAYS = 0.8, 8, 5
 # They keep to a rhythm if most gaps between the latest runs of them are equal.
 _LATEST_DROPS, _ENOUGH_GAPS = 500, 8
 # What loggers write for no reading. A real value repeats too, but at a bound such as 0 or 100.
-_CODE = re.compile(r"-[1-9].*|9{3,}(\.9+)?|32767|65535|2147483647|4294967295")
+_NINES = re.compile(r"-?9{3,}(\.9+)?")
+_CODE = re.compile(_NINES.pattern + "|-[1-9].*|32767|65535|2147483647|4294967295")
 
 
 def error(y: Any, prediction: Any, *, classifies: bool) -> float:
@@ -62,10 +63,11 @@ class Comparison:
         return {"rows": rows, "gated": gated, "ungated": ungated}
 
     def code(self) -> str | None:
-        """A repeated target such as -9999, if it is behind most of the error on dropped rows."""
+        """A target such as -9999, if it is behind most of the error on dropped rows."""
         drops = self.latest_drops
         for y, count in collections.Counter(y for _, y, _ in drops).most_common():
-            if count > 1 and isinstance(y, float) and _CODE.fullmatch(text := f"{y:.15g}"):
+            text = f"{y:.15g}" if isinstance(y, float) else ""
+            if (_CODE if count > 1 else _NINES).fullmatch(text):
                 share = sum(error for _, other, error in drops if other == y)
                 return text if share >= _MOST * sum(error for *_, error in drops) else None
         return None

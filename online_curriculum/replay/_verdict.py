@@ -3,7 +3,7 @@
 If the dropped rows are real, the mean error over all rows is the true one. If they are faults, it
 is the one over the passed rows. The log cannot say which, so the gate has to win on both. That is
 still not enough: a model that ignores real peaks wins on both, by fitting the rest. So it
-must also lose nothing on the dropped rows, unless they hold an error code.
+must also do better on the dropped rows, unless they hold an error code.
 """
 
 from __future__ import annotations
@@ -16,9 +16,9 @@ from online_curriculum.replay._scores import Metrics, figure
 # Smaller differences than these come and go with the order of the rows.
 _ERROR_MARGIN = 0.02
 _SHARE_MARGIN = 0.005
-# A gate that is this much worse on the rows that it dropped has traded them for the rest. Labels
-# get more room, since a label is dropped for the very reason that the gated model got it wrong.
-_ERROR_LOSS, _SHARE_LOSS = 0.002, 0.1
+# A label is dropped for the very reason that the gated model got it wrong, so a classifier may be
+# this much worse on its dropped rows.
+_LABEL_ROOM = 0.1
 # More drops than this are a part of the log, whatever they look like.
 _LARGE_SHARE = 0.2
 _OPENINGS = {
@@ -71,7 +71,7 @@ class _Case:
         figures = f"The {self._measure} is {self._figures(self.overall)}."
         gain = self._gain(self.overall)
         real, dropped = (self._evidence.groups[name][0] for name in ("confirmed", "dropped"))
-        if gain > 0 and real > dropped / 2 and self._loses_on("confirmed"):
+        if gain > 0 and real > dropped / 2 and self._gives_up_on("confirmed"):
             return "mixed", (
                 f"{figures} But the truth bears out {real:,} of the rows that it dropped, and on "
                 f"those it is {self._figures(self._pair('confirmed'))}."
@@ -117,9 +117,9 @@ class _Case:
         )
 
     def _signs_of_real_rows(self, *, stand_out: bool) -> str | None:
-        if self._loses_on("dropped"):
+        if self._gives_up_on("dropped"):
             figures = self._figures(self._pair("dropped"))
-            return f"They may be real, and it predicts them worse: {figures}."
+            return f"They may be real, and it predicts them no better: {figures}."
         ours, theirs = (side.get("MacroF1") or 0 for side in self._sides)
         if ours < theirs - _SHARE_MARGIN:
             return "They may be a real but rare class, since MacroF1 is lower with the gate."
@@ -127,9 +127,9 @@ class _Case:
             return "They may be real, and it gains only on the rest."
         return None
 
-    def _loses_on(self, group: str) -> bool:
-        ours, theirs = self._pair(group)
-        return theirs < ours * (1 - (_SHARE_LOSS if self._classifies else _ERROR_LOSS))
+    def _gives_up_on(self, group: str) -> bool:
+        ours, theirs = errors = self._pair(group)
+        return theirs < ours * (1 - _LABEL_ROOM) if self._classifies else self._gain(errors) < 1
 
     def _mean_error(self, metrics: Metrics) -> Any:
         if not self._classifies:

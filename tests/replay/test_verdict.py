@@ -1,6 +1,9 @@
+import csv
 import datetime
 import random
+import shutil
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +11,7 @@ from online_curriculum import _sections
 from online_curriculum.replay import _verdict, replay
 from online_curriculum.replay._comparison import Comparison
 from tests.replay import logs
+from tests.stored import makers
 
 
 def compared(rows, **options):
@@ -37,12 +41,13 @@ def judged(overall, passed, dropped):
 @pytest.mark.parametrize(
     ("overall", "passed", "dropped", "verdict"),
     [
-        ((1, 2), (1, 2), (9, 9), "helped"),
+        ((1, 2), (1, 2), (8, 9), "helped"),
+        ((1, 2), (1, 2), (9, 9), "cannot tell"),
         ((1, 2), (1, 2), (9, 8), "cannot tell"),
-        ((2, 1), (1, 2), (9, 9), "cannot tell"),
-        ((1, 1), (1, 2), (9, 9), "cannot tell"),
-        ((1, 2), (1, 1), (9, 9), "cannot tell"),
-        ((1, 2), (2, 1), (9, 9), "cannot tell"),
+        ((2, 1), (1, 2), (8, 9), "cannot tell"),
+        ((1, 1), (1, 2), (8, 9), "cannot tell"),
+        ((1, 2), (1, 1), (8, 9), "cannot tell"),
+        ((1, 2), (2, 1), (8, 9), "cannot tell"),
         ((2, 1), (2, 1), (9, 9), "hurt"),
         ((1, 1), (2, 1), (9, 9), "hurt"),
         ((1, 1.01), (1, 1.01), (9, 9), "little difference"),
@@ -67,7 +72,9 @@ def test_a_gain_in_accuracy_that_costs_a_class_is_not_praised():
     assert verdicts == ["helped", "cannot tell"]
 
 
-@pytest.mark.parametrize(("spikes", "verdict"), [(0.05, "helped"), (0, "little difference")])
+@pytest.mark.parametrize(
+    ("spikes", "verdict"), [(0.05, "helped"), (0.001, "helped"), (0, "little difference")]
+)
 def test_scattered_error_codes_need_no_truth(spikes, verdict):
     assert compared(logs.plain(1000, spikes=spikes)).comparison["verdict"] == verdict
 
@@ -114,6 +121,18 @@ def test_the_rows_passed_are_those_that_are_not_dead_letters(options):
             for side, name in (("gated", "prediction"), ("ungated", "ungated_prediction"))
         }
         assert result.comparison[group] == pytest.approx({"rows": len(rows), **means})
+
+
+def test_a_checkpoint_without_the_evidence_gives_no_verdict():
+    options = {"time": "step", "delay": 5, "report": "report.html"}
+    shutil.copy(Path(makers.__file__).parent / "v1" / "replay.ckpt", "state")
+    with open("log.csv", "w", newline="") as file:
+        writer = csv.DictWriter(file, ["step", "a", "b", "y"])
+        writer.writeheader()
+        writer.writerows(makers.rows(makers.ALL))
+    comparison = replay("log.csv", "y", checkpoint="state", **options).comparison
+    assert comparison["verdict"] == "cannot tell"
+    assert "too old" in comparison["summary"]
 
 
 def test_a_row_is_kept_only_while_it_is_held_or_awaits_its_label():
