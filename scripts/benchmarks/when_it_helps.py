@@ -14,7 +14,7 @@ import troubles
 from river import base, datasets, imblearn, linear_model, naive_bayes, optim, preprocessing, tree
 from river.datasets import synth
 
-from online_curriculum import CurriculumClassifier, CurriculumRegressor, pacing
+from online_curriculum import CurriculumClassifier, CurriculumRegressor, DivergenceWarning, pacing
 
 SEEDS = (11, 12, 13)
 # Enough for a model to settle, and few enough for the whole table to take minutes.
@@ -170,6 +170,8 @@ if __name__ == "__main__":
     parser.add_argument("--plot", metavar="FILE")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", ".* cannot use self-paced weights")
+    # Some of the alternatives do diverge on faults, which the table shows.
+    warnings.simplefilter("ignore", DivergenceWarning)
     results = measure()
     print_table(results)
     if arguments.plot:

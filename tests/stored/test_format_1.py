@@ -50,11 +50,12 @@ def test_the_default_pacing_becomes_the_new_default_and_another_wait_stays(name,
     assert (learner.predict_one(X) != learner.model.predict_one(X)) == (wait is None)
 
 
-def test_a_replay_with_the_default_pacing_is_refused_under_another_wait(tmp_path, monkeypatch):
+def test_a_replay_with_the_default_pacing_takes_another_wait(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     path = Path(shutil.copy(FOLDER / "replay-interrupted.ckpt", "."))
-    with pytest.raises(checkpoint.CheckpointError, match="--pacing was"):
+    with pytest.warns(UserWarning, match="--pacing was"):
         states.replayed(pacing=pacing.Adaptive(wait=50))(path, states.ALL)
+    assert checkpoint.load(path).pacing.wait == 50
 
 
 def test_a_copy_still_answers_during_the_opening():
