@@ -41,6 +41,7 @@ def accuracy(model, count=600, **options):
     return evaluate.progressive_val_score(events, model, metrics.Accuracy(), **options).get()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
     [

@@ -57,6 +57,7 @@ def predicted(monkeypatch):
     return lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", SETTINGS)
 def test_an_interrupted_run_resumes_to_the_same_end(options, predicted):
     logs.write("log.csv", logs.eventful(1200))

@@ -47,6 +47,7 @@ levels = st.sampled_from(spells.LEVELS)
 spell = st.tuples(st.sampled_from(list(spells.LAWS)), levels, st.sampled_from([5, 40, 150, 600]))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(spell, min_size=1, max_size=5), levels, st.sampled_from([None, 60]), st.integers())
 def test_once_a_stream_turns_clean_the_error_is_the_ungated_models(past, level, wait, seed):
@@ -80,6 +81,7 @@ def test_a_level_with_few_different_values_is_learned(new):
     assert min(new) < learner.model.predict_one({"a": 0.5}) < max(new)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("floor", "start"), [(0.01, 0), (0, 500)])
 def test_a_sparse_feature_that_moves_the_target_does_not_wreck_the_model(floor, start):
     ratios = []

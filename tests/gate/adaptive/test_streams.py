@@ -319,6 +319,7 @@ def test_a_model_that_counts_labels_gets_its_scattered_wrong_ones():
     assert "label" not in Watched(naive_bayes.GaussianNB()).through(noisy).dropped.values()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", [range(1000, 1300), range(1000, 3000, 100)], ids=["run", "rare"])
 @pytest.mark.parametrize("reading", [12, 5000])
 def test_a_new_class_is_learned(where, reading):
