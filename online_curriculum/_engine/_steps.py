@@ -39,8 +39,7 @@ class Outcome:
     explanation: Explanation | None = None
     # The event's number at its gate, if it has reached one.
     index: int | None = None
-    # The events that were held, learned or given up in this step. The row's own may be among them.
-    held: Sequence[Event] = ()
+    # The events that were learned or given up in this step. The row's own may be among them.
     released: Sequence[Event] = ()
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
@@ -264,7 +263,8 @@ def _patiently(tutor: Tutor, step: Callable[..., None], *arguments: Any) -> Exce
 
 def _conclude(tutor: Tutor, outcome: Outcome, *, is_first: bool) -> None:
     """Teach what a step has released, and call the user's callbacks."""
-    gate, reports = tutor.gate, list[Report]()
+    gate = tutor.gate
+    reports: list[Report] = []
     released = gate.take_ready()
     if failure := tutor.teach(released):
         outcome.error = outcome.error or failure
@@ -279,7 +279,6 @@ def _conclude(tutor: Tutor, outcome: Outcome, *, is_first: bool) -> None:
         return
     if outcome.index is not None and (own := gate.ledger.held.get(outcome.index)):
         outcome.status, outcome.explanation = "held", own.explanation
-        outcome.held = [*outcome.held, own]
     if reports:
         unlearned = [report for report in reports if isinstance(report, Unlearned)]
         outcome.unlearned = [*outcome.unlearned, *unlearned]
