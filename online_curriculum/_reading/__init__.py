@@ -22,6 +22,13 @@ Files to rows
 - `log.progress` is the share of the bytes read, or None for a pipe. `log.describe()` gives a line
   for each of the first files opened.
 
+`Log(paths, options, schema=schema)` reads new rows for a trained schema, in order to predict them.
+The header is then the row that names the schema's columns, so the target and truth may be absent,
+and the order and separator may differ; `describe` names any other column that is absent. A file
+without a header has the columns of the schema's log, with or without those two, if that log had
+no header or `options.header` is False. From a pipe, each row is yielded as soon as its line has
+arrived. `options` says how these files are saved, so it need not be `schema.options`.
+
 `read_message(payload, source, line)` makes the same rows from a JSON message or any mapping.
 
 Rows to events
@@ -29,10 +36,11 @@ Rows to events
 `Schema.infer(sample, options)` takes rows or mappings, one or more. It raises if it sees no
 target value and `options.task` is not set, so a live consumer can wait for more and try again.
 
-- `schema.event(row)` gives an `Event` (`x`, `y`, `truth`, `time`, `key`). It raises `InputError`
-  for a bad row, a `BadRow` included, and then changes nothing. The error's `reason` is its message
-  without the place. `y` is None when the target is missing, `time` is a float (seconds since 1970
-  for dates) and `key` is a string.
+- `schema.event(row)` gives an `Event` (`x`, `y`, `truth`, `time`, `key`, `id`). It raises
+  `InputError` for a bad row, a `BadRow` included, and then changes nothing. The error's `reason` is
+  its message without the place. `y` and `id` are None when missing, `time` is a float (seconds
+  since 1970 for dates), and `key` and `id` are strings. A label's own row, which has an id, a
+  target and an empty `x`, may lack the time and the key too.
 - `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
   string). `schema.label(y)` spells a target or a prediction as the log does. A third class in a
   binary task is a bad row that names `--task multiclass`.

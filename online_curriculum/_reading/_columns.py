@@ -17,6 +17,8 @@ from ._times import is_timestamp
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
 IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
+UNLISTED = "unlisted"
+UNWANTED = (IGNORED, UNLISTED)
 FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EMPTY)
 
 _DESCRIPTIONS = {
@@ -24,6 +26,7 @@ _DESCRIPTIONS = {
     TRUTH: "true or false, as 1 or 0",
     EMPTY: "empty so far",
     IGNORED: "left out (--ignore)",
+    UNLISTED: "left out (not in --features)",
     TIMESTAMP: "left out: dates or times",
     IDENTIFIER: "left out: identifiers or free text (--category or --number keeps it)",
     COUNTER: "left out: a row counter (--number keeps it)",

@@ -39,7 +39,9 @@ _TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line
 class Source:
     """One open file. `lines` streams it once, and `last` is its last line when that has ended."""
 
-    def __init__(self, path: str, format: str | None, encoding: str) -> None:
+    def __init__(self, path: str, format: str | None, encoding: str, is_live: bool) -> None:
+        """A live source never waits for more than the next line."""
+        self.is_live = is_live
         self.name = display_name(path)
         self.last = START
         self._closers = contextlib.ExitStack()
@@ -72,6 +74,8 @@ class Source:
         if sys.stdin is None:
             raise InputError("it is closed; name a file, or pipe one in", self.name)
         stdin: Any = sys.stdin.buffer
+        if hasattr(stdin, "peek"):
+            return stdin  # A second buffer would wait until it is full.
         reader = io.BufferedReader(stdin)
         self._closers.callback(reader.detach)
         return reader
@@ -109,10 +113,11 @@ class Source:
         self._closers.callback(reader.detach)
         count, _, checksum = START
         try:
-            while block := reader.read(_BLOCK):
+            while block := reader.read(1 if self.is_live else _BLOCK):
                 # A codec such as "utf-8" or "utf-16-le" leaves the byte-order mark in.
-                block = block if count else block.removeprefix("\ufeff") or "\n"
-                texts = io.StringIO(block + reader.readline(MAX_LINE + 1)).readlines()
+                block = block if count else block.removeprefix("\ufeff") or reader.read(1) or "\n"
+                rest = "" if block.endswith("\n") else reader.readline(MAX_LINE + 1)
+                texts = io.StringIO(block + rest).readlines()
                 checksums = []
                 for text in texts:
                     checksums.append(checksum := crc32(text.encode(), checksum))

@@ -8,12 +8,14 @@ from itertools import chain
 from typing import Any
 
 from ._cells import Notation, as_text, is_doubtful, is_missing
+from ._choices import Choices
 from ._columns import (
     CATEGORY,
     COUNTER,
     EMPTY,
-    IGNORED,
+    IDENTIFIER,
     NUMBER,
+    UNWANTED,
     Column,
     bookkeeping_kind,
     common_unit,
@@ -22,12 +24,12 @@ from ._columns import (
 )
 from ._labels import Labels
 from ._limits import MAX_COLUMNS
-from ._names import find, fold, unnamed, within
+from ._names import find, fold, unnamed
 from ._options import KIND_FLAGS, Options
 from ._rows import RESERVED, InputError, Record, quoted
 from ._times import infer_day_first
 
-# The kind of the target, truth, time and key columns.
+# The kind of the target, truth, time, key and id columns.
 _ROLE = "role"
 # What pandas leaves of its index after a file is read and saved again.
 _SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
@@ -54,7 +56,7 @@ def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
     targets = list(map(target.without_unit, table[target.name]))
     labels = Labels.infer(target.name, targets, options.task, notation)
     return {
-        "options": asdict(options),
+        "options": options.to_state(),
         "columns": [asdict(column) for column in columns],
         "labels": asdict(labels),
         "notation": tuple(notation),
@@ -63,20 +65,11 @@ def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
     }
 
 
-def forced_kind(name: str, options: Options, *, is_late: bool = False) -> str | None:
-    """The kind that a flag gives to a column. `options` cannot spell a late one exactly."""
-    flags = {IGNORED: options.ignore, CATEGORY: options.category, NUMBER: options.number}
-    for kind, names in flags.items():
-        if any(within(name, n) or (is_late and fold(name) == fold(n)) for n in names):
-            return kind
-    return None
-
-
 def _by_column(records: Sequence[Record], options: Options) -> dict[str, list[Any]]:
     """Each column's cells, under its first spelling."""
     table: dict[str, list[Any]] = {}
     spellings: dict[str, str] = {}
-    kept = 0
+    kept, choices = 0, Choices(options, ())
     for record in records:
         for name, cell in zip(record.names, record.values, strict=True):
             if name not in table:
@@ -84,7 +77,7 @@ def _by_column(records: Sequence[Record], options: Options) -> dict[str, list[An
                     continue
                 first = spellings.setdefault(fold(name), name)
                 if first == name or first in record.names:
-                    kept += forced_kind(name, options, is_late=True) != IGNORED
+                    kept += choices.kind(name, is_late=True) not in UNWANTED
                 else:
                     name = first
             table.setdefault(name, []).append(cell)
@@ -99,7 +92,7 @@ def _by_column(records: Sequence[Record], options: Options) -> dict[str, list[An
 def _resolve(options: Options, names: list[str]) -> Options:
     """The options, with each column spelled as the log spells it."""
     roles = {role: find(name, names) or name for role, name in options.roles.items()}
-    for role in ("time", "key"):
+    for role in ("time", "key", "id"):
         if roles.get(role) == roles["target"]:
             raise InputError(f"--target and --{role} both name {quoted(roles[role])}; change one")
     changes: dict[str, Any] = dict(roles)
@@ -112,27 +105,30 @@ def _resolve(options: Options, names: list[str]) -> Options:
 
 
 def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
-    roles = set(options.roles.values())
+    roles, choices = set(options.roles.values()), Choices(options, table)
     units = {name: common_unit(cells) for name, cells in table.items()}
     kinds = {name: NUMBER if units[name] else infer_kind(name, c) for name, c in table.items()}
     # A table of numbers alone is taken as it stands, as a hand-written loop would take it.
     prepared = all(
-        kind in (NUMBER, EMPTY) or name == options.target for name, kind in kinds.items()
+        kind in (NUMBER, EMPTY) or name in (options.target, options.id)
+        for name, kind in kinds.items()
     )
     columns = []
     for index, (name, cells) in enumerate(table.items()):
         kind = kinds[name]
         if name in roles:
             kind = _ROLE
-        elif forced := forced_kind(name, options):
+        elif forced := choices.kind(name):
             kind = forced
+        elif choices.naming(name):
+            kind = CATEGORY if kind == IDENTIFIER else kind
         elif kind == NUMBER and _is_saved_index(name, index, table):
             kind = COUNTER
         elif kind == NUMBER and not prepared:
             kind = bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
         measured = kind == NUMBER or name in (options.target, options.truth)
         # There may be no end to the keys under an ignored one.
-        if kind != IGNORED or len(table) <= MAX_COLUMNS:
+        if kind not in UNWANTED or len(table) <= MAX_COLUMNS:
             columns.append(Column(name, kind, unit=units[name] if measured else ""))
         if kind == CATEGORY:
             columns[-1].reserve_commonest(cells)

@@ -13,6 +13,7 @@ from ._limits import MAX_COLUMNS
 from ._names import find, fold, position, unknown, unnamed
 from ._options import Options
 from ._rows import RESERVED, InputError, listed, quoted
+from ._schema import Schema
 
 _SEPARATORS = ",;\t|"
 # CleverCSV's time grows with its sample, and this much settles a separator.
@@ -66,7 +67,13 @@ def find_layout(
     table = _Head(head, likeliest, file)
     index = table.first_row()
     headed = table.starts_with_header(index, options) if options.header is None else options.header
-    layout = table.headed(index) if headed else table.headerless(index, previous)
+    if headed:
+        layout = table.headed(index)
+    elif previous and len(previous["names"]) == table.width:
+        # A later piece of a file that was split has no header of its own.
+        layout = table.headerless(index, previous["names"], previous["required"])
+    else:
+        layout = table.headerless(index, tuple(map(unnamed, range(table.width))), table.width)
     if find(options.target, layout["names"]) is None:
         reason = unknown("target", options.target, layout["names"])
         if len(layout["names"]) == 1:
@@ -75,6 +82,40 @@ def find_layout(
             reason += "; no header was found, so name one of those, or pass --header or --skip-rows"
         raise InputError(reason, file)
     return layout
+
+
+def find_known_layout(
+    head: Sequence[Line], options: Options, file: str, previous: Layout | None, schema: Schema
+) -> Layout | None:
+    """Lay out a table by the columns of a trained schema. One line is enough for that."""
+    given = options.separator or ("\t" if options.format == "tsv" else "")
+    # Without a header, a comma comes late: it may be a decimal mark.
+    tables = [_Head(head, separator, file) for separator in given or "\t;|, "]
+    columns = tuple(schema.columns)
+    is_unnamed = columns == tuple(map(unnamed, range(len(columns))))
+    if options.header is not False:
+        known, enough = set(map(fold, columns)), len(schema.inputs)
+        scored = [
+            (count, table, index)
+            for table in tables
+            for index, cells in enumerate(table.rows)
+            if (count := len(known.intersection(map(fold, cells))))
+            and 2 * count >= min(enough, len(cells))
+        ]
+        if scored:
+            _, table, index = max(scored, key=lambda entry: entry[0])
+            return table.headed(index)
+    shapes = [previous["names"]] if previous else []
+    if is_unnamed or options.header is False:
+        target, truth = schema.options.target, schema.options.truth
+        for absent in ((), (target,), (target, truth)):
+            shapes.append(tuple(name for name in columns if name not in absent))
+    for names in shapes:
+        for table in tables:
+            # A lone cell is what any wrong separator gives.
+            if table.width == len(names) and (len(names) > 1 or all(t.width == 1 for t in tables)):
+                return table.headerless(table.first_row(), names, len(names))
+    return None
 
 
 def _detect_separator(head: Sequence[Line]) -> str:
@@ -182,13 +223,10 @@ class _Head:
         required = max(column for column, cell in enumerate(cells) if cell) + 1
         return self._layout(names, required, text.rstrip("\n"), number)
 
-    def headerless(self, index: int, previous: Layout | None) -> Layout:
+    def headerless(self, index: int, names: tuple[str, ...], required: int) -> Layout:
         number = self.lines[index][0]
         self._check_width(self.width, number)
-        if previous and len(previous["names"]) == self.width:
-            # A later piece of a file that was split has no header of its own.
-            return self._layout(previous["names"], previous["required"], "", number - 1)
-        return self._layout(tuple(map(unnamed, range(self.width))), self.width, "", number - 1)
+        return self._layout(names, required, "", number - 1)
 
     def _layout(self, names: tuple[str, ...], required: int, header: str, start: int) -> Layout:
         return Layout(

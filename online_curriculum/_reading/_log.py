@@ -11,13 +11,14 @@ from itertools import chain, islice
 from typing import NamedTuple, Self, TypedDict
 
 from . import _layout
+from ._choices import matches
 from ._files import START, STDIN, Line, Source, display_name, wrong_encoding
 from ._json import read_message
 from ._layout import Layout
 from ._limits import HEAD_LINES, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
-from ._names import find, unknown, within
-from ._options import KIND_FLAGS, Options
-from ._rows import REASON, BadRow, InputError, Record, Row, printable
+from ._names import find, fold, unknown, within
+from ._options import Options
+from ._rows import REASON, BadRow, InputError, Record, Row, listed, printable
 from ._schema import Schema
 from ._tables import Entry, Table
 
@@ -51,12 +52,14 @@ class Log:
         paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
         options: Options,
         position: Position | None = None,
+        *,
+        schema: Schema | None = None,
     ) -> None:
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         self._paths = [os.fspath(path) for path in paths]
         if not self._paths or self._paths.count(STDIN) > 1:
             raise InputError('name one or more files, and "-" for standard input at most once')
-        self._options = options
+        self._options, self._schema = options, schema
         self._sizes = [_size(path) for path in self._paths]
         self._source: Source | None = None
         self._bytes_done = 0
@@ -132,13 +135,17 @@ class Log:
         return Schema.infer(records, self._options)
 
     def _check_names(self, names: list[str], file: str) -> None:
-        flags = list(self._options.roles.items())
-        # In JSON these may name a key that is yet to come.
-        if self._all_tables:
-            flags += [(flag, name) for flag in KIND_FLAGS for name in getattr(self._options, flag)]
-        for flag, wanted in flags:
-            nested = flag not in self._options.roles and any(within(n, wanted) for n in names)
-            if not nested and find(wanted, names) is None:
+        options = self._options
+        roles = options.roles
+        # In JSON, a label or a key may be yet to come.
+        if options.id and options.task and not self._all_tables:
+            del roles["target"]
+        for flag, wanted in roles.items():
+            if find(wanted, names) is None:
+                raise InputError(unknown(flag, wanted, names), file)
+        for flag, wanted in options.choices if self._all_tables else ():
+            covers = any(within(name, wanted) or matches(name, wanted) for name in names)
+            if not covers and find(wanted, names) is None:
                 raise InputError(unknown(flag, wanted, names), file)
 
     def _files(self, resumed: _NewFile, place: Line) -> Iterator[Iterable[_Entry]]:
@@ -150,7 +157,8 @@ class Log:
                 "in the same order, or use a new checkpoint"
             )
         for index, path in enumerate(self._paths):
-            self._source = source = Source(path, self._options.format, self._options.encoding)
+            options, is_live = self._options, bool(self._schema) and self._sizes[index] is None
+            self._source = source = Source(path, options.format, options.encoding, is_live)
             lines, start = source.lines, START
             if index < len(resumed.finished):
                 count, checksum = resumed.finished[index]
@@ -164,7 +172,10 @@ class Log:
                     lines, start, layout = self._begin(source, layout)
                 self._note(source, layout)
                 yield [(_NewFile(finished, layout), start)]
-                yield Table(lines, layout, source.name) if layout else _messages(lines, source)
+                if layout:
+                    yield Table(lines, layout, source.name, is_live)
+                else:
+                    yield _messages(lines, source)
             finished += ((source.last[0], source.last[2]),)
             source.close()
             self._source = None
@@ -190,6 +201,8 @@ class Log:
             size += len(line[1])
             if len(head) == HEAD_LINES or size > SAMPLE_SIZE:
                 break
+            if source.is_live and self._is_enough(head, options, source.name, previous):
+                break
         if not head:
             after = f" after --skip-rows {options.skip_rows}" if options.skip_rows else ""
             raise InputError(f"the file is empty{after}", source.name)
@@ -197,15 +210,36 @@ class Log:
             raise wrong_encoding(options.encoding, source.name, head[0][0])
         if _is_json(head, source.name, options.format):
             return chain(head, source.lines), before, None
-        layout = _layout.find_layout(head, options, source.name, previous)
+        if self._schema is None:
+            layout = _layout.find_layout(head, options, source.name, previous)
+        elif known := _layout.find_known_layout(head, options, source.name, previous, self._schema):
+            layout = known
+        else:
+            raise InputError(
+                f"no header names the model's columns, which are {listed(self._schema.inputs)}; "
+                "add one, or pass --no-header if the cells are in the order of the model's log",
+                source.name,
+            )
         above = [before] + [line for line in head if line[0] <= layout["start"]]
         return chain(head[len(above) - 1 :], source.lines), above[-1], layout
+
+    def _is_enough(
+        self, head: list[Line], options: Options, file: str, previous: Layout | None
+    ) -> bool:
+        assert self._schema
+        return _is_json(head, file, options.format) or bool(
+            _layout.find_known_layout(head, options, file, previous, self._schema)
+        )
 
     def _note(self, source: Source, layout: Layout | None) -> None:
         self._all_tables &= bool(layout) or source.is_parquet
         if len(self._descriptions) < _DESCRIBED_FILES:
             kind = "Parquet" if source.is_parquet else "JSON Lines"
             kind = _layout.describe(layout) if layout else kind
+            if layout and self._schema:
+                present = set(map(fold, layout["names"]))
+                if absent := [name for name in self._schema.inputs if fold(name) not in present]:
+                    kind += f", without {listed(absent)}"
             self._descriptions.append(printable(f"{source.name}: {kind}"))
 
 

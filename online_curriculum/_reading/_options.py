@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from online_curriculum._options import COLUMNS, FILE_FORMAT, REQUIRED
@@ -15,16 +15,20 @@ FORMATS = ("csv", "tsv", "jsonl", "parquet")
 # "classification" leaves the choice between the last two to the sample.
 TASKS = ("regression", "classification", "binary", "multiclass")
 # The flags that each list columns, to overrule the kind that the sample shows.
-KIND_FLAGS = ("ignore", "category", "number")
+KIND_FLAGS = ("ignore", "category", "number", "features")
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+# Stored only when given, so that an older checkpoint's schema equals the one inferred today.
+_OPTIONAL = ("id", "features")
 
 
 def _columns(name: str, effect: str) -> Any:
     def saved(options: Options) -> list[str]:
         return sorted(set(getattr(options, name)))
 
-    return COLUMNS((), f"{effect}; can be repeated", metavar="COLUMN", saved=saved)
+    return COLUMNS(
+        (), f"{effect}; can be a glob, and can be repeated", metavar="COLUMN", saved=saved
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +46,10 @@ class Options:
     key: str | None = COLUMNS(
         None, "run one learner for each value of this column", metavar="COLUMN"
     )
+    id: str | None = COLUMNS(
+        None, "join a row without a target to the later row that brings its label", metavar="COLUMN"
+    )
+    features: tuple[str, ...] = _columns("features", "use a column, and leave out the others")
     ignore: tuple[str, ...] = _columns("ignore", "leave a column out")
     category: tuple[str, ...] = _columns("category", "read a column as categories")
     number: tuple[str, ...] = _columns("number", "read a column as numbers")
@@ -63,7 +71,7 @@ class Options:
         for field in KIND_FLAGS:
             names = getattr(self, field) or ()
             object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(names))
-        for name in (*self.roles.values(), *self.ignore, *self.category, *self.number):
+        for name in (*self.roles.values(), *(name for _, name in self.choices)):
             if not isinstance(name, str):
                 raise TypeError(f'a column is named by text, as in "price" or "3", not {name!r}')
         for field, choices in (("task", TASKS), ("format", FORMATS), ("decimal", (".", ","))):
@@ -91,4 +99,12 @@ class Options:
     def roles(self) -> dict[str, str]:
         """The columns that are not features, by flag."""
         roles = {"target": self.target, "truth": self.truth, "time": self.time, "key": self.key}
-        return {role: name for role, name in roles.items() if name is not None}
+        return {role: name for role, name in (roles | {"id": self.id}).items() if name is not None}
+
+    @property
+    def choices(self) -> list[tuple[str, str]]:
+        """Each flag that lists columns, with each name or glob that it was given."""
+        return [(flag, text) for flag in KIND_FLAGS for text in getattr(self, flag)]
+
+    def to_state(self) -> dict[str, Any]:
+        return {k: v for k, v in asdict(self).items() if v or k not in _OPTIONAL}

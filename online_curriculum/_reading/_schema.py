@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass
@@ -10,17 +11,18 @@ from operator import itemgetter
 from typing import Any, Self
 
 from ._cells import Notation, as_text, is_missing, is_number
+from ._choices import Choices
 from ._columns import (
     COUNTER,
     EMPTY,
     FEATURE_KINDS,
-    IGNORED,
     NUMBER,
     TIMESTAMP,
+    UNWANTED,
     Column,
     infer_kind,
 )
-from ._inference import forced_kind, infer
+from ._inference import infer
 from ._json import read_message
 from ._labels import REGRESSION, Key, Labels
 from ._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
@@ -31,6 +33,8 @@ from ._times import read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
 _PLANS = 256
+# A data frame writes whole numbers so when their column has gaps.
+_WHOLE = re.compile(r"\d+\.0")
 _TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM"})
 
 
@@ -41,6 +45,7 @@ class Event:
     truth: Any = None
     time: float | None = None
     key: str | None = None
+    id: str | None = None
 
 
 @dataclass(slots=True)
@@ -75,6 +80,7 @@ class Schema:
         self.missing_truth: float | None = None
         self.needs_zeros = True
         self._roles = self.options.roles
+        self._choices = Choices(self.options, self._columns)
         self._only_target = len(self._roles) == 1
         self._is_regression = self._labels.task == REGRESSION
         self._folded = {fold(name): column for name, column in reversed(self._columns.items())}
@@ -93,7 +99,7 @@ class Schema:
 
     def to_state(self) -> dict[str, Any]:
         return {
-            "options": asdict(self.options),
+            "options": self.options.to_state(),
             "columns": [asdict(column) for column in self._columns.values()],
             "labels": asdict(self._labels),
             "notation": tuple(self.notation),
@@ -110,6 +116,12 @@ class Schema:
     @property
     def columns(self) -> list[str]:
         return list(self._columns)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a row needs in order to be predicted."""
+        features = [c.name for c in self._columns.values() if c.kind in FEATURE_KINDS]
+        return features + [self._roles[role] for role in ("time", "key") if role in self._roles]
 
     @property
     def has_features(self) -> bool:
@@ -190,7 +202,8 @@ class Schema:
                 indicators += len(column.categories)
         if self.needs_zeros and indicators >= MAX_INDICATORS:
             _refuse_new_categories(readings)
-        event = self._with_roles({}, plan, values)
+        is_bare = all(value is None for _, _, value in readings)
+        event = self._with_roles({}, plan, values, is_bare)
         # The row is good, so the schema may now learn from it.
         changed = bool(plan.late)
         for column in plan.late:
@@ -211,7 +224,9 @@ class Schema:
             self._last = None, plan
         return event
 
-    def _with_roles(self, x: dict[str, float], plan: _Plan, values: Sequence[Any]) -> Event:
+    def _with_roles(
+        self, x: dict[str, float], plan: _Plan, values: Sequence[Any], is_bare: bool = False
+    ) -> Event:
         cells = {
             role: self._columns[self._roles[role]].without_unit(values[index])
             for role, index in plan.roles.items()
@@ -221,13 +236,18 @@ class Schema:
         event = Event(x, labels.read(target, options.target, self.notation, new))
         if options.truth is not None and not self._is_no_truth(truth := cells.get("truth")):
             event.truth = labels.read(truth, options.truth, self.notation, new)
-        if options.time is not None:
+        if options.id is not None and not is_missing(cells.get("id")):
+            text = as_text(cells["id"])
+            event.id = text.removesuffix(".0") if _WHOLE.fullmatch(text) else text
+        # A label's own row leaves the time and the key to the row that it joins.
+        is_label = is_bare and event.id is not None and event.y is not None
+        if options.time is not None and not (is_label and is_missing(cells.get("time"))):
             event.time = self.time(cells.get("time"), options.time)
         if options.key is not None:
             # "NA" may well be a region, so only a cell with nothing in it is no key.
             key = cells.get("key")
-            event.key = "" if key is None or key != key else as_text(key)
-            if not event.key:
+            event.key = None if key is None or key != key else as_text(key) or None
+            if event.key is None and not is_label:
                 raise InputError(f"the key in column {quoted(options.key)} is missing; fill it in")
         labels.classes.update(new)
         if not self._is_regression and len(self._targets) < _PLANS:
@@ -256,8 +276,8 @@ class Schema:
             if (column := self._columns.get(name)) is None:
                 column = self._folded.get(fold(name))
                 if column is None or column.name in present:
-                    column = Column(name, forced_kind(name, self.options, is_late=True) or EMPTY)
-                    if column.kind == IGNORED:
+                    column = Column(name, self._choices.kind(name, is_late=True) or EMPTY)
+                    if column.kind in UNWANTED:
                         continue
                     plan.late.append(column)
                 present.add(column.name)

@@ -22,7 +22,8 @@ _BATCH = 64
 
 
 class Table:
-    def __init__(self, lines: Iterator[Line], layout: Layout, file: str) -> None:
+    def __init__(self, lines: Iterator[Line], layout: Layout, file: str, is_live: bool) -> None:
+        self._batch = 1 if is_live else _BATCH
         self._lines, self._layout, self._file = lines, layout, file
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
@@ -33,7 +34,7 @@ class Table:
         return chain.from_iterable(self._batches())
 
     def _batches(self) -> Iterator[Iterable[Entry]]:
-        while lines := list(islice(self._lines, _BATCH)):
+        while lines := list(islice(self._lines, self._batch)):
             yield self._plain_rows(lines) or self._careful_rows(lines)
 
     def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:

@@ -301,3 +301,28 @@ def test_a_binary_task_takes_the_two_commonest_classes():
 def test_the_index_of_a_filtered_or_shuffled_data_frame_is_left_out(name):
     assert features([40, 3, 17, 5], name) == [{}] * 4
     assert features([0.5, 3.5], name) == [{name: 0.5}, {name: 3.5}]
+
+
+def test_an_id_is_one_text_however_it_is_spelled_and_may_be_missing():
+    schema = infer([{"n": 7, "a": 1, "y": 0.5}], id="n")
+    events = [schema.event({"n": cell, "a": 1}) for cell in (7, 7.0, " 7", "7.0", "", None)]
+    assert [event.id for event in events] == ["7", "7", "7", "7", None, None]
+    assert events[0].x == {"a": 1}
+
+
+@pytest.mark.parametrize("blank", [{}, {"t": "", "site": "", "a": ""}])
+def test_only_a_labels_own_row_may_lack_the_time_and_the_key(blank):
+    first, label = {"n": 1, "t": 5, "site": "p", "a": 2}, blank | {"n": 1, "y": 0.5}
+    schema = infer([first, label], id="n", time="t", key="site")
+    event = schema.event(label)
+    assert (event.x, event.y, event.time, event.key, event.id) == ({}, 0.5, None, None, "1")
+    assert schema.event(label | {"t": 9}).time == 9
+    for change in ({"a": 2}, {"n": ""}, {"y": ""}):
+        with pytest.raises(InputError, match="missing"):
+            schema.event(label | change)
+
+
+def test_options_that_are_not_given_stay_out_of_the_state_of_an_older_checkpoint():
+    state = infer([{"a": 1, "y": 0.5}]).to_state()
+    assert not {"id", "features"} & state["options"].keys()
+    assert Schema.from_state(state).options == Options(target="y")
