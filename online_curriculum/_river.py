@@ -33,6 +33,15 @@ def parameters(estimator: base.Base) -> dict[str, Any]:
     return estimator._get_params()
 
 
+def weights(linear: Any) -> Any:
+    """A linear model's own weights. Its public `weights` are a copy."""
+    return linear._weights
+
+
+def learns_during_predict() -> bool:
+    return compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT
+
+
 def without_learning(predict: Callable[[Any], Any], x: Any) -> Any:
     """Under `compose.learn_during_predict`, an extra prediction would train the transformers."""
     if not compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT:

@@ -73,3 +73,15 @@ def test_our_subclasses_learn_as_rivers_classes_do():
         ours.learn_one(x := {name: float(value) for name, value in x.items()}, y)
         theirs.learn_one(x, y)
     assert ours[-1].weights == pytest.approx(theirs[-1].weights)
+
+
+def test_a_linear_model_shows_its_own_weights():
+    model = linear_model.LinearRegression()
+    _river.weights(model)["a"] = 2.0
+    assert model.predict_one({"a": 3.0}) == 6.0
+
+
+def test_a_pipeline_shows_whether_predicting_teaches_it():
+    with compose.learn_during_predict():
+        assert _river.learns_during_predict()
+    assert not _river.learns_during_predict()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from online_curriculum import _soundness
@@ -28,7 +28,7 @@ from online_curriculum.gate._records import (
     number,
     own,
 )
-from online_curriculum.gate._rule import TARGET, Finding, Rule, Trial, Verdict
+from online_curriculum.gate._rule import TARGET, Allowance, Finding, Rule, Trial, Verdict
 from online_curriculum.gate._scheduled import ScheduledRule
 from online_curriculum.pacing import Adaptive
 
@@ -117,17 +117,33 @@ class Core:
             raise ValueError(f"with scale=None, difficulty must be from 0 to 1, not {score}")
         return score
 
-    def passes(self, x: Any, y: float, score: float) -> bool:
+    def passes(self, x: Any, y: Any, score: float) -> bool:
         """Whether the adaptive rule's short cut takes an event, which the caller must learn."""
         ledger = self.ledger
         if self.arrivals + 1 >= self.window or ledger.reports or ledger.ready:
             return False
-        if not (self.adaptive and self.adaptive.passes(x, y, score)):
+        if not (self.adaptive and self.adaptive.passes(x, y, score, ledger.seen)):
             return False
         self.arrivals += 1
         ledger.seen += 1
         ledger.learned += 1
         return True
+
+    def allowance(self, highest_score: float) -> Allowance | None:
+        """The next events that would pass. The one that closes the window is not among them."""
+        room = self.window - self.arrivals - 1
+        if room < 1 or self.ledger.reports or self.ledger.ready or not self.adaptive:
+            return None
+        return self.adaptive.allowance(room, highest_score)
+
+    def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
+        """Book the events of an allowance, which the caller has learned."""
+        assert self.adaptive
+        ledger, count = self.ledger, len(scores)
+        self.arrivals += count
+        ledger.seen += count
+        ledger.learned += count
+        self.adaptive.admit(xs, ys, scores, ledger.seen - 1)
 
     def offer(self, event: Event) -> None:
         if not self.drops_for_range(event):

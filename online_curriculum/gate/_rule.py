@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from online_curriculum.gate._records import Change, Event, State
 
@@ -37,6 +37,22 @@ class Verdict:
     keep_from: int | None = None
     # When an event arrives: None if no copy is needed any more.
     trial: Trial | None = None
+
+
+class Allowance(NamedTuple):
+    """Events that the rule is sure to admit, so that a loop may learn them and tell it later.
+
+    They come in a row, with each feature in its band, and are at most so many `events`.
+    """
+
+    events: float
+    bands: Mapping[Hashable, tuple[float, float, float]]
+    lowest_target: float
+    highest_target: float
+    highest_score: float
+    # No more than so many `errors` of them score `error_score` or more.
+    errors: float
+    error_score: float
 
 
 class Rule(Protocol):

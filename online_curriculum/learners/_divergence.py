@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from river import compose
@@ -58,6 +58,15 @@ class Watch(Part):
             self.largest = abs(float(y))
         self.streak = self.streak + 1 if error > _ABSURD * self.largest > 0 else 0
         return self.streak >= _IN_A_ROW and not self.message
+
+    @property
+    def highest_error(self) -> float:
+        """Up to this, an error is no sign of divergence."""
+        return _ABSURD * self.largest
+
+    def admit(self, ys: Sequence[float]) -> None:
+        """Take the targets of events whose errors were no higher."""
+        self.largest, self.streak = float(max(self.largest, max(ys), -min(ys))), 0
 
     def warn(self, model: Any, x: Any, *, aloud: bool) -> None:
         self.message = (

@@ -132,6 +132,23 @@ class Learner(base.Wrapper[Any], base.Estimator):
         tutor.take(Event(x, y, kwargs))
         self._learn_released()
 
+    def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
+        """`learn_one` for each row of the data frame `X`, in order, with its target in `y`.
+
+        It is no mini-batch: the model ends just as it would after that loop. With the extra `fast`,
+        a scaler and a linear or logistic regression learn many rows in compiled code.
+        Keywords go with every row, but `w` may also have a weight for each.
+        """
+        from online_curriculum._fast import _frames
+
+        _frames.learn(self, X, y, kwargs)
+
+    def predict_many(self, X: Any, **kwargs: Any) -> Any:
+        """`predict_one` for each row of the data frame `X`, as a series of the same library."""
+        from online_curriculum._fast import _frames
+
+        return _frames.predict(self, X, kwargs)
+
     def learn_trusted(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Learn an event that you have checked, past the gate. It moves none of the limits."""
         self._tutor.trust(Event(x, y, kwargs))

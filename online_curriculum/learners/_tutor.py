@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import numbers
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, _settings
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._records import own
-from online_curriculum.gate._rule import Trial
+from online_curriculum.gate._rule import Allowance, Trial
 from online_curriculum.learners import _weights
 from online_curriculum.learners._copy import Understudy
 from online_curriculum.learners._divergence import Watch
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 SETTINGS = (*_settings.NAMES, "when_invalid", "restart_annealing")
 _NUMBERS = frozenset({float, int, np.float64})
+_LABELS = frozenset({str, int, np.int64, np.bool_})
 
 
 class Tutor:
@@ -38,7 +40,7 @@ class Tutor:
         self.learner, self.gate, self.target_problem = learner, gate, target_problem
         model = learner.model
         self._scorer = Scorer(model)
-        self._has_short_cut = not self._scorer.classifies
+        self._is_watched = not self._scorer.classifies
         gate.expect = self._expect
         self._read_settings()
         self.watch, self.warns_aloud = Watch(), True
@@ -120,6 +122,11 @@ class Tutor:
         rule = self._adaptive
         return rule is not None and not self._understudy and rule.limits.fit(x)
 
+    def plain_bands(self) -> Mapping[Any, Any] | None:
+        """The bands inside which features are plain."""
+        rule = self._adaptive
+        return rule.limits.features if rule and not self._understudy else None
+
     def ready(self, x: Any) -> tuple[Any, Any]:
         """The model that answers, and `x` as it should see it."""
         understudy, real = self._understudy, self.learner.model
@@ -128,13 +135,13 @@ class Tutor:
         return model, self.gate.tamed(x, model is not real)
 
     def learns_at_once(self, x: Any, y: Any, tag: Any = None) -> bool:
-        """An ordinary event that a regressor has just predicted costs a few comparisons."""
-        asked, loss, gate = self.asked, self._loss, self.gate
-        if not (asked and loss and self._has_short_cut and type(y) in _NUMBERS):
+        """An ordinary event that has just been predicted costs a few comparisons."""
+        asked, loss, gate, is_watched = self.asked, self._loss, self.gate, self._is_watched
+        if not (asked and loss and type(x) is dict and x == asked):
             return False
-        if not (
-            type(x) is dict and x == asked and gate.passes(asked, y, miss := loss(self.answer, y))
-        ):
+        if not (type(y) in _NUMBERS if is_watched else self._is_plain_label(y)):
+            return False
+        if not gate.passes(asked, y, miss := loss(self.answer, y)):
             return False
         self.asked = None
         try:
@@ -142,9 +149,25 @@ class Tutor:
         except Exception as error:
             gate.ledger.take_back(Event(x, y, tag=tag, index=gate.ledger.seen - 1), str(error))
             raise
-        if self.watch.has_diverged(miss, y):
+        if is_watched and self.watch.has_diverged(miss, y):
             self.watch.warn(self.learner.model, x, aloud=self.warns_aloud)
         return True
+
+    def allowance(self) -> Allowance | None:
+        """The next events that `learns_at_once` would take, with nothing to warn of."""
+        if self._understudy or not self._loss:
+            return None
+        if self._is_watched:
+            highest_error = self.watch.highest_error
+            return self.gate.allowance(highest_error) if highest_error else None
+        return None if self.learner.valid_target else self.gate.allowance(math.inf)
+
+    def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
+        """Book the events of an allowance. The caller has taught them to the model."""
+        self.gate.admit(xs, ys, scores)
+        self.asked = None
+        if self._is_watched:
+            self.watch.admit(ys)
 
     def take(self, event: Event) -> None:
         if not self._is_valid(event) or self.gate.drops_for_range(event):
@@ -157,9 +180,9 @@ class Tutor:
         trial = self.gate.take(event, score)
         if trial or self._understudy:
             self._rehearse(trial)
-        if self._has_short_cut and self._loss:
+        if self._is_watched and self._loss:
             self.watch.begin(score)
-        if self._has_short_cut and event.explanation is None:
+        if self._is_watched and event.explanation is None:
             self._watch(event)
 
     def close_window(self) -> None:
@@ -206,6 +229,11 @@ class Tutor:
         self._loss = self._scorer.loss if self.learner.difficulty is None else None
         self._adaptive = gate.adaptive
         self._follows_runs = not (gate.adaptive and gate.settings["pacing"].wait)
+
+    def _is_plain_label(self, y: Any) -> bool:
+        if y is True or y is False:
+            return True
+        return type(y) in _LABELS and not (self.learner.valid_target or self.target_problem(y))
 
     def _is_valid(self, event: Event) -> bool:
         if problem := self.problem(event):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from river import optim
@@ -9,6 +11,7 @@ from river import optim
 from online_curriculum._storage import stored_in
 
 from ._base import ScheduledTeacher, Table
+from ._dense import Array, Dense, Row
 from ._parameters import Checked, flag, positive
 
 
@@ -70,3 +73,27 @@ class AdaGrad(ScheduledTeacher):
     def restart(self) -> None:
         super().restart()
         self._squares.clear()
+
+
+class DenseAdaGrad(Dense):
+    def settings(self, names: Sequence[Any]) -> tuple[float, float]:
+        return self.teacher.epsilon, self.teacher.lagged
+
+    def load(self, names: Sequence[Any]) -> list[Row]:
+        squares = vars(self.teacher)["_squares"]
+        # Given the power as a constant, the compiler takes a square root, whose last bit differs.
+        return [(squares.get(name, math.nan), 0.5) for name in names]
+
+    def store(self, names: Sequence[Any], state: Array, last: list[Any], events: int) -> None:
+        squares = vars(self.teacher)["_squares"]
+        for name, (square, _) in zip(names, state.tolist(), strict=True):
+            if name in squares:
+                squares[name] = square
+
+    @staticmethod
+    def step(w: Array, state: Array, settings: Row, slots: Array, g: Array, rate: float) -> None:
+        epsilon, lagged = settings[0], settings[1]
+        for i, slot in enumerate(slots):
+            before, power = state[slot, 0], state[slot, 1]
+            state[slot, 0] = after = before + g[i] * g[i]
+            w[slot] -= rate * g[i] / (epsilon + (before if lagged else after)) ** power

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from online_curriculum._storage import stored_in
 
 from ._base import Table, Teacher
+from ._dense import Array, Dense, Row, Schedule
 from ._parameters import Checked, positive
 
 # Stands in for the largest gradient until one that is not zero arrives, to avoid 0 / 0.
@@ -95,3 +98,35 @@ class Cocob(Teacher):
     def restart(self) -> None:
         self._accounts.clear()
         self._last_features = []
+
+
+class DenseCocob(Dense):
+    def schedule(self) -> Schedule:
+        return 0.0, math.inf, 0.0, 0.0
+
+    def settings(self, names: Sequence[Any]) -> tuple[float, float]:
+        return self.teacher.alpha, 0.0
+
+    def load(self, names: Sequence[Any]) -> list[Row]:
+        accounts, unmet = vars(self.teacher)["_accounts"], (math.nan,) * 6
+        return [accounts.get(name, unmet) for name in names]
+
+    def store(self, names: Sequence[Any], state: Array, last: list[Any], events: int) -> None:
+        own = vars(self.teacher)
+        accounts, own["_last_features"] = own["_accounts"], last
+        for name, account in zip(names, state.tolist(), strict=True):
+            if name in accounts:
+                accounts[name] = tuple(account)
+
+    @staticmethod
+    def step(w: Array, state: Array, settings: Row, slots: Array, g: Array, rate: float) -> None:
+        alpha = settings[0]
+        for i, slot in enumerate(slots):
+            gradient, weight, start = g[i], w[slot], state[slot, 0]
+            last_bet = state[slot, 5] * state[slot, 3]
+            state[slot, 1] = largest = max(state[slot, 1], abs(gradient))
+            state[slot, 2] = total = state[slot, 2] + abs(gradient)
+            state[slot, 3] = pull = state[slot, 3] - gradient
+            state[slot, 4] = winnings = max(state[slot, 4] - (weight - start) * gradient, 0.0)
+            state[slot, 5] = rate = (1 + winnings / largest) / max(total + largest, alpha * largest)
+            w[slot] = weight + (rate * pull - last_bet)

@@ -9,6 +9,7 @@ from online_curriculum._storage import stored_in
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, ScheduledTeacher, Table, Teacher
+from ._dense import Array, Dense, Row
 
 
 class Descent(Teacher):
@@ -28,6 +29,13 @@ class Descent(Teacher):
         rate = self._rate(event)
         for feature, gradient in g.items():
             w[feature] -= rate * gradient
+
+
+class DenseDescent(Dense):
+    @staticmethod
+    def step(w: Array, state: Array, settings: Row, slots: Array, g: Array, rate: float) -> None:
+        for i, slot in enumerate(slots):
+            w[slot] -= rate * g[i]
 
 
 @stored_in("online_curriculum.teachers")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from online_curriculum._storage import stored_in
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, Table
+from ._dense import Array, Dense, Row
 from ._parameters import Checked, flag, fraction
 from ._velocity import Velocities
 
@@ -217,3 +220,75 @@ class Nesterov(CoastingTeacher):
         else:
             # The stored weight is u = w + v, and the rule for w makes u += inertia * v + 2 * d.
             self._move(w, g, event, carry=self.inertia, due=event, reach=2.0)
+
+
+# The orders in which a linear model's weights coast and are pushed.
+_TOGETHER, _AFTER_GRADIENT, _BEFORE_GRADIENT = 0.0, 1.0, 2.0
+# A feature's row: its velocity, whether it is awake, and then its entry among the sleepers.
+_VELOCITY, _AWAKE, _LEFT, _SINCE, _OWED = range(5)
+
+
+class DenseCoasting(Dense):
+    def settings(self, names: Sequence[Any]) -> tuple[float, float] | None:
+        teacher, order = self.teacher, _TOGETHER
+        own = vars(teacher)
+        if isinstance(teacher, Nesterov):
+            order = _AFTER_GRADIENT if teacher.lagged else _BEFORE_GRADIENT
+        velocities, inertia = own["_velocities"], teacher.inertia
+        tuned = inertia, inertia if order == _TOGETHER else 1.0, teacher.n_iterations
+        is_ready = (
+            (velocities.inertia, velocities.carry, velocities.coasted) == tuned
+            and (order != _BEFORE_GRADIENT or own["_model_looks_ahead"])
+            and velocities.awake.keys() <= set(names)
+        )
+        return (inertia, order) if is_ready else None
+
+    def load(self, names: Sequence[Any]) -> list[Row]:
+        velocities, never = vars(self.teacher)["_velocities"], (0.0, -1.0, 0.0)
+        awake, asleep = velocities.awake, velocities.asleep
+        return [
+            (awake.get(n, 0.0 if n in asleep else math.nan), n in awake, *asleep.get(n, never))
+            for n in names
+        ]
+
+    def store(self, names: Sequence[Any], state: Array, last: list[Any], events: int) -> None:
+        velocities = vars(self.teacher)["_velocities"]
+        rows = dict(zip(names, state.tolist(), strict=True))
+        velocities.awake = {name: rows[name][_VELOCITY] for name in last}
+        velocities.coasted += events
+        for name, (_, _, left, since, owed) in rows.items():
+            if since >= 0:
+                velocities.asleep[name] = left, int(since), owed
+
+    @staticmethod
+    def look_ahead(w: Array, state: Array, settings: Row, slots: Array, event: float) -> None:
+        inertia, order = settings[0], settings[1]
+        full_glide = (inertia if order == _TOGETHER else 1.0) / (1 - inertia)
+        for slot in slots:
+            if not state[slot, _AWAKE]:
+                velocity = state[slot, _LEFT]
+                state[slot, _VELOCITY] = left = velocity * inertia ** (event - state[slot, _SINCE])
+                w[slot] += state[slot, _OWED] + full_glide * (velocity - left)
+            state[slot, _AWAKE] = 2.0
+        # That leaves 1 on the features that were awake, and that this event lacks.
+        for slot in range(len(state)):
+            if state[slot, _AWAKE] == 1.0:
+                state[slot, _LEFT] = state[slot, _VELOCITY]
+                state[slot, _SINCE], state[slot, _OWED] = event, 0.0
+            state[slot, _AWAKE] = state[slot, _AWAKE] == 2.0
+        if order == _BEFORE_GRADIENT:
+            for slot in slots:
+                w[slot] += state[slot, _VELOCITY]
+                state[slot, _VELOCITY] *= inertia
+
+    @staticmethod
+    def step(w: Array, state: Array, settings: Row, slots: Array, g: Array, rate: float) -> None:
+        inertia, order = settings[0], settings[1]
+        for i, slot in enumerate(slots):
+            velocity, change = state[slot, _VELOCITY], rate * g[i]
+            if order == _AFTER_GRADIENT:
+                w[slot] += velocity
+            if order != _BEFORE_GRADIENT:
+                velocity *= inertia
+            state[slot, _VELOCITY] = velocity = velocity - change
+            w[slot] += velocity if order == _TOGETHER else -change

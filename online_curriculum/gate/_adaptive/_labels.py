@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -24,6 +24,8 @@ _RUN_ACCURACY = 0.25
 _LEAST_ERRORS = 0.1
 # The log-likelihood ratio that starts a run, and the other way ends it.
 _EVIDENCE = 7.0
+# A model that always errs gives no evidence, so the count needs an end.
+_MOST_SPARE_ERRORS = 50
 # A shorter run may be bad luck and does little harm, so it is learned.
 _SHORTEST_BURST = 25
 # A model that errs this much, wrong labels aside, would only confirm its own mistakes.
@@ -55,14 +57,7 @@ class Labels(Part):
 
     def weigh(self, event: Event) -> bool:
         """Count the evidence of a run, and say whether the event is in one."""
-        if event.y in self.familiar:
-            if event.score < TOSS_UP:
-                evidence = math.log(_RUN_ACCURACY)
-            else:
-                usual = max(self.error_rate, _LEAST_ERRORS)
-                evidence = math.log((1 - _RUN_ACCURACY * (1 - usual)) / usual)
-            evidence /= 1 if self.run else self.clumping
-            self.lead = min(max(0.0, self.lead + evidence), _EVIDENCE)
+        self.lead = self._lead_after(event.y, event.score)
         if not (self.run or self.lead == _EVIDENCE):
             self.waited = max(0, self.waited - 1)
             return False
@@ -71,6 +66,48 @@ class Labels(Part):
         if self.lead == _EVIDENCE:
             self.length = len(self.run)
         return True
+
+    def passes(self, label: Hashable, score: float) -> bool:
+        """`weigh` and `admits` outside a run, unless the event starts one or may be doubted."""
+        lead = self._lead_after(label, score) if self.lead or score >= TOSS_UP else 0.0
+        if lead == _EVIDENCE or score > self.ceiling:
+            return False
+        self.lead = lead
+        if self.waited:
+            self.waited -= 1
+        self.record.append((label, score))
+        return True
+
+    @property
+    def spare_errors(self) -> int:
+        """How many more errors cannot start a run, even if they come together."""
+        lead, evidence, count = self.lead, self._evidence(TOSS_UP), 0
+        while (lead := lead + evidence) < _EVIDENCE and count < _MOST_SPARE_ERRORS:
+            count += 1
+        return count
+
+    def admit(self, labels: Sequence[Hashable], scores: list[float]) -> None:
+        """`passes` for events under the ceiling, with no more errors than are spare."""
+        events = list(zip(labels, scores, strict=True))
+        for label, score in events:
+            if score >= TOSS_UP or self.lead:
+                self.lead = self._lead_after(label, score)
+        self.waited = max(0, self.waited - len(events))
+        self.record.extend(events)
+
+    def _evidence(self, score: float) -> float:
+        if score < TOSS_UP:
+            evidence = math.log(_RUN_ACCURACY)
+        else:
+            usual = max(self.error_rate, _LEAST_ERRORS)
+            evidence = math.log((1 - _RUN_ACCURACY * (1 - usual)) / usual)
+        return evidence if self.run else evidence / self.clumping
+
+    def _lead_after(self, label: Hashable, score: float) -> float:
+        if label not in self.familiar:
+            return self.lead
+        lead = self.lead + self._evidence(score)
+        return _EVIDENCE if lead > _EVIDENCE else lead if lead > 0.0 else 0.0
 
     def end_run(self) -> tuple[list[Event], list[Event]]:
         """The events of the burst, and the others."""

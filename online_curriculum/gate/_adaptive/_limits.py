@@ -8,7 +8,8 @@ from __future__ import annotations
 import collections
 import itertools
 import math
-from collections.abc import Collection, Container, Hashable, Iterable
+import operator
+from collections.abc import Collection, Container, Hashable, Iterable, Sequence
 from typing import Any
 
 from online_curriculum import _soundness
@@ -155,6 +156,14 @@ class Limits(Part):
         if target != self.last_target:
             self.remember_target(event, is_trusted or self.has_crept(target))
             self.last_target = target
+
+    def remember_all(self, xs: Sequence[Features], ys: Sequence[Any]) -> None:
+        """For events inside the limits, whose features are ours to keep."""
+        self.recent.extend(zip(xs, ys, strict=True))
+        if self.has_quantities:
+            moved = map(operator.ne, ys, [self.last_target, *ys])
+            self.targets.extend(map(float, itertools.compress(ys, moved)))
+            self.last_target = float(ys[-1])
 
     def remember_target(self, event: Event, is_trusted: bool = False) -> None:
         # An untrained model is nearer to some spikes than to the rest, and they must widen nothing.

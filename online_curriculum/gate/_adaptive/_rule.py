@@ -13,7 +13,8 @@ from __future__ import annotations
 
 import bisect
 import collections
-from collections.abc import Collection, Iterable, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from online_curriculum._scoring import Scorer
@@ -28,7 +29,7 @@ from online_curriculum.gate._adaptive._opening import Opening
 from online_curriculum.gate._adaptive._run import Run
 from online_curriculum.gate._adaptive._stuck import Stuck, is_code
 from online_curriculum.gate._records import Change, Event, State
-from online_curriculum.gate._rule import TARGET, Finding, Trial, Verdict
+from online_curriculum.gate._rule import TARGET, Allowance, Finding, Trial, Verdict
 
 # In events. Most bursts are shorter, and five times as many still fit the default capacity.
 _WAIT = 180
@@ -89,19 +90,46 @@ class AdaptiveRule(Part):
             wild = {name: v for name, v in wild.items() if not self.run.has_seen(name, v)}
         return x | {name: self.limits.features[name][1] for name in wild} if wild else x
 
-    def passes(self, x: Features, y: float, score: float) -> bool:
+    def passes(self, x: Features, y: Any, score: float, index: int) -> bool:
         """A short cut for `judge`, given features that fit and are ours to keep. If it says yes,
         the event is admitted just as `judge` would have. If it says no, nothing has changed."""
         limits = self.limits
-        if not (self.is_calm and limits.target[0] <= y <= limits.target[2]):
+        if not self.is_calm:
             return False
-        limits.recent.append((x, y))
-        if y != limits.last_target:
+        if self.labels:
+            if not self.labels.passes(y, score):
+                return False
+        elif not limits.target[0] <= y <= limits.target[2]:
+            return False
+        elif y != limits.last_target:
             limits.last_target = float(y)
             limits.targets.append(limits.last_target)
+        limits.recent.append((x, y))
         self.scores.append(score)
         self.arrived += 1
+        self.now = index
         return True
+
+    def allowance(self, events: float, highest_score: float) -> Allowance | None:
+        """What `passes` will say yes to, within the caller's own two limits."""
+        if not self.is_calm:
+            return None
+        bands, (low, _, high) = self.limits.features, self.limits.target
+        if labels := self.labels:
+            highest_score = min(highest_score, labels.ceiling)
+            return Allowance(events, bands, 0.0, 1.0, highest_score, labels.spare_errors, TOSS_UP)
+        return Allowance(events, bands, low, high, highest_score, 0.0, math.inf)
+
+    def admit(
+        self, xs: Sequence[Features], ys: Sequence[Any], scores: list[float], last: int
+    ) -> None:
+        """`passes` for each event of an allowance. `last` is the index of the last."""
+        if self.labels:
+            self.labels.admit(ys, scores)
+        self.limits.remember_all(xs, ys)
+        self.scores.extend(scores)
+        self.arrived += len(scores)
+        self.now = last
 
     def judge(self, event: Event) -> Verdict:
         self._rate(event)

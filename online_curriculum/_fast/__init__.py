@@ -1,0 +1,16 @@
+"""The block path: a compiled loop learns the ordinary rows of a block, and Python all others.
+
+    rows -> Block -> Loop <-> the gate's allowance
+                      |
+                  handed over, one row at a time
+
+The loop holds no rule. It compares rows with an allowance that the rule has set, and stops at the
+first that is outside. It does the models' arithmetic in their order, so it does not matter to any
+result which rows it took. Nothing here imports numba or pyarrow until a `Loop` or a parser runs.
+"""
+
+from online_curriculum._fast._block import BLOCK_ROWS, Block
+from online_curriculum._fast._choice import WORTH_ROWS, is_chosen, missing_extra, obstacle
+from online_curriculum._fast._loop import Loop
+
+__all__ = ["BLOCK_ROWS", "WORTH_ROWS", "Block", "Loop", "is_chosen", "missing_extra", "obstacle"]

@@ -1,0 +1,80 @@
+"""A data frame's rows, through a learner."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sized
+from typing import Any
+
+import numpy as np
+from river.utils import dataframe
+
+from online_curriculum._fast._block import BLOCK_ROWS, Block
+from online_curriculum._fast._choice import is_chosen
+from online_curriculum._fast._loop import Loop
+
+
+def learn(learner: Any, features: Any, targets: Any, keywords: dict[str, Any]) -> None:
+    frame = _frame(features)
+    ys, w = _column("y", targets, len(frame)), keywords.get("w")
+    weights = _column("w", w, len(frame)) if isinstance(w, Sized) else None
+    is_compiled = not keywords and is_chosen(learner, len(frame))
+    for start, xs in zip(itertools.count(0, BLOCK_ROWS), _blocks(frame)):
+        own = ys[start : start + len(xs)]
+        for row in Loop(learner, Block.of(xs, own)).learn() if is_compiled else range(len(xs)):
+            if weights:
+                keywords["w"] = weights[start + row]
+            try:
+                learner.learn_one(xs[row], own[row], **keywords)
+            except Exception as error:
+                error.add_note(f"This was at position {start + row:,}. Earlier rows were taken.")
+                raise
+
+
+def predict(learner: Any, features: Any, keywords: dict[str, Any]) -> Any:
+    frame, predictions = _frame(features), []
+    is_compiled = not keywords and is_chosen(learner, len(frame))
+    for xs in _blocks(frame):
+        if is_compiled:
+            loop = Loop(learner, Block.of(xs, ()))
+            rows, answers = loop.predict(), loop.predictions()
+            for row in rows:
+                answers[row] = learner.predict_one(xs[row])
+            predictions += answers
+        else:
+            predictions += [learner.predict_one(x, **keywords) for x in xs]
+    return dataframe.to_native_series(predictions, name="prediction", like=frame)
+
+
+def _frame(features: Any) -> Any:
+    try:
+        return dataframe.into_frame(features)
+    except TypeError:
+        kind = type(features).__name__
+        raise TypeError(f"X must be a data frame, such as one of pandas, not {kind}") from None
+
+
+def _column(name: str, given: Any, rows: int) -> list[Any]:
+    if isinstance(given, list | tuple):
+        values = list(given)
+    elif isinstance(given, np.ndarray) and given.ndim == 1:
+        values = given.tolist()
+    else:
+        try:
+            values = dataframe.into_series(given).to_list()
+        except TypeError:
+            kind = type(given).__name__
+            raise TypeError(
+                f"{name} must be a series, a list or a flat array, not {kind}"
+            ) from None
+    if len(values) != rows:
+        raise ValueError(f"X has {rows:,} rows and {name} has {len(values):,}; give one for each")
+    return values
+
+
+def _blocks(frame: Any) -> Iterator[list[dict[Any, Any]]]:
+    # Rows with no cells would not be iterated over.
+    cells = frame.iter_rows() if frame.columns else itertools.repeat((), len(frame))
+    rows = map(dict, map(zip, itertools.repeat(frame.columns), cells))
+    while xs := list(itertools.islice(rows, BLOCK_ROWS)):
+        yield xs

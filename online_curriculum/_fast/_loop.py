@@ -1,0 +1,88 @@
+"""One learner and one block: the compiled loop and Python take turns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from river import base
+
+from online_curriculum._fast._block import Block
+from online_curriculum._fast._choice import obstacle
+from online_curriculum._fast._model import Model
+from online_curriculum.learners._learner import Learner, tutor_of
+
+# Moving this many features to arrays and back takes about as long as one row takes Python.
+_FEATURES_PER_ROW = 30
+# Where the loop keeps stopping at once, Python takes up to this many rows between its tries.
+_LONGEST_REST = 32
+
+
+class Loop:
+    def __init__(self, learner: Learner, block: Block) -> None:
+        from online_curriculum._fast import _kernels
+
+        self._kernels, self._learner, self._block = _kernels, learner, block
+        self._cells = block.starts, block.slots, block.may_indicate, block.values
+        self._classifies = isinstance(learner, base.Classifier)
+        self._targets = block.targets(self._classifies)
+        rows, width = len(block.xs), len(block.names)
+        self._answers, self._scores = np.full(rows, np.nan), np.empty(rows)
+        self._used, self._scaled = np.empty(width, np.int64), np.empty(width)
+        self._meet_model()
+
+    def learn(self) -> Iterator[int]:
+        """Predict and learn the block. The caller does each row that this yields, then resumes."""
+        row, rows, rest = 0, len(self._block.xs), 0
+        worthwhile = 2 + len(self._block.names) // _FEATURES_PER_ROW
+        while row < rows:
+            reached, handed = self._run(row), 1
+            if reached is not None:
+                rest = min(2 * rest + 1, _LONGEST_REST) if reached - row < worthwhile else 0
+                row, handed = reached, 1 + rest // 4 * 4
+            for row in range(row, min(row + handed, rows)):  # noqa: B020
+                yield row
+            row += 1
+
+    def predict(self) -> list[int]:
+        """Predict the block without learning it, and return the rows left to the caller."""
+        bands = self._tutor.plain_bands()
+        if self._model and bands and (arrays := self._model.load(bands)):
+            self._kernels.predict(self._cells, arrays, self._answers)
+        return np.flatnonzero(np.isnan(self._answers)).tolist()
+
+    def predictions(self) -> list[Any]:
+        """For every row. Those of the caller's rows mean nothing."""
+        answers: list[Any] = (self._answers == 1 if self._classifies else self._answers).tolist()
+        return answers
+
+    def _meet_model(self) -> None:
+        learner, self._tutor = self._learner, tutor_of(self._learner)
+        self._model = None if obstacle(learner) else Model(learner.model, self._block.names)
+
+    def _run(self, start: int) -> int | None:
+        """Learn the ordinary rows from `start` on, and return the first other, or None if the gate
+        allows none."""
+        if self._tutor.gate.on_drop or self._tutor.gate.on_change:  # They may change anything.
+            self._meet_model()
+        tutor, block, model = self._tutor, self._block, self._model
+        if not (model and (allowance := tutor.allowance())):
+            return None
+        if not (arrays := model.load(allowance.bands)):
+            return start
+        learn = self._kernels.learning(model.kind_of_teacher)
+        rows = self._targets, self._answers, self._scores, self._used, self._scaled
+        row, features = start, 0
+        while allowance:
+            stop = int(min(row + allowance.events, len(block.xs)))
+            first, limits = row, tuple(map(float, allowance[2:]))
+            row, may_go_on, length = learn(first, stop, limits, self._cells, arrays, rows)
+            if row == first:
+                break
+            features = length
+            tutor.admit(block.xs[first:row], block.ys[first:row], self._scores[first:row].tolist())
+            allowance = tutor.allowance() if may_go_on else None
+        if row > start:
+            model.store(arrays, self._used[:features], row - start)
+        return row
