@@ -4,12 +4,18 @@ from online_curriculum import aio, checkpoint, difficulty, models, pacing, teach
 from online_curriculum.aio import AsyncGate
 from online_curriculum.dataset import CurriculumDataset
 from online_curriculum.gate import Event, Explanation, Gate, Stats
-from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor, DivergenceWarning
+from online_curriculum.learners import (
+    CurriculumClassifier,
+    CurriculumForecaster,
+    CurriculumRegressor,
+    DivergenceWarning,
+)
 
 __all__ = [
     "AsyncGate",
     "CurriculumClassifier",
     "CurriculumDataset",
+    "CurriculumForecaster",
     "CurriculumRegressor",
     "DivergenceWarning",
     "Event",

@@ -7,6 +7,7 @@ from typing import Any
 
 from river import base, compose
 from river.active.base import ActiveLearningClassifier
+from river.time_series.base import Forecaster
 
 from online_curriculum import _river
 
@@ -38,6 +39,7 @@ class Scorer:
         self._model = _without_sampler(model)
         self.classifies = isinstance(model, base.Classifier)
         self.loss = margin_loss if self.classifies else residual
+        self._forecasts = isinstance(model, Forecaster)
 
     @property
     def counts_labels(self) -> bool:
@@ -63,12 +65,19 @@ class Scorer:
 
     def _predict(self, x: Any) -> Any:
         if not self.classifies:
-            return self._model.predict_one(x)
+            return _next_value(self._model, x) if self._forecasts else self._model.predict_one(x)
         try:
             return self._model.predict_proba_one(x)
         except NotImplementedError:
             label = self._model.predict_one(x)
             return {} if label is None else {label: 1.0}
+
+
+def _next_value(model: Forecaster, x: Any) -> Any:
+    try:
+        return model.forecast(1, [x])[0]
+    except IndexError:  # `HoltWinters` has not seen a whole season yet.
+        return 0.0
 
 
 def _without_sampler(model: Any) -> Any:

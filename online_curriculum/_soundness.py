@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 import numbers
+import reprlib
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 # Scalers and gradients square and sum their inputs, which overflows not far above this.
 LARGEST = 1e100
@@ -30,6 +33,12 @@ def number_problem(value: Any) -> str | None:
     if size <= LARGEST:
         return None
     return f"is larger than {LARGEST:g}" if math.isfinite(size) else f"is {value}"
+
+
+def quantity_problem(value: Any) -> str | None:
+    if not isinstance(value, (float, numbers.Real, np.bool_)):
+        return f"is {reprlib.repr(value)}, not a number"
+    return number_problem(value)
 
 
 def usable_features(x: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from river import base
+from river import base, time_series
 
 from online_curriculum._scoring import Scorer
 
@@ -35,7 +35,7 @@ class Loss(base.Base):
     Parameters
     ----------
     model
-        A River classifier, regressor or pipeline: the same object that learns released events.
+        A River classifier, regressor, forecaster or pipeline: the one that learns released events.
 
     Examples
     --------
@@ -49,8 +49,10 @@ class Loss(base.Base):
     """
 
     def __init__(self, model: Any) -> None:
-        if not isinstance(model, (base.Classifier, base.Regressor)):
-            raise TypeError(f"model must be a River classifier or regressor, not {model!r}")
+        if not isinstance(model, (base.Classifier, base.Regressor, time_series.base.Forecaster)):
+            raise TypeError(
+                f"model must be a River classifier, regressor or forecaster, not {model!r}"
+            )
         self.model: Any = model
         self._scorer = Scorer(model)
 

@@ -1,6 +1,7 @@
 """The same events in the same order give the same model, bit for bit, by every route."""
 
 import asyncio
+import json
 import random
 
 import pytest
@@ -9,14 +10,20 @@ from river import linear_model, preprocessing
 from online_curriculum import (
     AsyncGate,
     CurriculumClassifier,
+    CurriculumForecaster,
     CurriculumRegressor,
     Gate,
     aio,
     difficulty,
+    models,
     pacing,
     teachers,
 )
 from online_curriculum.replay import replay
+from online_curriculum.spark import _columns, _job
+from online_curriculum.spark._keyed import Keyed
+from tests import series
+from tests.brokers import helpers
 from tests.replay import logs
 
 
@@ -76,3 +83,41 @@ async def test_every_route_ends_with_identical_weights(problem, paced, tmp_path)
     assert weights(direct.model) == weights(driven.model) == weights(consumed)
     assert weights(direct.model) == weights(replayed.model) != weights(model)
     assert direct.stats == driven.stats == replayed.stats
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_a_series_gets_the_same_forecasts_by_every_route(horizon, tmp_path):
+    rows = series.rows(series.with_outages(series.daily(300), [195]))
+    options = {
+        "time": "at",
+        "forecast": True,
+        "horizon": horizon,
+        "predictions": tmp_path / "p.csv",
+    }
+    replay(logs.write(tmp_path / "log.csv", rows), "y", **options)
+    replayed = [row["prediction"] for row in logs.read(tmp_path / "p.csv")]
+
+    consumed = []
+    for end in (200, 300):
+        source = helpers.Listed(rows[:end])
+        helpers.run(source, tmp_path / "state", **options | {"predictions": "out"})
+        consumed += source.published
+    assert [str(message["prediction"] or "") for message in consumed] == replayed
+    assert consumed[-4].get("forecast") == (consumed[-1]["prediction"] if horizon > 1 else None)
+
+    state = _job.first_state(CurriculumForecaster(models.forecaster()), horizon)
+    types = {"key": "string", "at": "timestamp_ntz", "y": "double"}
+    job = _job.Job(
+        first_state=state,
+        columns=_columns.choose(types, state, "key", "at", "y", None),
+        omits_missing=False,
+        rejects_late=True,
+        idle_milliseconds=1,
+    )
+    results = []
+    for batch in (rows[:200], rows[200:]):
+        keyed = Keyed(job, state)
+        keyed.take([json.dumps(row | {"key": "k"}) for row in batch])
+        results += [result for result in keyed.results() if not result.gate_follow_up]
+        state = keyed.state()
+    assert [result.prediction or "" for result in results] == replayed

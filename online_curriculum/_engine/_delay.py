@@ -30,7 +30,7 @@ _SECONDS = {"ms": 0.001} | {
     for spelling in spellings.split()
 }
 # In seconds since 1970 this is the year 5138, and in milliseconds it is 1973.
-_LATEST_SECONDS = 1e11
+LATEST_SECONDS = 1e11
 
 
 class Delay(NamedTuple):
@@ -39,7 +39,7 @@ class Delay(NamedTuple):
     is_duration: bool
 
     @classmethod
-    def parse(cls, given: str | float | datetime.timedelta | None) -> Self:
+    def parse(cls, given: str | float | datetime.timedelta | None, flag: str = "--delay") -> Self:
         delay, is_duration = given or 0, False
         if isinstance(delay, datetime.timedelta):
             delay, is_duration = delay.total_seconds(), True
@@ -47,11 +47,20 @@ class Delay(NamedTuple):
             match = _DELAY.fullmatch(delay.strip().lower())
             if not match or (match[2] and match[2] not in _SECONDS):
                 raise ValueError(
-                    f"--delay is {delay!r}; give a number of rows, or with --time a duration "
+                    f"{flag} is {delay!r}; give a number of rows, or with --time a duration "
                     "such as 30s, 15m, 2h or 7d"
                 )
             delay, is_duration = float(match[1]) * _SECONDS.get(match[2], 1), bool(match[2])
-        return cls(_arguments.number("--delay", delay, 0), is_duration)
+        return cls(_arguments.number(flag, delay, 0), is_duration)
+
+    def check_unit(self, first_time: float, flag: str) -> None:
+        """Over times in milliseconds, a duration would be 1,000 times too short."""
+        if self.is_duration and first_time > LATEST_SECONDS:
+            raise ValueError(
+                f"--time starts at {first_time:.0f}, which is too large for seconds; give {flag} "
+                f"in the column's own unit ({self.lag * 1000:.0f} for milliseconds), or pass "
+                "--date-format"
+            )
 
 
 class Waiting(NamedTuple):
@@ -75,12 +84,8 @@ class LateLabels:
     def add(self, number: int, event: Event, tag: Any) -> list[Waiting]:
         """Let a row wait, and return those whose labels arrive before it is predicted."""
         moment, lag = number if event.time is None else event.time, self._delay.lag
-        # Over times in milliseconds, a duration would be 1,000 times too short.
-        if self._delay.is_duration and not self._waiting and moment > _LATEST_SECONDS:
-            raise ValueError(
-                f"--time starts at {moment:.0f}, which is too large for seconds; give --delay in "
-                f"the column's own unit ({lag * 1000:.0f} for milliseconds), or pass --date-format"
-            )
+        if not self._waiting:
+            self._delay.check_unit(moment, "--delay")
         arrived = list(self.due(moment))
         self._waiting[number] = Waiting(number, moment, event.key, event.x, event.y, tag)
         heapq.heappush(self._queue, (moment + lag, number))

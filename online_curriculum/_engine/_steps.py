@@ -7,22 +7,29 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from river import compose
-
-from online_curriculum import _reading, models
+from online_curriculum import _reading
+from online_curriculum._engine import _feeding, _joining
 from online_curriculum._engine._delay import LateLabels, Waiting
 from online_curriculum._reading import BadRow, InputError, Record, Row, Schema, read_message
 from online_curriculum.gate import Event, Explanation
 from online_curriculum.gate._adaptive._findings import ends
 from online_curriculum.gate._records import Change, Report, Unlearned
 from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum.learners._series import SeriesTutor
 from online_curriculum.learners._tutor import Tutor
 
 Key = str | None
-Status = Literal["learned", "held", "dropped", "rejected", "unlabelled", "waiting", "skipped"]
+# "waiting" has a label that is yet to arrive, and "unjoined" has features or a label, but not both.
+Status = Literal[
+    "learned", "held", "dropped", "rejected", "unlabelled", "waiting", "unjoined", "skipped"
+]
 
 # Every key's learner is kept in memory and written to each checkpoint.
 MAX_KEYS = 10_000
+_ALONE = (
+    "the row has a target but no features; if labels come in rows of their own, give both rows an "
+    "id, and pass --id COLUMN"
+)
 
 
 @dataclasses.dataclass(slots=True)
@@ -33,6 +40,8 @@ class Outcome:
     event: _reading.Event | None = None
     # One for each lane, or none at all if a model could not predict.
     predictions: Sequence[Any] = ()
+    # Whether the row is a label, and the event and the predictions are from its features' row.
+    is_label: bool = False
     status: Status = "learned"
     # Whose gate the events are from, and why the row was held or dropped.
     key: Key = None
@@ -47,9 +56,11 @@ class Outcome:
     # are whole after either, so a source may go on.
     error: Exception | None = None
     callback_error: Exception | None = None
-    # What came of each late label that arrived before this row. Those have their own row's tag.
+    # What came of each row that had waited, and was settled before this one.
     earlier: Sequence[Outcome] = ()
+    # For a late label: its own row's tag, and its value.
     tag: Any = None
+    label: Any = None
 
 
 class Engine:
@@ -72,6 +83,9 @@ class Engine:
         self._lanes, self._schema, self._new_key = lanes, schema, new_key
         self._late_labels, self._is_skipped, self._explain = late_labels, is_skipped, explain
         self._target = schema.options.target if schema else target
+        self._goes_by_time = False
+        self._has_ids = bool(schema and any(map(_joining.is_an_id, schema.inputs)))
+        self._predictors: dict[Key, list[Callable[[Any], Any]]] = {}
         self._tutors = {key: self._tutors_of(key) for key in lanes[0]}
 
     def step(self, row: Row, number: int = 0) -> Outcome:
@@ -82,12 +96,20 @@ class Engine:
         except InputError as error:
             return self.reject(Event({}, None, tag=row), "invalid", error.reason)
         assert isinstance(row, Record)
-        if event.key not in self._tutors:
-            self._add(event.key, row)
         # Plain, because held events take it into checkpoints, and from there to other sources.
         tag = row.file, row.line, row.names, row.values
+        return self._take(row, event, tag, number)
+
+    def _take(self, row: Record, event: _reading.Event, tag: Any, number: int) -> Outcome:
+        if event.key not in self._tutors:
+            self._add(event.key, row)
+        if (self._has_ids or not event.x) and self._is_only_a_label(row, event):
+            outcome = Outcome(key=event.key)
+            self._refuse(event.key, Event(event.x, event.y, tag=tag), "invalid", _ALONE, outcome)
+            return outcome
         if self._is_skipped and self._is_skipped(row, event) and event.y is not None:
-            return self._skip(event, tag)
+            self._predict(event, outcome := Outcome(event, key=event.key))
+            return self._skip(tag, outcome)
         if self._late_labels is None:
             return self.play(event, tag)
         outcome = Outcome(event, key=event.key)
@@ -106,6 +128,8 @@ class Engine:
         """Predict an event and learn it, or reject it if the source has a kind and a problem."""
         outcome = Outcome(event, key=event.key)
         self._predict(event, outcome)
+        if event.y is None:
+            self._pass_over(event)
         if refusal is None and event.y is not None:
             self._learn(event.key, event.x, event.y, tag, outcome)
         elif refusal or outcome.error:
@@ -163,10 +187,10 @@ class Engine:
 
     def _tutors_of(self, key: Key) -> list[Tutor]:
         if self._schema:
-            model = self._lanes[0][key].model
-            first_step = model[0] if isinstance(model, compose.Pipeline) else None
-            self._schema.needs_zeros = not isinstance(first_step, models.Scaler)
+            self._schema.needs_zeros = _feeding.needs_zeros(self._lanes[0][key].model)
         tutors = [tutor_of(lane[key]) for lane in self._lanes]
+        self._predictors[key] = list(map(_feeding.predictor, tutors))
+        self._goes_by_time = _feeding.goes_by_time(tutors[0].learner.model)
         for tutor in tutors:
             tutor.gate.target_name = self._target or tutor.gate.target_name
             tutor.warns_aloud = tutor is tutors[0]
@@ -184,9 +208,20 @@ class Engine:
         self._new_key(key)
         self._tutors[key] = self._tutors_of(key)
 
-    def _skip(self, event: _reading.Event, tag: Any) -> Outcome:
-        outcome, tutors = Outcome(event, key=event.key), self._tutors[event.key]
-        self._predict(event, outcome)
+    def _is_only_a_label(self, row: Record, event: _reading.Event) -> bool:
+        assert self._schema
+        is_series = isinstance(self._tutors[event.key][0], SeriesTutor)
+        return not is_series and _joining.is_only_a_label(self._schema, row, event)
+
+    def _pass_over(self, event: _reading.Event) -> None:
+        for tutor in self._tutors[event.key]:
+            _feeding.pass_over(tutor, event)
+
+    def _skip(self, tag: Any, outcome: Outcome) -> Outcome:
+        event = outcome.event
+        assert event
+        tutors = self._tutors[event.key]
+        self._pass_over(event)
         for tutor in tutors:
             tutor.gate.ledger.count(skipped := Event(event.x, event.y, tag=tag))
             tutor.gate.ledger.drop(skipped, "skipped")
@@ -195,16 +230,18 @@ class Engine:
         return outcome
 
     def _label(self, label: Waiting) -> Outcome:
-        outcome = Outcome(key=label.key, tag=label.tag)
+        outcome = Outcome(key=label.key, tag=label.tag, label=label.y)
         self._learn(label.key, label.x, label.y, label.tag, outcome)
         return outcome
 
     def _predict(self, event: _reading.Event, outcome: Outcome) -> None:
         """Always, even if nobody asks: a prediction can leave a trace in the model."""
         predictions = []
+        if self._goes_by_time:
+            _feeding.add_time(event)
         try:
-            for tutor in self._tutors[event.key]:
-                predictions.append(tutor.learner.predict_one(event.x))  # type: ignore[attr-defined]
+            for predict in self._predictors[event.key]:
+                predictions.append(predict(event.x))
         except Exception as error:  # If the row is at fault, learning it gives the reason.
             outcome.error = outcome.error or error
         else:
@@ -223,7 +260,7 @@ class Engine:
                 outcome.error = outcome.error or error
             else:
                 event = Event(x, y, {}, tag)
-                if failure := _patiently(tutor, Tutor.take, event):
+                if failure := _patiently(tutor, type(tutor).take, event):
                     # To stop would be to meet the same row again after every restart.
                     tutor.gate.ledger.refuse(event, "error", self._explain(failure))
                     outcome.error = outcome.error or failure

@@ -8,8 +8,8 @@
 ('CurriculumRegressor', 20.0)
 """
 
-from online_curriculum._recipe._models import MODELS
-from online_curriculum._recipe._names import PACINGS, TEACHERS
 from online_curriculum._recipe._recipe import Recipe
+from online_curriculum._specs import PACINGS, TEACHERS
+from online_curriculum.models._defaults import MODELS
 
 __all__ = ["MODELS", "PACINGS", "TEACHERS", "Recipe"]

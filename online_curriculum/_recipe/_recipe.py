@@ -10,15 +10,23 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 
-from river import base, optim
+from river import base
+from river.time_series.base import Forecaster
 
-from online_curriculum import _arguments, _river
+from online_curriculum import _arguments, _river, _specs, models
 from online_curriculum._options import MODEL, as_flag
 from online_curriculum._reading import Options, Schema
-from online_curriculum._recipe import _models, _names, _valid
+from online_curriculum._recipe import _models, _valid
 from online_curriculum._recipe._describing import described
-from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
-from online_curriculum.learners._learner import Learner
+from online_curriculum.learners import (
+    CurriculumClassifier,
+    CurriculumForecaster,
+    CurriculumRegressor,
+)
+from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum.learners._series import MAX_HORIZON, SeriesTutor
+from online_curriculum.models import _race
+from online_curriculum.models._defaults import MODELS, TAUGHT
 from online_curriculum.pacing import Competence
 
 _LIMITS = ("window", "capacity", "max_hold")
@@ -33,19 +41,24 @@ class Recipe:
 
     model: Any = MODEL(
         "linear",
-        f"{', '.join(_models.MODELS)}, or your own as module:factory (default: linear)",
+        f"{', '.join(MODELS)}, or your own as module:factory (default: linear)",
         metavar="NAME",
         saved=lambda self: described(self.model if self.is_built_in else self.own_model()),
     )
     teacher: Any = MODEL(
         None,
-        f"{', '.join(_names.TEACHERS)}; parameters as in momentum:lr=0.001,inertia=0.8",
+        f"{', '.join(_specs.TEACHERS)}; parameters as in momentum:lr=0.001,inertia=0.8; "
+        "or auto, which races several and names the winner",
         metavar="NAME",
         saved=lambda self: described(self.teacher),
     )
+    forecast: bool = MODEL(False, "predict each row from the earlier ones too; needs --time")
+    horizon: int | None = MODEL(
+        None, "forecast this many rows ahead (default: 1)", type=int, metavar="N"
+    )
     pacing: Any = MODEL(
         None,
-        f"{', '.join(_names.PACINGS)}; parameters as in adaptive:wait=500, which sits out bursts "
+        f"{', '.join(_specs.PACINGS)}; parameters as in adaptive:wait=500, which sits out bursts "
         "of up to 500 events (default: adaptive)",
         metavar="NAME",
         saved=lambda self: described(self.pacing),
@@ -76,10 +89,10 @@ class Recipe:
     def __post_init__(self) -> None:
         if isinstance(self.model, str) and not self.is_built_in and ":" not in self.model:
             raise ValueError(
-                f"there is no model {self.model!r}; choose from {', '.join(_models.MODELS)}, "
+                f"there is no model {self.model!r}; choose from {', '.join(MODELS)}, "
                 "or give your own as module:factory"
             )
-        if self.teacher is not None and not (self.is_built_in and self.model in _models.TAUGHT):
+        if self.teacher is not None and not (self.is_built_in and self.model in TAUGHT):
             raise ValueError(
                 "--teacher is for the models linear and softmax; leave it out, or give the "
                 "teacher to a model of your own"
@@ -87,92 +100,120 @@ class Recipe:
         for name in _LIMITS:
             if getattr(self, name) is not None:
                 _arguments.count(as_flag(name), getattr(self, name))
-        self._teacher()
+        if not (self.teacher is None or _race.is_asked_for(self.teacher)):
+            _specs.teacher(self.teacher)
+        if self.horizon is not None:
+            _arguments.count("--horizon", self.horizon)
+            _arguments.number("--horizon", self.horizon, 1, MAX_HORIZON)
+            if self.is_built_in and not self.forecast:
+                raise ValueError("--horizon needs --forecast")
         _valid.parse(self.valid)
         if (given := self._gate_arguments()) and not self.gate:
             flags = ", ".join(map(as_flag, given))
             warnings.warn(f"with --no-gate there is no gate to take {flags}", stacklevel=2)
 
     def reading(self, options: Options) -> Options:
-        """`options`, with the task of the user's own model if it names none."""
-        if self.is_built_in or options.task:
+        """`options`, with the task of a forecast or of the user's own model if it names none."""
+        if self.forecast and options.task not in (None, "regression"):
+            raise ValueError(f"--forecast is for quantities; leave out --task {options.task}")
+        if options.task or (self.is_built_in and not self.forecast):
             return options
-        classifies = isinstance(self.own_model(), base.Classifier)
+        classifies = not self.forecast and isinstance(self.own_model(), base.Classifier)
         return dataclasses.replace(options, task="classification" if classifies else "regression")
 
     def learner(self, schema: Schema) -> Learner:
         """A new learner that rejects invalid events. Without a gate, it only checks and counts."""
-        if self.is_built_in:
-            model = _models.built_in(self.model, self._teacher(), schema)
-        else:
+        if not self.is_built_in:
             model = self.own_model()
-        if isinstance(model, Learner):
-            _check_task(model.model, schema.task)
-            if self.gate:
-                return self._adopt(model)
+        elif self.forecast:
+            model = models.forecaster(self.model, self.teacher)
+        else:
+            model = _models.built_in(self.model, self.teacher, schema)
+        if self.forecast and isinstance(model, base.Regressor):
+            if isinstance(model, Learner):
+                raise ValueError("--forecast puts its own gate in front; give the bare regressor")
+            model = models.SeasonalForecaster(model)
+        if isinstance(model, Learner) and self.gate:
+            self._refuse_gate_flags()
+        return self._gated(model, schema)
+
+    def continued(self, trained: Any, schema: Schema) -> Learner:
+        """A copy of a trained model or learner, with the settings that are given for the gate."""
+        model = copy.deepcopy(trained)
+        if isinstance(model, Learner) and model.difficulty is _NO_DIFFICULTY:
             model = model.model
-        _check_task(model, schema.task)
-        kind = CurriculumRegressor if schema.task == "regression" else CurriculumClassifier
-        if self.gate:
-            return kind(
-                model, **self.gate_settings(self._gate_arguments(), schema), when_invalid="reject"
-            )
-        return kind(
-            model,
-            Competence(initial=1, increment=0),
-            difficulty=_NO_DIFFICULTY,
-            scale=None,
-            when_invalid="reject",
-        )
+        if self.forecast and not isinstance(model, Forecaster):
+            raise ValueError("the model to start from is no forecaster; leave out --forecast")
+        learner = self._gated(model, schema)
+        if learner is model and (given := self._gate_arguments()):
+            learner.flush()
+            learner.mutate(self.gate_settings(given, schema))
+        return learner
+
+    def _gated(self, model: Any, schema: Schema) -> Learner:
+        bare = model.model if isinstance(model, Learner) else model
+        _check_task(bare, schema.task)
+        kind: type[Learner] = CurriculumClassifier
+        if schema.task == "regression":
+            kind = CurriculumForecaster if isinstance(bare, Forecaster) else CurriculumRegressor
+        if not self.gate:
+            learner = kind(bare, Competence(1, 0), difficulty=_NO_DIFFICULTY, scale=None)
+        elif bare is model:
+            learner = kind(bare, **self.gate_settings(self._gate_arguments(), schema))
+        else:
+            learner = model
+        learner.when_invalid = "reject"
+        if isinstance(bare, models.SeasonalForecaster) and schema.options.time is None:
+            raise ValueError("a forecast needs --time COLUMN, to find the seasons")
+        if isinstance(tutor := tutor_of(learner), SeriesTutor):
+            tutor.horizon = self.horizon or tutor.horizon
+        elif self.horizon:
+            raise ValueError("--horizon needs --forecast")
+        return learner
+
+    def ungated(self) -> Recipe:
+        kept = {name: getattr(self, name) for name in ("model", "teacher", "forecast", "horizon")}
+        return Recipe(**kept, gate=False)
 
     def gate_settings(self, names: Collection[str], schema: Schema) -> dict[str, Any]:
         """A learner's settings for these options. One that is not given has its default."""
-        if names and not self.is_built_in and isinstance(model := self.own_model(), Learner):
-            self._adopt(model)  # It refuses them.
+        if names and not self.is_built_in and isinstance(self.own_model(), Learner):
+            self._refuse_gate_flags()
         defaults, given = inspect.signature(Learner).parameters, self._gate_arguments()
         settings = {n: given.get(n, defaults[n].default) for n in names if n in defaults}
         return settings | (_valid.arguments(self.valid, schema) if "valid" in names else {})
 
     @property
     def is_built_in(self) -> bool:
-        return isinstance(self.model, str) and self.model in _models.MODELS
+        return isinstance(self.model, str) and self.model in MODELS
 
     def own_model(self) -> Any:
         # A copy even of a factory's result, which may be one shared object.
-        model = _names.call_factory(self.model) if isinstance(self.model, str) else self.model
-        if not isinstance(model, (base.Classifier, base.Regressor)):
+        model = _specs.call_factory(self.model) if isinstance(self.model, str) else self.model
+        if not isinstance(model, (base.Classifier, base.Regressor, Forecaster)):
             raise ValueError(
                 f"the model is a {type(model).__name__}; it must be a River classifier or "
-                "regressor, or a pipeline that ends in one"
+                "regressor, a pipeline that ends in one, or a forecaster"
             )
         return copy.deepcopy(model)
 
-    def _adopt(self, learner: Learner) -> Learner:
+    def _refuse_gate_flags(self) -> None:
         if given := self._gate_arguments():
             raise ValueError(
                 f"the model has a gate of its own, so {as_flag(next(iter(given)))} would have no "
                 "effect; leave it out, or give the bare model"
             )
-        learner.when_invalid = "reject"
-        return learner
-
-    def _teacher(self) -> Any:
-        if isinstance(self.teacher, str):
-            return _names.from_spec("teacher", self.teacher, _names.TEACHERS)
-        if not isinstance(self.teacher, optim.base.Optimizer | None):
-            raise TypeError(f"teacher must be a name or a River optimiser, not {self.teacher!r}")
-        return copy.deepcopy(self.teacher)
 
     def _gate_arguments(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in _GATE_CHOICES if getattr(self, name)}
         if isinstance(self.pacing, str):
-            given["pacing"] = _names.from_spec("pacing", self.pacing, _names.PACINGS)
+            given["pacing"] = _specs.from_spec("pacing", self.pacing, _specs.PACINGS)
         return given
 
 
 def _check_task(model: Any, task: str) -> None:
     last = _river.final_step(model)
-    if isinstance(model, base.Regressor) != (task == "regression"):
+    if isinstance(model, base.Classifier) == (task == "regression"):
         raise ValueError(f"the model {last} does not suit the task {task}; change it, or --task")
     # Only River's own classifiers can be trusted to declare this.
     is_rivers = type(last).__module__.startswith("river.")

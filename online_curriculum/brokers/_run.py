@@ -145,6 +145,7 @@ class _Consumer:
             _heed_cancellation()
             self._is_dirty |= bool(state.waiting)
             self._worker.work(_SLICE_SECONDS)
+            self._is_dirty |= bool(state.letters)
             self._heed_requests()
             self._status.update(connected=True)
             if state.predictions:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 from typing import Any
 
 from online_curriculum import _arguments, _options
-from online_curriculum._engine import _files
+from online_curriculum._engine import _files, _joining
 from online_curriculum._engine._saving import CHECKPOINT_EVERY, keep_option
 from online_curriculum._options import COLUMNS, REQUIRED, RESULTS, RUN
 from online_curriculum._reading import Options
@@ -16,7 +17,10 @@ from online_curriculum._recipe import Recipe
 _SAMPLE = 100
 _LOOPBACK = "127.0.0.1"
 _LAST_PORT = 65_535
-_OF_MESSAGES = ("target", "task", "ignore", "category", "number", "decimal")
+_OF_MESSAGES = (
+    *("target", "task", "time", "id", "features", "ignore", "category", "number"),
+    *("decimal", "date_format", "missing"),
+)
 
 
 def _own(group: _options.Group, default: Any, help: str, metavar: str, kind: type = str) -> Any:
@@ -35,6 +39,7 @@ class Settings:
         "N",
         int,
     )
+    label_timeout: str | float | datetime.timedelta | None = _joining.timeout_option()
     stop_when_idle: float | None = _own(RUN, None, "exit once nothing arrives", "SECONDS", float)
     checkpoint: str = _own(
         RESULTS, REQUIRED, "save here, and go on from here if the file exists", "FILE"
@@ -65,6 +70,7 @@ class Settings:
         _arguments.count("--checkpoint-every", self.checkpoint_every)
         _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0)
         _arguments.count("--sample", self.sample)
+        _joining.checked_timeout(self.label_timeout, self.options)
         if self.stop_when_idle is not None:
             _arguments.number("--stop-when-idle", self.stop_when_idle, 0)
         if self.metrics_port is not None:

@@ -15,7 +15,7 @@ import uuid
 from typing import Any
 
 from online_curriculum import _options, _sections
-from online_curriculum._engine import _saving
+from online_curriculum._engine import Unjoined, _feeding, _saving, _warm
 from online_curriculum._reading import Schema, fold
 from online_curriculum.brokers._settings import Settings
 from online_curriculum.checkpoint import CheckpointError
@@ -50,18 +50,19 @@ class State:
     lost: int = 0
     # By the figure's name: a faded sum of errors, and of how many there were.
     errors: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
+    unjoined: Unjoined = dataclasses.field(default_factory=Unjoined)
 
     @property
     def messages(self) -> int:
         """How many have been dealt with."""
-        return self.unlabelled + (
-            self.unreadable if self.learner is None else self.learner.stats.seen
-        )
+        counted = self.unreadable if self.learner is None else self.learner.stats.seen
+        return self.unlabelled + len(self.unjoined.halves) + counted
 
 
 def save(path: str, state: State, stand_in: Learner | None = None) -> None:
     """Write a checkpoint. `stand_in` is for `checkpoint.load`, while there is no learner yet."""
     section = vars(state) | {"has_learner": state.learner is not None}
+    section["unjoined"] = state.unjoined.to_state()
     del section["learner"], section["schema"]
     served = stand_in if state.learner is None else state.learner
     try:
@@ -82,6 +83,7 @@ def restore(settings: Settings) -> State:
     if state.learner is None:
         state.settings = described
     else:
+        _add_roles(state, settings)
         _check_settings(path, state, settings)
     return state
 
@@ -90,6 +92,7 @@ def _resumed(sections: dict[str, Any]) -> State:
     fields = sections["consume"]
     learner = sections["learner"] if fields.pop("has_learner") else None
     schema = sections["schema"] and Schema.from_state(sections["schema"])
+    fields["unjoined"] = Unjoined.from_state(fields.get("unjoined"))
     return State(**fields, learner=learner, schema=schema)
 
 
@@ -106,15 +109,24 @@ def _adopted(path: str, sections: dict[str, Any]) -> State:
         )
     learner.when_invalid = "reject"
     if schema:
-        # Live messages need no time or truth. Those columns still do not become features.
-        schema["options"] |= {"time": None, "truth": None}
-        schema = Schema.from_state(schema)
+        # Live messages need no truth, and a time only to forecast. Neither becomes a feature.
+        unused = {"truth": None} | ({} if _feeding.goes_by_time(learner.model) else {"time": None})
+        schema = _warm.with_roles(schema, **unused)
     _log.info("Starting from the model in %s, which has seen %d events", path, learner.stats.seen)
     if replay := sections.get("replay"):
         run = _sections.loads(replay["state"], path)
     else:
         run = sections.get("consume", {})
     return State(run.get("settings", {}), learner, schema, held_since=run.get("held_since", {}))
+
+
+def _add_roles(state: State, settings: Settings) -> None:
+    """A model can go on with a column for the id or the time that it has done without."""
+    for role in ("id", "time"):
+        name = getattr(settings.options, role)
+        if name and state.schema and not getattr(state.schema.options, role):
+            state.schema = _warm.with_roles(state.schema.to_state(), **{role: name})
+            state.settings[f"--{role}"] = name
 
 
 def _check_settings(path: str, state: State, settings: Settings) -> None:

@@ -12,6 +12,7 @@ from online_curriculum._extras import require
 from online_curriculum.brokers._state import State
 from online_curriculum.gate import _records
 from online_curriculum.learners._learner import tutor_of
+from online_curriculum.models import _race
 from online_curriculum.teachers._restart import current_rate
 
 _log = logging.getLogger("online_curriculum.brokers")
@@ -29,6 +30,7 @@ _COUNTERS = {
 _GAUGES = {
     "held": "Events that wait for the gate's verdict",
     "waiting": "Messages that have been fetched, but not yet predicted",
+    "unjoined": "Rows that wait for their label, or labels for their row",
     "competence": "The highest difficulty within reach, from 0 to 1",
     "oldest_held_seconds": "How long the oldest held event has been held",
     "learning_rate": "The rate at which the model learns its next event",
@@ -101,6 +103,7 @@ def _figures(state: State, *, connected: bool) -> dict[str, Any]:
     else:
         figures |= {name: v for name, v in vars(state.learner.stats).items() if name in figures}
         figures["learning_rate"] = current_rate(state.learner.model)
+        figures["teacher"] = _race.leader(state.learner.model)
         tutor = tutor_of(state.learner)
         figures["copy_answering"] = int(tutor.is_copy_answering)
         figures["diverged"] = int(bool(tutor.watch.message))
@@ -108,6 +111,9 @@ def _figures(state: State, *, connected: bool) -> dict[str, Any]:
     return figures | {
         "oldest_held_seconds": max(0.0, now - next(iter(state.held_since.values()), now)),
         "waiting": len(state.waiting) + len(state.sample),
+        "unjoined": len(state.unjoined.halves)
+        if state.schema and state.schema.options.id
+        else None,
         "unlabelled": state.unlabelled,
         "redelivered": state.redelivered,
         "lost": state.lost,

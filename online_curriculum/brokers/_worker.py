@@ -1,4 +1,4 @@
-"""What happens to each message. Nothing here does I/O, and no clock affects the outcome."""
+"""What happens to each message. Nothing here does I/O, and only a timeout reads a clock."""
 
 from __future__ import annotations
 
@@ -13,7 +13,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._engine import Engine, Outcome, _files, _saving, row_of
+from online_curriculum._engine import (
+    Engine,
+    Join,
+    JoiningEngine,
+    Outcome,
+    _files,
+    _joining,
+    _saving,
+    row_of,
+)
 from online_curriculum._reading import BadRow, Record, Row, dead_letter, printable, read_message
 from online_curriculum._scoring import residual
 from online_curriculum._soundness import LARGEST
@@ -23,6 +32,7 @@ from online_curriculum.brokers._settings import Settings
 from online_curriculum.brokers._state import Plain, State
 from online_curriculum.gate import Event
 from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum.learners._series import SeriesTutor
 
 _log = logging.getLogger("online_curriculum.brokers")
 
@@ -36,8 +46,9 @@ _NO_ROW = Record("a held event", 0, (), ())
 class Worker:
     def __init__(self, settings: Settings, state: State) -> None:
         self._settings, self._state = settings, state
-        self._engine = _engine_for(state)
-        self._warn_at = 0.0
+        self._timeout = _joining.checked_timeout(settings.label_timeout, settings.options)
+        self._engine = self._new_engine()
+        self._warn_at, self._worked_at = 0.0, time.monotonic()
         # False if an interrupt has landed in the middle of a message.
         self.is_whole = True
         if state.schema is None:
@@ -75,6 +86,7 @@ class Worker:
         self.is_whole = False
         while waiting and time.monotonic() < deadline:
             self._play(*waiting.popleft())
+        self._let_time_pass()
         self.is_whole = True
         now, since = time.time(), state.held_since
         state.held_since = {index: since.get(index, now) for index in self._engine.held()}
@@ -107,6 +119,25 @@ class Worker:
             worker._infer()
             worker.work(math.inf)
         return state.learner
+
+    def _new_engine(self) -> Engine:
+        state, schema = self._state, self._state.schema
+        lanes: list[Any] = [{} if state.learner is None else {None: state.learner}]
+        if schema and schema.options.id:
+            return JoiningEngine(
+                Join(state.unjoined, self._timeout), lanes, schema, explain=_explain
+            )
+        return Engine(lanes, schema, explain=_explain)
+
+    def _let_time_pass(self) -> None:
+        """Without --time, a duration counts the time for which the consumer has been running."""
+        state, before, self._worked_at = self._state, self._worked_at, time.monotonic()
+        assert state.schema
+        is_timed = self._timeout.is_duration and state.schema.options.time is None
+        if is_timed and isinstance(self._engine, JoiningEngine) and not state.waiting:
+            state.unjoined.now += self._worked_at - before
+            for outcome in self._engine.expire():
+                self._carry(outcome)
 
     def _retune(self) -> None:
         """Give the learner those of the gate's settings that differ from the checkpoint's."""
@@ -148,7 +179,7 @@ class Worker:
         if state.learner is None:
             state.learner = self._settings.recipe.learner(schema)
         state.schema = schema
-        self._engine = _engine_for(state)
+        self._engine = self._new_engine()
         self._engine.count_rejected(state.unreadable)
         state.unreadable = 0
         # Nobody knows the model flags of a learner that came ready-made.
@@ -162,11 +193,13 @@ class Worker:
     def _play(self, partition: str, offset: Any, value: Any, key: Any) -> None:
         state, row = self._state, read_message(value, partition, offset)
         outcome = self._engine.step(row)
-        if outcome.predictions and self._settings.predictions:
-            encoded = self._encode(row, outcome.predictions[0])
+        for earlier in outcome.earlier:
+            self._carry(earlier)
+        if outcome.predictions and self._settings.predictions and not outcome.is_label:
+            encoded = self._encode(row, outcome)
             state.predictions.append((partition, offset, encoded, key))
         state.unlabelled += outcome.status == "unlabelled"
-        if outcome.predictions and outcome.status not in ("unlabelled", "rejected"):
+        if outcome.predictions and outcome.status not in ("unlabelled", "unjoined", "rejected"):
             self._score(outcome)
         self._carry(outcome, row)
 
@@ -194,17 +227,17 @@ class Worker:
         if outcome.callback_error:
             self._warn(row, f"a callback failed: {outcome.callback_error}")
 
-    def _encode(self, row: Row, prediction: Any) -> bytes:
-        assert self._state.schema
+    def _encode(self, row: Row, outcome: Outcome) -> bytes:
+        assert self._state.schema and self._state.learner is not None and outcome.event
+        prediction, tutor = outcome.predictions[0], tutor_of(self._state.learner)
         if isinstance(prediction, float):
             prediction = prediction if math.isfinite(prediction) else None
         else:
             prediction = self._state.schema.label(prediction)
         fields = {"partition": row.file, "offset": spell(row.line), "prediction": prediction}
-        if self._state.learner is not None and (
-            warning := tutor_of(self._state.learner).watch.message
-        ):
-            fields["warning"] = warning
+        ahead = tutor.farthest if isinstance(tutor, SeriesTutor) else None
+        more = {"id": outcome.event.id, "forecast": ahead, "warning": tutor.watch.message}
+        fields |= {name: value for name, value in more.items() if value is not None}
         return json.dumps(fields, default=str).encode()
 
     def _add_letter(self, row: Row, reason: str, explanation: object) -> None:
@@ -222,11 +255,6 @@ class Worker:
                 "%s, offset %s: %s; %s gets every message that is not learned",
                 *(row.file, spell(row.line), printable(reason), self._settings.letters),
             )
-
-
-def _engine_for(state: State) -> Engine:
-    lane: dict[str | None, Learner] = {} if state.learner is None else {None: state.learner}
-    return Engine([lane], state.schema, explain=_explain)
 
 
 def _explain(error: Exception) -> str:

@@ -14,12 +14,12 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from online_curriculum.cli import _consume, _held, _replay
+from online_curriculum.cli import _consume, _held, _predict, _replay
 from online_curriculum.cli._printing import PROGRAM, note
 
 __all__ = ["main"]
 
-_COMMANDS = (_replay, _consume, _held)
+_COMMANDS = (_replay, _predict, _consume, _held)
 
 _FAILED = 1
 _MISUSED = 2

@@ -2,6 +2,12 @@
 
 from online_curriculum.learners._classifier import CurriculumClassifier
 from online_curriculum.learners._divergence import DivergenceWarning
+from online_curriculum.learners._forecaster import CurriculumForecaster
 from online_curriculum.learners._regressor import CurriculumRegressor
 
-__all__ = ["CurriculumClassifier", "CurriculumRegressor", "DivergenceWarning"]
+__all__ = [
+    "CurriculumClassifier",
+    "CurriculumForecaster",
+    "CurriculumRegressor",
+    "DivergenceWarning",
+]

@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any
 
 from online_curriculum.gate import Stats
+from online_curriculum.learners import CurriculumForecaster
 from online_curriculum.learners._learner import Learner
 from online_curriculum.replay._scores import Metrics, Scores, new_scores
 
@@ -22,8 +23,8 @@ class Lane:
     learners: dict[str | None, Learner] = dataclasses.field(default_factory=dict)
     # Bad rows that no learner could count, because their key is unknown.
     keyless: int = 0
-    # The counts of a learner that was trained before this replay.
-    brought_along: Stats | None = None
+    # The counts of each learner that was trained before this replay.
+    brought_along: dict[str | None, Stats] = dataclasses.field(default_factory=dict)
     earlier_passes: list[Metrics] = dataclasses.field(default_factory=list)
 
     def to_state(self) -> dict[str, Any]:
@@ -33,19 +34,24 @@ class Lane:
     def from_state(cls, state: dict[str, Any], task: str) -> Lane:
         kind = type(new_scores(task))
         scores: dict[str, Any] = {name: kind(**state[name]) for name in _SCORES}
+        if not isinstance(shared := state["brought_along"], dict):  # As in format 1.
+            scores["brought_along"] = dict.fromkeys(state["learners"] if shared else (), shared)
         return cls(**state | scores)
+
+    @property
+    def forecasts(self) -> bool:
+        return isinstance(next(iter(self.learners.values()), None), CurriculumForecaster)
 
     def add(self, key: str | None, learner: Learner) -> None:
         if learner.stats.seen:
             learner.flush()
-            self.brought_along = learner.stats
+            self.brought_along[key] = learner.stats
         self.learners[key] = learner
 
     def counts_for(self, key: str | None) -> dict[str, int]:
         stats = self.learners[key].stats
-        return {
-            name: getattr(stats, name) - getattr(self.brought_along, name, 0) for name in COUNTS
-        }
+        before = self.brought_along.get(key)
+        return {name: getattr(stats, name) - getattr(before, name, 0) for name in COUNTS}
 
     def counts(self) -> dict[str, int]:
         totals = dict.fromkeys(COUNTS, 0) | {"seen": self.keyless, "rejected": self.keyless}

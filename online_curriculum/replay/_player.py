@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
-from online_curriculum._engine import Delay, Engine, LateLabels, Outcome, row_of
+from online_curriculum._engine import (
+    Delay,
+    Engine,
+    Join,
+    JoiningEngine,
+    LateLabels,
+    Outcome,
+    row_of,
+)
 from online_curriculum._reading import Event, InputError, Row
 from online_curriculum.gate._records import Unlearned
 from online_curriculum.learners._learner import tutor_of
@@ -36,7 +45,11 @@ class Player:
         self._passes.begin()
         delay = Delay.parse(settings.delay)
         self._skips = _skip.Skips(_skip.parse(settings.skip), state)
-        self._engine = Engine(
+        join = Join(state.unjoined, settings.timeout)
+        new_engine = (
+            Engine if settings.options.id is None else functools.partial(JoiningEngine, join)
+        )
+        self._engine: Engine = new_engine(
             [lane.learners for lane in state.lanes],
             state.schema,
             new_key=self._add_key,
@@ -52,14 +65,13 @@ class Player:
             self._account_all(outcome.earlier)
         if outcome.unlearned or outcome.changes or outcome.error or outcome.callback_error:
             self._account(outcome, row)
-        if outcome.status == "skipped":  # Its target is in doubt, so it is not scored.
-            if self._predictions:
-                self._predictions.write(row, outcome.event, outcome.predictions)  # type: ignore[arg-type]
-        elif outcome.status != "rejected":
-            self._record(row, outcome)
-        elif outcome.event is None and outcome.index is None:
-            for lane in self._state.lanes:
-                lane.keyless += 1
+        if outcome.status == "rejected" or outcome.event is None:
+            return
+        if self._predictions and not outcome.is_label:
+            self._predictions.write(row, outcome.event, outcome.predictions)  # type: ignore[arg-type]
+        # A skipped row's target is in doubt, and an unjoined one is scored with its label.
+        if outcome.status not in ("skipped", "unjoined"):
+            self._score(row, outcome)
 
     def retune(self, settings: dict[str, Any]) -> None:
         if settings:
@@ -79,6 +91,9 @@ class Player:
             lane.earlier_passes.append(lane.scores.metrics())
             lane.scores = new_scores(state.schema.task)
             lane.truth_scores = new_scores(state.schema.task)
+        if state.baseline:
+            state.baseline.start_pass()
+        state.unjoined.joined = {}, {}
         self._passes.begin()
 
     def finish(self) -> None:
@@ -88,31 +103,41 @@ class Player:
         self._passes.finish()
 
     def _add_key(self, key: str | None) -> None:
-        lanes = self._state.lanes
+        state, lanes = self._state, self._state.lanes
         for lane, recipe in zip(lanes, self._recipes, strict=True):
-            lane.add(key, recipe.learner(self._state.schema))
+            if state.trained is None:
+                lane.add(key, recipe.learner(state.schema))
+            else:
+                lane.add(key, recipe.continued(state.trained, state.schema))
+        if key is None:
+            state.trained = None
         self._passes.begin_for(tutor_of(lanes[0].learners[key]))
 
-    def _record(self, row: Row, outcome: Outcome) -> None:
+    def _score(self, row: Row, outcome: Outcome) -> None:
         state, predictions = self._state, outcome.predictions
         event: Event = outcome.event  # type: ignore[assignment]  # It was not rejected.
         y, truth = event.y, event.truth
-        if y is None:
-            state.unlabelled += 1
         for lane, prediction in zip(state.lanes, predictions):  # noqa: B905
             if prediction is not None:
                 if y is not None:
                     lane.scores.update(y, prediction)
                 if truth is not None:
                     lane.truth_scores.update(truth, prediction)
-        if self._predictions:
-            self._predictions.write(row, event, predictions)  # type: ignore[arg-type]
+        if y is None:
+            state.unlabelled += 1
+        elif baseline := state.baseline:
+            if predictions[0] is not None:
+                baseline.score(event.key, y, predictions[0])
+            if outcome.status != "waiting":
+                baseline.learn(event.key, y)
         if self._observer:
             self._observer.see(row, outcome)
 
     def _account_all(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self._account(outcome)
+            if outcome.label is not None and outcome.status != "rejected" and self._state.baseline:
+                self._state.baseline.learn(outcome.key, outcome.label)
             if self._observer:
                 self._observer.follow(outcome)
 
@@ -127,6 +152,9 @@ class Player:
             state.changes[change] += 1
             if state.history:
                 state.history.note_change(change, state.rows)
+        if outcome.status == "rejected" and outcome.index is None:
+            for lane in state.lanes:
+                lane.keyless += 1
         for unlearned in outcome.unlearned:
             self._not_learned(unlearned)
 
@@ -135,7 +163,7 @@ class Player:
         row = row_of(event, self._settings.options.target)
         if problem is not None:
             error = InputError(problem, row.file, row.line)
-            if self._settings.bad_rows == "stop":
+            if self._settings.bad_rows == "stop" and kind == "invalid":
                 raise error
             if len(state.first_rejections) < _REJECTIONS_SHOWN and not state.passes_done:
                 state.first_rejections.append(str(error))

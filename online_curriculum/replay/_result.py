@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 from typing import Any
 
 from online_curriculum._storage import stored_in
 from online_curriculum.learners._learner import tutor_of
+from online_curriculum.models import _race
 from online_curriculum.replay import _saving, _verdict
 from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._state import State
@@ -31,8 +33,13 @@ class Result:
     metrics
         "MAE", "RMSE" and "MedianAE", or "Accuracy" and "MacroF1", against the log's own labels, in
         the last pass. A value is None if nothing was scored, or if the model diverged.
+    baseline, baseline_name
+        The same for a guess that needs no model, and which guess that is: the last value or label
+        or, if it does better, the running mean or the commonest label.
+    teacher
+        With `teacher="auto"`, the winner, as `teacher` takes it. With `key`, that of most keys.
     truth_metrics
-        The same against the `truth` column.
+        The model's metrics against the `truth` column.
     ungated
         With `compare`, the "events", "metrics" and any "truth_metrics" of the ungated model.
     comparison
@@ -62,6 +69,9 @@ class Result:
     events: dict[str, int]
     unlabelled: int
     metrics: dict[str, float | None]
+    baseline: dict[str, float | None] | None = None
+    baseline_name: str | None = None
+    teacher: str | None = None
     truth_metrics: dict[str, float | None] | None = None
     ungated: dict[str, Any] | None
     comparison: dict[str, Any] | None = None
@@ -100,9 +110,14 @@ def result_of(state: State) -> Result:
 
     keys = {key: lane.counts_for(key) for key in lane.learners if key is not None}
     sides, evidence = list(map(figures, state.lanes)), state.comparison
+    guess, baseline = state.baseline.best() if state.baseline else (None, None)
+    winners = collections.Counter(_race.leader(one.model) for one in lane.learners.values())
     return Result(
         task=state.schema.task,
         **sides[0],
+        baseline=baseline,
+        baseline_name=guess,
+        teacher=max(winners, key=winners.__getitem__, default=None),
         unlabelled=state.unlabelled,
         ungated=sides[1] if len(sides) > 1 else None,
         comparison=_verdict.judge(sides[0], sides[1], evidence) if evidence else None,

@@ -7,16 +7,12 @@ import dataclasses
 import warnings
 from pathlib import Path
 
-from online_curriculum import _options
 from online_curriculum._engine import _files
 from online_curriculum._engine._saving import keep
 from online_curriculum._reading import InputError, Log, Position, Schema
-from online_curriculum.replay import _saving
-from online_curriculum.replay._history import History
-from online_curriculum.replay._lane import Lane
+from online_curriculum.replay import _saving, _start
 from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
-from online_curriculum.replay._scores import new_scores
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
@@ -40,7 +36,7 @@ def run(settings: Settings, watcher: Watcher) -> Result:
         log = cleanup.enter_context(Log(settings.paths, settings.options, position))
         if settings.passes > 1 and not log.repeatable:
             raise ValueError("--passes needs files, since a pipe can be read only once")
-        state = state or _first_state(settings, log.infer_schema())
+        state = state or _start.first_state(settings, log.infer_schema())
         state.schema.missing_truth = settings.missing_truth
         player = Player(settings, state)
         for output in player.outputs:
@@ -48,12 +44,6 @@ def run(settings: Settings, watcher: Watcher) -> Result:
         if state.rows:
             player.retune(_saving.adopt(settings, state))
         return _Run(settings, state, player, watcher).complete(log)
-
-
-def _first_state(settings: Settings, schema: Schema) -> State:
-    lanes = [Lane(new_scores(schema.task), new_scores(schema.task)) for _ in settings.recipes]
-    history = History.start(len(lanes)) if settings.report else None
-    return State(_options.saved(settings), schema, schema.to_state(), lanes, history)
 
 
 def _warn(message: str) -> None:
@@ -77,11 +67,11 @@ class _Run:
             with Log(settings.paths, settings.options) as log:
                 self._play(log)
         self._player.finish()
-        if not state.schema.has_features:
+        if not (state.schema.has_features or state.lanes[0].forecasts):
             _warn("no column became a feature, so the model learned from the target alone")
         self._flush()
         result = result_of(state)
-        if result.events["rejected"] == state.rows and state.first_rejections:
+        if state.reasons["invalid"] == state.rows and state.first_rejections:
             raise InputError(f"every row was rejected; the first was {state.first_rejections[0]}")
         if settings.report:
             self._write_report(settings.report, result)

@@ -44,7 +44,9 @@ def resume(settings: Settings) -> State | None:
     if section is None:
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
     state = State.from_state(_sections.loads(section["state"], path))
-    _saving.changed_settings(path, state.settings, wanted, _options.changeable(Settings))
+    # An older checkpoint lacks the newer flags, which were not given then.
+    saved = {flag: None for flag, value in wanted.items() if value} | state.settings
+    _saving.changed_settings(path, saved, wanted, _options.changeable(Settings))
     return None if _is_outgrown(settings, state) else state
 
 

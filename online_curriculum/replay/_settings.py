@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from online_curriculum import _arguments, _options
-from online_curriculum._engine import Delay, _files
+from online_curriculum._engine import Delay, _files, _joining
 from online_curriculum._engine._saving import CHECKPOINT_EVERY, keep_option
 from online_curriculum._options import COLUMNS, RESULTS, RUN
 from online_curriculum._reading import Options
@@ -50,6 +50,7 @@ class Settings:
         "how late labels arrive: rows or, with --time, such as 30s, 15m, 2h, 7d",
         saved=lambda self: Delay.parse(self.delay).lag,
     )
+    label_timeout: str | float | datetime.timedelta | None = _joining.timeout_option()
     passes: int = RUN(1, "read the log N times", type=int, metavar="N")
     skip: Any = RUN(
         (),
@@ -74,6 +75,12 @@ class Settings:
         saved=False,
     )
     keep_checkpoints: int = keep_option()
+    warm_start: str | None = RESULTS(
+        None,
+        "start from the model in this checkpoint, which is only read",
+        metavar="FILE",
+        saved=False,
+    )
     recipe: Recipe = _options.part(Recipe)
 
     def __post_init__(self) -> None:
@@ -92,21 +99,32 @@ class Settings:
             _arguments.number("--missing-truth", self.missing_truth, -math.inf)
             if self.options.truth is None:
                 raise ValueError("--missing-truth needs --truth COLUMN")
-        if Delay.parse(self.delay).is_duration and self.options.time is None:
-            raise ValueError("a --delay in units of time needs --time COLUMN")
+        for flag, delay in (
+            ("--delay", Delay.parse(self.delay)),
+            ("--label-timeout", self.timeout),
+        ):
+            if delay.is_duration and self.options.time is None:
+                raise ValueError(f"a {flag} in units of time needs --time COLUMN")
+        if Delay.parse(self.delay).lag and self.options.id is not None:
+            raise ValueError("with --id, the log shows when each label arrives; leave out --delay")
         tables = {"--predictions": self.predictions, "--dead-letter": self.dead_letter}
         for flag, path in tables.items():
             if path and path.lower().endswith(_NOT_WRITTEN):
                 raise ValueError(f"{flag} {path}: only .csv, .tsv and .jsonl can be written")
         inputs = dict.fromkeys(self.paths, "the log")
+        inputs |= {self.warm_start: "the checkpoint to start from"} if self.warm_start else {}
         _files.check_outputs(tables | {"--report": self.report}, self.checkpoint, inputs)
+
+    @property
+    def timeout(self) -> Delay:
+        return _joining.checked_timeout(self.label_timeout, self.options)
 
     @property
     def recipes(self) -> list[Recipe]:
         """The chosen learner's recipe, then that of the ungated one beside it, if there is one."""
         recipe = self.recipe
         if recipe.gate and (self.compare or self.report):
-            return [recipe, Recipe(model=recipe.model, teacher=recipe.teacher, gate=False)]
+            return [recipe, recipe.ungated()]
         return [recipe]
 
     def rows_between_saves(self, keys: int) -> int:

@@ -6,8 +6,9 @@ import collections
 import dataclasses
 from typing import Any
 
-from online_curriculum._engine import Waiting
+from online_curriculum._engine import Unjoined, Waiting
 from online_curriculum._reading import Position, Schema
+from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._history import History
 from online_curriculum.replay._lane import Lane
@@ -44,6 +45,11 @@ class State:
     has_dates: bool | None = None
     unarrived: dict[tuple[str, int], list[Any]] = dataclasses.field(default_factory=dict)
     unsettled: dict[tuple[str | None, int], Any] = dataclasses.field(default_factory=dict)
+    # There is none in a replay that began under format 1.
+    baseline: Baseline | None = None
+    unjoined: Unjoined = dataclasses.field(default_factory=Unjoined)
+    # After `--warm-start`, what each new key starts from.
+    trained: Any = None
 
     def to_state(self) -> dict[str, Any]:
         return vars(self) | {
@@ -51,6 +57,8 @@ class State:
             "lanes": [lane.to_state() for lane in self.lanes],
             "history": self.history and self.history.to_state(),
             "comparison": self.comparison and vars(self.comparison),
+            "baseline": self.baseline and self.baseline.to_state(),
+            "unjoined": self.unjoined.to_state(),
             "waiting": {number: tuple(row) for number, row in self.waiting.items()},
         }
 
@@ -62,6 +70,8 @@ class State:
             "lanes": [Lane.from_state(lane, schema.task) for lane in state["lanes"]],
             "history": state["history"] and History.from_state(state["history"]),
             "comparison": Comparison(**kept) if (kept := state.get("comparison")) else None,
+            "baseline": Baseline.from_state(kept) if (kept := state.get("baseline")) else None,
+            "unjoined": Unjoined.from_state(state.get("unjoined")),
             "waiting": {number: Waiting(*row) for number, row in state["waiting"].items()},
         }
         return cls(**state | parts)

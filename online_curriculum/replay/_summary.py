@@ -5,6 +5,8 @@ from __future__ import annotations
 import collections
 from typing import Any
 
+from online_curriculum.learners import CurriculumForecaster
+from online_curriculum.replay._baseline import is_better
 from online_curriculum.replay._result import Result
 from online_curriculum.replay._scores import figure
 
@@ -28,6 +30,9 @@ def metric_rows(result: Result) -> list[list[str]]:
 def remarks(result: Result) -> list[str]:
     """What a reader needs to know to read the figures rightly."""
     lines = [f"Warning: {warning}." for warning in result.warnings or ()]
+    lines += _against_the_baseline(result)
+    if result.teacher:
+        lines.append(f"The race was won by: --teacher {result.teacher}")
     if result.unlabelled:
         lines.append(f"Rows with no target, predicted but not learned: {result.unlabelled:,}.")
     if result.reasons:
@@ -47,3 +52,20 @@ def remarks(result: Result) -> list[str]:
     if result.task == "regression" and result.events["learned"] and None in result.metrics.values():
         lines.append("The model diverged, so some errors are not finite; try a lower rate.")
     return lines
+
+
+def _against_the_baseline(result: Result) -> list[str]:
+    name, baseline = next(iter(result.metrics)), result.baseline
+    if baseline is None or baseline[name] is None:
+        return []
+    figures = ", ".join(f"{metric} {figure(value, metric)}" for metric, value in baseline.items())
+    if is_better(baseline, result.metrics):
+        advice = " For a series, try --forecast." * (result.baseline_name == "the last value")
+        forecasts = isinstance(result.learner, CurriculumForecaster) or (
+            type(result.learner) is dict
+            and isinstance(next(iter(result.learner.values())), CurriculumForecaster)
+        )
+        verdict = "The model loses to it, so it is worse than no model." + advice * (not forecasts)
+    else:
+        verdict = f"The model {'beats' if is_better(result.metrics, baseline) else 'equals'} it."
+    return [f"The baseline, {result.baseline_name}, has {figures}. {verdict}"]

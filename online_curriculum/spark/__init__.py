@@ -7,7 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from online_curriculum import _arguments, _extras
-from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
+from online_curriculum.learners import (
+    CurriculumClassifier,
+    CurriculumForecaster,
+    CurriculumRegressor,
+)
 from online_curriculum.spark import _columns, _frames, _job
 
 if TYPE_CHECKING:
@@ -23,7 +27,7 @@ _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 1e-3, 1e15
 
 def learn_by_key(
     events: DataFrame,
-    learner: CurriculumClassifier | CurriculumRegressor,
+    learner: CurriculumClassifier | CurriculumRegressor | CurriculumForecaster,
     *,
     key: str,
     order: str | Sequence[str],
@@ -32,6 +36,7 @@ def learn_by_key(
     when_missing: Literal["reject", "omit"] = "reject",
     when_late: Literal["reject", "learn"] = "reject",
     idle_timeout: float | datetime.timedelta | None = _IDLE_TIMEOUT,
+    horizon: int = 1,
 ) -> DataFrame:
     """Give each key its own copy of `learner`, which predicts each event and then learns it.
 
@@ -40,7 +45,8 @@ def learn_by_key(
     events
         A batch or streaming DataFrame.
     learner
-        A `CurriculumClassifier` or `CurriculumRegressor`, new or trained. It is left unchanged.
+        A `CurriculumClassifier`, `CurriculumRegressor` or `CurriculumForecaster`, new or trained.
+        It is left unchanged. `models.forecaster()` takes the first `order` column for the time.
     key
         The column that says whose event it is.
     order
@@ -58,6 +64,8 @@ def learn_by_key(
         How long a streaming key can go without events before its held ones are settled, in
         seconds or as a `timedelta`. A batch settles them at its end. With `None` there is no
         timeout, which lets a query with the trigger `availableNow` end.
+    horizon
+        For a forecaster, how many of its key's rows earlier each prediction is made.
 
     Returns
     -------
@@ -95,7 +103,7 @@ def learn_by_key(
         raise TypeError(f"events must be a Spark DataFrame, not {type(events).__name__}")
     _arguments.choice("when_missing", when_missing, ("reject", "omit"))
     _arguments.choice("when_late", when_late, ("reject", "learn"))
-    first_state = _job.first_state(learner)
+    first_state = _job.first_state(learner, horizon)
     types = _frames.column_types(events)
     job = _job.Job(
         first_state=first_state,

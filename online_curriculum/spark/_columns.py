@@ -117,7 +117,7 @@ def _features(learner: Any, names: Sequence[str], types: Mapping[str, str]) -> d
 
 
 def _target(learner: Any, spark_type: str) -> tuple[Read, type]:
-    if isinstance(learner, base.Regressor):
+    if not isinstance(learner.model, base.Classifier):
         return _number_or_text, float
     if spark_type == "string" and tutor_of(learner).target_problem("text"):
         return _truth_or_text, bool

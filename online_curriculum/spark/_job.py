@@ -7,8 +7,9 @@ import io
 import pickle
 from typing import Any
 
-from online_curriculum import _sections, checkpoint
-from online_curriculum.learners._learner import Learner
+from online_curriculum import _arguments, _sections, checkpoint
+from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum.learners._series import MAX_HORIZON, SeriesTutor
 from online_curriculum.spark._columns import Columns
 
 
@@ -34,14 +35,19 @@ class _ExecutorUnpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def first_state(learner: Any) -> bytes:
+def first_state(learner: Any, horizon: int = 1) -> bytes:
     """The checkpoint that every key starts from."""
     if not isinstance(learner, Learner):
         raise TypeError(
-            "learner must be a CurriculumClassifier or CurriculumRegressor, not "
-            f"{type(learner).__name__}; wrap your model in one"
+            "learner must be a CurriculumClassifier, CurriculumRegressor or CurriculumForecaster, "
+            f"not {type(learner).__name__}; wrap your model in one"
         )
     _, _, pickled = _sections.dumps({"learner": learner}).partition(b"\n")
     sections = _ExecutorUnpickler(io.BytesIO(pickled)).load()
     sections["learner"].when_invalid = "reject"
+    _arguments.number("horizon", _arguments.count("horizon", horizon), 1, MAX_HORIZON)
+    if isinstance(tutor := tutor_of(sections["learner"]), SeriesTutor):
+        tutor.horizon = horizon
+    elif horizon > 1:
+        raise ValueError("horizon needs a CurriculumForecaster")
     return _sections.dumps(sections)

@@ -6,13 +6,14 @@ and the row and prediction of each held event, by the event's index.
 
 from __future__ import annotations
 
+import datetime
 import json
 import math
 import zlib
 from typing import Any, NamedTuple
 
 from online_curriculum import _reading, _sections
-from online_curriculum._engine import Engine, Outcome
+from online_curriculum._engine import Engine, Outcome, _feeding
 from online_curriculum.gate import Event
 from online_curriculum.spark._job import Job
 
@@ -37,6 +38,7 @@ class Keyed:
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
         self._engine = Engine([{None: self._learner}], target=job.columns.target)
+        self._goes_by_time = _feeding.goes_by_time(self._learner.model)
         # A query that restarts with other order columns has nothing to compare them with.
         latest = section["latest"]
         self._latest = tuple(latest.values()) if list(latest) == list(job.columns.order) else ()
@@ -114,6 +116,7 @@ class Keyed:
             x = {name: value for name, value in x.items() if value == value}
         target = cells.get(columns.target)
         event = _reading.Event(x, None if target is None else columns.read_target(target))
+        event.time = _seconds(order[0]) if order and self._goes_by_time else None
         if not self._has_key:
             problem = f"the key {columns.key!r} is null"
             outcome = self._engine.reject(Event(x, event.y), "invalid", problem)
@@ -146,3 +149,13 @@ class Keyed:
             return None if prediction is None else str(self._columns.prediction_type(prediction))
         except (TypeError, ValueError, OverflowError):  # The column's type cannot hold it.
             return None
+
+
+def _seconds(order: Any) -> float | None:
+    if not isinstance(order, str):
+        return float(order)
+    try:
+        moment = datetime.datetime.fromisoformat(order)
+    except ValueError:  # Spark has years that Python lacks.
+        return None
+    return moment.replace(tzinfo=datetime.UTC).timestamp()

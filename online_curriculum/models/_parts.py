@@ -9,8 +9,7 @@ from river import base, compose, linear_model, optim
 from river.utils import VectorDict
 
 from online_curriculum import teachers
-
-__all__ = ["Pair", "Scaler", "SteadyRegression"]
+from online_curriculum._storage import stored_in
 
 _BIAS = "(bias)"
 _UNSEEN = (0.0, 0.0, 0.0, 0.0)
@@ -18,6 +17,7 @@ _DESCENT = (teachers.AnnealedGradientDescent, teachers.GradientDescent)
 _SQUARED = optim.losses.Squared
 
 
+@stored_in("online_curriculum.models")
 class Scaler(base.Transformer):
     """Standardises measurements as River's `StandardScaler` does, and leaves categories at 0 or 1.
 
@@ -77,6 +77,7 @@ class Scaler(base.Transformer):
         return False
 
 
+@stored_in("online_curriculum.models")
 class SteadyRegression(linear_model.LinearRegression):
     """Linear regression whose step never overshoots the event that it learns.
 
@@ -106,6 +107,7 @@ class SteadyRegression(linear_model.LinearRegression):
         optimizer.step(weights, VectorDict.from_scaled(x, slope))
 
 
+@stored_in("online_curriculum.models")
 class Pair(compose.Pipeline):
     """A `Scaler` and a model, without the time that a general pipeline spends on routing."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import inspect
 import json
@@ -10,7 +11,9 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from online_curriculum import pacing, teachers
+from river import optim
+
+from online_curriculum import _river, pacing, teachers
 
 TEACHERS: dict[str, Callable[..., Any]] = {
     "annealed": teachers.AnnealedGradientDescent,
@@ -27,6 +30,25 @@ PACINGS: dict[str, Callable[..., Any]] = {
     "self-paced": pacing.SelfPaced,
     "root": pacing.Root,
 }
+
+
+def teacher(choice: Any) -> Any:
+    """A new teacher, from its description or as a copy."""
+    if isinstance(choice, str):
+        return from_spec("teacher", choice, TEACHERS)
+    if not isinstance(choice, optim.base.Optimizer):
+        raise TypeError(f"teacher must be a name or a River optimiser, not {choice!r}")
+    return copy.deepcopy(choice)
+
+
+def spelled(teacher: Any) -> str | None:
+    """The shortest description of a teacher, if it is one of ours."""
+    for name, kind in TEACHERS.items():
+        if type(teacher) is kind:
+            given, defaults = _river.parameters(teacher), _river.parameters(kind())
+            shown = (n for n in given if n == "lr" or given[n] != defaults[n])
+            return f"{name}:{','.join(f'{n}={given[n]}' for n in shown)}".rstrip(":")
+    return None
 
 
 def from_spec(kind: str, spec: str, makers: Mapping[str, Callable[..., Any]]) -> Any:

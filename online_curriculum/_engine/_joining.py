@@ -1,0 +1,166 @@
+"""`--id`: a row's features come first and its label later, or the other way round."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import heapq
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from online_curriculum._engine._delay import Delay
+from online_curriculum._options import RUN
+from online_curriculum._reading import Event, Options, Record, Schema, is_missing
+from online_curriculum._reading._columns import _ID_NAME
+
+# Each waiting row is kept in memory and in every checkpoint, and so is each joined id.
+MAX_UNJOINED = 100_000
+
+
+def timeout_option() -> Any:
+    return RUN(
+        None,
+        "how long a row waits for its label, with --id: rows, or a duration such as 15m or 2h",
+        metavar="TIME",
+        saved=False,
+    )
+
+
+def checked_timeout(given: Any, options: Options) -> Delay:
+    if given is None:
+        return Delay(math.inf, is_duration=False)
+    if options.id is None:
+        raise ValueError("--label-timeout needs --id COLUMN")
+    return Delay.parse(given, "--label-timeout")
+
+
+@functools.lru_cache(maxsize=4096)
+def is_an_id(feature: str) -> bool:
+    return bool(_ID_NAME.search(feature.partition("=")[0]))
+
+
+def is_only_a_label(schema: Schema, row: Record, event: Event) -> bool:
+    """Features that are there but blank do not show that, unless the row has an id too."""
+    if event.y is None or not all(map(is_an_id, event.x)) or not schema.has_features:
+        return False
+    roles = schema.options.roles.values()
+    absent = {name for name in schema.inputs if name not in roles and not is_an_id(name)}
+    return bool(absent) and (absent.isdisjoint(row.names) or any(map(is_an_id, row.names)))
+
+
+class Half(NamedTuple):
+    """A row that has features or a label, and waits for the other."""
+
+    moment: float
+    number: int
+    event: Event
+    tag: Any
+    predictions: tuple[Any, ...]
+
+
+@dataclasses.dataclass
+class Unjoined:
+    """The whole state, by id."""
+
+    halves: dict[str, Half] = dataclasses.field(default_factory=dict)
+    # The ids that have had their label, in two generations, of which the older is forgotten first.
+    joined: tuple[dict[str, None], dict[str, None]] = dataclasses.field(
+        default_factory=lambda: ({}, {})
+    )
+    rows: int = 0
+    now: float = 0.0
+
+    def to_state(self) -> dict[str, Any]:
+        halves = {
+            name: (half.moment, half.number, _fields(half.event), half.tag, half.predictions)
+            for name, half in self.halves.items()
+        }
+        return vars(self) | {"halves": halves}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any] | None) -> Unjoined:
+        unjoined = cls(**state or {})
+        for name, (moment, number, event, *rest) in unjoined.halves.items():
+            unjoined.halves[name] = Half(moment, number, Event(*event), *rest)  # type: ignore[misc]
+        return unjoined
+
+
+class Join:
+    """It goes by the rows' times. Without any, it counts rows, or the source moves `now` on."""
+
+    def __init__(self, state: Unjoined, timeout: Delay) -> None:
+        self._state, self._timeout = state, timeout
+        self._queue: list[tuple[float, int, str]] = []
+        self._renew_queue()
+
+    def arrive(self, event: Event, tag: Any, *, has_times: bool) -> Half:
+        state = self._state
+        state.rows += 1
+        if event.time is not None:
+            if not state.now:
+                self._timeout.check_unit(event.time, "--label-timeout")
+                state.halves = {n: h._replace(moment=event.time) for n, h in state.halves.items()}
+                self._renew_queue()
+            state.now = event.time
+        elif not (has_times or self._timeout.is_duration):
+            state.now = state.rows
+        return Half(state.now, state.rows, event, tag, ())
+
+    def wait(self, name: str, half: Half) -> None:
+        state = self._state
+        for generation in state.joined:  # The id is being used again.
+            generation.pop(name, None)
+        state.halves[name] = half
+        heapq.heappush(self._queue, (half.moment, half.number, name))
+        if len(self._queue) > 2 * len(state.halves) + MAX_UNJOINED // 100:
+            self._renew_queue()
+
+    def waiting(self, name: str) -> Half | None:
+        return self._state.halves.get(name)
+
+    def is_joined(self, name: str) -> bool:
+        return any(name in generation for generation in self._state.joined)
+
+    def close(self, name: str) -> None:
+        """The id has had its label."""
+        state = self._state
+        state.halves.pop(name, None)
+        if len(state.joined[1]) == MAX_UNJOINED:
+            state.joined = state.joined[1], {}
+        state.joined[1][name] = None
+
+    def expired(self, *, is_over: bool = False) -> Iterator[tuple[Half, str]]:
+        """Give up the rows that have waited too long, or all of them, each with the reason."""
+        state, queue = self._state, self._queue
+        while queue:
+            moment, number, name = queue[0]
+            if (half := state.halves.get(name)) and half.number == number:
+                if state.now - moment > self._timeout.lag:
+                    when = "within --label-timeout"
+                elif len(state.halves) > MAX_UNJOINED:
+                    when = f"before {MAX_UNJOINED:,} later rows were waiting"
+                elif is_over:
+                    when = "before the end of the log"
+                else:
+                    return
+                del state.halves[name]
+                yield half, f"no {'label' if half.event.y is None else 'features'} came {when}"
+            heapq.heappop(queue)
+
+    def _renew_queue(self) -> None:
+        self._queue = sorted((h.moment, h.number, name) for name, h in self._state.halves.items())
+
+
+def merged(features: Half, label: Half) -> tuple[Event, Any]:
+    """The whole event, and a tag with the cells of both rows, so that it can be replayed."""
+    truth = features.event.truth if label.event.truth is None else label.event.truth
+    (file, line, *ours), (_, _, *theirs) = features.tag, label.tag
+    cells = dict(zip(*ours, strict=True))
+    cells |= {n: cell for n, cell in zip(*theirs, strict=True) if is_missing(cells.get(n))}
+    event = dataclasses.replace(features.event, y=label.event.y, truth=truth)
+    return event, (file, line, tuple(cells), list(cells.values()))
+
+
+def _fields(event: Event) -> tuple[Any, ...]:
+    return event.x, event.y, event.truth, event.time, event.key, event.id

@@ -1,0 +1,123 @@
+"""Predictions from a checkpoint, for rows that are never learned."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from river.time_series.base import Forecaster
+
+from online_curriculum import _sections
+from online_curriculum._engine import _feeding, _warm
+from online_curriculum._reading import (
+    BadRow,
+    Event,
+    InputError,
+    Log,
+    Options,
+    Record,
+    Row,
+    Schema,
+    find,
+    fold,
+    is_missing,
+    quoted,
+)
+from online_curriculum._reading._cells import Notation
+from online_curriculum._storage import CheckpointError
+from online_curriculum.learners._learner import Learner
+
+# A model that was trained in Python has no record of its columns, and every table has a first one.
+_ANY_COLUMN = "1"
+
+
+class Server:
+    """`formats` are options that say how the new rows are saved."""
+
+    def __init__(self, checkpoint: str | os.PathLike[str], formats: Mapping[str, Any]) -> None:
+        sections = _sections.read(checkpoint)
+        found, state = sections["learner"], sections.get("schema")
+        if found is None:
+            raise CheckpointError(f"{os.fspath(checkpoint)} has no model yet; let it learn first")
+        self._learners = found if type(found) is dict else {None: found}
+        model = next(iter(self._learners.values()), None)
+        model = model.model if isinstance(model, Learner) else model
+        self._forecasts = isinstance(model, Forecaster)
+        self._goes_by_time = _feeding.goes_by_time(model)
+        self._outlooks: dict[str | None, _feeding.Outlook] = {}
+        # Whatever only learning needs cannot spoil a prediction.
+        unused = {"truth": None} | ({} if self._goes_by_time else {"time": None})
+        self._schema: Schema | None = None
+        self._roles = Schema.from_state(state).options.roles if state else {}
+        self._options = Options(target=self._roles.get("target", _ANY_COLUMN), **formats)
+        if state:
+            if self._options.date_format:
+                state["options"]["date_format"] = self._options.date_format
+            if self._options.decimal:
+                state["notation"] = Notation.infer([], self._options.decimal)
+            self._schema = _warm.with_roles(state, **unused)
+            self._schema.needs_zeros = _feeding.needs_zeros(model)
+
+    def answers(
+        self, paths: Sequence[str], note: Callable[[str], None]
+    ) -> Iterator[dict[str, Any]]:
+        """For each row: its place, the cells that identify it, and its prediction or problem."""
+        roles = {r: self._roles[r] for r in ("time", "key", "id", "target") if r in self._roles}
+        with Log(paths, self._options, schema=self._schema) as log:
+            names: tuple[str, ...] = ()
+            found: dict[str, str | None] = {}
+            described = 0
+            for row in log.rows():
+                for line in log.describe()[described:]:
+                    note(line)
+                    described += 1
+                cells = row.cells if isinstance(row, Record) else {}
+                if isinstance(row, Record) and row.names is not names:
+                    names, found = row.names, {r: find(n, row.names) for r, n in roles.items()}
+                answer: dict[str, Any] = {"file": row.file} if len(paths) > 1 else {}
+                answer |= {"line": row.line} | {r: cells.get(found.get(r) or "") for r in roles}
+                try:
+                    yield answer | {"prediction": self.predict(row), "problem": None}
+                except InputError as error:
+                    yield answer | {"prediction": None, "problem": error.reason}
+
+    def predict(self, row: Row) -> Any:
+        if isinstance(row, BadRow):
+            raise row.error()
+        event = self._event(row)
+        if (learner := self._learners.get(event.key)) is None:
+            raise InputError(
+                f"there is no model for the key {quoted(event.key)}", row.file, row.line
+            )
+        if self._goes_by_time:
+            _feeding.add_time(event)
+        if not self._forecasts:
+            prediction = learner.predict_one(event.x)
+        else:
+            if event.key not in self._outlooks:
+                self._outlooks[event.key] = _feeding.Outlook(learner)
+            prediction = self._outlooks[event.key].next(event.x)
+        if isinstance(prediction, float):
+            return float(prediction) if math.isfinite(prediction) else None
+        return self._schema.label(prediction) if self._schema else prediction
+
+    def _event(self, row: Record) -> Event:
+        if not self._schema:
+            return Event(
+                {n: _plain(cell) for n, cell in row.cells.items() if not is_missing(cell)}, None
+            )
+        target = fold(self._schema.options.target)
+        values = [None if fold(n) == target else cell for n, cell in row.cells.items()]
+        event: Event = self._schema.event(dataclasses.replace(row, values=values))
+        return event
+
+
+def _plain(cell: Any) -> Any:
+    """For a model that was trained in Python, and so has no record of its columns."""
+    with contextlib.suppress(ValueError):
+        return float(cell) if isinstance(cell, str) else cell
+    return cell

@@ -1,0 +1,39 @@
+"""`--warm-start`: a trained model must go on getting its features as it has known them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from online_curriculum._reading import Schema, fold
+from online_curriculum._reading._columns import FEATURE_KINDS, IGNORED, UNWANTED
+from online_curriculum._reading._inference import _ROLE
+
+
+def inherited(trained: dict[str, Any], inferred: Schema) -> Schema:
+    """The new log's roles and notation, with the old one's classes and kinds of columns."""
+    state, roles = inferred.to_state(), set(map(fold, inferred.options.roles.values()))
+    old_roles = set(map(fold, Schema.from_state(trained).options.roles.values()))
+    columns = {fold(column["name"]): column for column in trained["columns"]}
+    for name in old_roles & columns.keys():
+        columns[name] = columns[name] | {"kind": IGNORED}
+    for column in state["columns"]:
+        known = columns.get(name := fold(column["name"]))
+        if known is None or name in roles or column["kind"] in UNWANTED:
+            columns[name] = column
+        elif known["kind"] in FEATURE_KINDS:
+            columns[name] = known | {"unit": column["unit"] or known["unit"]}
+    # In the new log's order, which is that of its dead letters.
+    ordered = {fold(c["name"]): None for c in state["columns"]} | columns
+    inherits = {"columns": list(ordered.values()), "sampled_columns": len(columns)}
+    return Schema.from_state(state | inherits | {"labels": trained["labels"]})
+
+
+def with_roles(state: dict[str, Any], **roles: str | None) -> Schema:
+    """A stored schema with other columns for these roles. One that loses its role is left out."""
+    columns = {fold(column["name"]): column for column in state["columns"]}
+    for role, name in roles.items():
+        if name is not None:
+            roles[role] = name = columns.get(fold(name), {"name": name})["name"]
+            columns[fold(name)] = {"name": name, "kind": _ROLE}
+    changes = {"options": state["options"] | roles, "columns": list(columns.values())}
+    return Schema.from_state(state | changes)

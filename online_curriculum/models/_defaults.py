@@ -1,0 +1,138 @@
+"""The commands' models. River's larger modules are slow to import, so each waits for its use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from river import linear_model, optim, preprocessing
+
+from online_curriculum import _arguments, _specs, teachers
+from online_curriculum.models import _race
+from online_curriculum.models._parts import Pair, Scaler, SteadyRegression
+from online_curriculum.models._seasonal import SeasonalForecaster, change_model
+
+MODELS = ("linear", "softmax", "tree", "forest", "knn")
+TAUGHT = ("linear", "softmax")
+
+# Rates for standardised features. A class's gradient is at most 1, so it can take a higher one.
+_REGRESSION_RATE = 0.01
+_CLASSIFICATION_RATE = 0.05
+# Fixed, so that two runs give the same result.
+_SEED = 0
+
+Teacher = str | optim.base.Optimizer | None
+
+
+def regressor(model: str = "linear", teacher: Teacher = None) -> Any:
+    """The untrained regressor that the commands build, without its gate.
+
+    Parameters
+    ----------
+    model
+        "linear", "tree", "forest" or "knn", as for `--model`.
+    teacher
+        For the linear model, an optimiser, or what `--teacher` takes. With "auto", several race.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> from online_curriculum import CurriculumRegressor, models
+    >>> learner = CurriculumRegressor(models.regressor(teacher="adagrad:lr=1"))
+    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), learner, metrics.MAE())
+    MAE: 1.913845
+
+    """
+    _check(model, teacher)
+    if model == "softmax":
+        raise ValueError(
+            "the model softmax classifies, but the task is regression; "
+            "choose another, or pass --task classification"
+        )
+    if model == "linear":
+        return Pair(Scaler(), _taught(_regression, teacher, _REGRESSION_RATE))
+    from river import forest, neighbors, tree
+
+    if model == "knn":
+        return Pair(Scaler(), neighbors.KNNRegressor(engine=neighbors.SWINN(seed=_SEED)))
+    # A split on an indicator needs its zeros, which `Scaler` leaves out.
+    scaler, leaf = preprocessing.StandardScaler(), _taught(_regression, None, _REGRESSION_RATE)
+    if model == "tree":
+        return scaler | tree.HoeffdingTreeRegressor(leaf_model=leaf)
+    return scaler | forest.ARFRegressor(leaf_model=leaf, seed=_SEED)
+
+
+def classifier(model: str = "linear", teacher: Teacher = None, *, multiclass: bool = False) -> Any:
+    """The untrained classifier that the commands build, without its gate.
+
+    Parameters
+    ----------
+    model
+        "linear", "softmax", "tree", "forest" or "knn", as for `--model`.
+    teacher
+        For the first two, an optimiser, or what `--teacher` takes. With "auto", several race.
+    multiclass
+        Whether the linear model must take any labels. Otherwise it takes True and False.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> from online_curriculum import models
+    >>> evaluate.progressive_val_score(datasets.Phishing(), models.classifier(), metrics.F1())
+    F1: 88.33%
+
+    """
+    _check(model, teacher)
+    if model in TAUGHT:
+        is_softmax = multiclass or model == "softmax"
+        kind = linear_model.SoftmaxRegression if is_softmax else linear_model.LogisticRegression
+        return Pair(Scaler(bias=is_softmax), _taught(kind, teacher, _CLASSIFICATION_RATE))
+    from river import forest, neighbors, tree
+
+    if model == "knn":
+        return Pair(Scaler(), neighbors.KNNClassifier(engine=neighbors.SWINN(seed=_SEED)))
+    return tree.HoeffdingTreeClassifier() if model == "tree" else forest.ARFClassifier(seed=_SEED)
+
+
+def forecaster(model: str = "linear", teacher: Teacher = None) -> SeasonalForecaster:
+    """The untrained forecaster that `--forecast` builds, without its gate.
+
+    Parameters
+    ----------
+    model, teacher
+        As for `regressor`. They choose what learns the change from one value to the next.
+
+    Examples
+    --------
+    >>> from online_curriculum import models
+    >>> model = models.forecaster()
+    >>> for value in [10, 20, 30] * 200:
+    ...     model.learn_one(value)
+    >>> [round(value) for value in model.forecast(3)]
+    [10, 20, 30]
+
+    """
+    _check(model, teacher)
+    if model != "linear":
+        return SeasonalForecaster(regressor(model))
+    if teacher is None:
+        return SeasonalForecaster()
+    return SeasonalForecaster(_taught(change_model, teacher, _REGRESSION_RATE))
+
+
+def _check(model: str, teacher: Teacher) -> None:
+    _arguments.choice("model", model, MODELS)
+    if teacher is not None and model not in TAUGHT:
+        raise ValueError(f"the model {model} takes no teacher; leave it out")
+
+
+def _taught(build: Callable[[Any], Any], teacher: Teacher, rate: float) -> Any:
+    if _race.is_asked_for(teacher):
+        return _race.between([build(_specs.teacher(spec)) for spec in _race.entrants(rate)])
+    return build(_specs.teacher(_race.entrants(rate)[0] if teacher is None else teacher))
+
+
+def _regression(teacher: Any) -> Any:
+    if isinstance(teacher, (teachers.AdaGrad, teachers.Cocob)):  # These bound their own steps.
+        return linear_model.LinearRegression(teacher)
+    return SteadyRegression(teacher)

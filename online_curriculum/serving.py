@@ -1,0 +1,48 @@
+"""Predict new rows with a checkpoint's model, which learns nothing from them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from online_curriculum._engine._serving import Server
+from online_curriculum._reading import read_message
+
+__all__ = ["Predictor"]
+
+
+class Predictor:
+    """The model in a checkpoint, which reads raw rows as it read those of its log.
+
+    A forecaster takes each row as the step after the one before, from the end of its log on. It
+    goes by its own forecasts, and never by a target in the rows.
+
+    Parameters
+    ----------
+    checkpoint
+        What `replay`, `consume` or `checkpoint.save` wrote. It is read once, and never changed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from river import datasets
+    >>> from online_curriculum.replay import replay
+    >>> from online_curriculum.serving import Predictor
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = replay(datasets.Phishing().path, "is_phishing", checkpoint=f"{folder}/model")
+    ...     predictor = Predictor(f"{folder}/model")
+    >>> predictor.predict_one({"Empty server form handler": "0", "popup_window": 0, "https": "0"})
+    '1'
+
+    """
+
+    def __init__(self, checkpoint: str | os.PathLike[str]) -> None:
+        self._server = Server(checkpoint, {})
+
+    def predict_one(self, row: Mapping[str, Any] | str | bytes) -> Any:
+        """The prediction for a mapping of raw cells, or a JSON object, spelled as in the log.
+
+        A row that cannot be read, or whose key has no model, raises a `ValueError`.
+        """
+        return self._server.predict(read_message(row))

@@ -1,0 +1,40 @@
+import pytest
+
+from online_curriculum import CurriculumRegressor, models
+from online_curriculum.models import _race
+from online_curriculum.replay import _summary, replay
+from tests.replay import logs
+
+
+@pytest.mark.parametrize("choice", [{}, {"model": "tree"}, {"teacher": "momentum:lr=0.002"}])
+def test_python_gets_the_model_of_the_command(choice, tmp_path):
+    rows = logs.plain(300)
+    replayed = replay(logs.write(tmp_path / "log.csv", rows), "y", **choice).learner
+    learner = CurriculumRegressor(models.regressor(**choice))
+    for row in rows:
+        learner.predict_one(x := {"a": row["a"], "b": row["b"]})
+        learner.learn_one(x, row["y"])
+    learner.flush()
+    assert learner.predict_one({"a": 1.0, "b": 2.0}) == replayed.predict_one({"a": 1.0, "b": 2.0})
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_the_race_ends_near_its_best_and_names_a_winner_that_can_be_given(task, tmp_path):
+    label = {"regression": float, "binary": lambda y: y > 5, "multiclass": lambda y: f"c{y // 3}"}
+    rows = [row | {"y": label[task](row["y"])} for row in logs.plain(500, spikes=0)]
+    log = logs.write(tmp_path / "log.csv", rows)
+
+    def error(result):
+        return result.metrics["MAE"] if task == "regression" else 1.02 - result.metrics["Accuracy"]
+
+    result = replay(log, "y", teacher="auto", gate=False)
+    entrants = _race.entrants(0.01 if task == "regression" else 0.05)
+    best = min(error(replay(log, "y", teacher=one, gate=False)) for one in entrants)
+    assert error(result) < 1.1 * best
+    assert error(replay(log, "y", teacher=result.teacher, gate=False)) == best
+    assert f"The race was won by: --teacher {result.teacher}" in _summary.remarks(result)
+
+
+def test_a_model_without_a_teacher_refuses_one():
+    with pytest.raises(ValueError, match="takes no teacher"):
+        models.classifier("tree", "auto")

@@ -1,0 +1,89 @@
+import itertools
+from pathlib import Path
+
+import pytest
+from river import time_series
+
+from online_curriculum.replay import _summary, replay
+from tests import series
+from tests.replay import logs
+
+
+def forecast(rows, **options):
+    logs.write(Path("log.csv"), rows)
+    options = {"time": "at", "forecast": True, "predictions": "out.csv"} | options
+    result = replay("log.csv", "y", **options)
+    return result, [row["prediction"] for row in logs.read("out.csv")]
+
+
+def test_it_beats_the_last_value_which_a_plain_replay_loses_to():
+    result, _ = forecast(series.rows(series.daily(800)))
+    assert result.metrics["MAE"] < 0.5 * result.baseline["MAE"]
+    assert "The model beats it." in _summary.remarks(result)[0]
+    with pytest.warns(UserWarning, match="no column became a feature"):
+        plain = replay("log.csv", "y", time="at")
+    assert "loses to it" in _summary.remarks(plain)[0]
+    assert "--forecast" in _summary.remarks(plain)[0]
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+@pytest.mark.parametrize("changed", [3, 200])
+def test_no_prediction_uses_a_target_within_the_horizon(horizon, changed):
+    values = series.daily(250)
+    other = values[:changed] + [y + 3 for y in values[changed:]]
+    ours, theirs = (forecast(series.rows(v), horizon=horizon)[1] for v in (values, other))
+    assert ours[: changed + horizon] == theirs[: changed + horizon]
+    assert ours[changed + horizon] != theirs[changed + horizon]
+    assert [bool(p) for p in ours[: horizon + 1]] == [False] * horizon + [True]
+
+
+def test_the_baseline_looks_as_far_ahead_as_the_model():
+    result, _ = forecast(series.rows([float(n) for n in range(200)]), horizon=4)
+    assert result.baseline["MAE"] == 4
+
+
+def test_each_key_is_a_series_of_its_own():
+    one, other = (series.rows(series.daily(200, level=n), site=f"s{n}") for n in (0, 5000))
+    _, together = forecast([*itertools.chain(*zip(one, other, strict=True))], key="site")
+    assert together[1::2] == forecast(other, ignore="site")[1]
+
+
+def test_whole_numbers_and_times_in_milliseconds_are_a_series_too():
+    values = [round(y / 20) for y in series.daily(300)]
+    rows = [{"at": 1_704_067_200_000 + 3_600_000 * n, "y": y} for n, y in enumerate(values)]
+    assert forecast(rows)[1] == forecast(series.rows(values))[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"horizon": 3, "compare": True}])
+def test_a_replay_resumed_in_an_outage_is_the_same(options):
+    rows = series.rows(series.with_outages(series.daily(1300), [1095], 20))
+    whole = forecast(rows, **options)
+    forecast(rows[:1100], checkpoint="state", **options)
+    assert forecast(rows, checkpoint="state", **options) == whole
+
+
+def test_a_row_without_a_value_keeps_the_season_of_a_model_that_counts_rows():
+    rows = series.rows(["" if n % 50 == 49 else y for n, y in enumerate(series.daily(800))])
+    model = time_series.HoltWinters(0.2, 0.01, 0.3, seasonality=24)
+    assert forecast(rows, model=model, skip="300..305")[0].metrics["MedianAE"] < 1.5
+
+
+@pytest.mark.parametrize("model", ["tree", logs.linear()])
+def test_another_regressor_can_learn_the_change(model):
+    result, _ = forecast(series.rows(series.daily(600)), model=model)
+    assert result.metrics["MAE"] < result.baseline["MAE"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"time": None}, "needs --time"),
+        ({"forecast": False, "horizon": 2}, "--horizon needs --forecast"),
+        ({"horizon": 0}, "at least 1"),
+        ({"horizon": 10**6}, "to 1000"),
+        ({"task": "binary"}, "for quantities"),
+    ],
+)
+def test_a_wrong_option_is_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        forecast(series.rows(series.daily(50)), **options)

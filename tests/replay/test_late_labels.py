@@ -1,0 +1,139 @@
+import collections
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from online_curriculum._engine import _joining
+from online_curriculum.replay import replay
+from tests.brokers import helpers
+from tests.replay import logs
+
+
+def split(rows, lag):
+    """Each row's features, and its label `lag` rows later."""
+    timed = [(n, {"id": n, "a": row["a"], "b": row["b"]}) for n, row in enumerate(rows)]
+    timed += [(n + lag - 0.5, {"id": n, "y": row["y"]}) for n, row in enumerate(rows)]
+    return [message for _, message in sorted(timed, key=lambda pair: pair[0])]
+
+
+def run(messages, **options):
+    Path("log.jsonl").write_text("".join(json.dumps(m) + "\n" for m in messages))
+    result = replay("log.jsonl", "y", dead_letter="dead.jsonl", **{"id": "id"} | options)
+    return result, [json.loads(line) for line in Path("dead.jsonl").read_text().splitlines()]
+
+
+def test_it_is_the_same_as_labels_that_are_delayed():
+    rows = logs.plain(400)
+    delayed = replay(logs.write(Path("log.csv"), rows), "y", delay=7)
+    result, letters = run(split(rows, 7), predictions="out.csv", report="report.html")
+    assert (result.events, result.metrics) == (delayed.events, delayed.metrics)
+    assert logs.weights(result.learner) == logs.weights(delayed.learner)
+    assert [row["id"] for row in logs.read("out.csv")] == list(map(str, range(400)))
+    assert all({"id", "a", "b", "y"} <= letter.keys() for letter in letters)
+    assert (len(letters), result.unlabelled) == (result.events["dropped"], 0)
+
+
+def test_a_table_with_keys_can_hold_both_kinds_of_row():
+    blank = dict.fromkeys(["id", "site", "a", "b", "y"], "")
+    messages = split(logs.plain(200, spikes=0), 3)
+    rows = [blank | m | {"site": "pq"[m["id"] % 2] * ("a" in m)} for m in messages]
+    result = replay(logs.write(Path("log.csv"), rows), "y", id="id", key="site")
+    assert [counts["learned"] for counts in result.keys.values()] == [100, 100]
+
+
+def test_a_label_may_come_first_or_twice():
+    rows = logs.plain(100, spikes=0)
+    result, letters = run([*split(rows, -4), {"id": 5, "y": 1.5}], bad_rows="stop")
+    assert (result.events["learned"], result.reasons) == (100, {"duplicate": 1})
+    assert letters[0]["_oc_reason"] == "duplicate: this id has had its label already"
+
+
+def test_what_waits_too_long_is_counted_and_handed_back():
+    messages = split(logs.plain(100, spikes=0), 2)
+    late = messages.pop(messages.index(next(m for m in messages if m["id"] == 9 and "y" in m)))
+    result, letters = run([*messages, late], label_timeout=20)
+    assert (result.events["learned"], result.reasons) == (99, {"expired": 2})
+    assert [letter["_oc_reason"] for letter in letters] == [
+        "expired: no label came within --label-timeout",
+        "expired: no features came before the end of the log",
+    ]
+
+
+@pytest.mark.parametrize(("timeout", "learned"), [("1h", 1), ("2h", 2)])
+def test_a_duration_goes_by_the_rows_times(timeout, learned):
+    messages = [
+        {"id": "p", "y": 0.5},
+        {"id": "p", "a": 1, "at": "2024-01-01 10:00"},
+        {"id": "q", "a": 2, "at": "2024-01-01 10:00"},
+        {"id": "q", "y": 1.5, "at": "2024-01-01 11:30"},
+    ]
+    assert run(messages, time="at", label_timeout=timeout)[0].events["learned"] == learned
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from(["a", "y", "ay"])), max_size=40))
+def test_no_row_vanishes_and_no_more_than_the_cap_wait(monkeypatch, arrivals):
+    monkeypatch.setattr(_joining, "MAX_UNJOINED", 3)
+    messages = [{"id": "first", "a": 0.5, "y": 0.5}]
+    messages += [{"id": n} | dict.fromkeys(names, 1.5) for n, names in arrivals]
+    result, letters = run(messages, gate=False, task="regression", label_timeout=9)
+    labels = sum("y" in message for message in messages)
+    assert result.events["learned"] + sum("y" in letter for letter in letters) == labels
+    assert result.events["rejected"] == len(letters)
+    reasons = collections.Counter(letter["_oc_reason"].endswith("the log") for letter in letters)
+    assert reasons[True] <= 3
+
+
+def test_waiting_rows_are_in_the_checkpoint():
+    messages = split(logs.plain(700), 40)
+    whole = run(messages)
+    run(messages[:1100], checkpoint="state")
+    assert run(messages, checkpoint="state") == whole
+
+
+def test_a_consumer_keeps_waiting_rows_and_answers_with_the_id():
+    messages = split(logs.plain(400), 30)
+    source = helpers.Listed(messages[:500])
+    helpers.run(source, "state", id="id", predictions="out")
+    assert [p["id"] for p in source.published] == [str(m["id"]) for m in messages[:500] if "a" in m]
+    learner = helpers.run(helpers.Listed(messages), "state")
+    learner.flush()
+    assert logs.weights(learner) == logs.weights(run(messages)[0].learner)
+
+
+async def test_an_idle_consumer_gives_up_rows_by_its_clock():
+    source = helpers.Endless([*split(logs.plain(5, spikes=0), 1), {"id": 77, "a": 1.0}])
+    async with helpers.running(source, "state", id="id", label_timeout="200ms", sample=5):
+        await helpers.until(lambda: helpers.letters("state"))
+    assert [letter["id"] for letter in helpers.letters("state")] == [77]
+
+
+def test_a_consumer_can_join_for_a_model_whose_log_had_no_ids():
+    replay(logs.write(Path("log.csv"), logs.plain(200, spikes=0)), "y", checkpoint="trained")
+    source = helpers.Listed(split(logs.plain(50, spikes=0, seed=1), 5))
+    assert helpers.run(source, "state", id="id", warm_start="trained").stats.learned == 250
+
+
+@pytest.mark.parametrize("name", [int, "order-{}".format])
+def test_without_the_flag_a_label_on_its_own_is_rejected_with_advice(name):
+    messages = [m | {"id": name(m["id"])} for m in split(logs.plain(50), 3)]
+    result, letters = run(messages, id=None)
+    assert (result.events["learned"], result.events["rejected"]) == (0, 50)
+    assert all("pass --id COLUMN" in letter["_oc_reason"] for letter in letters)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"id": None, "label_timeout": 5}, "needs --id"),
+        ({"label_timeout": "1h"}, "needs --time"),
+        ({"label_timeout": "soon"}, "--label-timeout is 'soon'"),
+        ({"delay": 3}, "leave out --delay"),
+    ],
+)
+def test_a_wrong_option_is_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        run(split(logs.plain(5), 1), **options)
