@@ -48,16 +48,16 @@ def of_trusted(values: Iterable[float]) -> Band:
     """The band of admitted values. It reaches further on a side whose tail is heavy."""
     # NumPy sorts faster, but with AVX-512, after which some processors run the model 10% slower.
     ordered = sorted(values)
-    counts = collections.Counter(ordered)
-    if len(counts) <= 1:
+    if (distinct := len(set(ordered))) <= 1:
         return of_unjudged(ordered)
     tail = int(_TAIL * len(ordered))
     low, centre, high = ordered[tail], ordered[len(ordered) // 2], ordered[-1 - tail]
-    margin = (high - low or ordered[-1] - ordered[0]) * (_MARGIN + FEW / len(counts))
-    # A series that keeps going back to one value shows its tails in the others.
-    [(rest, times)] = counts.most_common(1)
-    start = bisect.bisect_left(ordered, rest)
-    del ordered[start + 1 : start + times]
+    margin = (high - low or ordered[-1] - ordered[0]) * (_MARGIN + FEW / distinct)
+    if distinct < len(ordered):
+        # A series that keeps going back to one value shows its tails in the others.
+        [(rest, times)] = collections.Counter(ordered).most_common(1)
+        start = bisect.bisect_left(ordered, rest)
+        del ordered[start + 1 : start + times]
     band = low - margin, centre, high + margin
     return including(band, _tail_end(ordered), _tail_end(ordered[::-1]))
 

@@ -41,6 +41,19 @@ def _place(x: Features, name: Hashable) -> _Place:
     return (0.0, value) if isinstance(value, str) else (number(value) or float(value is True), "")
 
 
+def _is_mingled(name: Hashable, members: list[_Suspect]) -> bool:
+    """A quick way to rule a gap out: an event just before one of them lies among them."""
+    low, high = math.inf, -math.inf
+    for x, _, _ in members:
+        if type(value := x.get(name)) is not float:
+            return False
+        low, high = value if value < low else low, value if value > high else high
+    for _, _, before in members:
+        if type(value := before.get(name)) is float and low <= value <= high:
+            return True
+    return False
+
+
 class Kinds(Part):
     def __init__(self) -> None:
         # One suspect from each occasion, so that a burst counts once, and the event before it: in
@@ -54,6 +67,8 @@ class Kinds(Part):
         )
 
     def explain(self, event: Event, limits: Limits) -> bool:
+        if not self.known:
+            return False
         return isinstance(event.x, dict) and any(
             low < _place(event.x, name) < high and self._like(y, limits)(event.y)
             for name, low, high, y in self.known
@@ -93,11 +108,14 @@ class Kinds(Part):
             if by_flags and number(event.x[name]) not in (None, 0, 1):
                 continue
             count = _MARKED if self.marks else needed
-            if len(like) >= count and (gap := self._gap(name, like[-count:], is_like, limits)):
+            members = like[-count:]
+            if len(like) < count or _is_mingled(name, members):
+                continue
+            if gap := self._gap(name, members, is_like, limits):
                 if self.is_too_late(event, limits):
                     return False
                 self.known.append((name, *gap, event.y))
-                limits.cover(x for x, *_ in like[-count:])
+                limits.cover(x for x, *_ in members)
                 return True
         return False
 
@@ -149,5 +167,9 @@ class Kinds(Part):
             return lambda other: bool(other == y)
         # On the same side of the centre, and from half to twice as far.
         centre = limits.target[1]
-        low, high = sorted(centre + (y - centre) * factor for factor in (1 / 2, 2))
-        return lambda other: (value := number(other)) is not None and low <= value <= high
+        low, high = sorted((centre + (y - centre) / 2, centre + (y - centre) * 2))
+        return lambda other: (
+            low <= other <= high
+            if type(other) is float
+            else (value := number(other)) is not None and low <= value <= high
+        )

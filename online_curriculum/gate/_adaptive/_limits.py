@@ -35,9 +35,10 @@ def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict
     """The numbers in each feature, or in each of `names`."""
     found = collections.defaultdict(list)
     for x in xs:
-        for name, raw in x.items() if isinstance(x, dict) else ():
-            if (names is None or name in names) and (value := number(raw)) is not None:
-                found[name].append(value)
+        if isinstance(x, dict):
+            for name in x if names is None else filter(names.__contains__, x):
+                if type(value := x[name]) is float or (value := number(value)) is not None:
+                    found[name].append(value)
     return found
 
 
@@ -121,11 +122,16 @@ class Limits(Part):
 
     def wild(self, x: Any) -> dict[Hashable, float]:
         """The features of `x` that are far outside their bands."""
-        return {
-            name: value
-            for name, (value,) in columns([x], self.features).items()
-            if _band.excess(self.features[name], value) > WILD_FEATURE
-        }
+        bands, found = self.features, {}
+        for name, value in x.items() if isinstance(x, dict) else ():
+            if (
+                (band := bands.get(name))
+                and (type(value) is float or (value := number(value)) is not None)
+                and not band[0] <= value <= band[2]
+                and _band.excess(band, value) > WILD_FEATURE
+            ):
+                found[name] = value
+        return found
 
     def jumps(self, x: Any, before: Any) -> list[Hashable]:
         """The features of `x` that have left their bands since `before`, and not by creeping."""
@@ -179,7 +185,7 @@ class Limits(Part):
 
     def measure(self, held: Iterable[Event] = (), scores: Collection[float] = ()) -> None:
         if self.targets:
-            values = [y for _, y in self.recent if isinstance(y, (float, int))]
+            values = [y for _, y in self.recent if type(y) is float or isinstance(y, (float, int))]
             self.target = _band_of(self.targets, values)
             if values and 2 * values.count(values[len(values) // 2]) > len(values):
                 # While the target mostly rests, its few other values have only each other to go by.

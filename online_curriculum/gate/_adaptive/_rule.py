@@ -94,7 +94,7 @@ class AdaptiveRule(Part):
         """A short cut for `judge`, given features that fit and are ours to keep. If it says yes,
         the event is admitted just as `judge` would have. If it says no, nothing has changed."""
         limits = self.limits
-        if not self.is_calm:
+        if not self.is_calm and self._is_eventful:
             return False
         if self.labels:
             if not self.labels.passes(y, score):
@@ -104,6 +104,9 @@ class AdaptiveRule(Part):
         elif y != limits.last_target:
             limits.last_target = float(y)
             limits.targets.append(limits.last_target)
+        if not self.is_calm:
+            self._calm_down(x)
+            self._note_calm()
         limits.recent.append((x, y))
         self.scores.append(score)
         self.arrived += 1
@@ -112,7 +115,7 @@ class AdaptiveRule(Part):
 
     def allowance(self, events: float, highest_score: float) -> Allowance | None:
         """What `passes` will say yes to, within the caller's own two limits."""
-        if not self.is_calm:
+        if not self.is_calm and self._is_eventful:
             return None
         bands, (low, _, high) = self.limits.features, self.limits.target
         if labels := self.labels:
@@ -126,6 +129,11 @@ class AdaptiveRule(Part):
         """`passes` for each event of an allowance. `last` is the index of the last."""
         if self.labels:
             self.labels.admit(ys, scores)
+        for x in xs:
+            if self.is_calm:
+                break
+            self._calm_down(x)
+            self._note_calm()
         self.limits.remember_all(xs, ys)
         self.scores.extend(scores)
         self.arrived += len(scores)
@@ -148,8 +156,7 @@ class AdaptiveRule(Part):
         self.held_back += event not in verdict.release
         if self.is_on_trial or self.is_quarantined or self.run.lead or self._label_run:
             self._follow_runs(event, joining, verdict)
-        is_waiting = self.run.lead or self.run.waited or self.stuck.repeats
-        self.is_calm = not (self.streak or is_waiting or self.is_quarantined)
+        self._note_calm()
         return verdict
 
     def close_window(self, rescored: list[Event]) -> Verdict:
@@ -231,6 +238,12 @@ class AdaptiveRule(Part):
     def _label_run(self) -> list[Event]:
         return self.labels.run if self.labels else []
 
+    @property
+    def _is_eventful(self) -> bool:
+        """Whether an ordinary event may end something, or has a copy to go to."""
+        is_running = self.is_on_trial or self.is_quarantined or self.run.events or self._label_run
+        return bool(self.opening or is_running)
+
     def _rate(self, event: Event) -> None:
         scores = self.ranked_scores
         event.difficulty = bisect.bisect_left(scores, event.score) / len(scores)
@@ -289,10 +302,17 @@ class AdaptiveRule(Part):
             self.one_offs.note(event, self.limits)
         return self.run.suspect(event, self.limits, is_stuck)
 
-    def _take_ordinary(self, event: Event, verdict: Verdict) -> None:
+    def _calm_down(self, x: Any) -> None:
         self.streak = 0
-        self.run.ordinary(event)
+        self.run.ordinary(x)
         self.stuck.ordinary()
+
+    def _note_calm(self) -> None:
+        is_waiting = self.run.lead or self.run.waited or self.stuck.repeats
+        self.is_calm = not (self.streak or is_waiting or self.is_quarantined)
+
+    def _take_ordinary(self, event: Event, verdict: Verdict) -> None:
+        self._calm_down(event.x)
         self.limits.remember(event)
         self.scores.append(event.score)
         event.suspicion = "overdue"

@@ -78,11 +78,11 @@ class Run(Part):
         could_harm = self.distance > FAR * self.count or self.count < 2 * NEIGHBOURS
         return could_harm and self.steps > steady + self.count
 
-    def ordinary(self, event: Event) -> None:
+    def ordinary(self, x: Any) -> None:
         self.waited = max(0.0, self.waited - self.relief)
         if self.lead:
             self.lead -= 1
-            self.xs.append(own(event.x))
+            self.xs.append(own(x))
 
     def suspect(self, event: Event, limits: Limits, is_stuck: bool) -> list[Event]:
         """Take a suspect, and return the events that now join the run."""

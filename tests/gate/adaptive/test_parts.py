@@ -80,7 +80,7 @@ def events_until_it_lasts(targets):
         if limits.target_excess(event) > 1:
             run.suspect(event, limits, stuck.is_stuck(event, limits))
         else:
-            run.ordinary(event)
+            run.ordinary(event.x)
             stuck.ordinary()
         if run.has_lasted:
             return index + 1
