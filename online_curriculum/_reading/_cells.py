@@ -30,6 +30,13 @@ _GROUPED = re.compile(
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 # What typesetting and spreadsheets put in a number.
 _TYPESET = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_ACCOUNTING = re.compile(r"\( ?([\d.,$€£¥₹][^()]*)\)|([\d.,$€£¥₹][^-]*)-")
+# Any short text without a digit, and a spreadsheet's errors.
+_WORD = re.compile(r"\D{1,40}|#DIV/0!|Err:\d{3}")
+_TOTAL = re.compile(
+    r"\W*(?:(?:grand |sub-?)?totals?|sum|average|mean|gesamt|summe|totaal|totale)(?: \(.*|\W*)",
+    re.I,
+)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -61,16 +68,37 @@ def is_number(cell: Any) -> bool:
     """Whether a cell is a number with either decimal mark."""
     if not isinstance(cell, str):
         return isinstance(cell, int | float) and not isinstance(cell, bool)
-    text = _tidy(cell)
+    text = tidy(cell)
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+def is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_WORD.fullmatch(cell.strip())) and not is_number(cell)
+
+
+def is_total(cell: Any) -> bool:
+    """Whether a cell is the label of a row that sums up the others."""
+    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell))
+
+
+def is_accounting(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.rstrip().endswith((")", "-")) and is_number(cell)
+
+
 def is_doubtful(cell: Any) -> bool:
-    return isinstance(cell, str) and bool(_EITHER.fullmatch(_tidy(cell)))
+    return isinstance(cell, str) and bool(_EITHER.fullmatch(tidy(cell)))
 
 
-def _tidy(text: str) -> str:
-    return (text if text.isascii() else text.translate(_TYPESET)).strip()
+def tidy(text: str) -> str:
+    """Without what typesetting and spreadsheets do to a number.
+
+    >>> [tidy(text) for text in ("'-3.5", "(3.50)", "3.50-")]
+    ['-3.5', '-3.50', '-3.50']
+    """
+    text = (text if text.isascii() else text.translate(_TYPESET)).strip().removeprefix("'")
+    if text.endswith((")", "-")) and (match := _ACCOUNTING.fullmatch(text)):
+        return "-" + (match[1] or match[2]).rstrip()
+    return text
 
 
 def _decimal_mark(text: str) -> str:
@@ -94,7 +122,7 @@ class Notation(NamedTuple):
     def infer(cls, cells: Iterable[Any], decimal: str | None) -> Notation:
         if decimal:
             return cls(decimal, ".,".replace(decimal, ""))
-        texts = {_tidy(cell) for cell in cells if isinstance(cell, str)}
+        texts = {tidy(cell) for cell in cells if isinstance(cell, str)}
         clear = Counter(map(_decimal_mark, texts))
         doubtful = Counter(match[1] for match in map(_EITHER.fullmatch, texts) if match)
         grouped = Counter(match[1] for match in map(_GROUPED.fullmatch, texts) if match)
@@ -132,7 +160,7 @@ class Notation(NamedTuple):
 
     def plain(self, cell: str, column: str) -> str:
         """A number as Python spells it. Other text comes back as it is."""
-        text = _tidy(cell)
+        text = tidy(cell)
         if match := _EITHER.fullmatch(text):
             if match[1] in self.groups:
                 return text.replace(match[1], "")
@@ -156,7 +184,7 @@ class Notation(NamedTuple):
 
     def unambiguous(self, cell: Any) -> Any:
         """Respell "1,234" as "1234" or "1,2340", which need no other cell to explain them."""
-        if isinstance(cell, str) and (match := _EITHER.fullmatch(text := _tidy(cell))):
+        if isinstance(cell, str) and (match := _EITHER.fullmatch(text := tidy(cell))):
             if match[1] in self.groups:
                 return text.replace(match[1], "")
             if match[1] in self.decimals and (match[1] == "," or "," in self.decimals):
@@ -176,7 +204,8 @@ def escape_cell(cell: Any) -> str:
     """
     text = "" if cell is None else str(cell)
     risky = text.startswith(("'", "\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
-    return "'" + text if risky and not (is_number(text) and text[-1].isdigit()) else text
+    is_plain_number = risky and text[0] != "'" and text[-1].isdigit() and is_number(text)
+    return "'" + text if risky and not is_plain_number else text
 
 
 def unescape_cell(text: str) -> str:

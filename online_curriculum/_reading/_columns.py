@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from ._cells import NotANumber, Notation, as_name, as_text, as_truth, is_missing, is_number
+from ._cells import NotANumber, Notation, as_name, as_text, as_truth, is_missing, is_number, is_word
 from ._limits import MAX_CATEGORIES
 from ._rows import InputError, listed, quoted
-from ._times import is_timestamp
+from ._times import is_part_of_a_time, is_timestamp
+from ._units import NEARLY_ALL, unit_of
 
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
@@ -35,17 +36,12 @@ _OTHER = "(other)"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
 _HASH = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*", re.I)
-_QUANTITY = re.compile(r"[-+]?([$€£¥₹]) ?[-+\d.,]+|[-+]?\d[\d.,]*\s?([^\d\s.,][^\d\s]{0,5})")
-# Fewer values with one ending, such as 3G and 4G, are as likely to be names.
-_FEW_QUANTITIES = 3
 # Unix time passed this in 2001; no duration in a log comes near it.
 _UNIX_TIME = 1e9
 # Fewer distinct values than this make cheap categories, whatever they are.
 FEW = 20
 # A shorter run of 1, 2, 3 may be hours, or days of the month.
 _COUNTER_RUN = 32
-# The share of cells that must fit a pattern, which allows for gaps and damage.
-_NEARLY_ALL = 0.9
 
 
 @dataclass(slots=True)
@@ -55,6 +51,11 @@ class Column:
     # The feature for each category, by its text without letter case.
     categories: dict[str, str] = field(default_factory=dict)
     unit: str = ""
+    # What was guessed about its cells, for the description.
+    remark: str = ""
+
+    def to_state(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value or key != "remark"}
 
     def without_unit(self, cell: Any) -> Any:
         if self.unit and isinstance(cell, str):
@@ -70,7 +71,9 @@ class Column:
             except NotANumber as error:
                 flag = _argument(self.name)
                 cure = f"fix it, or pass --ignore {flag} or --category {flag}"
-                raise InputError(f"{error.reason}; {cure}") from None
+                if self.unit and unit_of(cell):
+                    cure = f"convert it to the column's unit, {quoted(self.unit)}"
+                raise InputError(f"{error.reason}; {cure}{if_missing(cell)}") from None
         if is_missing(cell):
             return None
         if self.kind == TRUTH and (truth := as_truth(cell)) is not None:
@@ -109,18 +112,13 @@ def _argument(name: str) -> str:
     return name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'
 
 
+def if_missing(cell: Any) -> str:
+    """The end of the message for a word among numbers."""
+    return f"; if it means no value, pass --missing {quoted(cell.strip())}" if is_word(cell) else ""
+
+
 def mostly(count: int, cells: Sequence[Any]) -> bool:
     return 2 * count >= len(cells)
-
-
-def common_unit(cells: Sequence[Any]) -> str:
-    """The currency or unit that nearly every cell has beside a number, as in "12 kg"."""
-    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
-    units = Counter(match[1] or match[2] for match in map(_QUANTITY.fullmatch, texts) if match)
-    for unit, count in units.most_common(1):
-        if count >= max(_FEW_QUANTITIES, _NEARLY_ALL * len(set(cells))):
-            return str(unit)
-    return ""
 
 
 def infer_kind(name: str, cells: Sequence[Any]) -> str:
@@ -130,6 +128,10 @@ def infer_kind(name: str, cells: Sequence[Any]) -> str:
     if mostly(sum(map(is_number, cells)), cells):
         spelled = all(as_truth(cell) is not None for cell in cells)
         return TRUTH if spelled and not all(map(is_number, cells)) else NUMBER
+    return text_kind(name, cells)
+
+
+def text_kind(name: str, cells: Sequence[Any]) -> str:
     texts = [as_text(cell).casefold() for cell in cells]
     distinct = set(texts)
     truths = set(map(as_truth, distinct))
@@ -137,6 +139,8 @@ def infer_kind(name: str, cells: Sequence[Any]) -> str:
     if None not in truths and (len(truths) == 2 or any(len(text) > 1 for text in distinct)):
         return TRUTH
     if mostly(sum(map(is_timestamp, texts)), texts):
+        return TIMESTAMP
+    if _TIME_NAME.search(name) and mostly(sum(map(is_part_of_a_time, texts)), texts):
         return TIMESTAMP
     if 2 * len(distinct) > len(texts) and (
         len(distinct) > FEW or _ID_NAME.search(name) or all(map(_HASH.fullmatch, distinct))
@@ -157,5 +161,5 @@ def bookkeeping_kind(name: str, cells: Sequence[Any], *, is_first: bool) -> str 
     if is_first and len(texts) >= _COUNTER_RUN:
         numbers = [float(text) for text in texts if text.isdecimal()]
         steps = sum(after - before == 1 for before, after in pairwise(numbers))
-        return COUNTER if steps >= _NEARLY_ALL * (len(texts) - 1) else None
+        return COUNTER if steps >= NEARLY_ALL * (len(texts) - 1) else None
     return None

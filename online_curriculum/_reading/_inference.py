@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-from ._cells import Notation, as_text, is_doubtful, is_missing
+from ._cells import Notation, as_text, as_truth, is_accounting, is_doubtful, is_missing
 from ._choices import Choices
 from ._columns import (
     CATEGORY,
     COUNTER,
     EMPTY,
+    FEW,
     IDENTIFIER,
     NUMBER,
+    TRUTH,
     UNWANTED,
     Column,
     bookkeeping_kind,
-    common_unit,
     infer_kind,
     mostly,
+    text_kind,
 )
-from ._labels import Labels
+from ._gaps import Gaps, are_measurements, find_words
+from ._labels import MULTICLASS, REGRESSION, Labels, style
 from ._limits import MAX_COLUMNS
-from ._names import find, fold, unnamed
+from ._names import find, fold, parts, unnamed
 from ._options import KIND_FLAGS, Options
-from ._rows import RESERVED, InputError, Record, quoted
-from ._times import infer_day_first
+from ._rows import REASON, RESERVED, InputError, Record, listed, quoted
+from ._times import hint_at_serials, infer_day_first, join_time
+from ._units import common_unit, refuse_mixed_units
+
+# What a file says of its columns: NUMBER, TIMESTAMP, IDENTIFIER for any text, or the categories.
+Declared = Mapping[str, str | tuple[str, ...]]
+_Table = dict[str, list[Any]]
 
 # The kind of the target, truth, time, key and id columns.
 _ROLE = "role"
@@ -35,34 +43,88 @@ _ROLE = "role"
 _SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
 
 
-def infer(records: Sequence[Record], options: Options) -> dict[str, Any]:
+def infer(records: Sequence[Record], options: Options, declared: Declared) -> dict[str, Any]:
     table = _by_column(records, options)
     options = _resolve(options, list(table))
-    for name in options.roles.values():
+    roles = options.role_columns(list(table))
+    for _, name in roles:
         table.setdefault(name, [])
+    # Words in dead letters are there because they were faults.
+    may_guess = not any(REASON in record.names for record in records)
+    words = _remove_gaps(table, options, declared, may_guess)
     present = {name: [c for c in cells if not is_missing(c)] for name, cells in table.items()}
-    columns = _columns(present, options)
+    columns = _columns(present, options, declared)
+    times = [name for role, name in roles if role == "time"]
     numeric = {
         column.name: list(map(column.without_unit, present[column.name]))
         for column in columns
-        if column.kind == NUMBER or column.name in (options.target, options.truth, options.time)
+        if column.kind == NUMBER or column.name in (options.target, options.truth, *times)
     }
+    for column in columns:
+        column.remark = _remark(words.get(column.name, []), numeric.get(column.name, []))
     notation = Notation.infer(chain(*numeric.values()), options.decimal)
     _refuse_ambiguous_numbers(records, numeric, notation)
     day_first = None
     if options.time is not None and not options.date_format:
-        day_first = infer_day_first(present[options.time], options.time)
+        rows = zip(*(table[name] for name in times), strict=False)
+        day_first = infer_day_first((join_time(cells, None) for cells in rows), options.time)
+        hint_at_serials(present[times[0]], times[0], notation)
     target = next(column for column in columns if column.name == options.target)
-    targets = list(map(target.without_unit, table[target.name]))
-    labels = Labels.infer(target.name, targets, options.task, notation)
-    return {
+    if isinstance(kind := declared.get(target.name), tuple):
+        labels = Labels.declared(target.name, kind, options.task, notation)
+    else:
+        task = options.task or (REGRESSION if kind == NUMBER else None)
+        targets = list(map(target.without_unit, table[target.name]))
+        labels = Labels.infer(target.name, targets, task, notation)
+    state = {
         "options": options.to_state(),
-        "columns": [asdict(column) for column in columns],
+        "columns": [column.to_state() for column in columns],
         "labels": asdict(labels),
         "notation": tuple(notation),
         "day_first": day_first,
         "sampled_columns": len(columns),
     }
+    if words:
+        state["gaps"] = sorted({word.casefold() for word in chain(*words.values())})
+    return state
+
+
+def _remove_gaps(table: _Table, options: Options, declared: Declared, may_guess: bool) -> _Table:
+    """Empty the cells that mean no value. Gives the words that were guessed to, by column."""
+    given, choices = Gaps(options.missing), Choices(options, table)
+    roles = {name: role for role, name in options.role_columns(list(table))}
+    candidates = {}
+    for name, cells in table.items():
+        if roles.get(name) in ("time", "key", "id"):
+            continue
+        if given:
+            cells[:] = [None if given.is_given(cell) else cell for cell in cells]
+        is_free = not choices.kind(name) or (name in roles and choices.kind(name) != NUMBER)
+        if may_guess and is_free and declared.get(name, NUMBER) == NUMBER:
+            candidates[name] = [cell for cell in cells if not is_missing(cell)]
+    if not _is_numeric_target(candidates.get(options.target, []), options.task):
+        candidates = {name: cells for name, cells in candidates.items() if name not in roles}
+    spellings = {}
+    for name, words in find_words(candidates).items():
+        found = Gaps((), words)
+        seen = {c.strip().casefold(): c.strip() for c in reversed(table[name]) if found.is_found(c)}
+        spellings[name] = [seen[word] for word in words]
+        table[name] = [None if found.is_found(cell) else cell for cell in table[name]]
+    return spellings
+
+
+def _is_numeric_target(cells: Sequence[Any], task: str | None) -> bool:
+    """Otherwise its words are classes."""
+    if task == REGRESSION or (task is None and are_measurements(cells)):
+        return True
+    return task != MULTICLASS and style(cells) == "number"
+
+
+def _remark(words: Sequence[str], numbers: Sequence[Any]) -> str:
+    remark = f"; taken as missing: {listed(words)}" if words else ""
+    if example := next(filter(is_accounting, numbers), None):
+        remark += f"; {quoted(example.strip())} is negative"
+    return remark
 
 
 def _by_column(records: Sequence[Record], options: Options) -> dict[str, list[Any]]:
@@ -92,9 +154,11 @@ def _by_column(records: Sequence[Record], options: Options) -> dict[str, list[An
 def _resolve(options: Options, names: list[str]) -> Options:
     """The options, with each column spelled as the log spells it."""
     roles = {role: find(name, names) or name for role, name in options.roles.items()}
-    for role in ("time", "key", "id"):
-        if roles.get(role) == roles["target"]:
-            raise InputError(f"--target and --{role} both name {quoted(roles[role])}; change one")
+    if options.time is not None:
+        roles["time"] = ",".join(find(name, names) or name for name in parts(options.time, names))
+    for role, name in replace(options, **roles).role_columns(names):  # type: ignore[arg-type]
+        if name == roles["target"] and role not in ("target", "truth"):
+            raise InputError(f"--target and --{role} both name {quoted(name)}; change one")
     changes: dict[str, Any] = dict(roles)
     for flag in KIND_FLAGS:
         changes[flag] = tuple(find(name, names) or name for name in getattr(options, flag))
@@ -104,10 +168,14 @@ def _resolve(options: Options, names: list[str]) -> Options:
     return replace(options, **changes)
 
 
-def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
-    roles, choices = set(options.roles.values()), Choices(options, table)
-    units = {name: common_unit(cells) for name, cells in table.items()}
-    kinds = {name: NUMBER if units[name] else infer_kind(name, c) for name, c in table.items()}
+def _columns(table: _Table, options: Options, declared: Declared) -> list[Column]:
+    roles = {name for _, name in options.role_columns(list(table))}
+    choices = Choices(options, table)
+    units = {name: "" if name in declared else common_unit(cells) for name, cells in table.items()}
+    kinds = {
+        name: NUMBER if units[name] else _kind(name, cells, declared.get(name))
+        for name, cells in table.items()
+    }
     # A table of numbers alone is taken as it stands, as a hand-written loop would take it.
     prepared = all(
         kind in (NUMBER, EMPTY) or name in (options.target, options.id)
@@ -126,6 +194,15 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
             kind = COUNTER
         elif kind == NUMBER and not prepared:
             kind = bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
+        is_wanted = name == options.target and options.task in (None, REGRESSION)
+        is_wanted |= name not in roles and choices.kind(name) in (None, NUMBER)
+        if (
+            is_wanted
+            and not units[name]
+            and name not in declared
+            and _are_varied(kinds[name], cells)
+        ):
+            refuse_mixed_units(name, cells)
         measured = kind == NUMBER or name in (options.target, options.truth)
         # There may be no end to the keys under an ignored one.
         if kind not in UNWANTED or len(table) <= MAX_COLUMNS:
@@ -133,6 +210,21 @@ def _columns(table: dict[str, list[Any]], options: Options) -> list[Column]:
         if kind == CATEGORY:
             columns[-1].reserve_commonest(cells)
     return columns
+
+
+def _kind(name: str, cells: Sequence[Any], declared: str | tuple[str, ...] | None) -> str:
+    if isinstance(declared, tuple):
+        truths = [as_truth(value) for value in declared]
+        return TRUTH if truths in ([True, False], [False, True]) else CATEGORY
+    if declared == IDENTIFIER:
+        return text_kind(name, cells) if cells else CATEGORY
+    return declared or infer_kind(name, cells)
+
+
+def _are_varied(kind: str, cells: Sequence[Any]) -> bool:
+    """Whether text is too varied for categories. A few sizes, such as 500 ml and 1 l, are not."""
+    distinct = len(set(cells))
+    return kind in (CATEGORY, IDENTIFIER) and distinct > min(FEW, max(3, len(cells) / 2))
 
 
 def _is_saved_index(name: str, index: int, table: dict[str, list[Any]]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._cells import NotANumber, Notation, as_name, as_text, as_truth, is_missing, is_number
-from ._columns import FEW, mostly
+from ._columns import FEW, if_missing, mostly
 from ._limits import MAX_CLASSES
 from ._rows import InputError, listed, quoted
 
@@ -44,7 +44,7 @@ class Labels:
                 f"column {quoted(column)} has no value at the start of the log, so the task is "
                 "unknown; check --target, or pass --task"
             )
-        labels = cls(MULTICLASS, _style(present))
+        labels = cls(MULTICLASS, style(present))
         spellings: dict[Key, Any] = {}
         counts: Counter[Key] = Counter()
         for cell in cells:
@@ -75,6 +75,16 @@ class Labels:
                 labels.read(spellings[key], column, notation, labels.classes)
         return labels
 
+    @classmethod
+    def declared(
+        cls, column: str, classes: Sequence[str], task: str | None, notation: Notation
+    ) -> Labels:
+        """For a file that lists its classes, some of which its first rows may not have."""
+        if task in (None, "classification"):
+            task = BINARY if len(classes) == 2 else MULTICLASS
+        # Repeated, since a word that comes up once among numbers would pass for a fault.
+        return cls.infer(column, list(classes) * _ROWS_PER_CLASS, task, notation)
+
     def read(
         self, cell: Any, column: str, notation: Notation, new: dict[Key, tuple[Any, Any]]
     ) -> Any:
@@ -85,7 +95,7 @@ class Labels:
             key = self._key(cell, column, notation)
         except NotANumber as error:
             cure = "fix it, or pass --task multiclass" if self.task == REGRESSION else "fix it"
-            raise InputError(f"{error.reason}; {cure}") from None
+            raise InputError(f"{error.reason}; {cure}{if_missing(cell)}") from None
         if key is None:
             return None
         if known := self.classes.get(key) or new.get(key):
@@ -144,7 +154,7 @@ class Labels:
         return f"{self.task} ({listed(spellings, 10) or 'no class yet'}{positive})"
 
 
-def _style(cells: Sequence[Any]) -> str:
+def style(cells: Sequence[Any]) -> str:
     truths = set(map(as_truth, cells))
     numbers = sum(map(is_number, cells))
     if numbers < len(cells) and None not in truths:

@@ -136,12 +136,10 @@ class Log:
 
     def _check_names(self, names: list[str], file: str) -> None:
         options = self._options
-        roles = options.roles
         # In JSON, a label or a key may be yet to come.
-        if options.id and options.task and not self._all_tables:
-            del roles["target"]
-        for flag, wanted in roles.items():
-            if find(wanted, names) is None:
+        awaits_label = options.id and options.task and not self._all_tables
+        for flag, wanted in options.role_columns(names):
+            if find(wanted, names) is None and not (flag == "target" and awaits_label):
                 raise InputError(unknown(flag, wanted, names), file)
         for flag, wanted in options.choices if self._all_tables else ():
             covers = any(within(name, wanted) or matches(name, wanted) for name in names)

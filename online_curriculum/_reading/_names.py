@@ -46,6 +46,13 @@ def find(wanted: str, names: Sequence[str]) -> str | None:
     return names[index] if index is not None and index < len(names) else None
 
 
+def parts(wanted: str, names: Sequence[str]) -> list[str]:
+    """The columns that "Date,Time" lists, unless it is the name of one."""
+    if "," not in wanted or find(wanted, names):
+        return [wanted]
+    return [part.strip() for part in wanted.split(",")]
+
+
 def unknown(flag: str, wanted: str, names: Sequence[str]) -> str:
     shown = [name for name in names if not name.startswith(RESERVED)]
     return f"--{flag} {quoted(wanted)} is not a column; the columns are {listed(shown)}"

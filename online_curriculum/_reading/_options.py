@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import argparse
 import io
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from online_curriculum._options import COLUMNS, FILE_FORMAT, REQUIRED
 
+from ._cells import as_text
+from ._names import parts
 from ._rows import InputError, listed, quoted
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet")
+FORMATS = ("csv", "tsv", "jsonl", "json", "arff", "parquet", "xlsx")
 # "classification" leaves the choice between the last two to the sample.
 TASKS = ("regression", "classification", "binary", "multiclass")
 # The flags that each list columns, to overrule the kind that the sample shows.
@@ -19,7 +22,7 @@ KIND_FLAGS = ("ignore", "category", "number", "features")
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Stored only when given, so that an older checkpoint's schema equals the one inferred today.
-_OPTIONAL = ("id", "features")
+_OPTIONAL = ("id", "features", "missing", "header_rows", "sheet")
 
 
 def _columns(name: str, effect: str) -> Any:
@@ -39,7 +42,9 @@ class Options:
     task: str | None = COLUMNS(
         None, "default: inferred from the target", type=str.lower, choices=TASKS
     )
-    time: str | None = COLUMNS(None, "when each row happened", metavar="COLUMN")
+    time: str | None = COLUMNS(
+        None, "when each row happened; two columns as Date,Time", metavar="COLUMN"
+    )
     truth: str | None = COLUMNS(
         None, "corrected targets, which are scored but never learned", metavar="COLUMN"
     )
@@ -53,6 +58,12 @@ class Options:
     ignore: tuple[str, ...] = _columns("ignore", "leave a column out")
     category: tuple[str, ...] = _columns("category", "read a column as categories")
     number: tuple[str, ...] = _columns("number", "read a column as numbers")
+    missing: tuple[str, ...] = COLUMNS(
+        (),
+        "a word or a number, such as -9999, that means no value; can be repeated",
+        metavar="TEXT",
+        saved=lambda options: sorted(set(options.missing)),
+    )
     format: str | None = FILE_FORMAT(None, "the kind of file", type=str.lower, choices=FORMATS)
     separator: str | None = FILE_FORMAT(
         None, 'one character, "tab" or "space"', metavar="CHARACTER"
@@ -62,15 +73,22 @@ class Options:
     header: bool | None = FILE_FORMAT(
         None, "whether the columns are named", action=argparse.BooleanOptionalAction
     )
+    header_rows: int | None = FILE_FORMAT(
+        None, "the rows of the header, from the names down", type=int, metavar="N"
+    )
+    sheet: str | None = FILE_FORMAT(None, "the sheet of an .xlsx file", metavar="NAME")
     skip_rows: int = FILE_FORMAT(0, "lines to skip at the top of each file", type=int, metavar="N")
     date_format: str | None = FILE_FORMAT(
-        None, 'the pattern of --time, such as "%d/%m/%Y"', metavar="PATTERN"
+        None, 'the pattern of --time, such as "%d/%m/%Y", or "excel"', metavar="PATTERN"
     )
 
     def __post_init__(self) -> None:
         for field in KIND_FLAGS:
             names = getattr(self, field) or ()
             object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(names))
+        missing: Any = self.missing
+        missing = [missing] if isinstance(missing, str | int | float) else missing or ()
+        object.__setattr__(self, "missing", tuple(map(as_text, missing)))
         for name in (*self.roles.values(), *(name for _, name in self.choices)):
             if not isinstance(name, str):
                 raise TypeError(f'a column is named by text, as in "price" or "3", not {name!r}')
@@ -88,6 +106,8 @@ class Options:
             raise InputError("--target is empty; name the column to predict")
         if self.skip_rows < 0:
             raise InputError(f"--skip-rows is {self.skip_rows}; give 0 or more")
+        if self.header_rows is not None and self.header_rows < 1:
+            raise InputError(f"--header-rows is {self.header_rows}; give 1 or more, or --no-header")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
@@ -100,6 +120,14 @@ class Options:
         """The columns that are not features, by flag."""
         roles = {"target": self.target, "truth": self.truth, "time": self.time, "key": self.key}
         return {role: name for role, name in (roles | {"id": self.id}).items() if name is not None}
+
+    def role_columns(self, names: Sequence[str]) -> list[tuple[str, str]]:
+        """The same as pairs, with one for each of the time's columns in a log with `names`."""
+        return [
+            (role, part)
+            for role, name in self.roles.items()
+            for part in (parts(name, names) if role == "time" else [name])
+        ]
 
     @property
     def choices(self) -> list[tuple[str, str]]:

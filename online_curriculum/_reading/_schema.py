@@ -22,14 +22,15 @@ from ._columns import (
     Column,
     infer_kind,
 )
-from ._inference import infer
+from ._gaps import Gaps
+from ._inference import Declared, infer
 from ._json import read_message
 from ._labels import REGRESSION, Key, Labels
 from ._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
 from ._names import fold
 from ._options import Options
 from ._rows import RESERVED, BadRow, InputError, Record, Row, printable, quoted
-from ._times import read_time
+from ._times import join_time, read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
 _PLANS = 256
@@ -53,6 +54,7 @@ class _Plan:
     """Where things are in records that have one tuple of names."""
 
     features: list[tuple[int, Column]]
+    # By the column's name.
     roles: dict[str, int]
     # Columns that the schema gains if such a record turns out good.
     late: list[Column]
@@ -79,7 +81,10 @@ class Schema:
         # and whether the model tells an indicator at 0 from an absent one.
         self.missing_truth: float | None = None
         self.needs_zeros = True
-        self._roles = self.options.roles
+        self._found_gaps: list[str] = list(state.get("gaps", ()))
+        self._gaps = Gaps(self.options.missing, self._found_gaps)
+        self._roles = self.options.role_columns(list(self._columns))
+        self._times = [name for role, name in self._roles if role == "time"]
         self._choices = Choices(self.options, self._columns)
         self._only_target = len(self._roles) == 1
         self._is_regression = self._labels.task == REGRESSION
@@ -89,9 +94,14 @@ class Schema:
         self._targets: dict[Any, Any] = {}
 
     @classmethod
-    def infer(cls, sample: Iterable[Row | Mapping[Any, Any]], options: Options) -> Self:
+    def infer(
+        cls,
+        sample: Iterable[Row | Mapping[Any, Any]],
+        options: Options,
+        declared: Declared | None = None,
+    ) -> Self:
         rows = (row if isinstance(row, Record | BadRow) else read_message(row) for row in sample)
-        return cls(infer([row for row in rows if isinstance(row, Record)], options))
+        return cls(infer([row for row in rows if isinstance(row, Record)], options, declared or {}))
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -100,12 +110,12 @@ class Schema:
     def to_state(self) -> dict[str, Any]:
         return {
             "options": self.options.to_state(),
-            "columns": [asdict(column) for column in self._columns.values()],
+            "columns": [column.to_state() for column in self._columns.values()],
             "labels": asdict(self._labels),
             "notation": tuple(self.notation),
             "day_first": self._day_first,
             "sampled_columns": self._sampled_columns,
-        }
+        } | ({"gaps": list(self._found_gaps)} if self._found_gaps else {})
 
     __getstate__, __setstate__ = to_state, __init__
 
@@ -121,7 +131,7 @@ class Schema:
     def inputs(self) -> list[str]:
         """The columns that a row needs in order to be predicted."""
         features = [c.name for c in self._columns.values() if c.kind in FEATURE_KINDS]
-        return features + [self._roles[role] for role in ("time", "key") if role in self._roles]
+        return features + [name for role, name in self._roles if role in ("time", "key")]
 
     @property
     def has_features(self) -> bool:
@@ -136,17 +146,23 @@ class Schema:
     def time(self, cell: Any, column: str) -> float:
         return read_time(cell, column, self.options.date_format, self._day_first, self.notation)
 
+    def time_cell(self, row: Record) -> Any:
+        """A row's time as the log spells it, also if that takes several columns."""
+        roles = self._plan(row.names).roles
+        cells = [row.values[roles[name]] if name in roles else None for name in self._times]
+        return join_time(cells, self.options.date_format) if cells else None
+
     def label(self, y: Any) -> Any:
         return self._labels.spell(y)
 
     def describe(self) -> dict[str, str]:
         descriptions = {name: column.describe() for name, column in self._columns.items()}
-        descriptions |= {name: f"the {role}" for role, name in self._roles.items()}
+        descriptions |= {name: f"the {role}" for role, name in self._roles}
         descriptions[self.options.target] = f"the target: {self._labels.describe()}"
         if "," in self.notation.decimals:
             commas = "number, with decimal commas"
             descriptions = {k: commas if v == NUMBER else v for k, v in descriptions.items()}
-        return {printable(name): text for name, text in descriptions.items()}
+        return {printable(k): text + self._columns[k].remark for k, text in descriptions.items()}
 
     def portable(self, name: str, cell: Any) -> Any:
         """The cell, spelled so that it means the same away from the rest of its log."""
@@ -155,7 +171,9 @@ class Schema:
         if column.name in (self.options.target, self.options.truth):
             numeric = self._labels.style == "number"
         else:
-            numeric = column.kind == NUMBER or column.name == self.options.time
+            numeric = column.kind == NUMBER or column.name in self._times
+        if self._is_found_gap(cell, column):
+            return "NA"
         return self.notation.unambiguous(column.without_unit(cell)) if numeric else cell
 
     def event(self, row: Row | Mapping[Any, Any]) -> Event:
@@ -189,9 +207,11 @@ class Schema:
             raise InputError(error.reason, row.file, row.line) from None
 
     def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Event:
-        readings, indicators = [], 0
+        readings, indicators, has_gaps = [], 0, bool(self._gaps)
         for index, column in plan.features:
             reader, cell = column, values[index]
+            if has_gaps and self._is_gap(cell, column):
+                continue
             if column.kind == EMPTY:
                 if is_missing(cell):
                     continue
@@ -227,38 +247,55 @@ class Schema:
     def _with_roles(
         self, x: dict[str, float], plan: _Plan, values: Sequence[Any], is_bare: bool = False
     ) -> Event:
-        cells = {
-            role: self._columns[self._roles[role]].without_unit(values[index])
-            for role, index in plan.roles.items()
-        }
-        options, labels, target = self.options, self._labels, cells.get("target")
+        cells = {name: values[index] for name, index in plan.roles.items()}
+        options, labels = self.options, self._labels
+        target = self._label_cell(cells, options.target)
         new: dict[Key, tuple[Any, Any]] = {}
         event = Event(x, labels.read(target, options.target, self.notation, new))
-        if options.truth is not None and not self._is_no_truth(truth := cells.get("truth")):
+        if options.truth is not None and not self._is_no_truth(
+            truth := self._label_cell(cells, options.truth)
+        ):
             event.truth = labels.read(truth, options.truth, self.notation, new)
-        if options.id is not None and not is_missing(cells.get("id")):
-            text = as_text(cells["id"])
+        if options.id is not None and not is_missing(cells.get(options.id)):
+            text = as_text(cells[options.id])
             event.id = text.removesuffix(".0") if _WHOLE.fullmatch(text) else text
         # A label's own row leaves the time and the key to the row that it joins.
         is_label = is_bare and event.id is not None and event.y is not None
-        if options.time is not None and not (is_label and is_missing(cells.get("time"))):
-            event.time = self.time(cells.get("time"), options.time)
+        if options.time is not None:
+            time = join_time([cells.get(name) for name in self._times], options.date_format)
+            if not (is_label and is_missing(time)):
+                event.time = self.time(time, options.time)
         if options.key is not None:
             # "NA" may well be a region, so only a cell with nothing in it is no key.
-            key = cells.get("key")
+            key = cells.get(options.key)
             event.key = None if key is None or key != key else as_text(key) or None
             if event.key is None and not is_label:
                 raise InputError(f"the key in column {quoted(options.key)} is missing; fill it in")
         labels.classes.update(new)
         if not self._is_regression and len(self._targets) < _PLANS:
-            self._targets[target] = event.y
+            self._targets[cells.get(options.target)] = event.y
         return event
+
+    def _label_cell(self, cells: Mapping[str, Any], name: str) -> Any:
+        column, cell = self._columns[name], cells.get(name)
+        return None if self._gaps and self._is_gap(cell, column) else column.without_unit(cell)
+
+    def _is_gap(self, cell: Any, column: Column) -> bool:
+        is_given = self._gaps.is_given(column.without_unit(cell), self.notation)
+        return is_given or self._is_found_gap(cell, column)
+
+    def _is_found_gap(self, cell: Any, column: Column) -> bool:
+        if not self._gaps.is_found(cell) or self._choices.kind(column.name) == NUMBER:
+            return False
+        if column.name in (self.options.target, self.options.truth):
+            return self._labels.style == "number"
+        return column.kind in (NUMBER, EMPTY)
 
     def _is_no_truth(self, cell: Any) -> bool:
         """Asked before the cell is read as a label, or the number would become a class."""
         if self.missing_truth is None or not is_number(cell):
             return False
-        return self.notation.read(cell, self._roles["truth"]) == self.missing_truth
+        return self.notation.read(cell, self.options.truth or "") == self.missing_truth
 
     def _plan(self, names: tuple[str, ...]) -> _Plan:
         if (plan := self._plans.get(names)) is None:
@@ -281,7 +318,7 @@ class Schema:
                         continue
                     plan.late.append(column)
                 present.add(column.name)
-            plan.roles |= {role: index for role, n in self._roles.items() if n == column.name}
+            plan.roles |= {name: index for _, name in self._roles if name == column.name}
             plan.starts_with_stamp |= index == 0 and column.kind in (TIMESTAMP, COUNTER)
             if column.kind in FEATURE_KINDS:
                 plan.features.append((index, column))
@@ -292,9 +329,9 @@ class Schema:
                 f"appear later in the log; pass --ignore {quoted(name.partition('.')[0])}"
             )
         numeric = all(column.kind == NUMBER for _, column in plan.features)
-        settled = plan.features and not plan.late and "target" in plan.roles
-        if numeric and settled and "." in self.notation.decimals:
-            plan.target = plan.roles["target"]
+        settled = plan.features and not plan.late and self.options.target in plan.roles
+        if numeric and settled and "." in self.notation.decimals and not self._gaps.codes:
+            plan.target = plan.roles[self.options.target]
             plan.names = tuple(column.name for _, column in plan.features)
             # The spare index makes a tuple of a single feature too; `zip` stops short of it.
             plan.numbers = itemgetter(*(index for index, _ in plan.features), 0)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterable
-from datetime import UTC, datetime
+import warnings
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ._cells import Notation, as_text, is_missing, is_number
@@ -18,14 +20,67 @@ _TIMESTAMP = re.compile(
     rf"|\d{{1,2}}[-/. ]*{_MONTH}[-/, ]*\d\d|{_MONTH} +\d{{1,2}}(?:st|nd|rd|th)?,? +\d\d)",
     re.I,
 )
+# 14-May, May 14, 5/14, 2024/05, 18h45, 2024年5月: only its column's name shows that this is a time.
+_PART = re.compile(rf"\d\d?[-/. ]*{_MONTH}$|{_MONTH}[-/ ]*\d+$|\d+/\d+$|\d\d?h\d\d|\d{{4}}年", re.I)
+_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$")
+# 18, 1845, 184500, 18.45.00, 18h45
+_CLOCK = re.compile(r"(\d\d??)(?:[.h]?(\d\d)(?:\.?(\d\d))?)?")
+_END_OF_DAY = re.compile(r" 24:00(?::00)?$")
+# dateutil takes GMT+1 for an hour west, as POSIX does. JavaScript adds the zone's name in brackets.
+_NAMED_OFFSET = re.compile(r" ?(?:GMT|UTC?) ?([+-]\d[\d:]*)(?: \(.*\))?$", re.I)
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
 _MONTHS = 12
 # Fills what a time leaves out, which would otherwise come from today's date.
 _EPOCH = datetime(1970, 1, 1)
+_DAY_SECONDS = 86_400
+# A spreadsheet counts days. These are 1970, and the years from 1982 to 2064.
+_EXCEL, _SERIAL_EPOCH, _LIKELY_SERIALS = "excel", 25_569, (30_000, 60_000)
 
 
 def is_timestamp(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_TIMESTAMP.match(cell.strip()))
+
+
+def is_part_of_a_time(text: str) -> bool:
+    return bool(_PART.match(text))
+
+
+def join_time(cells: Sequence[Any], date_format: str | None) -> Any:
+    """The cells of several time columns as one.
+
+    >>> join_time(["10/03/2004", "18.00.00"], None), join_time([2024, 5, 14, 9, 30], None)
+    ('10/03/2004 18:00:00', '2024-05-14 09:30')
+    """
+    if len(cells) == 1:
+        return cells[0]
+    if any(map(is_missing, cells)):
+        return None
+    texts = list(map(as_text, cells))
+    if date_format and date_format != _EXCEL:
+        return " ".join(texts)
+    if len(texts) > 2 and len(texts[0]) == 4 and "".join(texts[:3]).isdecimal():
+        texts[:3] = ["-".join(text.zfill(2) for text in texts[:3])]
+    texts = [_MIDNIGHT.sub("", texts[0]), *texts[1:]]
+    if ":" in texts[0] and len(texts) == 2:
+        texts = [_MIDNIGHT.sub("", texts[1]), texts[0]]
+    date, *clock = texts
+    if len(clock) == 1 and not date_format and (match := _CLOCK.fullmatch(clock[0])):
+        clock = [part for part in match.groups() if part]
+    if clock and "".join(clock).isdecimal() and not date_format:
+        clock = [":".join(part.zfill(2) for part in [*clock, "00"][: max(2, len(clock))])]
+    return " ".join([date, *clock])
+
+
+def hint_at_serials(cells: Sequence[Any], column: str, notation: Notation) -> None:
+    low, high = _LIKELY_SERIALS
+    numbers = [cell for cell in cells if is_number(cell) and not is_timestamp(cell)]
+    with contextlib.suppress(InputError):
+        if numbers and all(low < (notation.read(cell, column) or 0) < high for cell in numbers):
+            warnings.warn(
+                f"the times in column {quoted(column)}, such as {quoted(numbers[0])}, are read as "
+                "seconds; if they are a spreadsheet's dates, pass --date-format excel",
+                stacklevel=2,
+            )
 
 
 def infer_day_first(cells: Iterable[Any], column: str) -> bool | None:
@@ -54,7 +109,11 @@ def read_time(
     cell: Any, column: str, date_format: str | None, day_first: bool | None, notation: Notation
 ) -> float:
     """A number as it is; a date as seconds since 1970, in UTC unless it has an offset."""
-    if not date_format and not is_timestamp(cell) and is_number(cell):
+    if date_format == _EXCEL:
+        if (seconds := _serial(as_text(cell), column, notation)) is not None:
+            return seconds
+        date_format = None  # A sheet may have real dates among the numbers.
+    elif not date_format and not is_timestamp(cell) and is_number(cell):
         cell = notation.read(cell, column)
         if cell is not None:
             return float(cell)
@@ -77,14 +136,31 @@ def read_time(
         ) from None
 
 
+def _serial(text: str, column: str, notation: Notation) -> float | None:
+    """A count of days, perhaps followed by the cell of a time column."""
+    day, _, clock = text.partition(" ")
+    if not is_number(day) or (days := notation.read(day, column)) is None:
+        return None
+    seconds = (days - _SERIAL_EPOCH) * _DAY_SECONDS
+    if is_number(clock):
+        seconds += (notation.read(clock, column) or 0) * _DAY_SECONDS
+    elif clock:
+        seconds += read_time(clock, column, None, None, notation)
+    # Fewer than eight decimals of a day cannot show a millisecond.
+    return round(seconds, 3 if re.search(r"\d{8}$", text) else 0)
+
+
 def _parse(text: str, column: str, day_first: bool | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
         if not is_timestamp(text):
             raise
+    if end_of_day := _END_OF_DAY.search(text):
+        return _parse(text[: end_of_day.start()], column, day_first) + timedelta(days=1)
     from dateutil import parser
 
+    text = _NAMED_OFFSET.sub(r" \1", text)
     if match := _DAY_AND_MONTH.match(text):
         if day_first is None:
             raise _ambiguous(match, column)
