@@ -16,6 +16,7 @@ from ._columns import (
     FEW,
     IDENTIFIER,
     NUMBER,
+    TIMESTAMP,
     TRUTH,
     UNWANTED,
     Column,
@@ -171,7 +172,7 @@ def _resolve(options: Options, names: list[str]) -> Options:
 def _columns(table: _Table, options: Options, declared: Declared) -> list[Column]:
     roles = {name for _, name in options.role_columns(list(table))}
     choices = Choices(options, table)
-    units = {name: "" if name in declared else common_unit(cells) for name, cells in table.items()}
+    units = {name: "" if name in declared else _unit(name, cells) for name, cells in table.items()}
     kinds = {
         name: NUMBER if units[name] else _kind(name, cells, declared.get(name))
         for name, cells in table.items()
@@ -210,6 +211,12 @@ def _columns(table: _Table, options: Options, declared: Declared) -> list[Column
         if kind == CATEGORY:
             columns[-1].reserve_commonest(cells)
     return columns
+
+
+def _unit(name: str, cells: Sequence[Any]) -> str:
+    """The month in 14-May is none."""
+    unit = common_unit(cells)
+    return "" if unit and text_kind(name, cells) == TIMESTAMP else unit
 
 
 def _kind(name: str, cells: Sequence[Any], declared: str | tuple[str, ...] | None) -> str:

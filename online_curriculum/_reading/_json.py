@@ -16,7 +16,9 @@ from ._rows import TEXT, BadRow, InputError, Record, Row, quoted, revive
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _SHAPES = 16
-_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
+# The most that Parquet has.
+_DECIMAL_DIGITS = 76
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 
 
 def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", line: int = 0) -> Row:
@@ -84,7 +86,7 @@ def _decode(payload: bytes | str) -> Any:
     except UnicodeError:
         raise InputError("not valid UTF-8 text") from None
     except RecursionError:
-        raise InputError(_TOO_DEEP) from None
+        raise InputError(TOO_DEEP) from None
     except InputError:
         raise
     except ValueError:
@@ -97,7 +99,7 @@ def _flatten(
 ) -> int:
     """Fill `cells`, and return what is left of the `room` for their names, in characters."""
     if depth > MAX_DEPTH:
-        raise InputError(_TOO_DEEP)
+        raise InputError(TOO_DEEP)
     for key, value in members:
         name = f"{prefix}{key}".strip()
         # A key is repeated in the name of all that it holds, so a short line can have long names.
@@ -126,6 +128,9 @@ def _scalar(value: Any) -> Any:
     """A value from Parquet or Python as JSON would have it."""
     if type(value) in _SCALARS:
         return value
+    if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < _DECIMAL_DIGITS:
+        # As floats, long keys would collide.
+        return int(value) if value == int(value) else float(value)
     if isinstance(value, numbers.Real | Decimal):
         return float(value)
     if isinstance(value, timedelta):

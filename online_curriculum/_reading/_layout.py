@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import csv
 from collections import Counter
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Collection, Sequence
+from itertools import dropwhile
+from typing import NotRequired, TypedDict
 
-from ._cells import is_missing, is_number, unescape_cell
+from . import _headings, _totals
+from ._cells import unescape_cell
 from ._files import Line
+from ._head import Head, is_name
 from ._limits import MAX_COLUMNS
-from ._names import find, fold, position, unknown, unnamed
+from ._names import find, fold, unknown, unnamed
 from ._options import Options
-from ._rows import RESERVED, InputError, listed, quoted
+from ._rows import RESERVED, InputError, listed
 from ._schema import Schema
 
 _SEPARATORS = ",;\t|"
@@ -31,25 +33,10 @@ class Layout(TypedDict):
     header: str
     # The number of lines above the first row of data.
     start: int
-
-
-class UnclosedQuote(csv.Error):
-    pass
-
-
-def split(text: str, separator: str) -> list[str]:
-    """The cells of one row, given without its newline."""
-    if '"' not in text:
-        # Unlike `csv`, this takes a cell of any size, and tabs among aligning spaces.
-        return text.split(None if separator == " " else separator)
-    # Only an open quote makes the reader go on to the second line. It is strict about a row of
-    # several lines, or a stray quote would take in the rows below it.
-    lines = text.strip() if separator == " " else text, '"'
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict="\n" in text)
-    cells = next(reader)
-    if reader.line_num > 1:
-        raise UnclosedQuote
-    return cells
+    # The texts of the header's rows under the names, such as units.
+    under: NotRequired[tuple[str, ...]]
+    # Whether "Total" is an ordinary value, so that a last row with it is an event.
+    keeps_totals: NotRequired[bool]
 
 
 def find_layout(
@@ -59,21 +46,26 @@ def find_layout(
     given = options.separator or ("\t" if options.format == "tsv" else "")
     likeliest = given or _detect_separator(head)
     for separator in given or dict.fromkeys(likeliest + _SEPARATORS + " "):
-        table = _Head(head, separator, file)
+        table = Head(head, separator, file)
         # The target's name confirms the separator, and marks the header under any title.
         index = table.row_naming(options.target, strictly=separator != likeliest)
         if index is not None and options.header is not False:
-            return table.headed(index)
-    table = _Head(head, likeliest, file)
+            layout = _headed(table, index, options, [options.target])
+            if find(options.target, layout["names"]) is None:
+                raise InputError(unknown("target", options.target, layout["names"]), file)
+            return layout
+    table = Head(head, likeliest, file)
     index = table.first_row()
+    if is_name(options.target) and options.header is not False:
+        index = index if (names := table.row_of_names()) is None else names
     headed = table.starts_with_header(index, options) if options.header is None else options.header
     if headed:
-        layout = table.headed(index)
+        layout = _headed(table, index, options, [options.target])
     elif previous and len(previous["names"]) == table.width:
         # A later piece of a file that was split has no header of its own.
-        layout = table.headerless(index, previous["names"], previous["required"])
+        layout = _headerless(table, options, previous["names"], previous["required"])
     else:
-        layout = table.headerless(index, tuple(map(unnamed, range(table.width))), table.width)
+        layout = _headerless(table, options, tuple(map(unnamed, range(table.width))), table.width)
     if find(options.target, layout["names"]) is None:
         reason = unknown("target", options.target, layout["names"])
         if len(layout["names"]) == 1:
@@ -90,7 +82,7 @@ def find_known_layout(
     """Lay out a table by the columns of a trained schema. One line is enough for that."""
     given = options.separator or ("\t" if options.format == "tsv" else "")
     # Without a header, a comma comes late: it may be a decimal mark.
-    tables = [_Head(head, separator, file) for separator in given or "\t;|, "]
+    tables = [Head(head, separator, file) for separator in given or "\t;|, "]
     columns = tuple(schema.columns)
     is_unnamed = columns == tuple(map(unnamed, range(len(columns))))
     if options.header is not False:
@@ -104,7 +96,7 @@ def find_known_layout(
         ]
         if scored:
             _, table, index = max(scored, key=lambda entry: entry[0])
-            return table.headed(index)
+            return _headed(table, index, options, columns)
     shapes = [previous["names"]] if previous else []
     if is_unnamed or options.header is False:
         target, truth = schema.options.target, schema.options.truth
@@ -114,7 +106,7 @@ def find_known_layout(
         for table in tables:
             # A lone cell is what any wrong separator gives.
             if table.width == len(names) and (len(names) > 1 or all(t.width == 1 for t in tables)):
-                return table.headerless(table.first_row(), names, len(names))
+                return _headerless(table, options, names, len(names))
     return None
 
 
@@ -123,124 +115,76 @@ def _detect_separator(head: Sequence[Line]) -> str:
     from clevercsv import Detector  # Slow to import, and only tables need it.
 
     texts = [text for _, text, _ in head if text.strip()]
+    texts = list(dropwhile(lambda text: text.startswith("#"), texts)) or texts
     # The later lines have no title to mislead it. It cannot take a NUL.
     sample = "".join(texts[len(texts) // 2 :])[:_DETECTOR_SAMPLE].replace("\0", "")
     dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     return "," if dialect is None else dialect.delimiter or " "
 
 
-class _Head:
-    """A file's first lines, split by one separator."""
-
-    def __init__(self, head: Sequence[Line], separator: str, file: str) -> None:
-        self.separator, self.file = separator, file
-        rows = [(line, self._cells(line[1])) for line in head]
-        rows = [(line, cells) for line, cells in rows if any(cells)]
-        if not rows:
-            raise InputError("the file is empty: it has separators but no cells", file)
-        self.lines = [line for line, _ in rows]
-        self.rows = [cells for _, cells in rows]
-        widths = Counter(map(len, self.rows))
-        self.width = max(widths, key=lambda width: (width > 1, widths[width], width))
-
-    def _cells(self, text: str) -> list[str]:
-        try:
-            cells = split(text.rstrip("\n"), self.separator)
-        except csv.Error:
-            cells = text.split(self.separator)
-        return [cell.strip() for cell in cells]
-
-    def _is_title(self, cells: list[str]) -> bool:
-        filled = [cell for cell in cells if cell]
-        return self.width > 1 and len(filled) == 1 and not is_number(filled[0])
-
-    def _is_data(self, index: int, naming: list[int]) -> bool:
-        """Whether a row has the target's name as a value, as when --target names a class."""
-        cells, below = self.rows[index], self.rows[index + 1 :]
-        under_a_row = any(
-            len(row) == self.width < 2 * sum(map(bool, row)) for row in self.rows[:index]
+def _headed(table: Head, index: int, options: Options, wanted: Collection[str]) -> Layout:
+    """Of the names that a header of several rows allows, those with the `wanted` ones are taken."""
+    cells, place, below = table.rows[index], table.places[index], table.rows[index + 1 :]
+    _check_width(table, len(cells), place.first)
+    above = table.above(index)
+    if any(cell.startswith(RESERVED) for cell in cells):
+        cells, under = [unescape_cell(cell) for cell in cells], []
+    elif options.header_rows:
+        under = below[: options.header_rows - 1]
+    else:
+        under = _headings.rows_under(above, cells, below, options.missing)
+    folded = set(map(fold, wanted))
+    cells = max(
+        _headings.namings(above, cells, under),
+        key=lambda cells: (not _repeated(cells), len(folded.intersection(map(fold, cells)))),
+    )
+    names = tuple(cell or unnamed(column) for column, cell in enumerate(cells))
+    if repeated := _repeated(names):
+        raise InputError(
+            f"the header has duplicate columns: {listed(repeated)}; rename them, or pass "
+            f"--no-header --skip-rows {place.last}",
+            table.file,
+            place.first,
         )
-        if any(map(is_number, cells)):
-            return under_a_row or any(self.rows[other] != cells for other in naming)
-        return under_a_row and not any(any(map(is_number, row)) for row in below[:2])
-
-    def row_naming(self, target: str, *, strictly: bool) -> int | None:
-        if is_number(target):
-            return None
-        wanted = fold(target)
-        naming = [
-            index
-            for index, cells in enumerate(self.rows)
-            if any(wanted in (fold(cell), fold(unescape_cell(cell))) for cell in cells)
-        ]
-        naming = [index for index in naming if not self._is_data(index, naming)]
-        full = [index for index in naming if len(self.rows[index]) == self.width]
-        if strictly:
-            return next((index for index in full if self.width > 1), None)
-        # A title, or a line of settings above the table, may mention the target too.
-        plausible = [index for index in full + naming if not self._is_title(self.rows[index])]
-        return next(iter(plausible + full), None)
-
-    def first_row(self) -> int:
-        for index, cells in enumerate(self.rows):
-            if not self._is_title(cells) and not cells[0].startswith("#"):
-                return index
-        return 0
-
-    def starts_with_header(self, index: int, options: Options) -> bool:
-        first, rest = self.rows[index], self.rows[index + 1 :]
-        if position(options.target) is None and not is_number(options.target):
-            return not any(map(is_number, first))
-        for column, cell in enumerate(first):
-            numbers = sum(is_number(cells[column]) for cells in rest if column < len(cells))
-            if not is_number(cell) and not is_missing(cell) and 2 * numbers > len(rest):
-                return True
-        counting = len(first) > 2 and first == [str(i) for i in range(len(first))]
-        if counting or not any(map(is_number, first)):
-            raise InputError(
-                "this could be a header or data; pass --header or --no-header",
-                self.file,
-                self.lines[index][0],
-            )
-        return False
-
-    def headed(self, index: int) -> Layout:
-        cells, (number, text, _) = self.rows[index], self.lines[index]
-        self._check_width(len(cells), number)
-        if any(cell.startswith(RESERVED) for cell in cells):
-            cells = [unescape_cell(cell) for cell in cells]
-        # NumPy's savetxt writes its header as a comment.
-        elif cells[0] == "#" and len(cells) == self.width + 1:
-            cells = cells[1:]
-        names = tuple(cell or unnamed(column) for column, cell in enumerate(cells))
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(
-                f"the header has duplicate columns: {listed(repeated)}; rename them, or pass "
-                f"--no-header --skip-rows {number}",
-                self.file,
-                number,
-            )
-        required = max(column for column, cell in enumerate(cells) if cell) + 1
-        return self._layout(names, required, text.rstrip("\n"), number)
-
-    def headerless(self, index: int, names: tuple[str, ...], required: int) -> Layout:
-        number = self.lines[index][0]
-        self._check_width(self.width, number)
-        return self._layout(names, required, "", number - 1)
-
-    def _layout(self, names: tuple[str, ...], required: int, header: str, start: int) -> Layout:
-        return Layout(
-            separator=self.separator, names=names, required=required, header=header, start=start
-        )
-
-    def _check_width(self, width: int, line: int) -> None:
-        if width > MAX_COLUMNS:
-            reason = f"{width:,} columns, and the limit is {MAX_COLUMNS:,}"
-            raise InputError(reason, self.file, line)
+    last = index + len(under)
+    layout = Layout(
+        separator=table.separator,
+        names=names,
+        required=max((column for column, cell in enumerate(cells) if cell), default=0) + 1,
+        header=place.text,
+        start=table.places[last].last,
+    )
+    if under:
+        layout["under"] = tuple(place.text for place in table.places[index + 1 : last + 1])
+    if _totals.are_categories(names, below[len(under) :], options):
+        layout["keeps_totals"] = True
+    return layout
 
 
-def describe(layout: Layout) -> str:
-    header = f"header on line {layout['start']}" if layout["header"] else "no header"
-    if not layout["header"] and layout["start"]:
-        header += f", data from line {layout['start'] + 1}"
-    return f"separated by {quoted(layout['separator'])}, {header}"
+def _repeated(names: Sequence[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if name and count > 1]
+
+
+def _headerless(table: Head, options: Options, names: tuple[str, ...], required: int) -> Layout:
+    number = table.places[table.first_row()].first
+    _check_width(table, table.width, number)
+    layout = Layout(
+        separator=table.separator, names=names, required=required, header="", start=number - 1
+    )
+    if _totals.are_categories(names, table.rows, options):
+        layout["keeps_totals"] = True
+    return layout
+
+
+def _check_width(table: Head, width: int, line: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{width:,} columns, and the limit is {MAX_COLUMNS:,}", table.file, line)
+
+
+def describe_header(layout: Layout) -> str:
+    start = layout["start"]
+    if under := layout.get("under"):
+        return f"header of {len(under) + 1} rows up to line {start} (--header-rows changes that)"
+    if layout["header"]:
+        return f"header on line {start}"
+    return f"no header, data from line {start + 1}" if start else "no header"

@@ -9,7 +9,9 @@ MAX_LATE_COLUMNS = 1_000
 # Far deeper than real events, and far below Python's recursion limit.
 MAX_DEPTH = 32
 # How far to look for a closing quote before calling it unclosed.
-MAX_QUOTED_LINES = 100
+MAX_QUOTED_LINES = 1_000
+# How far from the end of a file its rows of totals may be.
+MAX_FOOTER_LINES = 1_000
 # In one column. The rest share an indicator.
 MAX_CATEGORIES = 100
 # The categories of all a row's columns, whose zeros take time. Up to the first number every model
@@ -20,9 +22,16 @@ MAX_INDICATORS = 3_000
 MAX_CLASSES = 1_000
 # The square of a larger number overflows a scaler's running variance.
 MAX_NUMBER = 1e150
+# An .xlsx file: Excel's own limit; how far it may unpack; and the texts
+# and styles that its sheets share, which are held in memory.
+MAX_SHEET_ROWS = 1_048_576
+MAX_INFLATION = 100
+MAX_SHARED_BYTES = 100_000_000
 
 # Lines that show a table's separator and header.
 HEAD_LINES = 100
+# Lines that start with "#" above them, as in a download for many sites.
+MAX_COMMENTS = 10_000
 # The sample that shows each column's kind ends at whichever of these comes first.
 SAMPLE_ROWS = 1_000
 SAMPLE_SIZE = 4_000_000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import stat
@@ -10,15 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple, Self, TypedDict
 
-from . import _layout
+from . import _arff, _excel, _layout, _lookalikes
 from ._choices import matches
-from ._files import START, STDIN, Line, Source, display_name, wrong_encoding
+from ._files import PARQUET, SHEET, START, STDIN, TEXT, Line, Source, display_name, wrong_encoding
+from ._inference import Declared
 from ._json import read_message
 from ._layout import Layout
-from ._limits import HEAD_LINES, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
+from ._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, fold, unknown, within
 from ._options import Options
-from ._rows import REASON, BadRow, InputError, Record, Row, listed, printable
+from ._rows import REASON, BadRow, InputError, Record, Row, listed, printable, quoted
 from ._schema import Schema
 from ._tables import Entry, Table
 
@@ -65,6 +67,7 @@ class Log:
         self._bytes_done = 0
         self._descriptions: list[str] = []
         self._all_tables = True
+        self._declared: Declared = {}
         self._file, self._line = _NewFile((), None), START
         if position:
             self._file = _NewFile(tuple(position["finished"]), position["layout"])
@@ -118,8 +121,10 @@ class Log:
         size = names = 0
         for row, line in self._entries:
             entries.append((row, line))
-            size += len(str(line[1]))
-            names += sum(map(len, row.names)) if isinstance(row, Record) else 0
+            columns = row.names if isinstance(row, Record) else ()
+            # A short sparse row has a cell for every column.
+            size += max(len(str(line[1])), len(columns))
+            names += sum(map(len, columns))
             if len(entries) > SAMPLE_ROWS or size > SAMPLE_SIZE or names > SAMPLE_NAMES:
                 break
         self._entries = chain(iter(entries), self._entries)
@@ -132,7 +137,7 @@ class Log:
                     raise InputError(reason, row.file, row.line)
             raise InputError("the log is empty: it has no rows of data", file)
         self._check_names(list(dict.fromkeys(chain(*(r.names for r in records)))), file)
-        return Schema.infer(records, self._options)
+        return Schema.infer(records, self._options, self._declared)
 
     def _check_names(self, names: list[str], file: str) -> None:
         options = self._options
@@ -155,40 +160,55 @@ class Log:
                 "in the same order, or use a new checkpoint"
             )
         for index, path in enumerate(self._paths):
-            options, is_live = self._options, bool(self._schema) and self._sizes[index] is None
-            self._source = source = Source(path, options.format, options.encoding, is_live)
-            lines, start = source.lines, START
+            self._source = source = Source(
+                path,
+                self._options,
+                is_live=self._schema is not None and self._sizes[index] is None,
+                wanted=self._schema.columns if self._schema else [self._options.target],
+            )
             if index < len(resumed.finished):
                 count, checksum = resumed.finished[index]
-                _skip(source, (count, "", checksum))
-                if any(str(content).strip() for _, content, _ in lines):
+                _skip(source, source.lines, START, (count, "", checksum))
+                if any(str(content).strip() for _, content, _ in source.lines):
                     raise _different_log(source, "it has grown, but a later file was read already")
             else:
+                lines, start, arff = self._declarations(source)
                 if index == len(resumed.finished) and place[0]:
-                    _skip(source, start := place)
+                    start = _skip(source, lines, start, place)
+                elif arff or source.kind not in (TEXT, SHEET):
+                    layout = None
                 else:
-                    lines, start, layout = self._begin(source, layout)
-                self._note(source, layout)
+                    lines, start, layout = self._begin(source, lines, layout)
+                self._note(source, layout, arff)
                 yield [(_NewFile(finished, layout), start)]
                 if layout:
-                    yield Table(lines, layout, source.name, is_live)
+                    yield Table(lines, layout, source.name, source.is_live)
                 else:
-                    yield _messages(lines, source)
+                    yield _messages(lines, source, arff)
             finished += ((source.last[0], source.last[2]),)
             source.close()
             self._source = None
             self._bytes_done += self._sizes[index] or 0
 
+    def _declarations(self, source: Source) -> tuple[Iterator[Line], Line, _arff.Arff | None]:
+        """The lines after an ARFF header, which a resumed run needs too, and its last line."""
+        if source.kind != TEXT:
+            return source.lines, START, None
+        lines, is_arff = _arff.recognise(source.lines, self._options)
+        if not is_arff:
+            return lines, START, None
+        arff = _arff.Arff(lines, self._options, source.name)
+        self._declared = self._declared or arff.declared
+        return lines, arff.last_line, arff
+
     def _begin(
-        self, source: Source, previous: Layout | None
+        self, source: Source, lines: Iterator[Line], previous: Layout | None
     ) -> tuple[Iterator[Line], Line, Layout | None]:
         """A file's lines from its first row on, the line before that row, and its layout."""
         options = self._options
-        if source.is_parquet:
-            return source.lines, START, None
         head: list[Line] = []
-        size, before = 0, START
-        for line in source.lines:
+        size, comments, before = 0, 0, START
+        for line in lines:
             if line[0] == 1 and REASON in line[1]:
                 # Dead letters have our layout, whatever flags the log they came from needs.
                 options = Options(target=options.target, encoding=options.encoding)
@@ -197,7 +217,8 @@ class Log:
                 continue
             head.append(line)
             size += len(line[1])
-            if len(head) == HEAD_LINES or size > SAMPLE_SIZE:
+            comments += comments + 1 == len(head) <= MAX_COMMENTS and line[1].startswith("#")
+            if len(head) - comments == HEAD_LINES or size > SAMPLE_SIZE:
                 break
             if source.is_live and self._is_enough(head, options, source.name, previous):
                 break
@@ -206,8 +227,12 @@ class Log:
             raise InputError(f"the file is empty{after}", source.name)
         if "\0" in head[0][1]:
             raise wrong_encoding(options.encoding, source.name, head[0][0])
-        if _is_json(head, source.name, options.format):
-            return chain(head, source.lines), before, None
+        if source.kind == SHEET:
+            options = dataclasses.replace(options, separator=_excel.SEPARATOR)
+        elif _is_json(head, source.name, options.format):
+            return chain(head, lines), before, None
+        elif not options.format and not options.separator:
+            _lookalikes.refuse([text.strip() for _, text, _ in head], source.name)
         if self._schema is None:
             layout = _layout.find_layout(head, options, source.name, previous)
         elif known := _layout.find_known_layout(head, options, source.name, previous, self._schema):
@@ -219,7 +244,7 @@ class Log:
                 source.name,
             )
         above = [before] + [line for line in head if line[0] <= layout["start"]]
-        return chain(head[len(above) - 1 :], source.lines), above[-1], layout
+        return chain(head[len(above) - 1 :], lines), above[-1], layout
 
     def _is_enough(
         self, head: list[Line], options: Options, file: str, previous: Layout | None
@@ -229,11 +254,14 @@ class Log:
             _layout.find_known_layout(head, options, file, previous, self._schema)
         )
 
-    def _note(self, source: Source, layout: Layout | None) -> None:
-        self._all_tables &= bool(layout) or source.is_parquet
+    def _note(self, source: Source, layout: Layout | None, arff: _arff.Arff | None) -> None:
+        self._all_tables &= bool(layout or arff) or source.kind == PARQUET
         if len(self._descriptions) < _DESCRIBED_FILES:
-            kind = "Parquet" if source.is_parquet else "JSON Lines"
-            kind = _layout.describe(layout) if layout else kind
+            kind = source.title
+            if source.kind == TEXT:
+                kind = f"separated by {quoted(layout['separator'])}" if layout else "JSON Lines"
+                kind = "ARFF" if arff else kind
+            kind += f", {_layout.describe_header(layout)}" if layout else ""
             if layout and self._schema:
                 present = set(map(fold, layout["names"]))
                 if absent := [name for name in self._schema.inputs if fold(name) not in present]:
@@ -254,13 +282,14 @@ def _size(path: str) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _skip(source: Source, place: Line) -> None:
-    """Read up to `place`, and check that this is what was read before."""
-    number, _, checksum = (deque(islice(source.lines, place[0]), maxlen=1) or [START])[0]
-    if number < place[0]:
-        raise _different_log(source, f"it has {number:,} lines, and {place[0]:,} were read")
-    if checksum != place[2]:
-        raise _different_log(source, f"its first {number:,} lines differ")
+def _skip(source: Source, lines: Iterator[Line], start: Line, place: Line) -> Line:
+    """Read on from `start` to `place`, and check that this is what was read before."""
+    line = (deque(islice(lines, max(0, place[0] - start[0])), maxlen=1) or [start])[0]
+    if line[0] < place[0]:
+        raise _different_log(source, f"it has {line[0]:,} lines, and {place[0]:,} were read")
+    if line[2] != place[2] and not source.once_had(place):
+        raise _different_log(source, f"its first {place[0]:,} lines differ")
+    return line
 
 
 def _different_log(source: Source, how: str) -> InputError:
@@ -271,25 +300,27 @@ def _different_log(source: Source, how: str) -> InputError:
 
 
 def _is_json(head: list[Line], file: str, format: str | None) -> bool:
-    if format not in (None, "jsonl"):
+    if format not in (None, "json", "jsonl"):
         return False
     texts = [text.strip() for _, text, _ in head]
-    if texts[0] in ("[", "{") or texts[0].replace(" ", "").startswith("[{"):
+    if texts[0] in ("[", "{"):
         raise InputError(
-            "this is one JSON document, and JSON Lines has an object on each line; convert it, "
-            "for example with jq -c",
+            "this JSON document is neither an array of objects nor JSON Lines, which has an object "
+            "on each line; convert it, for example with jq -c",
             file,
         )
     objects = sum(text.startswith("{") for text in texts)
     return bool(format or _JSON_NAME.search(file)) or 2 * objects >= sum(map(bool, texts))
 
 
-def _messages(lines: Iterator[Line], source: Source) -> Iterator[Entry]:
+def _messages(lines: Iterator[Line], source: Source, arff: _arff.Arff | None) -> Iterator[Entry]:
+    """The rows of a format that has at most one on each line."""
     for line in lines:
         number, content, _ = line
-        if not source.is_parquet:
+        if source.kind != PARQUET:
             if content[-1] != "\n":
                 yield None, line
             if not (content := content.strip().removeprefix("\ufeff")):
                 continue
-        yield read_message(content, source.name, number), line
+        if row := arff.row(content, number) if arff else read_message(content, source.name, number):
+            yield row, line

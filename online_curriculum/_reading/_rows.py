@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from online_curriculum._extras import require
+
+from ._limits import MAX_LINE
+
 # Columns with this prefix describe a dead letter, and are never features.
 RESERVED = "_oc_"
 # A dead letter's unparsed text, its reason, and the cells that its CSV header has no room for.
 TEXT, REASON, MORE = RESERVED + "text", RESERVED + "reason", RESERVED + "more"
 # How the reason for a rejection starts, in the gate's callback and in a dead letter.
 INVALID = "invalid: "
+TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
 
 # Enough of a cell to recognise it in a one-line message.
 _SHOWN = 60
@@ -54,6 +59,14 @@ class BadRow:
 
 
 Row = Record | BadRow
+
+
+def library(module: str, extra: str) -> Any:
+    """The module that a format needs. Without it, the file cannot be read."""
+    try:
+        return require(module, extra)
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from None
 
 
 def printable(text: str) -> str:

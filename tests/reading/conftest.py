@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from online_curriculum._reading import InputError, Log, Options
@@ -31,3 +33,21 @@ def read(write):
         return results
 
     return read
+
+
+@pytest.fixture
+def resumes():
+    """Checks that a run goes on from the position after any of its rows, and gives the rows."""
+
+    def resumes(paths):
+        options = Options(target="y")
+        with Log(paths, options) as log:
+            log.infer_schema()
+            steps = [(row, pickle.dumps(log.position)) for row in log.rows()]
+        rows = [row for row, _ in steps]
+        for count, (_, position) in enumerate(steps, 1):
+            with Log(paths, options, pickle.loads(position)) as log:
+                assert list(log.rows()) == rows[count:]
+        return rows
+
+    return resumes

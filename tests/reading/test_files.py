@@ -88,6 +88,25 @@ def test_a_truncated_archive_ends_the_run(read, compress):
         read(whole[: len(whole) // 2])
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd])
+def test_joined_streams_are_read_to_the_end_or_refused(read, compress):
+    first, second = compress(CLEAN.encode()), compress(BODY.encode())
+    assert read(first + compress(b"") + second) == EVENTS * 2
+    for damaged in (b"?" + second[1:], second[:4] + b"\xff" * 8 + second[12:], second[:3]):
+        with pytest.raises(InputError, match="truncated or damaged"):
+            read(first + damaged + second)
+
+
+def test_padding_between_streams_is_passed_over(read):
+    streams = [lzma.compress(text.encode()) + bytes(20_000) for text in (CLEAN, BODY)]
+    assert read(b"".join(streams)) == EVENTS * 2
+
+
+def test_zstandard_may_start_with_a_skippable_frame(read):
+    skippable = b"\x50\x2a\x4d\x18\x04\0\0\0size"
+    assert read(skippable + zstd(CLEAN.encode()) + skippable + zstd(BODY.encode())) == EVENTS * 2
+
+
 def test_standard_input_is_read_and_left_open(read, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(JSON.encode()))))
     assert read(["-"]) == EVENTS
@@ -160,14 +179,6 @@ def test_a_bad_row_names_its_line_and_spares_its_neighbours(read, row, reason):
     assert reason in results[3]
 
 
-def test_a_row_of_totals_is_not_an_event(read):
-    results = read("day,a,y\n2024-03-01,1,0.5\n2024-03-02,2,1.5\nTotal,3,2\n")
-    assert results[1:] == [
-        ({"a": 2}, 1.5),
-        "line 4: this is a row of totals, not an event; remove it",
-    ]
-
-
 def test_two_stray_quotes_do_not_swallow_the_rows_between(read):
     results = read('a,b,y\n1,"p,0.5\n2,q,1.5\n3,r",2.5\n4,q,3.5\n')
     assert "not closed" in results[0]
@@ -229,7 +240,7 @@ def test_a_bad_json_line_spares_its_neighbours(read, line, reason):
         (CLEAN, {"encoding": "klingon"}, "--encoding"),
         (CLEAN + "1" * 1_000_001, {}, "line 5: longer than 1,000,000"),
         ("c," * 10_000 + "y\n", {}, "limit is 10,000"),
-        ('[{"a": 1, "y": 2}]', {}, "JSON Lines"),
+        ('{\n"rows": [{"a": 1, "y": 2}]}', {}, "JSON Lines"),
         (zipped(CLEAN, ["one", "two"]), {}, "2 files"),
         (zipped("", ["[Content_Types].xml"]), {}, "spreadsheet"),
         ("a,y\n1,\n", {}, "--task"),

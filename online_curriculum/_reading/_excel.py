@@ -1,0 +1,130 @@
+"""A sheet of an .xlsx file as the lines of a table, so that it is read like any other."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
+from itertools import chain, islice
+from typing import Any
+
+from ._cells import is_number
+from ._limits import (
+    HEAD_LINES,
+    MAX_INFLATION,
+    MAX_LINE,
+    MAX_SHARED_BYTES,
+    MAX_SHEET_ROWS,
+    SAMPLE_SIZE,
+)
+from ._names import fold
+from ._options import Options
+from ._rows import TOO_LONG, InputError, library, listed, quoted
+
+SEPARATOR = "\t"
+
+
+def is_workbook(raw: Any) -> bool:
+    with zipfile.ZipFile(raw) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+class Sheet:
+    """The sheet that --sheet names, else the first with a `wanted` column, else the first."""
+
+    def __init__(
+        self, raw: Any, options: Options, wanted: Collection[str], closers: contextlib.ExitStack
+    ) -> None:
+        self._decimal = options.decimal or "."
+        openpyxl = library("openpyxl", "excel")
+        with _parsing():
+            _refuse_inflated(raw)
+            book = openpyxl.load_workbook(raw, read_only=True, data_only=True, keep_links=False)
+            closers.callback(book.close)
+            sheets = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+            titles = [sheet.title for sheet in sheets]
+            if options.sheet is not None:
+                sheets = [s for s in sheets if s.title.casefold() == options.sheet.casefold()]
+                if not sheets:
+                    name = quoted(options.sheet)
+                    raise InputError(f"--sheet {name} is unknown; the sheets are {listed(titles)}")
+            names = set(map(fold, wanted))
+            self._sheet = next((s for s in sheets if self._has(s, names)), sheets[0])
+        self.title = f"sheet {quoted(self._sheet.title)}"
+        if len(titles) > 1 and options.sheet is None:
+            self.title += f" of {len(titles)} (--sheet picks another)"
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Each row as a line, with the text that its checksum is made from."""
+        # A sheet leaves out the empty cells at the end of a row.
+        width = max(map(len, islice(self._rows(self._sheet), HEAD_LINES)), default=0)
+        for number, cells in enumerate(self._rows(self._sheet), 1):
+            if number > MAX_SHEET_ROWS:
+                raise InputError(f"more than {MAX_SHEET_ROWS:,} rows, which is a sheet's limit")
+            buffer = io.StringIO()
+            csv.writer(buffer, delimiter=SEPARATOR, lineterminator="").writerow(cells)
+            text = buffer.getvalue()
+            yield text + SEPARATOR * (width - max(1, len(cells))) + "\n", text + "\n"
+
+    def _has(self, sheet: Any, names: set[str]) -> bool:
+        """A sheet of notes may name the columns too, but has no numbers."""
+        rows = list(islice(self._rows(sheet), HEAD_LINES))
+        is_named = any(not names.isdisjoint(map(fold, cells)) for cells in rows)
+        return is_named and any(map(is_number, chain(*rows)))
+
+    def _rows(self, sheet: Any) -> Iterator[list[str]]:
+        sheet.reset_dimensions()  # Some programs state too few rows, and the rest would be lost.
+        rows = sheet.iter_rows(values_only=True)
+        while True:
+            with _parsing():
+                batch = list(islice(rows, HEAD_LINES))
+            if not batch:
+                return
+            yield from map(self._cells, batch)
+
+    def _cells(self, values: Sequence[Any]) -> list[str]:
+        # Many cells can share one long text.
+        if sum(len(value) for value in values if isinstance(value, str)) > MAX_LINE:
+            raise InputError(f"a row is {TOO_LONG}")
+        cells = ["" if value is None else self._text(value) for value in values]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    def _text(self, value: Any) -> str:
+        value = value.total_seconds() if isinstance(value, timedelta) else value
+        if isinstance(value, float):
+            return str(value).replace(".", self._decimal)
+        return " ".join(str(value).split())
+
+
+@contextlib.contextmanager
+def _parsing() -> Iterator[None]:
+    """openpyxl warns of styles that it cannot keep, and has no exception of its own for damage."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"not readable as .xlsx ({quoted(error)}); save it again") from None
+
+
+def _refuse_inflated(raw: Any) -> None:
+    """`zipfile` never unpacks more than a member's stated size, so these can be trusted."""
+    with zipfile.ZipFile(raw) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    if sum(sizes.values()) > max(SAMPLE_SIZE, MAX_INFLATION * raw.seek(0, io.SEEK_END)):
+        raise InputError(
+            f"it unpacks to more than {MAX_INFLATION} times its size, which is the limit; "
+            "save the sheet as CSV"
+        )
+    if sizes.get("xl/sharedStrings.xml", 0) + sizes.get("xl/styles.xml", 0) > MAX_SHARED_BYTES:
+        raise InputError(
+            f"its texts and styles take more than {MAX_SHARED_BYTES:,} bytes, which is the limit; "
+            "save the sheet as CSV"
+        )

@@ -1,0 +1,39 @@
+"""Splitting a table's text into cells, of which a quoted one may span several lines."""
+
+from __future__ import annotations
+
+import csv
+import re
+
+# The rest of a quoted cell, up to and with its closing quote.
+_CLOSING = re.compile(r'(?:[^"]++|"")*+"')
+
+
+class UnclosedQuote(csv.Error):
+    pass
+
+
+def split(text: str, separator: str) -> list[str]:
+    """The cells of one row, given without its newline."""
+    if '"' not in text:
+        # Unlike `csv`, this takes a cell of any size, and tabs among aligning spaces.
+        return text.split(None if separator == " " else separator)
+    # Only an open quote makes the reader go on to the second line. It is strict about a row of
+    # several lines, or a stray quote would take in the rows below it.
+    lines = text.strip() if separator == " " else text, '"'
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict="\n" in text)
+    cells = next(reader)
+    if reader.line_num > 1:
+        raise UnclosedQuote
+    return cells
+
+
+def ends_row(text: str, separator: str) -> bool:
+    """Whether a line that starts inside a quote ends outside any. A stray quote raises."""
+    if (closing := _CLOSING.match(text)) is None:
+        return False
+    try:
+        split('"\n"' + text[closing.end() :], separator)
+    except UnclosedQuote:
+        return False
+    return True

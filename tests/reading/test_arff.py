@@ -1,0 +1,83 @@
+import gzip
+
+import pytest
+
+from online_curriculum._reading import InputError, Log, Options
+
+HEADER = """% A comment, with 'one quote
+
+@RELATION 'a stream'
+@attribute 'wind speed' REAL
+@attribute day{1,2,3} % codes
+@attribute site {'St. John\\'s', Ely}
+@ATTRIBUTE\ty\tinteger [0, 9]
+
+@data
+"""
+EVENTS = [
+    ({"wind speed": 1.5, "day=2": 1, "site=Ely": 1}, 1),
+    ({"wind speed": 0, "day=2": 0, "day=1": 1, "site=Ely": 0, "site=St. John's": 1}, 0),
+    ({"day=2": 0, "day=1": 1}, None),
+]
+DENSE = "1.5,2,Ely,1,\n% between\n\n0\t1 'St. John\\'s', 0 % after\n?,1,?,?, {2}\n"
+SPARSE = "{0 1.5, 1 2, 2 Ely, 3 1}\n{}\n{0 ?,2 ?,3 ?}, {2}\n"
+
+
+@pytest.mark.parametrize("rows", [DENSE, SPARSE], ids=["dense", "sparse"])
+def test_rows_are_read_by_their_declared_types(read, write, resumes, rows):
+    assert repr(read(gzip.compress((HEADER + rows).encode()))[0][1]) == "1.0"
+    assert read(HEADER + rows) == EVENTS
+    lines = [row.line for row in resumes([write(HEADER + rows), write(HEADER + rows, "more")])]
+    assert (len(lines), lines[0]) == (6, 10)
+
+
+@pytest.mark.parametrize(
+    ("classes", "task", "ys"),
+    [("b,a", "binary", [False, True]), ("a,b,c", "multiclass", ["a", "b"])],
+)
+def test_the_task_comes_from_the_declared_classes(write, classes, task, ys):
+    text = f"@relation r\n@attribute y {{{classes}}}\n@data\n" + "a\n" * 1100 + "b\n"
+    with Log(write(text), Options(target="y")) as log:
+        schema = log.infer_schema()
+        assert (schema.task, [schema.event(row).y for row in log.rows()][-2:]) == (task, ys)
+
+
+def test_dates_follow_their_pattern_and_strings_are_never_numbers(write):
+    text = "@relation r\n@attribute t date \"dd/MM/yyyy'T'HH\"\n@attribute zip string\n"
+    path = write(text + "@attribute y real\n@data\n02/01/1970T01,'0123',0.5\n")
+    with Log(path, Options(target="y", time="t")) as log:
+        schema = log.infer_schema()
+        [event] = map(schema.event, log.rows())
+    assert (event.time, event.x) == (25 * 3600, {"zip=0123": 1})
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("1,2,Ely", "3 values where 4"),
+        ("1,2,'Ely,3", "not closed"),
+        ("x,2,Ely,3", "not a number"),
+        ("{999999999999 1}", "not an index from 0 to 3"),
+        ("{0 1, 0 2}", "each index once"),
+        ("{0 1", "sparse row"),
+    ],
+)
+def test_a_bad_row_spares_its_neighbours(read, row, reason):
+    bad, *rest = read(f"{HEADER}{row}\n{SPARSE}")
+    assert (bad[:8], reason in bad, rest) == ("line 10:", True, EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ("@attribute y real\n", "put @data"),
+        ("@attribute y relational\n@data\n", 'line 2: .* the type "relational"'),
+        ("@attribute y real\n@attribute y real\n@data\n", "appears twice"),
+        ("@attribute z real\n@data\n1\n", 'the columns are "z"'),
+        ("".join(f"@attribute a{i} real\n" for i in range(10_001)), "10,000 columns"),
+    ],
+    ids=lambda text: text[-12:],
+)
+def test_an_unusable_header_gets_its_cause(read, header, message):
+    with pytest.raises(InputError, match=message):
+        read("@relation r\n" + header)

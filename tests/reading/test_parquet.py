@@ -1,0 +1,52 @@
+from decimal import Decimal
+from zlib import crc32
+
+import pytest
+
+from online_curriculum._reading import Log, Options
+
+arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(position=None, **columns):
+        parquet.write_table(arrow.table(columns | {"y": [0.5, 1.5]}), tmp_path / "log")
+        with Log(tmp_path / "log", Options(target="y"), position) as log:
+            return [row.cells for row in log.rows()], log.position
+
+    return load
+
+
+def test_long_decimal_keys_stay_apart(load):
+    keys = [10**37 + 1, 10**37 + 2]
+    rows, _ = load(k=arrow.array(map(Decimal, keys), arrow.decimal128(38, 0)))
+    assert [row["k"] for row in rows] == keys
+
+
+def test_a_map_is_read_by_key(load):
+    maps = [[("a", 1), ("b", 2)], [("b", 3)]]
+    rows, _ = load(m=arrow.array(maps, arrow.map_(arrow.string(), arrow.int8())))
+    assert rows == [{"m.a": 1, "m.b": 2, "y": 0.5}, {"m.b": 3, "y": 1.5}]
+
+
+def test_nanoseconds_read_as_microseconds_do(load):
+    def columns(unit, count):
+        stamp = arrow.timestamp(unit, "UTC")
+        inner = arrow.struct([("at", arrow.list_(stamp)), ("for", arrow.duration(unit))])
+        return {
+            "t": arrow.array([count] * 2, stamp),
+            "n": arrow.array([{"at": [count], "for": count}] * 2, inner),
+            "m": arrow.array([[("k", count)]] * 2, arrow.map_(arrow.string(), stamp)),
+        }
+
+    rows, position = load(**columns("ns", 1_500_000_001))
+    assert (rows, position) == load(**columns("us", 1_500_000))
+    assert (rows[0]["t"], rows[0]["n.for"]) == ("1970-01-01 00:00:01.500000+00:00", 1.5)
+
+
+def test_a_position_of_the_first_release_resumes(load):
+    checksum = crc32(b"{'a': 'p', 'y': 0.5}")
+    position = {"finished": (), "lines": 1, "checksum": checksum, "layout": None}
+    rows, end = load(position, a=["p", "q"])
+    assert (rows, end) == ([{"a": "q", "y": 1.5}], load(a=["p", "q"])[1])
