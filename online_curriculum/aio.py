@@ -16,8 +16,7 @@ from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._gate import core_of
 from online_curriculum.gate._records import own
-from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
-from online_curriculum.learners._learner import tutor_of
+from online_curriculum.learners._learner import Learner, tutor_of
 
 __all__ = ["AsyncGate", "drive"]
 
@@ -246,7 +245,7 @@ class AsyncGate:
 
 
 async def drive(
-    learner: CurriculumClassifier | CurriculumRegressor,
+    learner: Learner,
     source: AsyncIterable[tuple[Any, ...]],
     *,
     window_seconds: float | None = None,
@@ -284,7 +283,7 @@ async def drive(
         turn = _Slice()
         async for item in source:
             x, y, kwargs = _unpack(item)
-            learner.learn_one(x, y, **kwargs)
+            learner.learn_one(x=x, y=y, **kwargs)  # A forecaster takes `y` first.
             if time.monotonic() >= turn.ends:
                 await turn.give_way()
 

@@ -9,12 +9,13 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from online_curriculum import _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum.gate import Event
+from online_curriculum.gate._adaptive._band import including, reach
 from online_curriculum.gate._adaptive._stuck import is_code
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._records import own
@@ -36,7 +37,7 @@ _STEPS_PER_PLACE = 2
 @dataclasses.dataclass(slots=True)
 class _Step:
     event: Event
-    # A value on trial is learned by the copy that follows a run, and by no other.
+    # A value on trial is held, but the rule finds it like its neighbours.
     fate: Literal["suspect", "on trial", "learned"] = "suspect"
     # The latest value before it that was not suspect.
     last: float | None = None
@@ -49,9 +50,8 @@ class SeriesTutor(Tutor):
         super().__init__(learner, gate, target_problem)
         self._origin: Any = None
         self._steps: collections.deque[_Step] = collections.deque()
-        # The steps that no model has taken yet, and the rule's latest trial.
+        # The steps that no model has taken yet.
         self._new: list[_Step] = []
-        self._trial: Trial | None = None
         self._last: float | None = None
         self._surprises = Surprises()
         # For the commands: the forecasts made so many steps ahead, oldest first.
@@ -140,7 +140,7 @@ class SeriesTutor(Tutor):
             model.__dict__ = vars(rebuilt)  # The user and the gate hold on to this object.
         if self._origin is None and any(map(self._is_held, new)):
             self._origin = copy_of(model)
-        self._follow_run(new)
+        self._warm_up(new)
         for step in new:
             self._note_surprise(step)
         errors |= self._play(model, new)
@@ -196,10 +196,7 @@ class SeriesTutor(Tutor):
             forecast = Scorer(self.learner.model).answer(event.x)
         else:
             return
-        is_followed = self.is_copy_answering and step.fate == "on trial"
-        self._surprises.take(event.y, forecast, is_held=is_held and not is_followed)
-        if self._understudy and self._surprises.shift:
-            self._understudy.answers = False
+        self._surprises.take(event.y, forecast, is_held=is_held, is_in_run=step.fate == "on trial")
 
     def _make_room(self) -> None:
         ledger = self.gate.ledger
@@ -228,36 +225,30 @@ class SeriesTutor(Tutor):
                 self._ahead.extend(self.forecast(self.horizon, None)[-1:] * steps)
 
     def _rehearse(self, trial: Trial | None) -> None:
-        """Note the trial. The copy takes its steps in `teach`, once their fates are known."""
-        if trial is None or not (self.gate.rule.state == "warming_up" or self._follows_runs):
-            self._understudy = self._trial = None
-            return
-        self._trial, tried = trial, set(trial.events)
-        if trial.is_new or tried - {step.event for step in self._new}:
+        """Mark the trial's steps. In the warm-up, `teach` has a copy take them, which answers."""
+        is_opening = self.gate.rule.state == "warming_up"
+        if trial is None or trial.is_new or not is_opening:
             self._understudy = None
-        for step in self._new if self._understudy else (*self._steps, *self._new):
-            if step.fate != "learned" and (step.event in tried or trial.is_new):
+        if trial is None or trial.is_erratic:
+            return
+        tried = set(trial.events)
+        for step in (*self._steps, *self._new) if is_opening else self._new:
+            if step.event in tried or (trial.is_new and step.fate == "on trial"):
                 step.fate = "on trial" if step.event in tried else "suspect"
 
-    def _follow_run(self, new: list[_Step]) -> None:
-        trial, self._trial, model, steps = self._trial, None, self.learner.model, new
-        if trial and not self._understudy:
-            is_opening = self.gate.rule.state == "warming_up"
-            self._understudy = Understudy.of(self._origin or model, is_opening)
-            steps = [*self._steps, *new]
-        if understudy := self._understudy:
-            for step in steps:
-                if trial and step.fate == "on trial":
-                    one = Trial([step.event], False, trial.is_erratic)
-                    understudy.learn(one, model, self.gate.tamed, self._teach_one)
-                else:
-                    self._play(understudy.model, [step])
+    def _warm_up(self, new: list[_Step]) -> None:
+        if self.gate.rule.state == "warming_up" and self.gate.adaptive and self._origin:
+            steps = new if self._understudy else [*self._steps, *new]
+            self._understudy = self._understudy or Understudy(copy_of(self._origin), True, True)
+            self._play(self._understudy.model, steps, learns=("learned", "on trial"))
 
-    def _play(self, model: Any, steps: Iterable[_Step]) -> dict[Event, Exception]:
+    def _play(
+        self, model: Any, steps: Iterable[_Step], learns: Container[str] = ("learned",)
+    ) -> dict[Event, Exception]:
         errors = {}
         for step in steps:
             try:
-                if step.fate == "learned":
+                if step.fate in learns:
                     self._teach_one(model, step.event)
                 else:
                     self._stand_in(model, step)
@@ -276,6 +267,11 @@ class SeriesTutor(Tutor):
         if not value or _soundness.number_problem(value):
             has_begun = self.gate.rule.state != "warming_up" or model is not self.learner.model
             value = step.last if has_begun else None
+        elif self.gate.adaptive and step.last is not None:
+            # Forecasts from forecasts can run away.
+            band = self.gate.adaptive.limits.target
+            low, _, high = including(band, step.last - reach(band), step.last + reach(band))
+            value = max(low, min(value, high))
         if value is not None:
             model.learn_one(value, x)
 

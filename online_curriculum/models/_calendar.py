@@ -47,14 +47,18 @@ class Calendar(Part):
     def after(self, moment: float | None) -> float | None:
         return None if moment is None else moment + self.interval
 
-    def inputs(self, moment: float | None, before: float | None, last: float) -> dict[str, float]:
-        """The usual value at `moment` less `last`, and the usual change since the step before."""
-        inputs: dict[str, float] = {}
-        for name, usual in self.usual.items() if moment is not None else ():
-            value = usual[self._point(name, moment)]
-            earlier = self.was_usual[name] if before is None else usual[self._point(name, before)]
-            inputs |= {f"level by {name}": value - last, f"change by {name}": value - earlier}
-        return {name: value for name, value in inputs.items() if value == value}
+    def levels(self, moment: float | None) -> dict[Any, float]:
+        """The usual value at `moment` in each season that has been there before."""
+        seasons = () if moment is None else self.usual.items()
+        levels = ((name, usual[self._point(name, moment)]) for name, usual in seasons)
+        return {name: level for name, level in levels if level == level}
+
+    def changes(self, moment: float | None, before: float | None) -> dict[str, float]:
+        """The usual change to `moment` from `before`, or from the latest time."""
+        earlier = self.was_usual if before is None else self.levels(before)
+        levels = self.levels(moment).items()
+        changes = ((name, level - earlier.get(name, math.nan)) for name, level in levels)
+        return {f"change by {name}": change for name, change in changes if change == change}
 
     def learn(self, moment: float | None, y: float) -> None:
         if moment is None:

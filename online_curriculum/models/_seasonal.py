@@ -20,6 +20,8 @@ from online_curriculum.models._calendar import Calendar, moment_in
 _LAGS = 3
 # The medians of this many latest values are the levels that a series may go back to.
 _SPANS = (5, 15, 60)
+# After a lasting step those are far off, so all but the first pull by at most this many changes.
+_PULL = 4.0
 # The usual size of a change is that of about this many.
 _SCALE_MEMORY = 100
 # About how many inputs a series has without other columns. With more, each gets smaller.
@@ -55,8 +57,8 @@ class SeasonalForecaster(Forecaster):
     >>> from online_curriculum import models
     >>> model = models.SeasonalForecaster()
     >>> evaluate.evaluate(datasets.AirlinePassengers(), model, metrics.MAE(), horizon=2)
-    +1 MAE: 18.897031
-    +2 MAE: 22.999975
+    +1 MAE: 18.970692
+    +2 MAE: 22.834645
 
     """
 
@@ -131,9 +133,13 @@ class SeasonalForecaster(Forecaster):
         """The regressor's features, and the unit in which they and its target are given."""
         last, lags = past[-1], range(1, min(_LAGS + 1, len(past)))
         inputs = {f"change {lag} back": past[-lag] - past[-lag - 1] for lag in lags}
-        for span in _SPANS:
-            inputs[f"median of {span}"] = statistics.median(past[-span:]) - last
-        inputs |= self._calendar.inputs(moment, before, last)
+        shortest, *others = (statistics.median(past[-span:]) for span in _SPANS)
+        inputs["latest median"] = shortest - last
+        levels = dict(zip(_SPANS[1:], others, strict=True)) | self._calendar.levels(moment)
+        limit = _PULL * self._scale
+        for name, level in levels.items():
+            inputs[f"level by {name}"] = max(-limit, min(level - last, limit))
+        inputs |= self._calendar.changes(moment, before)
         for name, change in changes:
             count, mean = self._moves.get(name, (0, 0.0))
             usual = (count * mean + abs(change)) / (count + 1)

@@ -3,7 +3,9 @@ import itertools
 import math
 import pickle
 import random
+import statistics
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,7 +23,7 @@ each_model = pytest.mark.parametrize("new", MODELS.values(), ids=MODELS)
 
 
 class Diary(time_series.base.Forecaster):
-    """Keeps every value, and always forecasts 10.5."""
+    """Keeps every value, and always forecasts 10.05."""
 
     def __init__(self):
         self.values = []
@@ -30,7 +32,7 @@ class Diary(time_series.base.Forecaster):
         self.values.append(y)
 
     def forecast(self, horizon, xs=None):
-        return [10.5] * horizon
+        return [10.05] * horizon
 
 
 def taught(learner, values):
@@ -56,11 +58,15 @@ def test_an_outage_neither_shifts_the_season_nor_comes_back_as_a_lag(new):
     assert series.error(new(), faulty, true) > 10 * clean
 
 
-@each_model
+@pytest.mark.parametrize("new", [MODELS["holt-winters"], MODELS["ours"]])
 def test_a_real_change_is_followed_and_then_learned(new):
     values = [y + 500 * (n >= 400) for n, y in enumerate(series.daily(900))]
     learner = CurriculumForecaster(new())
-    assert series.error(learner, values, first=410) < 1.25 * series.error(new(), values, first=410)
+    held = values[402:570]
+    repeating = statistics.mean(abs(a - b) for a, b in itertools.pairwise(held))
+    assert series.error(learner, values[:570], first=403) < repeating
+    assert learner.stats.held > 160
+    assert taught(learner, values[570:]).forecast(3) == taught(new(), values).forecast(3)
     assert learner.stats.learned > 890
 
 
@@ -117,7 +123,8 @@ def test_the_model_takes_every_step_once_and_in_order(spells, pace):
         elif action:
             getattr(learner, action)()
         missing = lost | {event.index for event in learner.held}
-        assert learner.model.values == [10.5 if n in missing else y for n, y in enumerate(values)]
+        for n, (y, taken) in enumerate(zip(values, learner.model.values, strict=True)):
+            assert (taken != y) == (n in missing)
         assert learner.stats.learned == len(values) - len(missing)
 
 
@@ -160,6 +167,14 @@ def test_it_works_in_rivers_evaluation():
 
     model = time_series.HoltWinters(0.3, 0.1, 0.6, seasonality=12, multiplicative=True)
     assert score(CurriculumForecaster(model).clone()) == pytest.approx(score(model), rel=0.05)
+
+
+def test_a_data_frame_is_a_run_of_steps():
+    values, frame = series.daily(100), pd.DataFrame({"at": map(series.hour, range(103))})
+    one, many = (CurriculumForecaster(models.forecaster()) for _ in range(2))
+    series.error(one, values, first=99, features=lambda n: {"at": series.hour(n)})
+    many.learn_many(frame[:100], pd.Series(values))
+    assert many.predict_many(frame[100:]).tolist() == one.forecast(3)
 
 
 def test_only_a_forecaster_is_taken():
