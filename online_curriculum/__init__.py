@@ -7,6 +7,7 @@ from online_curriculum.gate import Event, Explanation, Gate, Stats
 from online_curriculum.learners import (
     CurriculumClassifier,
     CurriculumForecaster,
+    CurriculumMultiTargetRegressor,
     CurriculumRegressor,
     DivergenceWarning,
 )
@@ -16,6 +17,7 @@ __all__ = [
     "CurriculumClassifier",
     "CurriculumDataset",
     "CurriculumForecaster",
+    "CurriculumMultiTargetRegressor",
     "CurriculumRegressor",
     "DivergenceWarning",
     "Event",

@@ -6,10 +6,11 @@ The gate calls it again on held events, so a call must not change it.
 
 from __future__ import annotations
 
+import collections
 import math
 import numbers
 import statistics
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,14 @@ import numpy.typing as npt
 from river import base, time_series
 
 from online_curriculum._scoring import Scorer
+from online_curriculum._soundness import LARGEST
 
-__all__ = ["Distance", "Loss", "Variance", "from_losses", "from_variance"]
+__all__ = ["Distance", "FarthestTarget", "Loss", "Variance", "from_losses", "from_variance"]
+
+
+_MODELS = base.Classifier, base.Regressor, base.MultiTargetRegressor, time_series.base.Forecaster
+# A target's usual values are those of so many events, and are measured again after every twentieth.
+_TARGET_MEMORY, _MEASURE_EVERY = 400, 20
 
 
 def _numeric(x: Mapping[Hashable, Any]) -> dict[Hashable, float]:
@@ -49,7 +56,7 @@ class Loss(base.Base):
     """
 
     def __init__(self, model: Any) -> None:
-        if not isinstance(model, (base.Classifier, base.Regressor, time_series.base.Forecaster)):
+        if not isinstance(model, _MODELS):
             raise TypeError(
                 f"model must be a River classifier, regressor or forecaster, not {model!r}"
             )
@@ -65,6 +72,80 @@ class Loss(base.Base):
 
     def __call__(self, x: Any, y: Any) -> float:
         return self._scorer(x, y)
+
+
+class FarthestTarget(base.Base):
+    """For several targets: how far out the farthest is, in units of its own spread.
+
+    A target that the model has seen coming counts as usual.
+
+    Parameters
+    ----------
+    model
+        A River regressor of several targets.
+
+    Examples
+    --------
+    >>> from river import linear_model, multioutput
+    >>> from online_curriculum import difficulty
+    >>> model = multioutput.RegressorChain(linear_model.LinearRegression())
+    >>> score = difficulty.FarthestTarget(model)
+    >>> score.start([{"wind": n, "pressure": 1000 + 10 * n} for n in range(5)])
+    >>> score({}, {"wind": 22, "pressure": 1060})
+    10.0
+
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self._recent: collections.deque[Any] = collections.deque(maxlen=_TARGET_MEMORY)
+        # Each target's median and spread.
+        self._usual: dict[Any, tuple[float, float]] = {}
+        self._count = 0
+
+    @property
+    def spreads(self) -> dict[Any, float]:
+        """The width of the middle half of each target's values."""
+        return {name: spread for name, (_, spread) in self._usual.items()}
+
+    def start(self, ys: Iterable[Mapping[Any, float]]) -> None:
+        """Take these targets for usual, until enough have been learned."""
+        values = collections.defaultdict(list)
+        for y in ys:
+            for name, value in y.items():
+                values[name].append(float(value))
+        self._usual = {}
+        for name, column in values.items():
+            column.sort()
+            quarter, centre = len(column) // 4, column[len(column) // 2]
+            spread = column[-1 - quarter] - column[quarter] or column[-1] - column[0]
+            self._usual[name] = centre, spread or abs(centre) or 1.0
+
+    def update(self, y: Mapping[Any, float]) -> None:
+        """Take the targets of an event that has been learned."""
+        self._recent.append(y)
+        self._count += 1
+        if self._count % _MEASURE_EVERY == 0:
+            self.start(self._recent)
+
+    def __call__(self, x: Any, y: Any) -> float:
+        return max(self._distances(y, Scorer(self.model).answer(x)).values(), default=0.0)
+
+    def farthest(self, y: Any, predictions: Any, limit: float) -> tuple[Any, Any, Any, Any, Any]:
+        """That target's name and value, the values that would score `limit`, and its prediction."""
+        distances = self._distances(y, predictions or {})
+        name = max(distances, key=distances.__getitem__)
+        centre, spread = self._usual[name]
+        ends = centre - limit * spread, centre + limit * spread
+        return name, y[name], *ends, (predictions or {}).get(name)
+
+    def _distances(self, y: Any, predictions: Mapping[Any, float]) -> dict[Any, float]:
+        distances = {}
+        for name, (centre, spread) in self._usual.items():
+            distance = abs(y.get(name, centre) - centre)
+            is_foreseen = abs(y.get(name, centre) - predictions.get(name, centre)) < distance / 2
+            distances[name] = min(distance / spread, 1.0 if is_foreseen else LARGEST)
+        return distances
 
 
 class Variance(base.Base):

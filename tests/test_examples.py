@@ -47,3 +47,22 @@ def test_spark_per_key():
     pairs = re.findall(r"predicted (\S+), true (\S+)", output_of("examples/spark_per_key.py"))
     assert len(pairs) == 3
     assert all(float(found) == pytest.approx(float(true), abs=0.5) for found, true in pairs)
+
+
+@pytest.mark.slow
+def test_forecast_metric():
+    text = output_of("examples/forecast_metric.py")
+    assert figure("gated MAE:", text) < figure("last value MAE:", text) < figure("bare MAE:", text)
+
+
+@pytest.mark.slow
+def test_race_teachers():
+    text = output_of("examples/race_teachers.py")
+    assert figure("Python MAE:", text) < figure("default MAE:", text)
+
+
+@pytest.mark.slow
+def test_serve_late_labels():
+    text = output_of("examples/serve_late_labels.py")
+    assert figure("expired:", text) == 10
+    assert figure("by van:", text) == pytest.approx(24, abs=1)

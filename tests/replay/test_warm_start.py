@@ -75,4 +75,8 @@ def test_a_forecaster_and_a_learner_saved_in_python_can_be_started_from():
 def test_a_wrong_option_is_explained(options, message):
     run(logs.plain(50), checkpoint="first")
     with pytest.raises(ValueError, match=message):
-        run([row | {"y": row["y"] // 5} for row in logs.plain(50, spikes=0)], warm_start="first", **options)
+        run(
+            [row | {"y": row["y"] // 5} for row in logs.plain(50, spikes=0)],
+            warm_start="first",
+            **options,
+        )

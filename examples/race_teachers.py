@@ -1,0 +1,16 @@
+"""Let replay choose a teacher, then build the model that won in Python."""
+
+from river import datasets, evaluate, metrics
+
+from online_curriculum import CurriculumRegressor, models
+from online_curriculum.replay import replay
+
+polls = datasets.TrumpApproval()
+default = replay(polls.path, "five_thirty_eight")
+raced = replay(polls.path, "five_thirty_eight", teacher="auto")
+print(f"default MAE: {default.metrics['MAE']:.2f}")
+print(f"raced MAE: {raced.metrics['MAE']:.2f}, won by --teacher {raced.teacher}")
+print(f"baseline MAE: {raced.baseline['MAE']:.2f} ({raced.baseline_name})")
+
+learner = CurriculumRegressor(models.regressor(teacher=raced.teacher))
+print("Python", evaluate.progressive_val_score(polls, learner, metrics.MAE()))
