@@ -13,6 +13,7 @@ Files to rows
 - `log.rows(at_end=None)` yields a `Record` (`file`, `line`, `cells`) or a `BadRow` (`file`, `line`,
   `text`, `reason`) per row. To stop at a bad row, `raise row.error()`. An `InputError` from `rows`
   itself, such as a truncated archive, ends the run.
+- `log.rows_and_sheets(sheet_rows, at_end=None)` yields runs of plain lines as a `Sheet`, unsplit.
 - `log.position` is the place after the last row yielded, in plain built-in types. Given to a new
   `Log`, it resumes there, also if the last file has grown or files were added after it. Any other
   change to what was read is refused.
@@ -20,7 +21,8 @@ Files to rows
   checkpoint in it, and none later.** It may be followed by a last line with no newline, which may
   be half written: this run uses that line, and a resumed run reads it again, whole.
 - `log.progress` is the share of the bytes read, or None for a pipe. `log.describe()` gives a line
-  for each of the first files opened.
+  for each of the first files opened. A guess that comes up later, such as that a last row holds
+  totals, is a warning.
 
 `Log(paths, options, schema=schema)` reads new rows for a trained schema, in order to predict them.
 The header is then the row that names the schema's columns, so the target and truth may be absent,
@@ -44,6 +46,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
 - `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
   string). `schema.label(y)` spells a target or a prediction as the log does. A third class in a
   binary task is a bad row that names `--task multiclass`.
+- `schema.time_cell(row)` is a row's time as the log spells it. `options.time` may list several
+  columns, so it need not be a key of `row.cells`.
 - `schema.describe()` gives `{column: how it is read}`, for printing.
 - A schema learns categories, classes and late columns as it reads, so give it each row once, in
   order, and save it with the position. It pickles; `to_state` and `from_state` use built-ins only.
@@ -80,7 +84,8 @@ from ._log import Log, Position
 from ._names import find, fold, unknown
 from ._options import FORMATS, KIND_FLAGS, TASKS, Options
 from ._rows import RESERVED, BadRow, InputError, Record, Row, listed, printable, quoted
-from ._schema import Event, Schema
+from ._schema import TOTALS, Event, Schema
+from ._tables import Sheet
 
 __all__ = [
     "FORMATS",
@@ -89,6 +94,7 @@ __all__ = [
     "RESERVED",
     "STDIN",
     "TASKS",
+    "TOTALS",
     "BadRow",
     "Event",
     "InputError",
@@ -98,6 +104,7 @@ __all__ = [
     "Record",
     "Row",
     "Schema",
+    "Sheet",
     "as_truth",
     "csv_header",
     "csv_row",

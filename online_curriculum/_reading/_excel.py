@@ -33,7 +33,7 @@ def is_workbook(raw: Any) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
-class Sheet:
+class Worksheet:
     """The sheet that --sheet names, else the first with a `wanted` column, else the first."""
 
     def __init__(

@@ -21,7 +21,7 @@ STDIN = "-"
 Line = tuple[int, Any, int]
 START: Line = (0, "", 0)
 # What a source's lines are: its own, a Parquet file's rows, an array's elements or a sheet's rows.
-TEXT, PARQUET, ARRAY, SHEET = "text", "Parquet", "JSON array", "sheet"
+TEXT, PARQUET, ARRAY, WORKSHEET = "text", "Parquet", "JSON array", "sheet"
 
 # Characters read at a time: enough to share the overhead, few enough to stay in the cache.
 _BLOCK = 16_384
@@ -87,8 +87,8 @@ class Source:
         if magic.startswith(_archives.ZIP) or format == "xlsx":
             self._need_seeking("a zip archive or an .xlsx file")
             if format == "xlsx" or _excel.is_workbook(raw):
-                sheet = _excel.Sheet(raw, options, wanted, self._closers)
-                self.kind, self.title = SHEET, sheet.title
+                sheet = _excel.Worksheet(raw, options, wanted, self._closers)
+                self.kind, self.title = WORKSHEET, sheet.title
                 return self._numbered(sheet.lines())
         stream = _archives.unpacked(raw, magic, self._closers)
         # Undecodable bytes survive until `encode` meets them, which tells us their line.

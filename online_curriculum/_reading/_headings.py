@@ -58,6 +58,8 @@ def _describes(cells: Cells, header: Cells, rest: Sequence[Cells], values: set[i
         return False
     if len(cells) != len(header):
         return cells[0].startswith("#")
+    if set(cells) <= {"", "-"}:  # No unit, unless that is how the data has no value.
+        return "-" in cells and not any("-" in row for row in rest)
     words = {i: cell for i, cell in enumerate(cells) if not is_missing(cell) and cell != "1"}
     among_values = {cell for i, cell in words.items() if i in values}
     # One word among the numbers, beside a name or a 1, is as likely to be a bad reading.

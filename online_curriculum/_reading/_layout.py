@@ -35,8 +35,8 @@ class Layout(TypedDict):
     start: int
     # The texts of the header's rows under the names, such as units.
     under: NotRequired[tuple[str, ...]]
-    # Whether "Total" is an ordinary value, so that a last row with it is an event.
-    keeps_totals: NotRequired[bool]
+    # The columns in which "Total" is an ordinary value, so that a last row with it is an event.
+    categories: NotRequired[tuple[int, ...]]
 
 
 def find_layout(
@@ -156,8 +156,8 @@ def _headed(table: Head, index: int, options: Options, wanted: Collection[str]) 
     )
     if under:
         layout["under"] = tuple(place.text for place in table.places[index + 1 : last + 1])
-    if _totals.are_categories(names, below[len(under) :], options):
-        layout["keeps_totals"] = True
+    if categories := _totals.category_columns(names, below[len(under) :], options):
+        layout["categories"] = categories
     return layout
 
 
@@ -171,8 +171,8 @@ def _headerless(table: Head, options: Options, names: tuple[str, ...], required:
     layout = Layout(
         separator=table.separator, names=names, required=required, header="", start=number - 1
     )
-    if _totals.are_categories(names, table.rows, options):
-        layout["keeps_totals"] = True
+    if categories := _totals.category_columns(names, table.rows, options):
+        layout["categories"] = categories
     return layout
 
 

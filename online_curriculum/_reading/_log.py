@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
-import re
 import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple, Self, TypedDict
+from typing import NamedTuple, Self, TypedDict, cast
 
-from . import _arff, _excel, _layout, _lookalikes
 from ._choices import matches
-from ._files import PARQUET, SHEET, START, STDIN, TEXT, Line, Source, display_name, wrong_encoding
+from ._files import (
+    START,
+    STDIN,
+    Line,
+    Source,
+    display_name,
+)
 from ._inference import Declared
-from ._json import read_message
 from ._layout import Layout
-from ._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
-from ._names import find, fold, unknown, within
+from ._limits import SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
+from ._names import find, unknown, within
+from ._opening import Opening
 from ._options import Options
-from ._rows import REASON, BadRow, InputError, Record, Row, listed, printable, quoted
+from ._rows import BadRow, InputError, Record, Row
 from ._schema import Schema
-from ._tables import Entry, Table
+from ._tables import Sheet
 
-_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.I)
 # A run over thousands of files describes only the first.
 _DESCRIBED_FILES = 10
 
@@ -43,7 +45,7 @@ class _NewFile(NamedTuple):
     layout: Layout | None
 
 
-_Entry = tuple[Row | _NewFile | None, Line]
+_Entry = tuple[Row | Sheet | _NewFile | None, Line]
 
 
 class Log:
@@ -68,6 +70,7 @@ class Log:
         self._descriptions: list[str] = []
         self._all_tables = True
         self._declared: Declared = {}
+        self._sheet_rows: Callable[[], int] = lambda: 0
         self._file, self._line = _NewFile((), None), START
         if position:
             self._file = _NewFile(tuple(position["finished"]), position["layout"])
@@ -104,8 +107,15 @@ class Log:
         return list(self._descriptions)
 
     def rows(self, at_end: Callable[[], object] | None = None) -> Iterator[Row]:
+        return cast(Iterator[Row], self.rows_and_sheets(lambda: 0, at_end))
+
+    def rows_and_sheets(
+        self, sheet_rows: Callable[[], int], at_end: Callable[[], object] | None = None
+    ) -> Iterator[Row | Sheet]:
+        """Plain lines come as sheets, each of up to as many rows as `sheet_rows` says just then."""
+        self._sheet_rows = sheet_rows
         for row, line in self._entries:
-            if isinstance(row, Record) or isinstance(row, BadRow):  # noqa: SIM101 (faster)
+            if isinstance(row, Record) or isinstance(row, (BadRow, Sheet)):  # noqa: SIM101 (faster)
                 self._line = line
                 yield row
             elif row is not None:
@@ -172,101 +182,26 @@ class Log:
                 if any(str(content).strip() for _, content, _ in source.lines):
                     raise _different_log(source, "it has grown, but a later file was read already")
             else:
-                lines, start, arff = self._declarations(source)
+                opening = Opening(source, self._options, layout, self._schema)
                 if index == len(resumed.finished) and place[0]:
-                    start = _skip(source, lines, start, place)
-                elif arff or source.kind not in (TEXT, SHEET):
-                    layout = None
+                    opening.start = _skip(source, opening.lines, opening.start, place)
                 else:
-                    lines, start, layout = self._begin(source, lines, layout)
-                self._note(source, layout, arff)
-                yield [(_NewFile(finished, layout), start)]
-                if layout:
-                    yield Table(lines, layout, source.name, source.is_live)
-                else:
-                    yield _messages(lines, source, arff)
+                    opening.lay_out()
+                self._note(opening)
+                layout = opening.layout
+                yield [(_NewFile(finished, layout), opening.start)]
+                yield opening.entries(lambda: self._sheet_rows())
             finished += ((source.last[0], source.last[2]),)
             source.close()
             self._source = None
             self._bytes_done += self._sizes[index] or 0
 
-    def _declarations(self, source: Source) -> tuple[Iterator[Line], Line, _arff.Arff | None]:
-        """The lines after an ARFF header, which a resumed run needs too, and its last line."""
-        if source.kind != TEXT:
-            return source.lines, START, None
-        lines, is_arff = _arff.recognise(source.lines, self._options)
-        if not is_arff:
-            return lines, START, None
-        arff = _arff.Arff(lines, self._options, source.name)
-        self._declared = self._declared or arff.declared
-        return lines, arff.last_line, arff
-
-    def _begin(
-        self, source: Source, lines: Iterator[Line], previous: Layout | None
-    ) -> tuple[Iterator[Line], Line, Layout | None]:
-        """A file's lines from its first row on, the line before that row, and its layout."""
-        options = self._options
-        head: list[Line] = []
-        size, comments, before = 0, 0, START
-        for line in lines:
-            if line[0] == 1 and REASON in line[1]:
-                # Dead letters have our layout, whatever flags the log they came from needs.
-                options = Options(target=options.target, encoding=options.encoding)
-            if line[0] <= options.skip_rows or not (head or line[1].strip()):
-                before = line
-                continue
-            head.append(line)
-            size += len(line[1])
-            comments += comments + 1 == len(head) <= MAX_COMMENTS and line[1].startswith("#")
-            if len(head) - comments == HEAD_LINES or size > SAMPLE_SIZE:
-                break
-            if source.is_live and self._is_enough(head, options, source.name, previous):
-                break
-        if not head:
-            after = f" after --skip-rows {options.skip_rows}" if options.skip_rows else ""
-            raise InputError(f"the file is empty{after}", source.name)
-        if "\0" in head[0][1]:
-            raise wrong_encoding(options.encoding, source.name, head[0][0])
-        if source.kind == SHEET:
-            options = dataclasses.replace(options, separator=_excel.SEPARATOR)
-        elif _is_json(head, source.name, options.format):
-            return chain(head, lines), before, None
-        elif not options.format and not options.separator:
-            _lookalikes.refuse([text.strip() for _, text, _ in head], source.name)
-        if self._schema is None:
-            layout = _layout.find_layout(head, options, source.name, previous)
-        elif known := _layout.find_known_layout(head, options, source.name, previous, self._schema):
-            layout = known
-        else:
-            raise InputError(
-                f"no header names the model's columns, which are {listed(self._schema.inputs)}; "
-                "add one, or pass --no-header if the cells are in the order of the model's log",
-                source.name,
-            )
-        above = [before] + [line for line in head if line[0] <= layout["start"]]
-        return chain(head[len(above) - 1 :], lines), above[-1], layout
-
-    def _is_enough(
-        self, head: list[Line], options: Options, file: str, previous: Layout | None
-    ) -> bool:
-        assert self._schema
-        return _is_json(head, file, options.format) or bool(
-            _layout.find_known_layout(head, options, file, previous, self._schema)
-        )
-
-    def _note(self, source: Source, layout: Layout | None, arff: _arff.Arff | None) -> None:
-        self._all_tables &= bool(layout or arff) or source.kind == PARQUET
+    def _note(self, opening: Opening) -> None:
+        self._all_tables &= opening.has_fixed_columns
+        if opening.arff:
+            self._declared = self._declared or opening.arff.declared
         if len(self._descriptions) < _DESCRIBED_FILES:
-            kind = source.title
-            if source.kind == TEXT:
-                kind = f"separated by {quoted(layout['separator'])}" if layout else "JSON Lines"
-                kind = "ARFF" if arff else kind
-            kind += f", {_layout.describe_header(layout)}" if layout else ""
-            if layout and self._schema:
-                present = set(map(fold, layout["names"]))
-                if absent := [name for name in self._schema.inputs if fold(name) not in present]:
-                    kind += f", without {listed(absent)}"
-            self._descriptions.append(printable(f"{source.name}: {kind}"))
+            self._descriptions.append(opening.describe())
 
 
 def _size(path: str) -> int | None:
@@ -297,30 +232,3 @@ def _different_log(source: Source, how: str) -> InputError:
         f"a different log from the checkpoint's: {how}; give the same log, or use a new checkpoint",
         source.name,
     )
-
-
-def _is_json(head: list[Line], file: str, format: str | None) -> bool:
-    if format not in (None, "json", "jsonl"):
-        return False
-    texts = [text.strip() for _, text, _ in head]
-    if texts[0] in ("[", "{"):
-        raise InputError(
-            "this JSON document is neither an array of objects nor JSON Lines, which has an object "
-            "on each line; convert it, for example with jq -c",
-            file,
-        )
-    objects = sum(text.startswith("{") for text in texts)
-    return bool(format or _JSON_NAME.search(file)) or 2 * objects >= sum(map(bool, texts))
-
-
-def _messages(lines: Iterator[Line], source: Source, arff: _arff.Arff | None) -> Iterator[Entry]:
-    """The rows of a format that has at most one on each line."""
-    for line in lines:
-        number, content, _ = line
-        if source.kind != PARQUET:
-            if content[-1] != "\n":
-                yield None, line
-            if not (content := content.strip().removeprefix("\ufeff")):
-                continue
-        if row := arff.row(content, number) if arff else read_message(content, source.name, number):
-            yield row, line

@@ -36,7 +36,7 @@ from ._times import join_time, read_time
 _PLANS = 256
 # A data frame writes whole numbers so when their column has gaps.
 _WHOLE = re.compile(r"\d+\.0")
-_TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM"})
+TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM"})
 
 
 @dataclass(slots=True)
@@ -176,6 +176,15 @@ class Schema:
             return "NA"
         return self.notation.unambiguous(column.without_unit(cell)) if numeric else cell
 
+    def plain_places(self, names: tuple[str, ...]) -> tuple[dict[str, int], dict[str, int]] | None:
+        """Where the features are, and the columns with a role, if `float` reads every feature."""
+        try:
+            plan = self._plan(names)
+        except InputError:
+            return None
+        features = {column.name: index for index, column in plan.features}
+        return (features, plan.roles) if plan.numbers else None
+
     def event(self, row: Row | Mapping[Any, Any]) -> Event:
         if not isinstance(row, Record):
             row = row if isinstance(row, BadRow) else read_message(row)
@@ -186,7 +195,7 @@ class Schema:
         try:
             if row.names is not names:
                 plan = self._plan(row.names)
-            if plan.starts_with_stamp and values[0] in _TOTALS:
+            if plan.starts_with_stamp and values[0] in TOTALS:
                 raise InputError("this is a row of totals, not an event; remove it")
             # Clean numbers and a known target take a few calls that loop in C.
             if numbers := plan.numbers:

@@ -4,22 +4,43 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import re
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, count, islice, repeat
 
 from ._cells import is_number, unescape_cell
-from ._files import Line
+from ._files import Line, Source
 from ._json import read_message
 from ._layout import Layout
 from ._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES
 from ._quotes import UnclosedQuote, ends_row, split
 from ._rows import MORE, RESERVED, BadRow, Record, Row, printable, quoted, revive
-from ._totals import are_totals
+from ._totals import label_column
+
+
+@dataclass(slots=True)
+class Sheet:
+    """Lines that are one unquoted row each, for a caller that splits many at once."""
+
+    lines: list[Line]
+    text: str
+    layout: Layout
+    file: str
+    # Makes a row of a line's number, text and cells.
+    make_row: Callable[[int, str, list[str]], Row | None]
+
+    def row(self, index: int) -> Row:
+        number, text = self.lines[index][0], self.lines[index][1][:-1]
+        row = self.make_row(number, text, text.split(self.layout["separator"]))
+        assert row
+        return row
+
 
 # A row and its last line. A row of None says that what follows may be half written.
-Entry = tuple[Row | None, Line]
+Entry = tuple[Row | Sheet | None, Line]
 
 # Lines checked at a time. Many more would keep the garbage collector busy.
 _BATCH = 64
@@ -27,15 +48,15 @@ _BATCH = 64
 
 class Table:
     def __init__(
-        self, lines: Iterator[Line], layout: Layout, file: str, is_live: bool = False
+        self, lines: Iterator[Line], layout: Layout, source: Source, sheet_rows: Callable[[], int]
     ) -> None:
-        self._batch = 1 if is_live else _BATCH
-        self._lines, self._layout, self._file = lines, layout, file
+        self._lines, self._layout, self._file = lines, layout, source.name
+        self._batch, self._sheet_rows = 1 if source.is_live else _BATCH, sheet_rows
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout.get("under", ()))
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
-        self._drops_totals = not (is_live or self._is_dead_letters or layout.get("keeps_totals"))
+        self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
         self._ahead: deque[Line] = deque()
 
@@ -43,20 +64,35 @@ class Table:
         return chain.from_iterable(self._batches())
 
     def _batches(self) -> Iterator[Iterable[Entry]]:
-        while lines := list(islice(self._lines, self._batch)):
-            yield self._plain_rows(lines) or self._careful_rows(lines)
+        while lines := list(islice(self._lines, (wanted := self._sheet_rows()) or self._batch)):
+            text = self._unquoted_text(lines)
+            quick = text and (
+                (wanted and self._sheet(lines, text)) or self._plain_rows(lines, text)
+            )
+            yield quick or self._careful_rows(lines)
 
-    def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:
-        """The rows, if all are finished, unquoted, not blank and as wide as the header."""
-        separator = self._separator
+    def _unquoted_text(self, lines: list[Line]) -> str | None:
+        """The text, if each line is finished and only needs splitting, and no totals end it."""
         text = "".join([line[1] for line in lines])
-        if self._is_dead_letters or separator == " " or '"' in text or "\ufeff" in text:
+        if self._is_dead_letters or self._separator == " " or '"' in text or "\ufeff" in text:
             return None
-        *texts, unfinished = text.split("\n")
+        is_total = label_column(lines[-1][1].split(self._separator)) is not None
+        return None if is_total or text[-1] != "\n" else text
+
+    def _sheet(self, lines: list[Line], text: str) -> list[Entry] | None:
+        headers = "|".join(map(re.escape, self._headers))
+        if re.search(rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n", "\n" + text):
+            return None
+        return [(Sheet(lines, text, self._layout, self._file, self._row), lines[-1])]
+
+    def _plain_rows(self, lines: list[Line], text: str) -> Iterable[Entry] | None:
+        """The rows, if none is blank and all are as wide as the header."""
+        separator = self._separator
+        *texts, _ = text.split("\n")
         rows = [text.split(separator) for text in texts]
-        if unfinished or set(map(len, rows)) != {len(self._names)}:
+        if set(map(len, rows)) != {len(self._names)}:
             return None
-        if any(header in texts for header in self._headers) or are_totals(rows[-1]):
+        if any(header in texts for header in self._headers):
             return None
         if not all(cells[0].strip() or "".join(cells).strip() for cells in rows):
             return None
@@ -74,12 +110,7 @@ class Table:
         row: Row | None
         try:
             cells = split(text, self._separator)
-            if self._drops_totals and are_totals(cells) and self._only_totals_follow():
-                self._warn(
-                    number,
-                    f"{quoted(text)} is taken for totals, and is not an event; if it is one, "
-                    f"pass --category {quoted(self._names[0])}",
-                )
+            if self._drops_totals and self._are_last_totals(number, cells):
                 return
             row = self._row(number, text, cells)
         except UnclosedQuote:
@@ -116,12 +147,20 @@ class Table:
             self._ahead.extend(islice(self._lines, 1))
         return self._ahead[index] if index < len(self._ahead) else None
 
-    def _only_totals_follow(self) -> bool:
+    def _are_last_totals(self, number: int, cells: list[str]) -> bool:
+        column = label_column(cells[: len(self._names)])
+        if column is None or column in self._layout.get("categories", ()):
+            return False
         for index in range(MAX_FOOTER_LINES):
             if (line := self._peek(index)) is None:
+                self._warn(
+                    number,
+                    f"the row with {quoted(cells[column])} is taken for totals, and is not an "
+                    f"event; if it is one, pass --category {quoted(self._names[column])}",
+                )
                 return True
-            cells = [cell.strip('"\x1a \n') for cell in line[1].split(self._separator)]
-            if any(cells) and not are_totals(cells):
+            below = [cell.strip('"\x1a \n') for cell in line[1].split(self._separator)]
+            if any(below) and label_column(below) is None:
                 break
         return False
 

@@ -10,6 +10,7 @@ SPACED = "1.5  -2  0.25\n2.5   4  1.75\n"
 TABLES = {
     "units": NAMES + "UTC,°C,m3/s,[%]\n" + BODY,
     "some units": NAMES + ",,-,kW\n" + BODY,
+    "no units": NAMES + ",-,-,-\n" + BODY,
     "a ratio's unit": NAMES + "UTC,1,m,kW\n" + BODY,
     "units after a gap": NAMES + "\nUTC,m,m,m\n\n" + BODY,
     "a unit for the time alone": NAMES + "UTC,,,\n" + BODY,
@@ -98,6 +99,16 @@ def test_an_unknown_target_is_told_the_columns_under_any_title(read, text):
 def test_last_rows_of_totals_are_not_events(read, footer, repeats):
     with pytest.warns(UserWarning, match="taken for totals"):
         assert read(NAMES + BODY * repeats + footer) == EVENTS * repeats
+
+
+def test_the_label_of_the_totals_may_be_in_any_column_and_any_kind_of_batch(write):
+    path = write("y,site\n" + "0.5,Ely\n" * 7 + "3.5,Total\n")
+    with (
+        Log(path, Options(target="y")) as log,
+        pytest.warns(UserWarning, match='--category "site"'),
+    ):
+        first, *rest = log.rows_and_sheets(lambda: 4)
+    assert (len(first.lines), [row.line for row in rest]) == (4, [6, 7, 8])
 
 
 def test_totals_between_rows_are_a_bad_row(read):
