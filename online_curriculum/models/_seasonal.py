@@ -58,7 +58,7 @@ class SeasonalForecaster(Forecaster):
     >>> model = models.SeasonalForecaster()
     >>> evaluate.evaluate(datasets.AirlinePassengers(), model, metrics.MAE(), horizon=2)
     +1 MAE: 18.970692
-    +2 MAE: 22.834645
+    +2 MAE: 23.655758
 
     """
 
@@ -116,12 +116,20 @@ class SeasonalForecaster(Forecaster):
         for x in [None] * horizon if xs is None else xs:
             moment = moment_in(x or {}, self._calendar.after(moment))
             inputs, size = self._inputs(past, moment, before, _changes(last_x, x or {}))
-            past.append(self._next(past, inputs, size))
+            value, ahead = self._next(past, inputs, size), len(past) - len(self._recent)
+            past.append(self._bounded(value, moment, ahead + 1) if ahead else value)
             last_x, before = last_x | _usable(x or {}), moment
         return past[len(self._recent) :]
 
     def _next(self, past: list[float], inputs: dict[Any, float], size: float) -> float:
         return past[-1] + size * float(self.regressor.predict_one(inputs) or 0.0)
+
+    def _bounded(self, value: float, moment: float | None, steps: int) -> float:
+        """Forecasts from forecasts can run away, so they keep to known levels and the trend."""
+        recent = self._recent
+        levels = [*recent, *self._calendar.levels(moment).values()]
+        trend = steps * (recent[-1] - recent[0]) / max(1, len(recent) - 1)
+        return max(min(levels) + min(trend, 0), min(value, max(levels) + max(trend, 0)))
 
     def _inputs(
         self,
