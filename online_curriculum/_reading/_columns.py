@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -89,8 +90,20 @@ class Column:
         if key not in self.categories:
             if len(self.categories) >= MAX_CATEGORIES:
                 key = text = _OTHER
+                if key not in self.categories:
+                    self._warn_if_numbers()
             self.categories.setdefault(key, f"{self.name}={text}")
         return self.categories[key]
+
+    def _warn_if_numbers(self) -> None:
+        """A sensor may have been out for the whole sample."""
+        first, *rest = self.categories
+        if is_word(first) and mostly(sum(map(is_number, rest)), rest):
+            warnings.warn(
+                f"column {quoted(self.name)} began with words, so its numbers are read as "
+                f"categories; if those mean no value, pass --missing {quoted(first)}",
+                stacklevel=2,
+            )
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """If there is no room for every category, give it to the commonest, not the first."""

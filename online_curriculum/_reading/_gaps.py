@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from ._cells import Notation, as_text, as_truth, is_number, is_total, is_word
 from ._columns import mostly
-from ._names import fold
 from ._rows import InputError
 from ._units import common_unit
 
@@ -57,13 +56,16 @@ def are_measurements(cells: Sequence[Any]) -> bool:
     return len(texts) > (2 if any(map(_FRACTION.search, texts)) else _FEW_CODES)
 
 
-def find_words(table: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> dict[str, list[str]]:
     """For each column of numbers with a few words, those that stand for no value.
 
     A word that comes up once may be damage, so some word of the column must come up again.
+    `numeric` columns are known to be numbers, even if the sample has none.
     """
     words = {name: _words(name, cells) for name, cells in table.items()}
-    among_numbers = [name for name in table if words[name] and _has_numbers(table[name])]
+    among_numbers = [
+        name for name in table if words[name] and (name in numeric or _has_numbers(table[name]))
+    ]
     sure = {word for name in among_numbers for word, count in words[name].items() if count > 1}
     found = {name: list(words[name]) for name in among_numbers if not sure.isdisjoint(words[name])}
     # A sensor that was out for the whole sample has nothing but such words.
@@ -76,7 +78,7 @@ def find_words(table: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
 def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
     words: Counter[str] = Counter()
     for cell, count in Counter(cell for cell in cells if isinstance(cell, str)).items():
-        if is_word(cell) and not is_total(cell) and fold(cell) != fold(name):
+        if is_word(cell) and not is_total(cell) and cell.strip() != name:
             words[cell.strip().casefold()] += count
     return words if len(words) <= _FEW_WORDS else Counter()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile, zip_longest
@@ -14,10 +15,16 @@ Cells = list[str]
 
 # Campbell's loggers write two, and a data frame one for each level.
 _MOST_UNDER = 4
+# In a file from the USGS, a column's width, and whether it has text, numbers or dates.
+_FORMAT = re.compile(r"\d+[snd]", re.I)
 
 
 def is_value(cell: str) -> bool:
     return is_number(cell) or is_timestamp(cell)
+
+
+def are_formats(cells: Cells) -> bool:
+    return all(map(_FORMAT.fullmatch, cells)) and "n" in "".join(cells).lower()
 
 
 def value_columns(rows: Sequence[Cells]) -> set[int]:
@@ -37,6 +44,8 @@ def rows_under(
     below = list(takewhile(header.__ne__, below))
     if not below or is_value(below[0][0]):
         return []
+    if are_formats(below[0]):
+        return below[:1]
     values = value_columns([cells for cells in below if any(map(is_value, cells))])
     for count, cells in enumerate(below[: _MOST_UNDER + 1]):
         rest = below[count + 1 :]
@@ -59,7 +68,7 @@ def _describes(cells: Cells, header: Cells, rest: Sequence[Cells], values: set[i
     if len(cells) != len(header):
         return cells[0].startswith("#")
     if set(cells) <= {"", "-"}:  # No unit, unless that is how the data has no value.
-        return "-" in cells and not any("-" in row for row in rest)
+        return cells.count("-") > 1 and not any("-" in row for row in rest)
     words = {i: cell for i, cell in enumerate(cells) if not is_missing(cell) and cell != "1"}
     among_values = {cell for i, cell in words.items() if i in values}
     # One word among the numbers, beside a name or a 1, is as likely to be a bad reading.

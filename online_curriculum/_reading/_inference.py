@@ -103,10 +103,11 @@ def _remove_gaps(table: _Table, options: Options, declared: Declared, may_guess:
         is_free = not choices.kind(name) or (name in roles and choices.kind(name) != NUMBER)
         if may_guess and is_free and declared.get(name, NUMBER) == NUMBER:
             candidates[name] = [cell for cell in cells if not is_missing(cell)]
-    if not _is_numeric_target(candidates.get(options.target, []), options.task):
+    task = options.task or (REGRESSION if declared.get(options.target) == NUMBER else None)
+    if not _is_numeric_target(candidates.get(options.target, []), task):
         candidates = {name: cells for name, cells in candidates.items() if name not in roles}
     spellings = {}
-    for name, words in find_words(candidates).items():
+    for name, words in find_words(candidates, declared).items():
         found = Gaps((), words)
         seen = {c.strip().casefold(): c.strip() for c in reversed(table[name]) if found.is_found(c)}
         spellings[name] = [seen[word] for word in words]

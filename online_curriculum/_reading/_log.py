@@ -198,8 +198,7 @@ class Log:
 
     def _note(self, opening: Opening) -> None:
         self._all_tables &= opening.has_fixed_columns
-        if opening.arff:
-            self._declared = self._declared or opening.arff.declared
+        self._declared = self._declared or opening.declared
         if len(self._descriptions) < _DESCRIBED_FILES:
             self._descriptions.append(opening.describe())
 

@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from . import _arff, _excel, _layout, _lookalikes
+from ._columns import NUMBER
 from ._files import PARQUET, START, TEXT, WORKSHEET, Line, Source, wrong_encoding
+from ._headings import are_formats
+from ._inference import Declared
 from ._json import read_message
 from ._layout import Layout
 from ._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_SIZE
@@ -42,6 +45,17 @@ class Opening:
     @property
     def has_fixed_columns(self) -> bool:
         return bool(self.layout or self.arff) or self._source.kind == PARQUET
+
+    @property
+    def declared(self) -> Declared:
+        if self.arff:
+            return self.arff.declared
+        if self.layout:
+            formats = self.layout.get("under", ("",))[0].split("\t")
+            if are_formats(formats):
+                pairs = zip(self.layout["names"], formats, strict=False)
+                return {name: NUMBER for name, format in pairs if format.lower().endswith("n")}
+        return {}
 
     def lay_out(self) -> None:
         source = self._source

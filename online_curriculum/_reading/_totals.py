@@ -16,9 +16,8 @@ def label_column(cells: Cells) -> int | None:
     # After a figure, "Average" is more likely a category.
     if not is_total(next(filter(None, cells), "")) and "total" not in "".join(cells).lower():
         return None
-    texts = [
-        i for i, c in enumerate(cells) if is_timestamp(c) or (is_word(c) and not is_missing(c))
-    ]
+    filled = [i for i, cell in enumerate(cells) if not is_missing(cell)]
+    texts = [i for i in filled if is_timestamp(cells[i]) or is_word(cells[i])]
     return texts[0] if len(texts) == 1 and is_total(cells[texts[0]]) else None
 
 
@@ -27,6 +26,10 @@ def category_columns(names: Sequence[str], rows: list[Cells], options: Options) 
     body = rows.copy()
     while body and label_column(body[-1]) is not None:
         body.pop()
-    found = {i for cells in body for i, cell in enumerate(cells) if is_total(cell)}
-    given = {names.index(name) for text in options.category if (name := find(text, names))}
-    return tuple(sorted(given | (found and found - value_columns(body))))
+    found = {i for cells in body or rows for i, cell in enumerate(cells) if is_total(cell)}
+    found |= _places(names, [options.target])
+    return tuple(sorted(_places(names, options.category) | (found - value_columns(body))))
+
+
+def _places(names: Sequence[str], wanted: Sequence[str]) -> set[int]:
+    return {names.index(name) for text in wanted if (name := find(text, names))}

@@ -69,6 +69,11 @@ def test_a_first_row_without_numbers_is_not_taken_for_units(read, rows):
     assert len(read("site,a,y\n" + rows)) == 3
 
 
+def test_a_gauges_formats_show_that_a_column_of_words_has_numbers(read):
+    text = "site\ta\ty\n5s\t14n\t14n\n" + "Ely\tIce\tIce\n" * 1100 + "Ely\t3\t4\n"
+    assert read(text)[-2:] == [({"site=Ely": 1}, None), ({"site=Ely": 1, "a": 3}, 4)]
+
+
 def test_the_header_is_described_and_a_flag_overrules_it(read, write):
     with Log(write(TABLES["logger"]), Options(target="y")) as log:
         log.infer_schema()
@@ -118,6 +123,7 @@ def test_totals_between_rows_are_a_bad_row(read):
 def test_a_category_named_total_stays_an_event(read):
     assert len(read("brand,y\nTotal,0.5\nShell,1.5\nTotal,2.5\n")) == 3
     assert len(read("brand,y\nShell,1.5\nTotal,2.5\n", category="brand")) == 2
+    assert len(read("y,a\nPoor,1.5\nAverage,2.5\n")) == 2
     assert len(read("brand,fuel,y\nShell,gas,1.5\nTotal,gas,2.5\n")) == 2
 
 
