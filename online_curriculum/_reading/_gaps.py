@@ -29,9 +29,6 @@ class Gaps:
         self._found = set(found)
         self.codes = {_number(text, _EITHER_MARK) for text in self._given} - {None}
 
-    def __bool__(self) -> bool:
-        return bool(self._given or self._found)
-
     def is_found(self, cell: Any) -> bool:
         return isinstance(cell, str) and cell.strip().casefold() in self._found
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ._cells import is_missing, is_number, unescape_cell
 from ._files import Line
 from ._headings import Cells, is_value
+from ._limits import HEAD_LINES
 from ._names import fold, position
 from ._options import Options
 from ._quotes import UnclosedQuote, ends_row, split
@@ -105,8 +106,8 @@ class Head:
             and cells[0] not in _STATION
         ]
         # A comment may mention the target, so the one nearest to the data comes first.
-        remarks = [index for index in reversed(naming) if self._is_remark(index)]
-        naming = [index for index in naming if index not in remarks]
+        remarks = [index for index in reversed(naming) if self._is_remark(index)][:HEAD_LINES]
+        naming = [index for index in naming if not self._is_remark(index)]
         naming = [index for index in naming if not self._is_data(index, naming)]
         naming += [index for index in remarks if not self._is_data(index, remarks)]
         full = [index for index in naming if len(self.rows[index]) == self.width]

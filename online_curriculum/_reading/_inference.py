@@ -98,7 +98,7 @@ def _remove_gaps(table: _Table, options: Options, declared: Declared, may_guess:
     for name, cells in table.items():
         if roles.get(name) in ("time", "key", "id"):
             continue
-        if given:
+        if options.missing:
             cells[:] = [None if given.is_given(cell) else cell for cell in cells]
         is_free = not choices.kind(name) or (name in roles and choices.kind(name) != NUMBER)
         if may_guess and is_free and declared.get(name, NUMBER) == NUMBER:

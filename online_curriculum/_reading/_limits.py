@@ -10,7 +10,8 @@ MAX_LATE_COLUMNS = 1_000
 MAX_DEPTH = 32
 # How far to look for a closing quote before calling it unclosed.
 MAX_QUOTED_LINES = 1_000
-# How far from the end of a file its rows of totals may be.
+# The rows of totals that may end a file, and the same with the empty lines among and after them.
+MAX_TOTALS = 10
 MAX_FOOTER_LINES = 1_000
 # In one column. The rest share an indicator.
 MAX_CATEGORIES = 100

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from ._rows import InputError
 
+# The first features show the format.
+_SEARCHED = 1_000
 _NUMBER = r"[-+]?+[\d.]++(?:e[-+]?\d+)?+"
 # 12:30 in a table is a time, and not feature 12.
 _NO_CLOCK = r"(?!\d\d?:\d\d(?![\d.]))"
@@ -32,7 +34,7 @@ def refuse(texts: Sequence[str], file: str) -> None:
     texts = [text for text in texts if text and not text.startswith("#")]
     for name, (shape, sign) in _FORMATS.items():
         if texts and shape.match(texts[0]):
-            count = sum(bool(shape.match(text) and sign.search(text)) for text in texts)
+            count = sum(bool(shape.match(text) and sign.search(text[:_SEARCHED])) for text in texts)
             if 2 * count >= len(texts):
                 raise InputError(
                     f"this is {name} text, which is not a table; convert it to CSV or JSON Lines, "

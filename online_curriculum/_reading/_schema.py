@@ -83,6 +83,7 @@ class Schema:
         self.needs_zeros = True
         self._found_gaps: list[str] = list(state.get("gaps", ()))
         self._gaps = Gaps(self.options.missing, self._found_gaps)
+        self._has_gaps = bool(self.options.missing or self._found_gaps)
         self._roles = self.options.role_columns(list(self._columns))
         self._times = [name for role, name in self._roles if role == "time"]
         self._choices = Choices(self.options, self._columns)
@@ -149,8 +150,11 @@ class Schema:
     def time_cell(self, row: Record) -> Any:
         """A row's time as the log spells it, also if that takes several columns."""
         roles = self._plan(row.names).roles
-        cells = [row.values[roles[name]] if name in roles else None for name in self._times]
-        return join_time(cells, self.options.date_format) if cells else None
+        return self._joined_time({name: row.values[index] for name, index in roles.items()})
+
+    def _joined_time(self, cells: Mapping[str, Any]) -> Any:
+        parts = [cells.get(name) for name in self._times]
+        return join_time(parts, self.options.date_format) if parts else None
 
     def label(self, y: Any) -> Any:
         return self._labels.spell(y)
@@ -216,10 +220,10 @@ class Schema:
             raise InputError(error.reason, row.file, row.line) from None
 
     def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Event:
-        readings, indicators, has_gaps = [], 0, bool(self._gaps)
+        readings, indicators = [], 0
         for index, column in plan.features:
             reader, cell = column, values[index]
-            if has_gaps and self._is_gap(cell, column):
+            if self._has_gaps and self._is_gap(cell, column):
                 continue
             if column.kind == EMPTY:
                 if is_missing(cell):
@@ -261,17 +265,17 @@ class Schema:
         target = self._label_cell(cells, options.target)
         new: dict[Key, tuple[Any, Any]] = {}
         event = Event(x, labels.read(target, options.target, self.notation, new))
-        if options.truth is not None and not self._is_no_truth(
-            truth := self._label_cell(cells, options.truth)
-        ):
-            event.truth = labels.read(truth, options.truth, self.notation, new)
+        if options.truth is not None:
+            truth = self._label_cell(cells, options.truth)
+            if not self._is_no_truth(truth):
+                event.truth = labels.read(truth, options.truth, self.notation, new)
         if options.id is not None and not is_missing(cells.get(options.id)):
             text = as_text(cells[options.id])
             event.id = text.removesuffix(".0") if _WHOLE.fullmatch(text) else text
         # A label's own row leaves the time and the key to the row that it joins.
         is_label = is_bare and event.id is not None and event.y is not None
         if options.time is not None:
-            time = join_time([cells.get(name) for name in self._times], options.date_format)
+            time = cells[options.time] if options.time in cells else self._joined_time(cells)
             if not (is_label and is_missing(time)):
                 event.time = self.time(time, options.time)
         if options.key is not None:
@@ -287,7 +291,7 @@ class Schema:
 
     def _label_cell(self, cells: Mapping[str, Any], name: str) -> Any:
         column, cell = self._columns[name], cells.get(name)
-        return None if self._gaps and self._is_gap(cell, column) else column.without_unit(cell)
+        return None if self._has_gaps and self._is_gap(cell, column) else column.without_unit(cell)
 
     def _is_gap(self, cell: Any, column: Column) -> bool:
         is_given = self._gaps.is_given(column.without_unit(cell), self.notation)

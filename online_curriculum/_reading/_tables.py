@@ -15,7 +15,7 @@ from ._cells import is_number, unescape_cell
 from ._files import Line, Source
 from ._json import read_message
 from ._layout import Layout
-from ._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES
+from ._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from ._quotes import UnclosedQuote, ends_row, split
 from ._rows import MORE, RESERVED, BadRow, Record, Row, printable, quoted, revive
 from ._totals import label_column
@@ -59,6 +59,10 @@ class Table:
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
         self._ahead: deque[Line] = deque()
+        # Whether those could end in totals, which saves a look at each.
+        self._may_end = False
+        # The last line that is known not to close a quote, so that none is searched twice.
+        self._unclosed_to = 0
 
     def __iter__(self) -> Iterator[Entry]:
         return chain.from_iterable(self._batches())
@@ -76,7 +80,7 @@ class Table:
         text = "".join([line[1] for line in lines])
         if self._is_dead_letters or self._separator == " " or '"' in text or "\ufeff" in text:
             return None
-        is_total = label_column(lines[-1][1].split(self._separator)) is not None
+        is_total = label_column(self._bare_cells(lines[-1])) is not None
         return None if is_total or text[-1] != "\n" else text
 
     def _sheet(self, lines: list[Line], text: str) -> list[Entry] | None:
@@ -101,6 +105,8 @@ class Table:
 
     def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
         self._ahead.extend(lines)
+        last = self._bare_cells(lines[-1])
+        self._may_end = self._drops_totals and (not any(last) or label_column(last) is not None)
         while self._ahead:
             yield from self._careful_row(self._ahead.popleft())
 
@@ -110,7 +116,7 @@ class Table:
         row: Row | None
         try:
             cells = split(text, self._separator)
-            if self._drops_totals and self._are_last_totals(number, cells):
+            if self._may_end and self._are_last_totals(number, cells):
                 return
             row = self._row(number, text, cells)
         except UnclosedQuote:
@@ -145,12 +151,21 @@ class Table:
     def _peek(self, index: int) -> Line | None:
         if index == len(self._ahead):
             self._ahead.extend(islice(self._lines, 1))
+            self._may_end = self._drops_totals
         return self._ahead[index] if index < len(self._ahead) else None
 
+    def _bare_cells(self, line: Line) -> list[str]:
+        text = line[1].strip("\x1a\n")
+        try:
+            return [cell.strip() for cell in split(text, self._separator)]
+        except csv.Error:
+            return [text]
+
     def _are_last_totals(self, number: int, cells: list[str]) -> bool:
-        column = label_column(cells[: len(self._names)])
+        column = label_column([cell.strip() for cell in cells[: len(self._names)]])
         if column is None or column in self._layout.get("categories", ()):
             return False
+        totals = 1
         for index in range(MAX_FOOTER_LINES):
             if (line := self._peek(index)) is None:
                 self._warn(
@@ -159,8 +174,8 @@ class Table:
                     f"event; if it is one, pass --category {quoted(self._names[column])}",
                 )
                 return True
-            below = [cell.strip('"\x1a \n') for cell in line[1].split(self._separator)]
-            if any(below) and label_column(below) is None:
+            below = self._bare_cells(line)
+            if any(below) and (label_column(below) is None or (totals := totals + 1) > MAX_TOTALS):
                 break
         return False
 
@@ -175,7 +190,8 @@ class Table:
             size += len(last[1])
             ended = not last[1].endswith("\n")
             try:
-                if not ends_row(texts[-1], self._separator):
+                if last[0] <= self._unclosed_to or not ends_row(texts[-1], self._separator):
+                    self._unclosed_to = max(self._unclosed_to, last[0])
                     continue
             except csv.Error:
                 break

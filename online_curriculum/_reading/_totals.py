@@ -28,7 +28,8 @@ def category_columns(names: Sequence[str], rows: list[Cells], options: Options) 
         body.pop()
     found = {i for cells in body or rows for i, cell in enumerate(cells) if is_total(cell)}
     found |= _places(names, [options.target])
-    return tuple(sorted(_places(names, options.category) | (found - value_columns(body))))
+    texts = {i for i in found if not value_columns([cells[i : i + 1] for cells in body])}
+    return tuple(sorted(texts | _places(names, options.category)))
 
 
 def _places(names: Sequence[str], wanted: Sequence[str]) -> set[int]:

@@ -322,6 +322,12 @@ def test_only_a_labels_own_row_may_lack_the_time_and_the_key(blank):
             schema.event(label | change)
 
 
+def test_a_time_in_two_columns_has_one_spelling_for_outputs():
+    row = read_message({"day": "2024-05-14", "at": "00:45", "y": 0.5})
+    assert infer([row], time="day,at").time_cell(row) == "2024-05-14 00:45"
+    assert infer([row]).time_cell(row) is None
+
+
 def test_options_that_are_not_given_stay_out_of_the_state_of_an_older_checkpoint():
     state = infer([{"a": 1, "y": 0.5}]).to_state()
     assert not {"id", "features"} & state["options"].keys()
