@@ -15,8 +15,8 @@ __all__ = ["Predictor"]
 class Predictor:
     """The model in a checkpoint, which reads raw rows as it read those of its log.
 
-    A forecaster takes each row as the step after the one before, from the end of its log on. It
-    goes by its own forecasts, and never by a target in the rows.
+    A forecaster looks ahead from the end of its log, and never uses a target in the rows. Ours goes
+    by each row's time. For one of River's, each call is the step after the one before.
 
     Parameters
     ----------

@@ -31,14 +31,14 @@ class JoiningEngine(Engine):
         if event.id is None:
             outcome = super()._take(row, event, tag, number)
         elif event.y is None:
-            outcome = self._take_features(row, event.id, own)
+            outcome = self._take_features(row, own)
         else:
-            outcome = self._take_label(row, event.id, own)
+            outcome = self._take_label(row, own)
         outcome.earlier = [*before, *outcome.earlier, *self.expire()]
         return outcome
 
-    def _take_features(self, row: Record, name: str, own: Half) -> Outcome:
-        event, other = own.event, self._join.waiting(name)
+    def _take_features(self, row: Record, own: Half) -> Outcome:
+        event, other = own.event, self._join.waiting(own.event)
         if event.key not in self._tutors:
             self._add(event.key, row)
         self._predict(event, outcome := Outcome(event, key=event.key))
@@ -47,31 +47,31 @@ class JoiningEngine(Engine):
             self._refuse(event.key, refused, "error", self._explain(outcome.error), outcome)
             return outcome
         if other and other.event.y is not None:
-            return self._learn_whole(name, own, other, outcome)
+            return self._learn_whole(own, other, outcome)
         if other:
             problem = "a later row with the same id has taken its place"
             outcome.earlier = [self._give_up(other, "duplicate", problem)]
-        self._join.wait(name, own._replace(predictions=tuple(outcome.predictions)))
+        self._join.wait(own._replace(predictions=tuple(outcome.predictions)))
         outcome.status = "unjoined"
         return outcome
 
-    def _take_label(self, row: Record, name: str, own: Half) -> Outcome:
-        other = self._join.waiting(name)
-        if self._join.is_joined(name) or (other and other.event.y is not None):
+    def _take_label(self, row: Record, own: Half) -> Outcome:
+        other = self._join.waiting(own.event)
+        if other.event.y is not None if other else self._join.is_joined(own.event):
             return self._give_up(own, "duplicate", "this id has had its label already")
         if other:
             outcome = Outcome(None, other.predictions, is_label=True, key=other.event.key)
-            return self._learn_whole(name, other, own, outcome)
+            return self._learn_whole(other, own, outcome)
         if own.event.x:
-            self._join.close(name)
+            self._join.close(own.event)
             return super()._take(row, own.event, own.tag, own.number)
-        self._join.wait(name, own)
+        self._join.wait(own)
         return Outcome(status="unjoined")
 
-    def _learn_whole(self, name: str, features: Half, label: Half, outcome: Outcome) -> Outcome:
+    def _learn_whole(self, features: Half, label: Half, outcome: Outcome) -> Outcome:
         event, tag = merged(features, label)
         outcome.event = event
-        self._join.close(name)
+        self._join.close(features.event, label.event)
         if self._is_skipped and self._is_skipped(Record(*tag), event):
             return self._skip(tag, outcome)
         self._learn(event.key, event.x, event.y, tag, outcome)

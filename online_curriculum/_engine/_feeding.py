@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import datetime
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +10,6 @@ from river import compose
 
 from online_curriculum._engine._delay import LATEST_SECONDS
 from online_curriculum._reading import Event
-from online_curriculum._scoring import Scorer
-from online_curriculum.learners._learner import Learner, tutor_of
 from online_curriculum.learners._series import SeriesTutor
 from online_curriculum.learners._tutor import Tutor
 from online_curriculum.models import Scaler, SeasonalForecaster
@@ -48,20 +45,3 @@ def pass_over(tutor: Tutor, event: Event) -> None:
     """A row that is not offered to the gate is still a step of the season."""
     if isinstance(tutor, SeriesTutor) and not goes_by_time(tutor.learner.model):
         tutor.pass_over(event.x)
-
-
-class Outlook:
-    """Forecasts row after row, on a copy that takes each forecast for what happened."""
-
-    def __init__(self, learner: Any) -> None:
-        self._tutor = tutor_of(learner) if isinstance(learner, Learner) else None
-        self._model = copy.deepcopy(self._tutor.ready({})[0] if self._tutor else learner)
-        self._previous: tuple[float, dict[str, Any]] | None = None
-
-    def next(self, x: dict[str, Any]) -> float:
-        x = self._tutor.ready(x)[1] if self._tutor else x
-        # To ask again about the same time is no further step.
-        if self._previous and not (TIME in x and x[TIME] <= self._previous[1][TIME]):
-            self._model.learn_one(*self._previous)
-        self._previous = Scorer(self._model).answer(x), x
-        return self._previous[0]

@@ -21,7 +21,8 @@ MAX_UNJOINED = 100_000
 def timeout_option() -> Any:
     return RUN(
         None,
-        "how long a row waits for its label, with --id: rows, or a duration such as 15m or 2h",
+        "how long a row waits for its label, with --id: a duration such as 15m or 2h, or a number "
+        "of rows or, with --time, of that column's units",
         metavar="TIME",
         saved=False,
     )
@@ -49,6 +50,10 @@ def is_only_a_label(schema: Schema, row: Record, event: Event) -> bool:
     return bool(absent) and (absent.isdisjoint(row.names) or any(map(is_an_id, row.names)))
 
 
+# A row's key, if it has one, and its id.
+Name = tuple[str | None, str]
+
+
 class Half(NamedTuple):
     """A row that has features or a label, and waits for the other."""
 
@@ -61,11 +66,11 @@ class Half(NamedTuple):
 
 @dataclasses.dataclass
 class Unjoined:
-    """The whole state, by id."""
+    """The whole state."""
 
-    halves: dict[str, Half] = dataclasses.field(default_factory=dict)
+    halves: dict[Name, Half] = dataclasses.field(default_factory=dict)
     # The ids that have had their label, in two generations, of which the older is forgotten first.
-    joined: tuple[dict[str, None], dict[str, None]] = dataclasses.field(
+    joined: tuple[dict[Name, None], dict[Name, None]] = dataclasses.field(
         default_factory=lambda: ({}, {})
     )
     rows: int = 0
@@ -91,7 +96,9 @@ class Join:
 
     def __init__(self, state: Unjoined, timeout: Delay) -> None:
         self._state, self._timeout = state, timeout
-        self._queue: list[tuple[float, int, str]] = []
+        self._queue: list[tuple[float, int, Name]] = []
+        # For a label without a key: the names under which each id may be waiting, oldest first.
+        self._names: dict[str, list[Name]] = {}
         self._renew_queue()
 
     def arrive(self, event: Event, tag: Any, *, has_times: bool) -> Half:
@@ -107,28 +114,34 @@ class Join:
             state.now = state.rows
         return Half(state.now, state.rows, event, tag, ())
 
-    def wait(self, name: str, half: Half) -> None:
-        state = self._state
+    def wait(self, half: Half) -> None:
+        state, name = self._state, _name(half.event)
         for generation in state.joined:  # The id is being used again.
             generation.pop(name, None)
+            generation.pop((None, name[1]), None)
         state.halves[name] = half
+        self._names.setdefault(name[1], []).append(name)
         heapq.heappush(self._queue, (half.moment, half.number, name))
         if len(self._queue) > 2 * len(state.halves) + MAX_UNJOINED // 100:
             self._renew_queue()
 
-    def waiting(self, name: str) -> Half | None:
-        return self._state.halves.get(name)
+    def waiting(self, event: Event) -> Half | None:
+        """The other half of `event`, or a row like it. A label need not have the key."""
+        halves, (key, name) = self._state.halves, _name(event)
+        names = [(key, name), (None, name)] if key else reversed(self._names.get(name, ()))
+        return next((halves[name] for name in names if name in halves), None)
 
-    def is_joined(self, name: str) -> bool:
-        return any(name in generation for generation in self._state.joined)
+    def is_joined(self, event: Event) -> bool:
+        return any(_name(event) in generation for generation in self._state.joined)
 
-    def close(self, name: str) -> None:
-        """The id has had its label."""
+    def close(self, *events: Event) -> None:
+        """These rows have had their label."""
         state = self._state
-        state.halves.pop(name, None)
-        if len(state.joined[1]) == MAX_UNJOINED:
+        if len(state.joined[1]) >= 2 * MAX_UNJOINED:
             state.joined = state.joined[1], {}
-        state.joined[1][name] = None
+        for name in map(_name, events):
+            state.halves.pop(name, None)
+            state.joined[1][name] = state.joined[1][None, name[1]] = None
 
     def expired(self, *, is_over: bool = False) -> Iterator[tuple[Half, str]]:
         """Give up the rows that have waited too long, or all of them, each with the reason."""
@@ -149,7 +162,14 @@ class Join:
             heapq.heappop(queue)
 
     def _renew_queue(self) -> None:
-        self._queue = sorted((h.moment, h.number, name) for name, h in self._state.halves.items())
+        halves, self._names = self._state.halves, {}
+        self._queue = sorted((half.moment, half.number, name) for name, half in halves.items())
+        for name in sorted(halves, key=lambda name: halves[name].number):
+            self._names.setdefault(name[1], []).append(name)
+
+
+def _name(event: Event) -> Name:
+    return event.key, event.id or ""
 
 
 def merged(features: Half, label: Half) -> tuple[Event, Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from river.time_series.base import Forecaster
 
 from online_curriculum import _sections
 from online_curriculum._engine import _feeding, _warm
+from online_curriculum._engine._outlook import outlook
 from online_curriculum._reading import (
     BadRow,
     Event,
@@ -22,7 +22,6 @@ from online_curriculum._reading import (
     Record,
     Row,
     Schema,
-    find,
     fold,
     is_missing,
     quoted,
@@ -48,10 +47,14 @@ class Server:
         model = model.model if isinstance(model, Learner) else model
         self._forecasts = isinstance(model, Forecaster)
         self._goes_by_time = _feeding.goes_by_time(model)
-        self._outlooks: dict[str | None, _feeding.Outlook] = {}
+        if self._forecasts:
+            self._learners = {key: outlook(one) for key, one in self._learners.items()}
         # Whatever only learning needs cannot spoil a prediction.
         unused = {"truth": None} | ({} if self._goes_by_time else {"time": None})
         self._schema: Schema | None = None
+        # The latest row's columns, and the places of those that the model has a use for.
+        self._names: tuple[str, ...] = ()
+        self._kept: list[int] = []
         self._roles = Schema.from_state(state).options.roles if state else {}
         self._options = Options(target=self._roles.get("target", _ANY_COLUMN), **formats)
         if state:
@@ -67,6 +70,8 @@ class Server:
     ) -> Iterator[dict[str, Any]]:
         """For each row: its place, the cells that identify it, and its prediction or problem."""
         roles = {r: self._roles[r] for r in ("time", "key", "id", "target") if r in self._roles}
+        if self._forecasts:
+            note("These are forecasts from the end of the model's log, which use no later target.")
         with Log(paths, self._options, schema=self._schema) as log:
             names: tuple[str, ...] = ()
             found: dict[str, str | None] = {}
@@ -74,10 +79,13 @@ class Server:
             for row in log.rows():
                 for line in log.describe()[described:]:
                     note(line)
+                    if ", without " in line:
+                        note("Warning: the model's log had more columns, so it may predict badly.")
                     described += 1
                 cells = row.cells if isinstance(row, Record) else {}
                 if isinstance(row, Record) and row.names is not names:
-                    names, found = row.names, {r: find(n, row.names) for r, n in roles.items()}
+                    names, spelled = row.names, {fold(name): name for name in row.names}
+                    found = {role: spelled.get(fold(name)) for role, name in roles.items()}
                 answer: dict[str, Any] = {"file": row.file} if len(paths) > 1 else {}
                 answer |= {"line": row.line} | {r: cells.get(found.get(r) or "") for r in roles}
                 try:
@@ -95,12 +103,7 @@ class Server:
             )
         if self._goes_by_time:
             _feeding.add_time(event)
-        if not self._forecasts:
-            prediction = learner.predict_one(event.x)
-        else:
-            if event.key not in self._outlooks:
-                self._outlooks[event.key] = _feeding.Outlook(learner)
-            prediction = self._outlooks[event.key].next(event.x)
+        prediction = learner.predict_one(event.x)
         if isinstance(prediction, float):
             return float(prediction) if math.isfinite(prediction) else None
         return self._schema.label(prediction) if self._schema else prediction
@@ -110,10 +113,15 @@ class Server:
             return Event(
                 {n: _plain(cell) for n, cell in row.cells.items() if not is_missing(cell)}, None
             )
-        target = fold(self._schema.options.target)
-        values = [None if fold(n) == target else cell for n, cell in row.cells.items()]
-        event: Event = self._schema.event(dataclasses.replace(row, values=values))
-        return event
+        if row.names != self._names:
+            needed = set(map(fold, self._schema.inputs))
+            self._names = row.names
+            self._kept = [i for i, name in enumerate(row.names) if fold(name) in needed]
+        names, values = ([cells[i] for i in self._kept] for cells in (row.names, row.values))
+        try:
+            return self._schema.event(Record(row.file, row.line, tuple(names), values))
+        except InputError as error:  # Its advice is for the flags of a replay.
+            raise InputError(error.reason.partition("; ")[0], row.file, row.line) from None
 
 
 def _plain(cell: Any) -> Any:

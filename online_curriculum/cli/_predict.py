@@ -6,9 +6,10 @@ import argparse
 import contextlib
 import csv
 import dataclasses
+import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from online_curriculum import _options
@@ -31,7 +32,7 @@ _OF_FILES = [
 class _Settings:
     options: Options = _options.part(Options, only=_OF_FILES)
     predictions: str | None = RESULTS(
-        None, "write the CSV here, and not to standard output", metavar="FILE"
+        None, "write here (.csv, .tsv or .jsonl), and not to standard output", metavar="FILE"
     )
 
 
@@ -53,31 +54,47 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
 def run(args: argparse.Namespace) -> None:
     given = _flags.given(args, _Settings)
     path = given.pop("predictions", None)
+    if path is None:
+        need_output()
     inputs = dict.fromkeys(args.files, "the rows") | {args.file: "the checkpoint"}
     _files.check_outputs({"--predictions": path}, None, inputs)
     sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
-    server, failed, count = Server(args.file, given), 0, 0
+    answers, failed = Server(args.file, given).answers(args.files, note), 0
     # Whatever the user's own model prints must not end up inside the CSV.
-    with _output(path) as output, contextlib.redirect_stdout(sys.stderr):
-        writer = csv.writer(output, lineterminator="\n")
-        for count, answer in enumerate(server.answers(args.files, note), 1):
-            if count == 1:
-                writer.writerow(answer)
-            writer.writerow([escape_cell(v) if type(v) is str else v for v in answer.values()])
-            failed += answer["problem"] is not None
-            if STDIN in args.files:
-                output.flush()
+    stdout = sys.stdout
+    with contextlib.redirect_stdout(sys.stderr):
+        # The input is known to be readable before the output is touched.
+        if (first := next(answers, None)) is None:
+            raise ValueError("there are no rows to predict")
+        with _output(path, stdout) as output:
+            write = _writer(output, (path or "").lower(), list(first))
+            for count, answer in enumerate(itertools.chain([first], answers), 1):  # noqa: B007
+                write(answer)
+                failed += answer["problem"] is not None
+                if STDIN in args.files:
+                    output.flush()
     if failed == count:
-        raise ValueError("no row could be predicted" + '; see the column "problem"' * bool(count))
+        raise ValueError(f"no row could be predicted; the first because {first['problem']}")
     if failed:
         note(f'Rows with no prediction: {failed:,}. The column "problem" says why.')
 
 
+def _writer(output: Any, name: str, header: list[str]) -> Callable[[dict[str, Any]], object]:
+    if name.endswith((".jsonl", ".ndjson", ".json")):
+        return lambda answer: output.write(_files.json_line(answer))
+    table = csv.writer(
+        output, delimiter="\t" if name.endswith(".tsv") else ",", lineterminator="\n"
+    )
+    table.writerow(header)
+    return lambda answer: table.writerow(
+        escape_cell(cell) if type(cell) is str else cell for cell in answer.values()
+    )
+
+
 @contextlib.contextmanager
-def _output(path: str | None) -> Iterator[Any]:
+def _output(path: str | None, stdout: Any) -> Iterator[Any]:
     if path is None:
-        need_output()
-        yield sys.stdout
+        yield stdout
         return
     with _files.naming(path), open(path, "w", encoding="utf-8", newline="") as file:
         yield file

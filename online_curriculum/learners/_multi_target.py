@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from river import base, linear_model, multioutput, preprocessing
+from river.utils import dataframe
 
 from online_curriculum import _soundness
 from online_curriculum._storage import stored_in
@@ -108,6 +109,11 @@ class CurriculumMultiTargetRegressor(Learner, base.MultiTargetRegressor):
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         model, x = self._tutor.ready(x)
         return model.predict_one(x, **kwargs)
+
+    def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
+        """`learn_one` for each row of the data frame `X`, whose targets are a row of `y`."""
+        rows = dataframe.into_frame(y).iter_rows(named=True) if hasattr(y, "columns") else y
+        super().learn_many(X, list(rows), **kwargs)
 
     def _stand_behind(self, gate: Gate) -> None:
         core = core_of(gate)

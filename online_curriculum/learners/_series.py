@@ -16,6 +16,7 @@ from online_curriculum import _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum.gate import Event
 from online_curriculum.gate._adaptive._band import including, reach
+from online_curriculum.gate._adaptive._run import FAR
 from online_curriculum.gate._adaptive._stuck import is_code
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._records import own
@@ -170,12 +171,13 @@ class SeriesTutor(Tutor):
         self._make_room()
 
     def _drops_as_code(self, event: Event) -> bool:
-        """A series with wide swings has -9999 within its limits, but its next value is known."""
+        """Beside wide swings, the rule takes -9999 for a real level. It knows a farther one."""
         gate, y = self.gate, event.y
         if not gate.adaptive or gate.settings["valid_target"] or self.problem(event):
             return False
-        limits = gate.adaptive.limits
-        if not (limits.target[0] <= y < 0 and is_code(y)) or gate.adaptive.opening:
+        band = gate.adaptive.limits.target
+        is_far = y < min(band[0], 0) - 2 * FAR * reach(band) and not gate.adaptive.opening
+        if y >= 0 or is_far or not is_code(y):
             return False
         event.score = Scorer(self.learner.model)(gate.tamed(event.x), y)
         if event.score < -y / 2:
@@ -267,10 +269,10 @@ class SeriesTutor(Tutor):
         if not value or _soundness.number_problem(value):
             has_begun = self.gate.rule.state != "warming_up" or model is not self.learner.model
             value = step.last if has_begun else None
-        elif self.gate.adaptive and step.last is not None:
-            # Forecasts from forecasts can run away.
-            band = self.gate.adaptive.limits.target
-            low, _, high = including(band, step.last - reach(band), step.last + reach(band))
+        elif step.last is not None:  # Forecasts from forecasts can run away.
+            rule, last = self.gate.adaptive, step.last
+            band = rule.limits.target if rule else (last, last, last)
+            low, _, high = including(band, last - reach(band), last + reach(band))
             value = max(low, min(value, high))
         if value is not None:
             model.learn_one(value, x)

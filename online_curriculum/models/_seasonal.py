@@ -160,6 +160,16 @@ class SeasonalForecaster(Forecaster):
         yield {}
 
 
+def steps_until(model: SeasonalForecaster, x: Mapping[Any, Any]) -> int:
+    """From the latest value to the time in `x`, or 1 if that cannot be told."""
+    calendar = model._calendar  # noqa: SLF001  # This module's own.
+    moment = moment_in(x, None)
+    if moment is None or calendar.latest is None or not calendar.interval:
+        return 1
+    steps = (moment - calendar.latest) / calendar.interval
+    return max(1, round(steps)) if steps > 0 else 0
+
+
 def _usable(x: Mapping[Any, Any]) -> dict[Any, Any]:
     """The text and the sound numbers in `x`."""
     usable: dict[Any, Any] = {}

@@ -1,10 +1,12 @@
 import csv
 import io
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from river import time_series
 
 from online_curriculum import CurriculumRegressor, checkpoint
 from online_curriculum.cli import main
@@ -81,7 +83,32 @@ def test_a_forecaster_goes_on_from_the_end_of_its_log(predict):
     log = logs.write(Path("series.csv"), series.rows(series.daily(500)))
     trained = replay(log, "y", time="at", forecast=True, checkpoint="ahead").learner
     rows = predict("at\n" + "".join(f"{series.hour(n)}\n" for n in range(500, 512)), "ahead")
-    assert [float(row["prediction"]) for row in rows] == pytest.approx(trained.forecast(12), 0.01)
+    assert [float(row["prediction"]) for row in rows] == trained.forecast(12)
+    alone = Predictor("ahead")
+    assert alone.predict_one({"at": str(series.hour(511))}) == trained.forecast(12)[-1]
+    with pytest.raises(ValueError, match="not after the last one"):
+        alone.predict_one({"at": str(series.hour(499))})
+
+
+def test_for_a_forecaster_that_counts_rows_each_row_is_the_next_step(predict):
+    log = logs.write(Path("series.csv"), series.rows(series.daily(200)))
+    model = time_series.HoltWinters(0.2, 0.01, 0.3, seasonality=24)
+    trained = replay(log, "y", model=model, checkpoint="ahead").learner
+    rows = predict("at,y\n" + "x,5\n" * 6, "ahead")
+    assert [float(row["prediction"]) for row in rows] == pytest.approx(trained.forecast(6))
+
+
+def test_columns_that_the_model_never_had_do_not_matter(predict):
+    rows = predict("site,a,b,note\nN,1,2,12\nN,1,2,call back\n")
+    assert rows[0]["prediction"] == rows[1]["prediction"] != ""
+
+
+def test_bad_input_leaves_the_output_as_it_was():
+    assert main(["predict", "model", "log.csv", "--predictions", "out.jsonl"]) == 0
+    before = Path("out.jsonl").read_text()
+    assert json.loads(before.splitlines()[0])["key"] == "N"
+    assert main(["predict", "model", "absent.csv", "--predictions", "out.jsonl"]) == 1
+    assert Path("out.jsonl").read_text() == before
 
 
 @pytest.mark.parametrize("output", ["model", "log.csv"])

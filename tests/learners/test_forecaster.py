@@ -78,6 +78,21 @@ def test_a_code_within_the_swings_of_a_series_is_dropped_and_explained():
     assert "target is -9999; the model expected" in str(dropped[0].explanation)
 
 
+@pytest.mark.parametrize("swing", [300, 1000, 12_000])
+@pytest.mark.parametrize("starts", [[0], range(1, 100, 6), [200, 300]])
+def test_a_code_is_never_followed_however_near_it_is(swing, starts):
+    true = series.daily(400, level=swing + 100, swing=swing)
+    learner = CurriculumForecaster(models.forecaster())
+    for y in series.with_outages(true, starts, 4):
+        learner.learn_one(y)
+        assert learner.forecast(1)[0] > -5000
+
+
+def test_stand_ins_do_not_run_away_under_a_fixed_pacing():
+    learner = CurriculumForecaster(models.forecaster(), pacing.Competence(0.2, 0.02))
+    assert series.error(learner, series.daily(1000)) < 25
+
+
 def test_short_runs_that_keep_coming_are_followed_at_once():
     rng, values = random.Random(1), []
     for _ in range(40):
@@ -124,7 +139,7 @@ def test_the_model_takes_every_step_once_and_in_order(spells, pace):
             getattr(learner, action)()
         missing = lost | {event.index for event in learner.held}
         for n, (y, taken) in enumerate(zip(values, learner.model.values, strict=True)):
-            assert (taken != y) == (n in missing)
+            assert (taken != y or y in values[:n]) if n in missing else taken == y
         assert learner.stats.learned == len(values) - len(missing)
 
 

@@ -61,5 +61,10 @@ def test_forecasting_changes_nothing_and_goes_on_by_the_interval():
     assert pickle.dumps(model) == before
 
 
+def test_a_series_that_runs_backwards_gets_a_warning():
+    with pytest.warns(UserWarning, match="oldest first"):
+        series.error(models.forecaster(), series.daily(20), first=1, features=lambda n: hourly(-n))
+
+
 def test_a_constant_series_is_forecast_exactly():
     assert series.error(models.forecaster(), [7.5] * 200, first=1, features=hourly) == 0

@@ -137,3 +137,10 @@ def test_without_the_flag_a_label_on_its_own_is_rejected_with_advice(name):
 def test_a_wrong_option_is_explained(options, message):
     with pytest.raises(ValueError, match=message):
         run(split(logs.plain(5), 1), **options)
+
+
+def test_each_key_may_number_its_ids_by_itself():
+    rows = logs.plain(100, spikes=0)
+    messages = [message | {"site": site} for message in split(rows, 3) for site in "pq"]
+    result, letters = run(messages, key="site")
+    assert ([counts["learned"] for counts in result.keys.values()], letters) == ([100, 100], [])
