@@ -28,7 +28,18 @@ def stored_in(module: str) -> Callable[[_Class], _Class]:
 
 @stored_in("online_curriculum.checkpoint")
 class CheckpointError(ValueError):
-    """A checkpoint cannot be made or used. The message says why."""
+    """A checkpoint cannot be made or used. The message says why.
+
+    Examples
+    --------
+    >>> from online_curriculum import checkpoint
+    >>> try:
+    ...     checkpoint.load(b"something else")
+    ... except checkpoint.CheckpointError as error:
+    ...     print(error)
+    the state is not a checkpoint, or its first line is damaged
+
+    """
 
 
 def check_format(name: str, version: int) -> None:

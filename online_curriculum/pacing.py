@@ -50,7 +50,18 @@ class Adaptive(base.Base):
 
 
 class Pacing(base.Base, abc.ABC):
-    """A fixed schedule. Subclass it and define `competence` to write your own."""
+    """A fixed schedule. Subclass it and define `competence` to write your own.
+
+    Examples
+    --------
+    >>> from online_curriculum import pacing
+    >>> class Halving(pacing.Pacing):
+    ...     def competence(self, k):
+    ...         return 1 - 0.5 ** (k + 1)
+    >>> Halving().admits(0.7, k=0), Halving().admits(0.7, k=1)
+    (False, True)
+
+    """
 
     @abc.abstractmethod
     def competence(self, k: int) -> float:

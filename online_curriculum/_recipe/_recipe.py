@@ -41,14 +41,14 @@ class Recipe:
 
     model: Any = MODEL(
         "linear",
-        f"{', '.join(MODELS)}, or your own as module:factory (default: linear)",
+        f"which model learns: {', '.join(MODELS)}, or your own as module:factory (default: linear)",
         metavar="NAME",
         saved=lambda self: described(self.model if self.is_built_in else self.own_model()),
     )
     teacher: Any = MODEL(
         None,
-        f"{', '.join(_specs.TEACHERS)}; parameters as in momentum:lr=0.001,inertia=0.8; "
-        "or auto, which races several and names the winner",
+        f"the optimiser of a linear model: {', '.join(_specs.TEACHERS)}, with any parameters as in "
+        "momentum:lr=0.001,inertia=0.8; or auto, which races several and names the winner",
         metavar="NAME",
         saved=lambda self: described(self.teacher),
     )
@@ -58,29 +58,41 @@ class Recipe:
     )
     pacing: Any = MODEL(
         None,
-        f"{', '.join(_specs.PACINGS)}; parameters as in adaptive:wait=500, which sits out bursts "
-        "of up to 500 events (default: adaptive)",
+        f"when the gate releases an event: {', '.join(_specs.PACINGS)}, with any parameters as in "
+        "adaptive:wait=500, which sits out bursts of up to 500 events (default: adaptive)",
         metavar="NAME",
         saved=lambda self: described(self.pacing),
         may_change=True,
     )
-    gate: bool = MODEL(True, "learn every valid event")
+    gate: bool = MODEL(True, "use no gate, and learn every valid event")
     window: int | None = MODEL(
-        None, "events in a window (default: 100)", type=int, metavar="N", may_change=True
+        None,
+        "look at the held events again after this many new ones (default: 100)",
+        type=int,
+        metavar="N",
+        may_change=True,
     )
     capacity: int | None = MODEL(
-        None, "events that can be held (default: 1000)", type=int, metavar="N", may_change=True
+        None,
+        "hold at most this many events (default: 1000)",
+        type=int,
+        metavar="N",
+        may_change=True,
     )
     max_hold: int | None = MODEL(
-        None, "windows for which an event can be held", type=int, metavar="N", may_change=True
+        None,
+        "hold an event for at most this many windows (default: 3)",
+        type=int,
+        metavar="N",
+        may_change=True,
     )
     restart_annealing: bool = MODEL(
-        False, "restart the teacher's rate after drift", may_change=True
+        False, "put the teacher's rate back to its start after a real change", may_change=True
     )
     valid: Any = MODEL(
         (),
-        "the possible values of a column, as in temp=-40..60 or price=0..; a row with any other is "
-        "dropped, and these are never suspect; can be repeated",
+        "the possible values of a column, as in temp=-40..60 or price=0.., which replace the "
+        "gate's own limits; can be repeated",
         metavar="COLUMN=LOW..HIGH",
         saved=lambda self: _valid.parse(self.valid) or None,
         may_change=True,

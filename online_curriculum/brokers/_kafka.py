@@ -28,6 +28,7 @@ class KafkaSource(Source):
 
     Examples
     --------
+    >>> from online_curriculum.brokers import KafkaSource
     >>> KafkaSource("kafka://localhost:9092/orders", options={"sasl.password": "secret"})
     KafkaSource(topic='orders')
 

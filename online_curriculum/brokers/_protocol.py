@@ -32,6 +32,7 @@ class Message(NamedTuple):
 
     Examples
     --------
+    >>> from online_curriculum.brokers import Message
     >>> Message("orders", 7, b'{"size": 2, "price": 9.5}').offset
     7
 
@@ -44,7 +45,18 @@ class Message(NamedTuple):
 
 
 class Progress(Protocol):
-    """The consumer, as its source sees it. Most sources need only `positions`."""
+    """The consumer, as its source sees it. Most sources need only `positions`.
+
+    Examples
+    --------
+    >>> from online_curriculum.brokers import Progress, Source
+    >>> class Orders(Source):
+    ...     async def open(self, progress: Progress):
+    ...         self.last = progress.positions.get("orders", 0)
+    ...         if self.last < await self.oldest_kept() - 1:
+    ...             progress.report_loss("orders", None)
+
+    """
 
     @property
     def name(self) -> str:
@@ -70,7 +82,25 @@ class Source(Protocol):
 
     Only `fetch` has no default. When a method raises `ConnectionError` or `TimeoutError`, the
     consumer closes the source, backs off and opens it again. Any other error ends the run.
-    See `consume` for an example.
+
+    Examples
+    --------
+    >>> import asyncio, tempfile
+    >>> from online_curriculum.brokers import Message, Source, consume
+    >>> class Orders(Source):
+    ...     rows = [{"size": n % 5, "price": 2.5 * (n % 5)} for n in range(200)]
+    ...
+    ...     async def open(self, progress):
+    ...         self.next = progress.positions.get("orders", -1) + 1
+    ...
+    ...     async def fetch(self):
+    ...         batch = list(enumerate(self.rows))[self.next : self.next + 50]
+    ...         self.next += len(batch)
+    ...         return [Message("orders", offset, row) for offset, row in batch] or None
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     asyncio.run(consume(Orders(), "price", checkpoint=f"{folder}/model")).stats.seen
+    200
+
     """
 
     async def open(self, progress: Progress) -> None:

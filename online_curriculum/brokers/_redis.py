@@ -129,6 +129,7 @@ class RedisSource(Source):
 
     Examples
     --------
+    >>> from online_curriculum.brokers import RedisSource
     >>> RedisSource("redis://:secret@localhost/orders")
     RedisSource(stream='orders')
 

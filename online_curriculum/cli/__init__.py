@@ -1,7 +1,7 @@
-"""The `online-curriculum` command: arguments and printing, no logic.
+"""The `online-curriculum` command, for running it from Python.
 
-A module of subcommands has `add_parsers(commands)`. Each parser that it returns has the default
-`run(args)`, which raises to fail.
+This package does arguments and printing only. A module of subcommands has `add_parsers(commands)`.
+Each parser that it returns has the default `run(args)`, which raises to fail.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from online_curriculum.cli import _consume, _held, _predict, _replay
+from online_curriculum.cli._examples import with_examples
 from online_curriculum.cli._printing import PROGRAM, note
 
 __all__ = ["main"]
@@ -32,8 +33,9 @@ _EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
         # An abbreviation that works today would be ambiguous once a flag is added.
-        super().__init__(**options, allow_abbrev=False)
+        super().__init__(**options, allow_abbrev=False, formatter_class=layout)
 
     def error(self, message: str) -> NoReturn:
         note(f"{PROGRAM}: {message}; see {self.prog} --help")
@@ -77,12 +79,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog=PROGRAM, description="Keep broken events away from an online model.")
+    parser = _Parser(
+        prog=PROGRAM, description=with_examples("Keep broken events away from an online model.")
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         for own in command.add_parsers(commands):
             own.add_argument("--traceback", action="store_true", help="show where an error arose")
+            own.description = with_examples(own.description, own.prog.split()[-1])
     return parser
 
 

@@ -22,7 +22,7 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
         ("drop", "tell a running consumer to drop what it holds"),
     ):
         parser = commands.add_parser(name, help=effect, description=f"{effect.capitalize()}.")
-        parser.add_argument("file", metavar="CHECKPOINT")
+        parser.add_argument("file", metavar="CHECKPOINT", help="the file that --checkpoint named")
         if name != "held":
             text = "the events, as `held` lists them (default: all)"
             parser.add_argument("indices", nargs="*", type=int, metavar="INDEX", help=text)

@@ -30,6 +30,15 @@ class Scaler(base.Transformer):
     bias
         Whether to add a constant feature, for a model that has no intercept.
 
+    Examples
+    --------
+    >>> from online_curriculum import models
+    >>> scaler = models.Scaler()
+    >>> for size in (1.0, 3.0):
+    ...     scaler.learn_one({"size": size})
+    >>> scaler.transform_one({"size": 4.0, "colour": "red"})
+    {'size': 2.0, 'colour=red': 1.0}
+
     """
 
     def __init__(self, bias: bool = False) -> None:
@@ -83,6 +92,15 @@ class SteadyRegression(linear_model.LinearRegression):
 
     A step moves the prediction by `2 * rate * |x| ** 2` times its error. Past 2, the error grows:
     many features, or one that leaves a long constant spell, then send plain descent to 1e10.
+
+    Examples
+    --------
+    >>> from online_curriculum import models, teachers
+    >>> model = models.SteadyRegression(teachers.GradientDescent(0.01))
+    >>> model.learn_one({"size": 1000.0}, 5.0)
+    >>> round(model.predict_one({"size": 1000.0}), 3)
+    5.0
+
     """
 
     def predict_one(self, x: dict[Any, Any]) -> Any:
@@ -109,7 +127,17 @@ class SteadyRegression(linear_model.LinearRegression):
 
 @stored_in("online_curriculum.models")
 class Pair(compose.Pipeline):
-    """A `Scaler` and a model, without the time that a general pipeline spends on routing."""
+    """A `Scaler` and a model, without the time that a general pipeline spends on routing.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, linear_model, metrics
+    >>> from online_curriculum import models
+    >>> model = models.Pair(models.Scaler(), linear_model.LogisticRegression())
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy())
+    Accuracy: 89.28%
+
+    """
 
     def learn_one(self, x: dict[Any, Any], y: Any = None, **params: Any) -> None:
         if params or len(self.steps) != 2 or self._LEARN_UNSUPERVISED_DURING_PREDICT:
