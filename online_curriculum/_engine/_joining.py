@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import heapq
 import math
 from collections.abc import Iterator
@@ -12,7 +11,6 @@ from typing import Any, NamedTuple
 from online_curriculum._engine._delay import Delay
 from online_curriculum._options import RUN
 from online_curriculum._reading import Event, Options, Record, Schema, is_missing
-from online_curriculum._reading._columns import _ID_NAME
 
 # Each waiting row is kept in memory and in every checkpoint, and so is each joined id.
 MAX_UNJOINED = 100_000
@@ -36,18 +34,17 @@ def checked_timeout(given: Any, options: Options) -> Delay:
     return Delay.parse(given, "--label-timeout")
 
 
-@functools.lru_cache(maxsize=4096)
 def is_an_id(feature: str) -> bool:
-    return bool(_ID_NAME.search(feature.partition("=")[0]))
+    return feature in ("id", "Id", "ID")
 
 
 def is_only_a_label(schema: Schema, row: Record, event: Event) -> bool:
-    """Features that are there but blank do not show that, unless the row has an id too."""
+    """Features that are there but blank do not show that, unless the log has such rows."""
     if event.y is None or not all(map(is_an_id, event.x)) or not schema.has_features:
         return False
-    roles = schema.options.roles.values()
+    roles = {name for _, name in schema.options.role_columns(schema.columns)}
     absent = {name for name in schema.inputs if name not in roles and not is_an_id(name)}
-    return bool(absent) and (absent.isdisjoint(row.names) or any(map(is_an_id, row.names)))
+    return bool(absent) and (schema.has_halves or absent.isdisjoint(row.names))
 
 
 # A row's key, if it has one, and its id.

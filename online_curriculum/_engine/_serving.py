@@ -55,8 +55,9 @@ class Server:
         # The latest row's columns, and the places of those that the model has a use for.
         self._names: tuple[str, ...] = ()
         self._kept: list[int] = []
-        self._roles = Schema.from_state(state).options.roles if state else {}
-        self._options = Options(target=self._roles.get("target", _ANY_COLUMN), **formats)
+        stored = state and Schema.from_state(state)
+        self._roles = stored.options.role_columns(stored.columns) if stored else []
+        self._options = Options(target=stored.options.target if stored else _ANY_COLUMN, **formats)
         if state:
             if self._options.date_format:
                 state["options"]["date_format"] = self._options.date_format
@@ -69,12 +70,14 @@ class Server:
         self, paths: Sequence[str], note: Callable[[str], None]
     ) -> Iterator[dict[str, Any]]:
         """For each row: its place, the cells that identify it, and its prediction or problem."""
-        roles = {r: self._roles[r] for r in ("time", "key", "id", "target") if r in self._roles}
+        roles = {
+            role: [fold(name) for its_role, name in self._roles if its_role == role]
+            for role in ("time", "key", "id", "target")
+            if role in dict(self._roles)
+        }
         if self._forecasts:
             note("These are forecasts from the end of the model's log, which use no later target.")
         with Log(paths, self._options, schema=self._schema) as log:
-            names: tuple[str, ...] = ()
-            found: dict[str, str | None] = {}
             described = 0
             for row in log.rows():
                 for line in log.describe()[described:]:
@@ -82,12 +85,14 @@ class Server:
                     if ", without " in line:
                         note("Warning: the model's log had more columns, so it may predict badly.")
                     described += 1
-                cells = row.cells if isinstance(row, Record) else {}
-                if isinstance(row, Record) and row.names is not names:
-                    names, spelled = row.names, {fold(name): name for name in row.names}
-                    found = {role: spelled.get(fold(name)) for role, name in roles.items()}
+                cells = {fold(n): c for n, c in row.cells.items()} if type(row) is Record else {}
                 answer: dict[str, Any] = {"file": row.file} if len(paths) > 1 else {}
-                answer |= {"line": row.line} | {r: cells.get(found.get(r) or "") for r in roles}
+                answer["line"] = row.line
+                for role, names in roles.items():
+                    found = [cells[name] for name in names if cells.get(name) is not None]
+                    answer[role] = (
+                        found[0] if len(found) == 1 else " ".join(map(str, found)) or None
+                    )
                 try:
                     yield answer | {"prediction": self.predict(row), "problem": None}
                 except InputError as error:

@@ -7,12 +7,12 @@ from typing import Any
 from online_curriculum._reading import Schema, fold
 from online_curriculum._reading._columns import FEATURE_KINDS, IGNORED, UNWANTED
 from online_curriculum._reading._inference import _ROLE
+from online_curriculum._reading._names import parts
 
 
 def inherited(trained: dict[str, Any], inferred: Schema) -> Schema:
     """The new log's roles and notation, with the old one's classes and kinds of columns."""
-    state, roles = inferred.to_state(), set(map(fold, inferred.options.roles.values()))
-    old_roles = set(map(fold, Schema.from_state(trained).options.roles.values()))
+    state, roles, old_roles = inferred.to_state(), _roles(inferred), _roles(Schema(trained))
     columns = {fold(column["name"]): column for column in trained["columns"]}
     for name in old_roles & columns.keys():
         columns[name] = columns[name] | {"kind": IGNORED}
@@ -33,7 +33,13 @@ def with_roles(state: dict[str, Any], **roles: str | None) -> Schema:
     columns = {fold(column["name"]): column for column in state["columns"]}
     for role, name in roles.items():
         if name is not None:
-            roles[role] = name = columns.get(fold(name), {"name": name})["name"]
-            columns[fold(name)] = {"name": name, "kind": _ROLE}
+            given = parts(name, list(columns)) if role == "time" else [name]
+            spelled = [columns.get(fold(part), {"name": part})["name"] for part in given]
+            columns |= {fold(part): {"name": part, "kind": _ROLE} for part in spelled}
+            roles[role] = ",".join(spelled)
     changes = {"options": state["options"] | roles, "columns": list(columns.values())}
     return Schema.from_state(state | changes)
+
+
+def _roles(schema: Schema) -> set[str]:
+    return {fold(name) for _, name in schema.options.role_columns(schema.columns)}

@@ -19,7 +19,7 @@ from ._units import NEARLY_ALL, unit_of
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
 IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
-UNLISTED = "unlisted"
+UNLISTED, OF_LABELS = "unlisted", "of labels"
 UNWANTED = (IGNORED, UNLISTED)
 FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EMPTY)
 
@@ -29,6 +29,7 @@ _DESCRIPTIONS = {
     EMPTY: "empty so far",
     IGNORED: "left out (--ignore)",
     UNLISTED: "left out (not in --features)",
+    OF_LABELS: "left out: only the labels' rows have it",
     TIMESTAMP: "left out: dates or times",
     IDENTIFIER: "left out: identifiers or free text (--category or --number keeps it)",
     COUNTER: "left out: a row counter (--number keeps it)",

@@ -26,6 +26,7 @@ from ._columns import (
     text_kind,
 )
 from ._gaps import Gaps, are_measurements, find_words
+from ._halves import mark_halves
 from ._labels import MULTICLASS, REGRESSION, Labels, style
 from ._limits import MAX_COLUMNS
 from ._names import find, fold, parts, unnamed
@@ -55,6 +56,7 @@ def infer(records: Sequence[Record], options: Options, declared: Declared) -> di
     words = _remove_gaps(table, options, declared, may_guess)
     present = {name: [c for c in cells if not is_missing(c)] for name, cells in table.items()}
     columns = _columns(present, options, declared)
+    has_halves = mark_halves(records, columns, options)
     times = [name for role, name in roles if role == "time"]
     numeric = {
         column.name: list(map(column.without_unit, present[column.name]))
@@ -85,6 +87,8 @@ def infer(records: Sequence[Record], options: Options, declared: Declared) -> di
         "day_first": day_first,
         "sampled_columns": len(columns),
     }
+    if has_halves:
+        state["has_halves"] = True
     if words:
         state["gaps"] = sorted({word.casefold() for word in chain(*words.values())})
     return state

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import dropwhile
 from typing import NotRequired, TypedDict
 
@@ -43,6 +44,18 @@ def find_layout(
     head: Sequence[Line], options: Options, file: str, previous: Layout | None
 ) -> Layout:
     """Lay out a table from its first lines that are not blank."""
+    try:
+        return _find_by_target(head, options, file, previous)
+    except InputError:
+        if options.id is None:
+            raise
+        # The labels may be in another file.
+        return _find_by_target(head, replace(options, target=options.id, id=None), file, previous)
+
+
+def _find_by_target(
+    head: Sequence[Line], options: Options, file: str, previous: Layout | None
+) -> Layout:
     given = options.separator or ("\t" if options.format == "tsv" else "")
     likeliest = given or _detect_separator(head)
     for separator in given or dict.fromkeys(likeliest + _SEPARATORS + " "):

@@ -151,11 +151,13 @@ class Log:
 
     def _check_names(self, names: list[str], file: str) -> None:
         options = self._options
-        # In JSON, a label or a key may be yet to come.
-        awaits_label = options.id and options.task and not self._all_tables
+        # In JSON or in a later file, a label or a key may be yet to come.
+        awaits_label = options.id and (len(self._paths) > 1 or not self._all_tables)
         for flag, wanted in options.role_columns(names):
-            if find(wanted, names) is None and not (flag == "target" and awaits_label):
-                raise InputError(unknown(flag, wanted, names), file)
+            is_late = flag == "target" and awaits_label
+            if find(wanted, names) is None and not (is_late and options.task):
+                advice = "; if labels are yet to come, pass --task" if is_late else ""
+                raise InputError(unknown(flag, wanted, names) + advice, file)
         for flag, wanted in options.choices if self._all_tables else ():
             covers = any(within(name, wanted) or matches(name, wanted) for name in names)
             if not covers and find(wanted, names) is None:

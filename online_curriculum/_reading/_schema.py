@@ -81,6 +81,8 @@ class Schema:
         # and whether the model tells an indicator at 0 from an absent one.
         self.missing_truth: float | None = None
         self.needs_zeros = True
+        # Whether the log's first rows had either features or a label.
+        self.has_halves: bool = state.get("has_halves", False)
         self._found_gaps: list[str] = list(state.get("gaps", ()))
         self._gaps = Gaps(self.options.missing, self._found_gaps)
         self._has_gaps = bool(self.options.missing or self._found_gaps)
@@ -109,6 +111,7 @@ class Schema:
         return cls(state)
 
     def to_state(self) -> dict[str, Any]:
+        optional = {"gaps": list(self._found_gaps), "has_halves": self.has_halves}
         return {
             "options": self.options.to_state(),
             "columns": [column.to_state() for column in self._columns.values()],
@@ -116,7 +119,7 @@ class Schema:
             "notation": tuple(self.notation),
             "day_first": self._day_first,
             "sampled_columns": self._sampled_columns,
-        } | ({"gaps": list(self._found_gaps)} if self._found_gaps else {})
+        } | {name: value for name, value in optional.items() if value}
 
     __getstate__, __setstate__ = to_state, __init__
 

@@ -127,3 +127,13 @@ def test_standard_input_is_answered_line_by_line():
         assert process.stdout.readline().startswith("2,")
         print("E,1,2", file=process.stdin, flush=True)
         assert process.stdout.readline().startswith("3,")
+
+
+def test_a_time_in_two_columns_is_read_and_shown(predict):
+    rows = [
+        dict(zip(("Date", "Time"), row.pop("at").split(), strict=True)) | row
+        for row in series.rows(series.daily(48))
+    ]
+    replay(logs.write("two.csv", rows), "y", time="Date,Time", forecast=True, checkpoint="two")
+    [row] = predict("date,time\n2024-01-03,05:00\n", "two")
+    assert (row["time"], row["problem"]) == ("2024-01-03 05:00", "")

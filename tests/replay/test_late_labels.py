@@ -117,9 +117,45 @@ def test_a_consumer_can_join_for_a_model_whose_log_had_no_ids():
     assert helpers.run(source, "state", id="id", warm_start="trained").stats.learned == 250
 
 
+@pytest.mark.parametrize("lag", [-4, 3])
+def test_further_fields_do_not_make_a_label_a_whole_event(lag):
+    bare = split(logs.plain(200), lag)
+    result, _ = run([m | {"source": "ui"} if "y" in m else m for m in bare])
+    assert result.metrics == run(bare)[0].metrics
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_features_and_labels_may_be_in_two_files(order):
+    messages = split(logs.plain(1200, spikes=0), 1)
+    files = [logs.write(f"{name}.csv", [m for m in messages if name in m]) for name in "ay"]
+    assert replay(files[::order], "y", id="id", task="regression").events["learned"] == 1200
+    with pytest.raises(ValueError, match="pass --task"):
+        replay(files, "y", id="id")
+
+
+@pytest.mark.parametrize("as_table", [True, False])
+def test_rows_with_few_features_are_no_labels(as_table):
+    rows = [{"store_id": n % 3, "discount": 5, "y": n % 3 + 0.5} for n in range(100)]
+    rows = [
+        {name: row[name] for name in row if name != "discount" or n % 10 == 0}
+        for n, row in enumerate(rows)
+    ]
+    result = replay(logs.write("log.csv", rows), "y") if as_table else run(rows, id=None)[0]
+    assert result.events["learned"] == 100
+
+
+@pytest.mark.parametrize("label", [{"y": 5.0}, {"id": 7, "y": 5.0}])
+def test_a_lone_label_among_whole_events_is_rejected(label):
+    rows = [{"id": n} | row for n, row in enumerate(logs.plain(50, spikes=0))]
+    assert run([*rows, label], id=None)[0].reasons == {"invalid": 1}
+
+
 @pytest.mark.parametrize("name", [int, "order-{}".format])
 def test_without_the_flag_a_label_on_its_own_is_rejected_with_advice(name):
-    messages = [m | {"id": name(m["id"])} for m in split(logs.plain(50), 3)]
+    messages = split(logs.plain(50), 3)
+    messages = [
+        {"order": name(m.pop("id"))} | m | ({"by": "me"} if "y" in m else {}) for m in messages
+    ]
     result, letters = run(messages, id=None)
     assert (result.events["learned"], result.events["rejected"]) == (0, 50)
     assert all("pass --id COLUMN" in letter["_oc_reason"] for letter in letters)
