@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from online_curriculum import _reading
@@ -91,10 +91,12 @@ class Engine:
     def step(self, row: Row, number: int = 0) -> Outcome:
         """`number` counts the rows, which is how late labels go without a time column."""
         assert self._schema
-        try:
-            event = self._schema.event(row)
-        except InputError as error:
-            return self.reject(Event({}, None, tag=row), "invalid", error.reason)
+        return self.take(row, read(self._schema, row), number)
+
+    def take(self, row: Row, event: _reading.Event | str, number: int = 0) -> Outcome:
+        """`step`, for a row that has been `read`."""
+        if isinstance(event, str):
+            return self.reject(Event({}, None, tag=row), "invalid", event)
         assert isinstance(row, Record)
         # Plain, because held events take it into checkpoints, and from there to other sources.
         tag = row.file, row.line, row.names, row.values
@@ -147,6 +149,23 @@ class Engine:
         else:
             outcome.unlearned = [Unlearned(event, kind, problem)]
         return outcome
+
+    def meet(self, key: Key, row: Row) -> Learner | None:
+        """The first lane's learner for a row's key, which is added if it is new."""
+        if key is not None and key not in self._tutors:
+            assert isinstance(row, Record)
+            self._add(key, row)
+        return self._lanes[0].get(key)
+
+    def may_be_labels(self, xs: Sequence[dict[str, Any]]) -> list[int]:
+        """The places of the rows that `take` may refuse before any gate has seen them."""
+        if all(xs) and not self._has_ids:
+            return []
+        return [i for i, x in enumerate(xs) if all(map(_joining.is_an_id, x))]
+
+    def renew(self, keys: Iterable[Key]) -> None:
+        """These keys' learners have been replaced in the lanes."""
+        self._tutors |= {key: self._tutors_of(key) for key in keys}
 
     def count_rejected(self, count: int) -> None:
         """Book the rows that were rejected before there was a learner."""
@@ -272,6 +291,14 @@ class Engine:
         for tutor in tutors:
             tutor.gate.ledger.refuse(dataclasses.replace(event), kind, problem)
             _conclude(tutor, outcome, is_first=tutor is tutors[0])
+
+
+def read(schema: Schema, row: Row) -> _reading.Event | str:
+    """A row's event, or why it has none."""
+    try:
+        return schema.event(row)
+    except InputError as error:
+        return error.reason
 
 
 def row_of(event: Event, target: str) -> Row:

@@ -9,8 +9,17 @@ first that is outside. It does the models' arithmetic in their order, so it does
 result which rows it took. Nothing here imports numba or pyarrow until a `Loop` or a parser runs.
 """
 
-from online_curriculum._fast._block import BLOCK_ROWS, Block
+from online_curriculum._fast._block import BLOCK_ROWS, Block, Rows
 from online_curriculum._fast._choice import WORTH_ROWS, is_chosen, missing_extra, obstacle
 from online_curriculum._fast._loop import Loop
 
-__all__ = ["BLOCK_ROWS", "WORTH_ROWS", "Block", "Loop", "is_chosen", "missing_extra", "obstacle"]
+__all__ = [
+    "BLOCK_ROWS",
+    "WORTH_ROWS",
+    "Block",
+    "Loop",
+    "Rows",
+    "is_chosen",
+    "missing_extra",
+    "obstacle",
+]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,28 @@ import numpy as np
 from online_curriculum.teachers._dense import Array
 
 # Enough to share the cost of making a block, few enough to stay in the processor's cache.
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 4096
 _NUMBERS = frozenset({float, int, bool, np.float64})
+
+
+class Rows(Sequence[dict[Any, Any]]):
+    """A table of measurements as events' features, each made when it is asked for."""
+
+    def __init__(self, names: Sequence[Any], values: Array) -> None:
+        self.names, self.values = names, values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is int:
+            return dict(zip(self.names, self.values[index].tolist(), strict=True))
+        return Rows(self.names, self.values[index])
+
+    def __iter__(self) -> Iterator[dict[Any, Any]]:
+        return map(
+            dict, map(zip, itertools.repeat(self.names), map(np.ndarray.tolist, self.values))
+        )
 
 
 @dataclasses.dataclass(slots=True)
@@ -34,6 +55,10 @@ class Block:
 
     @classmethod
     def of(cls, xs: Sequence[dict[Any, Any]], ys: Sequence[Any]) -> Self:
+        if isinstance(xs, Rows):
+            rows, width = xs.values.shape
+            every = np.arange(rows + 1) * width, np.tile(np.arange(width), rows)
+            return cls(xs, ys, xs.names, *every, np.zeros(rows * width, bool), xs.values.ravel())
         names: dict[Any, int] = {}
         shapes: dict[tuple[Any, ...], tuple[list[int], bool]] = {}
         codes: list[int] = []
@@ -52,16 +77,6 @@ class Block:
         slots, may_indicate = np.divmod(np.array(codes, np.int64), 2)
         cells = np.array(starts), slots, may_indicate.astype(bool), _floats(values)
         return cls(xs, ys, list(names), *cells)
-
-    @classmethod
-    def of_table(
-        cls, xs: Sequence[dict[Any, Any]], ys: Sequence[Any], names: Sequence[Any], table: Array
-    ) -> Self:
-        """For rows of measurements that all have every feature."""
-        rows, width = table.shape
-        starts, slots = np.arange(rows + 1) * width, np.tile(np.arange(width), rows)
-        cells = starts, slots, np.zeros(table.size, bool), table.ravel()
-        return cls(xs, ys, names, *cells)
 
     def targets(self, classifies: bool) -> Array:
         ys, kinds = self.ys, _NUMBERS if classifies else _NUMBERS - {bool}

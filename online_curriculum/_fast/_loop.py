@@ -28,7 +28,8 @@ class Loop:
         self._classifies = isinstance(learner, base.Classifier)
         self._targets = block.targets(self._classifies)
         rows, width = len(block.xs), len(block.names)
-        self._answers, self._scores = np.full(rows, np.nan), np.empty(rows)
+        # A number, or 1 or 0 for a class. Those of the caller's rows mean nothing.
+        self.answers, self._scores = np.full(rows, np.nan), np.empty(rows)
         self._used, self._scaled = np.empty(width, np.int64), np.empty(width)
         self._meet_model()
 
@@ -49,12 +50,12 @@ class Loop:
         """Predict the block without learning it, and return the rows left to the caller."""
         bands = self._tutor.plain_bands()
         if self._model and bands and (arrays := self._model.load(bands)):
-            self._kernels.predict(self._cells, arrays, self._answers)
-        return np.flatnonzero(np.isnan(self._answers)).tolist()
+            self._kernels.predict(self._cells, arrays, self.answers)
+        return np.flatnonzero(np.isnan(self.answers)).tolist()
 
     def predictions(self) -> list[Any]:
-        """For every row. Those of the caller's rows mean nothing."""
-        answers: list[Any] = (self._answers == 1 if self._classifies else self._answers).tolist()
+        """The answers as the learner gives them."""
+        answers: list[Any] = (self.answers == 1 if self._classifies else self.answers).tolist()
         return answers
 
     def _meet_model(self) -> None:
@@ -72,7 +73,7 @@ class Loop:
         if not (arrays := model.load(allowance.bands)):
             return start
         learn = self._kernels.learning(model.kind_of_teacher)
-        rows = self._targets, self._answers, self._scores, self._used, self._scaled
+        rows = self._targets, self.answers, self._scores, self._used, self._scaled
         row, features = start, 0
         while allowance:
             stop = int(min(row + allowance.events, len(block.xs)))

@@ -65,6 +65,7 @@ def _summary_lines(result: Result, *, gated: bool) -> Iterator[str]:
     yield f"Task: {result.task}"
     yield from table([["", *titles], *counts, *_summary.metric_rows(result)], numbers=True)
     yield from _summary.remarks(result)
+    yield f"Engine: {result.engine}" + (f", as {why}." if (why := result.engine_reason) else ".")
     if result.comparison:
         yield result.comparison["summary"]
 

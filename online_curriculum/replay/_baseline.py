@@ -6,7 +6,10 @@ import collections
 import dataclasses
 from typing import Any
 
-from online_curriculum.replay._scores import Metrics, Scores, new_scores
+import numpy as np
+
+from online_curriculum._engine._batches import by_key
+from online_curriculum.replay._scores import Array, Metrics, Scores, new_scores
 
 _NAMES = {
     False: ("the last value", "the running mean"),
@@ -60,15 +63,46 @@ class Baseline:
         else:
             past.typical += (y - past.typical) / past.count
 
+    def follow(self, keys: list[str | None], ys: Array, predictions: Array) -> None:
+        """`score` and then `learn` each of some rows."""
+        assert self.horizon == 1
+        last, typical = predictions.copy(), predictions.copy()
+        for key, places in by_key(keys).items():
+            if key not in self.pasts:
+                self.learn(key, ys.item(places[0]))
+                places = places[1:]
+            past, own = self.pasts[key], ys[places]
+            last[places] = np.append(past.latest[0], own)[:-1]
+            typical[places] = self._typical_before(past, own.tolist())
+            past.latest.extend(own[-1:].tolist())
+        self.last.update_all(ys, last)
+        self.typical.update_all(ys, typical)
+
     def best(self) -> tuple[str, Metrics]:
         """The better guess's name and its metrics."""
         last, typical = self.last.metrics(), self.typical.metrics()
         names = _NAMES[self.classifies]
         return (names[1], typical) if is_better(typical, last) else (names[0], last)
 
+    def _typical_before(self, past: Past, ys: list[Any]) -> list[Any]:
+        """As `learn` does, for a key that has had a label. Returns the guess for each."""
+        typical, counts, guesses = past.typical, past.counts, []
+        if self.classifies:
+            for y in ys:
+                guesses.append(typical)
+                count = counts[y] = counts.get(y, 0) + 1
+                if count > counts[typical]:
+                    typical = y
+        else:
+            for count, y in enumerate(ys, past.count + 1):
+                guesses.append(typical)
+                typical += (y - typical) / count
+        past.typical, past.count = typical, past.count + len(ys)
+        return guesses
+
     def to_state(self) -> dict[str, Any]:
         pasts = {key: dataclasses.astuple(past) for key, past in self.pasts.items()}
-        scores = vars(self.last), vars(self.typical)
+        scores = self.last.to_state(), self.typical.to_state()
         return {"task": self.task, "horizon": self.horizon, "pasts": pasts, "scores": scores}
 
     @classmethod

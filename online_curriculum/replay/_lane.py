@@ -28,7 +28,7 @@ class Lane:
     earlier_passes: list[Metrics] = dataclasses.field(default_factory=list)
 
     def to_state(self) -> dict[str, Any]:
-        return vars(self) | {name: vars(getattr(self, name)) for name in _SCORES}
+        return vars(self) | {name: getattr(self, name).to_state() for name in _SCORES}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], task: str) -> Lane:

@@ -11,9 +11,11 @@ from typing import Any
 
 from online_curriculum import _reading
 from online_curriculum._engine import _files
+from online_curriculum._engine._batches import Batch
 from online_curriculum._reading import Event, Record, Row, escape_cell
 from online_curriculum.checkpoint import CheckpointError
 from online_curriculum.gate._records import Unlearned
+from online_curriculum.replay._scores import Array
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
@@ -108,6 +110,38 @@ class Predictions(Output):
         else:
             values = map(cells.get, self._header)
             self._csv.writerow([escape_cell(v) if type(v) is str else v for v in values])
+
+    def write_all(self, batch: Batch, rows: range, answers: Array) -> None:
+        """For rows that the block path took, whose numbers are finite."""
+        classifies = self._state.schema.task != "regression"
+        predictions = (answers == 1 if classifies else answers).tolist()
+        if not batch.read.keys().isdisjoint(rows):
+            for i, prediction in zip(rows, predictions, strict=True):
+                self.write(batch.row(i), batch.event(i), [prediction])  # type: ignore[arg-type]
+            return
+        # They are lines of a sheet, with no time, truth or id.
+        first, ys = batch.row(rows.start), batch.ys[rows.start : rows.stop]
+        columns: dict[str, Any] = {
+            "file": [first.file] * len(rows),
+            "line": range(first.line, first.line + len(rows)),
+            "pass": [self._state.passes_done + 1] * len(rows),
+            "key": batch.keys[rows.start : rows.stop],
+            "target": ys,
+            "prediction": predictions,
+        }
+        worded = ["file", "key"]
+        if classifies:
+            spelled = {label: self._label(label) for label in (False, True)}
+            worded += ["target", "prediction"]
+            columns |= {name: list(map(spelled.get, columns[name])) for name in worded[2:]}
+        if self._is_json:
+            for cells in zip(*map(columns.__getitem__, self._header), strict=True):
+                self._text.write(_files.json_line(dict(zip(self._header, cells, strict=True))))
+            return
+        for name in set(worded).intersection(self._header):
+            escaped = {v: escape_cell(v) if type(v) is str else v for v in set(columns[name])}
+            columns[name] = map(escaped.get, columns[name])
+        self._csv.writerows(zip(*map(columns.__getitem__, self._header), strict=True))
 
     def _label(self, y: Any) -> Any:
         if isinstance(y, float):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 from online_curriculum._engine import (
     Delay,
@@ -13,17 +16,21 @@ from online_curriculum._engine import (
     JoiningEngine,
     LateLabels,
     Outcome,
+    _batches,
     row_of,
 )
-from online_curriculum._reading import Event, InputError, Row
+from online_curriculum._engine._batches import Batch
+from online_curriculum._reading import Event, InputError, Row, Sheet
 from online_curriculum.gate._records import Unlearned
 from online_curriculum.learners._learner import tutor_of
 from online_curriculum.learners._tutor import Tutor
 from online_curriculum.replay import _skip
+from online_curriculum.replay._jobs import Jobs
 from online_curriculum.replay._observer import Observer
 from online_curriculum.replay._outputs import DeadLetters, Output, Predictions
 from online_curriculum.replay._passes import Passes
-from online_curriculum.replay._scores import new_scores
+from online_curriculum.replay._path import Path
+from online_curriculum.replay._scores import Array, new_scores
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
@@ -56,22 +63,26 @@ class Player:
             late_labels=LateLabels(delay, state.waiting) if delay.lag else None,
             is_skipped=self._skips if settings.skip else None,
         )
+        self.jobs = Jobs(settings.jobs, state, self._engine)
         is_observed = state.history or len(state.lanes) > 1
         self._observer = Observer(state, self._engine, settings.passes) if is_observed else None
 
     def play(self, row: Row) -> None:
-        outcome = self._engine.step(row, self._state.rows)
-        if outcome.earlier:
-            self._account_all(outcome.earlier)
-        if outcome.unlearned or outcome.changes or outcome.error or outcome.callback_error:
-            self._account(outcome, row)
-        if outcome.status == "rejected" or outcome.event is None:
-            return
-        if self._predictions and not outcome.is_label:
-            self._predictions.write(row, outcome.event, outcome.predictions)  # type: ignore[arg-type]
-        # A skipped row's target is in doubt, and an unjoined one is scored with its label.
-        if outcome.status not in ("skipped", "unjoined"):
+        if self._carry(row, outcome := self._engine.step(row, self._state.rows)):
             self._score(row, outcome)
+
+    def play_many(self, rows: Sheet | Sequence[Row], path: Path) -> None:
+        for batch in _batches.batches(rows, self._state.schema):
+            if path.is_spread:
+                predictions, outcomes = self.jobs.step(batch, path.is_compiled)
+            else:
+                predictions, outcomes = _batches.step(self._engine, batch, path.is_compiled)
+            if path.is_compiled:
+                self._carry_block(batch, predictions, outcomes)
+                continue
+            for i in sorted(outcomes):
+                if self._carry(row := batch.row(i), outcomes[i]):
+                    self._score(row, outcomes[i])
 
     def retune(self, settings: dict[str, Any]) -> None:
         if settings:
@@ -112,6 +123,46 @@ class Player:
         if key is None:
             state.trained = None
         self._passes.begin_for(tutor_of(lanes[0].learners[key]))
+
+    def _carry(self, row: Row, outcome: Outcome) -> bool:
+        """Account for a row and write its prediction. Returns whether it is to be scored."""
+        if outcome.earlier:
+            self._account_all(outcome.earlier)
+        if outcome.unlearned or outcome.changes or outcome.error or outcome.callback_error:
+            self._account(outcome, row)
+        if outcome.status == "rejected" or outcome.event is None:
+            return False
+        if self._predictions and not outcome.is_label:
+            self._predictions.write(row, outcome.event, outcome.predictions)  # type: ignore[arg-type]
+        # A skipped row's target is in doubt, and an unjoined one is scored with its label.
+        return outcome.status not in ("skipped", "unjoined")
+
+    def _carry_block(self, batch: Batch, predictions: Array, outcomes: dict[int, Outcome]) -> None:
+        """A row with no outcome was learned at once, and nothing else happened."""
+        is_predicted, start = np.ones(len(predictions), bool), 0
+        for i in [*sorted(outcomes), len(predictions)]:
+            if self._predictions and start < i:
+                self._predictions.write_all(batch, range(start, i), predictions[start:i])
+            if outcome := outcomes.get(i):
+                is_predicted[i] = self._carry(batch.row(i), outcome)
+                predictions[i] = outcome.predictions[0] if is_predicted[i] else 0.0
+            start = i + 1
+        self._score_block(batch, predictions, is_predicted)
+
+    def _score_block(self, batch: Batch, predictions: Array, is_predicted: Array) -> None:
+        state, lane = self._state, self._state.lanes[0]
+        kind = float if state.schema.task == "regression" else bool
+        ys, predictions = np.array(batch.ys, float), predictions.astype(kind)
+        is_scored = is_predicted & ~np.isnan(ys)
+        state.unlabelled += int(is_predicted.sum() - is_scored.sum())
+        scored = ys[is_scored].astype(kind), predictions[is_scored]
+        lane.scores.update_all(*scored)
+        if state.baseline:
+            state.baseline.follow(list(itertools.compress(batch.keys, is_scored.tolist())), *scored)
+        if state.schema.options.truth is not None:
+            for i, event in batch.read.items():
+                if is_predicted[i] and isinstance(event, Event) and event.truth is not None:
+                    lane.truth_scores.update(event.truth, predictions.item(i))
 
     def _score(self, row: Row, outcome: Outcome) -> None:
         state, predictions = self._state, outcome.predictions

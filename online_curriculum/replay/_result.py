@@ -13,7 +13,7 @@ from online_curriculum.replay import _saving, _verdict
 from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._state import State
 
-_NOT_FIGURES = ("first_rejections", "columns", "learner")
+_NOT_FIGURES = ("first_rejections", "columns", "learner", "engine", "engine_reason")
 
 
 @stored_in("online_curriculum.replay")
@@ -60,6 +60,8 @@ class Result:
         The place and reason of the first few rejected rows.
     columns
         How each column was read.
+    engine, engine_reason
+        "fast" if the compiled block path ran. Otherwise "python", and why.
     learner
         The trained learner, ready to serve. With `key`, a dictionary of learners by key.
 
@@ -82,6 +84,8 @@ class Result:
     warnings: list[str] | None = None
     first_rejections: list[str]
     columns: dict[str, str]
+    engine: str = dataclasses.field(default="python", compare=False)
+    engine_reason: str | None = dataclasses.field(default=None, compare=False)
     learner: Any = dataclasses.field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -101,7 +105,7 @@ def _warnings(state: State) -> list[str]:
     return found
 
 
-def result_of(state: State) -> Result:
+def result_of(state: State, engine_reason: str | None) -> Result:
     lane, options = state.lanes[0], state.schema.options
 
     def figures(lane: Lane) -> dict[str, Any]:
@@ -128,5 +132,7 @@ def result_of(state: State) -> Result:
         warnings=_warnings(state) or None,
         first_rejections=state.first_rejections,
         columns=state.schema.describe(),
+        engine="python" if engine_reason else "fast",
+        engine_reason=engine_reason,
         learner=_saving.served(state),
     )

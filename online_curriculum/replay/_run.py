@@ -9,8 +9,8 @@ from pathlib import Path
 
 from online_curriculum._engine import _files
 from online_curriculum._engine._saving import keep
-from online_curriculum._reading import InputError, Log, Position, Schema
-from online_curriculum.replay import _saving, _start
+from online_curriculum._reading import InputError, Log, Position, Row, Schema, Sheet
+from online_curriculum.replay import _path, _saving, _start
 from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._settings import Settings
@@ -41,6 +41,7 @@ def run(settings: Settings, watcher: Watcher) -> Result:
         player = Player(settings, state)
         for output in player.outputs:
             cleanup.callback(output.close)
+        cleanup.callback(player.jobs.close)
         if state.rows:
             player.retune(_saving.adopt(settings, state))
         return _Run(settings, state, player, watcher).complete(log)
@@ -55,6 +56,10 @@ class _Run:
         self._settings, self._state, self._player, self._watcher = settings, state, player, watcher
         self._first_row = self._saved_row = state.rows
         self._has_started = False
+        self._path = _path.Path(settings, state)
+        # Rows that are counted and not yet played, and the next row after which anything is due.
+        self._pending: list[Row] = []
+        self._due = 0
         # Set once a pass has read its last whole line. What follows may yet change.
         self._last_whole_line: Position | None = None
         self._frozen = b""
@@ -70,7 +75,7 @@ class _Run:
         if not (state.schema.has_features or state.lanes[0].forecasts):
             _warn("no column became a feature, so the model learned from the target alone")
         self._flush()
-        result = result_of(state)
+        result = result_of(state, self._path.reason)
         if state.reasons["invalid"] == state.rows and state.first_rejections:
             raise InputError(f"every row was rejected; the first was {state.first_rejections[0]}")
         if settings.report:
@@ -82,21 +87,43 @@ class _Run:
     def _play(self, log: Log) -> None:
         state, play = self._state, self._player.play
         self._last_whole_line = None
-        due = state.rows + 1
-        for row in log.rows(at_end=lambda: self._reach_end(log)):
-            state.rows += 1
-            play(row)
-            if state.rows == due:
-                due = self._between_rows(log)
+        self._due, path = state.rows + 1, self._path
+
+        def sheet_rows() -> int:
+            return self._due - state.rows if path.is_compiled else 0
+
+        for row in log.rows_and_sheets(sheet_rows, at_end=lambda: self._reach_end(log)):
+            if type(row) is Sheet:
+                self._catch_up()
+                state.rows += len(row.lines)
+                self._player.play_many(row, path)
+            else:
+                state.rows += 1
+                (self._pending.append if path.batch_rows else play)(row)  # type: ignore[arg-type]
+            if state.rows == self._due:
+                self._catch_up()
+                self._due = self._between_rows(log)
+        self._make_whole()
         self._player.end_rows()
         if self._settings.passes > 1 and not state.log_end:
             state.log_end = self._last_whole_line or log.position, log.position
+
+    def _catch_up(self) -> None:
+        if rows := self._pending:
+            self._pending = []
+            self._player.play_many(rows, self._path)
+
+    def _make_whole(self) -> None:
+        self._catch_up()
+        self._player.jobs.recall()
 
     def _between_rows(self, log: Log) -> int:
         """Do what is due after this row, and return the next row after which anything is."""
         settings, state, rows = self._settings, self._state, self._state.rows
         self._announce(log)
-        periods = [_TICK]
+        self._path.review(log.progress)
+        tick = self._path.batch_rows or _TICK
+        periods = [tick]
         if history := state.history:
             if rows % history.stretch_rows == 0:
                 history.close_stretch(rows, state.lanes[0])
@@ -106,7 +133,7 @@ class _Run:
             if rows % every == 0 and not self._last_whole_line:
                 self._save(settings.checkpoint, self._freeze(log))
             periods.append(every)
-        if rows % _TICK == 0:
+        if rows % tick == 0:
             for output in self._player.outputs:
                 output.flush()
             share = log.progress
@@ -123,6 +150,7 @@ class _Run:
     def _reach_end(self, log: Log) -> None:
         settings, state = self._settings, self._state
         self._announce(log)
+        self._make_whole()
         self._last_whole_line = log.position
         counts = state.lanes[0].counts()
         if state.waiting and counts["seen"] == counts["rejected"]:
@@ -141,6 +169,7 @@ class _Run:
         self._saved_row = self._state.rows
 
     def _freeze(self, log: Log) -> bytes:
+        self._make_whole()
         self._flush()
         self._state.position = log.position
         return _saving.freeze(self._state)

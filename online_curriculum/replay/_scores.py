@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
+Array = np.ndarray[Any, Any]
 Metrics = dict[str, float | None]
 
 # Errors are summed up in batches, since NumPy does that far faster than a loop.
 _BATCH = 1024
 # For the median, errors are counted by their float's exponent and first 8 bits: to within 0.2%.
 _DROPPED_BITS = 52 - 8
+# Many errors fall into few buckets, so they wait to be counted together.
+_MOST_UNCOUNTED = 64 * _BATCH
 _SHARES = ("Accuracy", "MacroF1")
 
 
@@ -36,16 +39,28 @@ class Errors:
     histogram: collections.Counter[int] = dataclasses.field(default_factory=collections.Counter)
     batch: list[float] = dataclasses.field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._uncounted: list[Array] = []
+
     def update(self, y: float, prediction: float) -> None:
         batch = self.batch
         batch.append(y - prediction)
         if len(batch) == _BATCH:
-            self.take(batch)
+            self.take([batch])
             batch.clear()
 
+    def update_all(self, ys: Array, predictions: Array) -> None:
+        """`update` for each, in the same batches, so that the sums are the same."""
+        with np.errstate(all="ignore"):
+            errors = np.concatenate([self.batch, ys - predictions])
+        whole = len(errors) - len(errors) % _BATCH
+        self.take(errors[:whole].reshape(-1, _BATCH))
+        self.batch = errors[whole:].tolist()
+
     def metrics(self) -> Metrics:
+        self._count()
         whole = dataclasses.replace(self, histogram=self.histogram.copy())
-        whole.take(self.batch)
+        whole.take([self.batch])
         if not whole.count:
             return dict.fromkeys(("MAE", "RMSE", "MedianAE"))
         middle = whole.ranked((whole.count - 1) // 2) / 2 + whole.ranked(whole.count // 2) / 2
@@ -56,17 +71,31 @@ class Errors:
         }
         return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
-    def take(self, batch: list[float]) -> None:
-        errors = np.abs(np.array(batch, dtype=np.float64))
+    def take(self, batches: Any) -> None:
+        errors = np.abs(np.asarray(batches, dtype=np.float64))
         errors[np.isnan(errors)] = np.inf
-        self.count += len(errors)
+        self.count += errors.size
         with np.errstate(over="ignore"):
-            self.total += float(errors.sum())
-            self.squares += float(np.square(errors).sum())
+            for batch in errors:
+                self.total += float(batch.sum())
+                self.squares += float(np.square(batch).sum())
         rounded = (errors.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        self.histogram.update(rounded.tolist())
+        self._uncounted.append(rounded.ravel())
+        if sum(map(len, self._uncounted)) >= _MOST_UNCOUNTED:
+            self._count()
+
+    def to_state(self) -> dict[str, Any]:
+        self._count()
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def _count(self) -> None:
+        if self._uncounted:
+            buckets, counts = np.unique(np.concatenate(self._uncounted), return_counts=True)
+            self.histogram.update(dict(zip(buckets.tolist(), counts.tolist(), strict=True)))
+            self._uncounted = []
 
     def ranked(self, rank: int) -> float:
+        self._count()
         buckets = sorted(self.histogram)
         below = np.cumsum([self.histogram[bucket] for bucket in buckets])
         bucket = buckets[np.searchsorted(below, rank, side="right")]
@@ -83,6 +112,15 @@ class Confusion:
 
     def update(self, y: Any, prediction: Any) -> None:
         self.pairs[y, prediction] += 1
+
+    def update_all(self, ys: Array, predictions: Array) -> None:
+        """For the classes False and True. The pairs stay in the order in which they first came."""
+        codes = 2 * ys.astype(int) + predictions
+        for code in sorted(np.flatnonzero(np.bincount(codes)), key=lambda c: np.argmax(codes == c)):
+            self.pairs[bool(code // 2), bool(code % 2)] += int((codes == code).sum())
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self)
 
     def metrics(self) -> Metrics:
         if not self.pairs:

@@ -19,6 +19,7 @@ from online_curriculum.replay import _skip
 # Saving takes longer with each key, so each of these many keys adds as many rows again.
 _KEYS_PER_INTERVAL = 100
 _BAD_ROWS = ("reject", "stop")
+_ENGINES = ("auto", "fast", "python")
 # Plain CSV under one of these names would not open in the program that the name stands for.
 _NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".gz", ".bz2", ".xz", ".zst", ".zip")
 
@@ -64,6 +65,16 @@ class Settings:
         "count an unreadable row and go on (the default), or stop there",
         choices=_BAD_ROWS,
     )
+    engine: str = RUN(
+        "auto",
+        'whether to learn in compiled code, with the extra "fast"; the results are the same '
+        "(default: auto, which does so where it fits and pays)",
+        choices=_ENGINES,
+        saved=False,
+    )
+    jobs: int = RUN(
+        1, "spread the keys of --key over N processes", type=int, metavar="N", saved=False
+    )
     checkpoint: str | None = RESULTS(
         None, "save here, and resume from here if the file exists", metavar="FILE", saved=False
     )
@@ -86,6 +97,9 @@ class Settings:
     def __post_init__(self) -> None:
         _arguments.count("--passes", self.passes)
         _arguments.choice("--bad-rows", self.bad_rows, _BAD_ROWS)
+        _arguments.choice("--engine", self.engine, _ENGINES)
+        if _arguments.count("--jobs", self.jobs) > 1 and self.options.key is None:
+            raise ValueError("--jobs spreads keys over processes, so it needs --key COLUMN")
         if self.checkpoint_every is not None:
             _arguments.count("--checkpoint-every", self.checkpoint_every)
             if self.checkpoint is None:

@@ -81,7 +81,7 @@ class Kinds(Part):
         """
         if not (limits.recent and isinstance(event.x, dict)):
             return False
-        is_like, (before, y_before) = self._like(event.y, limits), limits.recent[-1]
+        is_like, (before, y_before) = self._like(event.y, limits), limits.latest
         is_far = limits.target_excess(event) > 1
         # A far target is like no ordinary one, which spares a count.
         usual = 0 if is_far else sum(is_like(y) for _, y in limits.recent)
@@ -133,7 +133,7 @@ class Kinds(Part):
         def others() -> Iterator[_Place]:
             for _, _, before in members:
                 yield _place(before, name)
-            for x, y, *_ in itertools.chain(self.suspects, limits.recent):
+            for x, y, *_ in itertools.chain(self.suspects, limits.events()):
                 if isinstance(x, dict) and not (is_like(y) or is_in_step(x, y)):
                     yield _place(x, name)
 

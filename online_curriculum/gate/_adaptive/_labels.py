@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import math
+import operator
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -127,9 +129,13 @@ class Labels(Part):
         return False
 
     def measure(self) -> None:
-        hits = collections.Counter(label for label, loss in self.record if loss < TOSS_UP)
+        labels = list(map(operator.itemgetter(0), self.record))
+        losses = np.fromiter(map(operator.itemgetter(1), self.record), float, len(labels))
+        hits = collections.Counter(itertools.compress(labels, (losses < TOSS_UP).tolist()))
         self.familiar = {label: None for label in hits if hits[label] >= _FAMILIAR}
-        margins = np.array([loss for y, loss in self.record if y in self.familiar]) - TOSS_UP
+        if not self.familiar.keys() >= set(labels):
+            losses = losses[list(map(self.familiar.__contains__, labels))]
+        margins = losses - TOSS_UP
         self.ceiling = math.inf
         if len(margins) < _FAMILIAR * _BLOCK:
             self.familiar = {}

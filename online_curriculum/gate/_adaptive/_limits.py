@@ -5,12 +5,13 @@ They are plain numbers, which change only when they are measured or the user giv
 
 from __future__ import annotations
 
+import bisect
 import collections
 import itertools
 import math
 import operator
-from collections.abc import Collection, Container, Hashable, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from online_curriculum import _soundness
 from online_curriculum._storage import Part
@@ -42,13 +43,21 @@ def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict
     return found
 
 
-def _band_of(changes: Iterable[float], values: list[float]) -> Band:
+def _band_of(changes: list[float], values: list[float]) -> Band:
     """Without repeats, a series that mostly rests at one value is measured by its others. But a
     level at which it rests is ordinary too."""
+    if changes == values:
+        changes.sort()
+        values[:] = changes
     values.sort()
     eighth = len(values) // 8
     band = _band.of_trusted(changes)
     return _band.including(band, values[eighth], values[-1 - eighth]) if values else band
+
+
+def _count_of_median(ordered: list[float]) -> int:
+    median = ordered[len(ordered) // 2]
+    return bisect.bisect_right(ordered, median) - bisect.bisect_left(ordered, median)
 
 
 def _final(band: Band, valid: Range | None) -> Band:
@@ -61,6 +70,13 @@ def _final(band: Band, valid: Range | None) -> Band:
     return low, min(max(low, centre), high) if valid else centre, high
 
 
+class _Unmade(NamedTuple):
+    """Stands for the features of several events in a row. Most are never read, and making them
+    would take the block path longer than learning them."""
+
+    xs: Sequence[Features]
+
+
 class Limits(Part):
     """A classifier's targets are no quantities. Nothing is known of a score of the user's own, so
     that gets a band too."""
@@ -70,6 +86,7 @@ class Limits(Part):
         self.has_own_score = has_own_score
         self.target = self.score = _band.UNKNOWN
         self.features: dict[Hashable, Band] = {}
+        # Read the features through `events` or `latest`.
         self.recent: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=MEMORY)
         self.targets: collections.deque[float] = collections.deque(maxlen=MEMORY)
         self.last_target: float | None = None
@@ -77,6 +94,31 @@ class Limits(Part):
         self.unmeasured: dict[Hashable, None] = {}
         self.valid_target: Range | None = None
         self.valid_features: dict[Hashable, Range] = {}
+
+    def to_state(self) -> dict[str, Any]:
+        self._make_features()
+        return super().to_state()
+
+    def events(self) -> Iterator[tuple[Any, Any]]:
+        """The features and the target of each recent event."""
+        self._make_features()
+        yield from self.recent
+
+    @property
+    def latest(self) -> tuple[Any, Any]:
+        x, y = self.recent[-1]
+        return x.xs[-1] if type(x) is _Unmade else x, y
+
+    def _make_features(self) -> None:
+        if _Unmade not in map(type, map(operator.itemgetter(0), self.recent)):
+            return
+        made: list[tuple[Any, Any]] = []
+        for _, group in itertools.groupby(self.recent, lambda event: id(event[0])):
+            xs, ys = zip(*group, strict=True)
+            # The memory may have lost the first of them.
+            made += zip(xs[0].xs[-len(ys) :] if type(xs[0]) is _Unmade else xs, ys, strict=True)
+        self.recent.clear()
+        self.recent.extend(made)
 
     def pin(self, target: Range | None, features: dict[Hashable, Range]) -> None:
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
@@ -165,7 +207,7 @@ class Limits(Part):
 
     def remember_all(self, xs: Sequence[Features], ys: Sequence[Any]) -> None:
         """For events inside the limits, whose features are ours to keep."""
-        self.recent.extend(zip(xs, ys, strict=True))
+        self.recent.extend(zip(itertools.repeat(_Unmade(xs)), ys))
         if self.has_quantities:
             moved = map(operator.ne, ys, [self.last_target, *ys])
             self.targets.extend(map(float, itertools.compress(ys, moved)))
@@ -186,8 +228,8 @@ class Limits(Part):
     def measure(self, held: Iterable[Event] = (), scores: Collection[float] = ()) -> None:
         if self.targets:
             values = [y for _, y in self.recent if type(y) is float or isinstance(y, (float, int))]
-            self.target = _band_of(self.targets, values)
-            if values and 2 * values.count(values[len(values) // 2]) > len(values):
+            self.target = _band_of(list(self.targets), values)
+            if values and 2 * _count_of_median(values) > len(values):
                 # While the target mostly rests, its few other values have only each other to go by.
                 moved = (target for event in held if (target := self.target_of(event)) is not None)
                 low, _, high = _band.of_unjudged([*values, *moved])
@@ -196,7 +238,7 @@ class Limits(Part):
         if self.has_own_score and scores:
             self.score = _band.of_trusted(scores)
         if self.unmeasured:
-            for name, values in columns((x for x, _ in self.recent), self.unmeasured).items():
+            for name, values in columns((x for x, _ in self.events()), self.unmeasured).items():
                 if len(values) >= _band.FEW:
                     changes = [value for value, _ in itertools.groupby(values)]
                     self._widen(name, _band_of(changes, values))

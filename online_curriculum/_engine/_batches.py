@@ -1,0 +1,150 @@
+"""Many rows at a time: read first, and then stepped key by key."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from online_curriculum._engine._steps import Engine, Key, Outcome, read
+from online_curriculum._fast import Block, Loop, Rows, _sheets
+from online_curriculum._reading import TOTALS, Event, Row, Schema, Sheet
+from online_curriculum.teachers._dense import Array
+
+# A key with fewer rows in a batch would not pay for its block.
+_FEWEST_ROWS = 8
+# Up to this share of odd rows is left to Python, which costs less than a block that can hold them.
+_ODD_SHARE = 0.02
+
+# By position: the loop's answer to each row that it took, and the outcome of each other row.
+Steps = tuple[Array, dict[int, Outcome]]
+
+
+@dataclasses.dataclass(slots=True)
+class Batch:
+    row: Callable[[int], Row]
+    xs: Rows | list[dict[str, Any]]
+    ys: list[Any]
+    keys: list[Key]
+    # For each row that the schema has read itself: its event, or why it has none.
+    read: dict[int, Event | str] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], events: Iterable[Event | str]) -> Batch:
+        count = len(rows)
+        batch = cls(rows.__getitem__, [{}] * count, [None] * count, [None] * count)
+        batch.put(enumerate(events))
+        return batch
+
+    def put(self, events: Iterable[tuple[int, Event | str]]) -> None:
+        for i, event in events:
+            self.read[i] = event
+            event = Event({}, None) if isinstance(event, str) else event
+            self.ys[i], self.keys[i] = event.y, event.key
+            if isinstance(self.xs, Rows):
+                self.xs.values[i] = np.nan
+            else:
+                self.xs[i] = event.x
+
+    def event(self, i: int) -> Event | str:
+        return self.read.get(i) or Event(self.xs[i], self.ys[i], key=self.keys[i])
+
+    def block(self, positions: Array, engine: Engine) -> Block:
+        xs, ys = self.xs, self.ys
+        if len(positions) < len(ys):
+            own = positions.tolist()
+            xs = xs[positions] if isinstance(xs, Rows) else [xs[i] for i in own]
+            ys = [ys[i] for i in own]
+        # The rows of a table are all alike in this.
+        if engine.may_be_labels(xs[:1] if isinstance(xs, Rows) else xs):
+            doubted = set(engine.may_be_labels(xs))
+            ys = [None if i in doubted else y for i, y in enumerate(ys)]
+        return Block.of(xs, ys)
+
+
+def by_key(keys: list[Key]) -> dict[Key, Array]:
+    """Each key's positions, in the order in which the keys first come."""
+    if keys and keys.count(keys[0]) == len(keys):
+        return {keys[0]: np.arange(len(keys))}
+    groups: dict[Key, list[int]] = {key: [] for key in dict.fromkeys(keys)}
+    for i, key in enumerate(keys):
+        groups[key].append(i)
+    return {key: np.array(positions) for key, positions in groups.items()}
+
+
+def batches(part: Sheet | Sequence[Row], schema: Schema) -> Iterator[Batch]:
+    """One batch, unless a row shows the schema a new class or column. That changes how rows are
+    taken and written, so it must not be read before the rows ahead of it have been played."""
+    saved, outline = schema.to_state(), _outline(schema)
+    batch = _of_sheet(part, schema) if isinstance(part, Sheet) else _of_rows(part, schema)
+    if (count := len(batch.xs)) == 1 or _outline(schema) == outline:
+        yield batch
+        return
+    settings = {name: getattr(schema, name) for name in ("missing_truth", "needs_zeros")}
+    vars(schema).update(vars(Schema.from_state(saved)) | settings)
+    for half in (range(count // 2), range(count // 2, count)):
+        yield from batches(list(map(batch.row, half)), schema)
+
+
+def step(engine: Engine, batch: Batch, is_compiled: bool) -> Steps:
+    predictions, outcomes = np.zeros(len(batch.ys)), {}
+    for key, positions in by_key(batch.keys).items():
+        learner = engine.meet(key, batch.row(positions.item(0)))
+        loop = None
+        if is_compiled and learner and len(positions) >= _FEWEST_ROWS:
+            loop = Loop(learner, batch.block(positions, engine))
+        for i in map(positions.item, loop.learn()) if loop else positions.tolist():
+            outcomes[i] = engine.take(batch.row(i), batch.event(i))
+        if loop:
+            predictions[positions] = loop.answers
+    return predictions, outcomes
+
+
+def _outline(schema: Schema) -> object:
+    return schema.columns, schema.inputs, schema.quantities, schema.label(False), schema.label(True)
+
+
+def _of_rows(rows: Sequence[Row], schema: Schema) -> Batch:
+    return Batch.of(rows, map(read, repeat(schema), rows))
+
+
+def _of_sheet(sheet: Sheet, schema: Schema) -> Batch:
+    options, count = schema.options, len(sheet.lines)
+    features, roles = schema.plain_places(sheet.layout["names"]) or ({}, {})
+    wanted = {options.target, options.key} - {None}
+    is_split_alike = sheet.layout["separator"].isascii() and "\r" not in sheet.text
+    if not (is_split_alike and roles.keys() == wanted and len(options.roles) == len(wanted)):
+        return _of_rows(list(map(sheet.row, range(count))), schema)
+    # The schema is asked once what each class or key means, and for a row of totals.
+    worded = {"key": roles[options.key]} if options.key else {}
+    numbers = list(features.values())
+    if schema.task == "regression":
+        numbers.append(roles[options.target])
+    else:
+        worded["y"] = roles[options.target]
+    table, texts = _sheets.cells(sheet, numbers, list(worded.values()))
+    is_odd = np.isnan(table).any(axis=1)
+    if any(word[0] in sheet.text and word in sheet.text for word in TOTALS):
+        is_odd |= [line[1].startswith(tuple(TOTALS)) for line in sheet.lines]
+    columns = {"y": table[:, -1].tolist(), "key": [None] * count}
+    for role, cells in zip(worded, texts, strict=True):
+        columns[role] = _meanings(sheet, schema, role, cells, is_odd)
+    xs = Rows(list(features), np.ascontiguousarray(table[:, : len(features)]))
+    odd = np.flatnonzero(is_odd).tolist()
+    batch = Batch(sheet.row, xs if len(odd) <= _ODD_SHARE * count else list(xs), *columns.values())
+    batch.put((i, read(schema, sheet.row(i))) for i in odd)
+    return batch
+
+
+def _meanings(sheet: Sheet, schema: Schema, role: str, cells: list[str], is_odd: Any) -> list[Any]:
+    """Each cell's class or key. The rows for which that cannot be told are marked as odd."""
+    plain = np.flatnonzero(~is_odd).tolist()
+    examples = dict(zip(map(cells.__getitem__, plain), plain, strict=True))
+    events = {cell: read(schema, sheet.row(i)) for cell, i in examples.items()}
+    known = {cell: getattr(one, role) for cell, one in events.items() if isinstance(one, Event)}
+    if len(known) < len(events):
+        is_odd |= [cell not in known for cell in cells]
+    return list(map(known.get, cells))

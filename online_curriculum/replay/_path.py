@@ -1,0 +1,76 @@
+"""The choice between the block path and plain Python, which give the same results."""
+
+from __future__ import annotations
+
+import warnings
+
+from online_curriculum import _fast
+from online_curriculum._engine import Delay
+from online_curriculum.learners._learner import Learner
+from online_curriculum.pacing import Pacing
+from online_curriculum.replay._settings import Settings
+from online_curriculum.replay._state import State
+
+# A batch grows with the keys, so that each has about so many rows in it, up to so many cells.
+_ROWS_PER_KEY = 128
+_MOST_CELLS = 1_000_000
+
+
+class Path:
+    """A replay starts in Python, and changes over once the rest of the log looks long enough."""
+
+    def __init__(self, settings: Settings, state: State) -> None:
+        self._settings, self._state, self._first_row = settings, state, state.rows
+        self.is_compiled = self.is_spread = self._has_looked = False
+        # How many rows to play at a time, or 0 to play each as it comes.
+        self.batch_rows = 0
+        self._obstacle: str | None = None
+
+    @property
+    def reason(self) -> str | None:
+        """Why the block path has not run, if it has not."""
+        if self.is_compiled:
+            return None
+        return self._obstacle or "the log is too short to pay for starting the fast one"
+
+    def review(self, share: float | None) -> None:
+        """Given the share of this pass that has been read, if that is known."""
+        settings, state = self._settings, self._state
+        learners = state.lanes[0].learners
+        if learners and not self._has_looked:
+            self._look_at(next(iter(learners.values())))
+        if self._has_looked and not (self._obstacle or self.is_compiled):
+            # A pipe is taken to go on for as long as it has lasted.
+            left: float = state.rows - self._first_row
+            if share:
+                each_pass = (state.rows - state.rows_before_pass) / share
+                left = each_pass * (settings.passes - state.passes_done - share)
+            self.is_compiled = settings.engine == "fast" or left >= _fast.WORTH_ROWS
+        if self.is_compiled or self.is_spread:
+            wanted = max(_fast.BLOCK_ROWS, _ROWS_PER_KEY * len(learners))
+            self.batch_rows = min(wanted, _MOST_CELLS // len(state.schema.columns))
+
+    def _look_at(self, learner: Learner) -> None:
+        settings, self._has_looked = self._settings, True
+        # These need every learner as it is after each row, or the rows of all keys in their order.
+        flags = {
+            "--report": settings.report,
+            "--delay": Delay.parse(settings.delay).lag,
+            "--id": settings.options.id,
+            "--skip": settings.skip,
+            "--passes": settings.passes > 1 and isinstance(learner.pacing, Pacing),
+        }
+        flag = next(filter(flags.get, flags), None)
+        self.is_spread = settings.jobs > 1 and not flag
+        if settings.jobs > 1 and flag:
+            warnings.warn(f"{flag} needs one process here, so --jobs has no effect", stacklevel=2)
+        flag = flag or ("--compare" if settings.compare else None)
+        flag = flag or ("--forecast" if settings.recipe.forecast else None)
+        self._obstacle = (
+            ("--engine asks for it" if settings.engine == "python" else None)
+            or (flag and f"{flag} takes one row at a time")
+            or _fast.obstacle(learner)
+            or _fast.missing_extra()
+        )
+        if self._obstacle and settings.engine == "fast":
+            raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")

@@ -1,0 +1,103 @@
+"""Keys spread over processes give what one process gives."""
+
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+from river import dummy, stats
+
+from online_curriculum.replay import replay
+from tests.fast import logs
+
+pytestmark = pytest.mark.slow
+
+
+class Fussy(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} {second}")
+
+
+class Troubled(dummy.StatisticRegressor):
+    """Makes its trouble once it is in another process."""
+
+    def __init__(self, trouble):
+        super().__init__(stats.Mean())
+        self.trouble, self.home = trouble, os.getpid()
+
+    def learn_one(self, x, y):
+        if os.getpid() == self.home:
+            pass
+        elif self.trouble == "raises":
+            raise Fussy("no", "good")
+        elif self.trouble == "dies":
+            os._exit(3)
+        else:
+            print("a remark")
+            warnings.warn("a doubt", stacklevel=1)
+        super().learn_one(x, y)
+
+
+@pytest.fixture
+def log():
+    return logs.write("log.csv", faults={"spikes", "categories"}, damage={"cells"}, keys=5)
+
+
+@pytest.mark.parametrize(
+    "options", [{"engine": "fast", "passes": 2}, {"model": "tree", "compare": True}], ids=str
+)
+def test_two_jobs_give_the_same_outputs(log, options):
+    assert logs.everything(log, key="site", jobs=2, **options) == logs.everything(
+        log, key="site", **options
+    )
+
+
+def test_a_checkpoint_of_several_jobs_resumes_in_one(log):
+    whole = logs.everything(log, key="site")
+    options = {"key": "site", "checkpoint": "saved", "checkpoint_every": 900, "keep_checkpoints": 3}
+    assert logs.everything(log, jobs=2, **options) == whole
+    Path("saved.at-1800").replace("saved")
+    assert logs.everything(log, **options) == whole
+
+
+def test_jobs_need_keys(log):
+    with pytest.raises(ValueError, match="needs --key"):
+        replay(log, "y", jobs=2)
+    with pytest.raises(ValueError, match="--jobs"):
+        replay(log, "y", key="site", jobs=0)
+
+
+def test_an_option_that_needs_one_process_gets_it_with_a_warning(log):
+    with pytest.warns(UserWarning, match="--delay needs one process"):
+        assert replay(log, "y", key="site", jobs=2, delay=3) == replay(
+            log, "y", key="site", delay=3
+        )
+
+
+@pytest.mark.parametrize(
+    ("trouble", "message"),
+    [("raises", r"line \d+: the model failed: .*no good"), ("dies", "status 3")],
+)
+def test_a_failure_in_another_process_is_reported(trouble, message):
+    with pytest.raises(RuntimeError, match=message):
+        replay(
+            logs.write("log.csv", keys=1, rows=99), "y", key="site", jobs=2, model=Troubled(trouble)
+        )
+
+
+def test_a_model_may_print_and_warn_in_another_process():
+    with pytest.warns(UserWarning, match="a doubt"):
+        replay(logs.write("log.csv", keys=1, rows=99), "y", key="site", jobs=2, model=Troubled(""))
+
+
+def test_a_model_from_the_main_script_is_refused_clearly(log):
+    program = """if True:
+        from river import dummy, stats
+        from online_curriculum.replay import replay
+        class Own(dummy.StatisticRegressor): pass
+        replay("log.csv", "y", key="site", jobs=2, model=Own(stats.Mean()))
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "--jobs cannot send the model to another process" in done.stderr

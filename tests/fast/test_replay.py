@@ -1,0 +1,166 @@
+"""A replay gives the same bytes on either path."""
+
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from online_curriculum import _fast, checkpoint, cli
+from online_curriculum._fast import _kernels
+from online_curriculum.replay import replay
+from tests.fast import logs, streams
+
+pytestmark = pytest.mark.slow
+in_one_folder = {"suppress_health_check": [HealthCheck.function_scoped_fixture]}
+
+
+def assert_same(log, **options):
+    fast, python = (logs.everything(log, engine=e, **options) for e in ("fast", "python"))
+    for ours, theirs in zip(fast, python, strict=True):
+        assert ours == theirs
+
+
+@settings(max_examples=30, **in_one_folder)
+@given(
+    st.integers(0, 10_000),
+    st.booleans(),
+    st.sets(st.sampled_from(streams.FAULTS), max_size=3),
+    logs.damage,
+    st.sampled_from([0, 0, 6]),
+    st.sampled_from([None, "sgd", "momentum", "nesterov", "adagrad", "cocob"]),
+    st.sampled_from([".csv", ".jsonl"]),
+)
+def test_a_damaged_log_gives_the_same_outputs(
+    seed, classifies, faults, damage, keys, teacher, suffix
+):
+    log = logs.write("log.csv", seed, classifies, faults, damage, keys)
+    task = "binary" if classifies else "regression"
+    assert_same(log, suffix=suffix, task=task, teacher=teacher, key="site" if keys else None)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"time": "at"}, {"truth": "d"}, {"passes": 2}, {"valid": "a=-2..2"}, {"missing": "2.0"}],
+    ids=str,
+)
+def test_other_options_give_the_same_outputs(options):
+    assert_same(logs.write("log.csv", damage={"cells", "no target"}), **options)
+
+
+def test_several_files_of_other_formats_give_the_same_outputs():
+    text = Path(logs.write("log.csv")).read_text()
+    Path("log.tsv.gz").write_bytes(gzip.compress(text.replace(",", "\t").encode()))
+    Path("dos.csv").write_bytes(text.replace("\n", "\r\n").encode() + b"Total,1,2,3,4,5\r\n")
+    rows = [x | {"y": y} for x, y in streams.stream(1, False, {"missing"})] + [{"y": 1.0}]
+    Path("log.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with pytest.warns(UserWarning, match="otal"):
+        assert_same(["log.csv", "log.tsv.gz", "dos.csv", "log.jsonl"])
+
+
+def test_a_class_that_first_comes_late_is_not_spelled_before_it_has_come():
+    rows = [f"{i % 7},{'F' if i == 2500 else 'T'},{i // 100}" for i in range(logs.ROWS)]
+    Path("log.csv").write_text("\n".join(["a,y,site", *rows, ""]))
+    assert_same("log.csv", key="site", task="binary")
+
+
+def test_the_loop_takes_most_rows(monkeypatch):
+    handed, learn = [], _fast.Loop.learn
+    monkeypatch.setattr(_fast.Loop, "learn", lambda o: (handed.append(r) or r for r in learn(o)))
+    replay(logs.write("log.csv", faults=()), "y", engine="fast")
+    assert 0 < len(handed) < logs.ROWS / 15
+
+
+@pytest.mark.parametrize("keys", [0, 3])
+@pytest.mark.parametrize("engines", [("fast", "fast"), ("fast", "python"), ("python", "fast")])
+def test_a_checkpoint_resumes_on_either_path(engines, keys):
+    options = {"key": "site" if keys else None, "teacher": "momentum"}
+    log = logs.write("log.csv", faults={"spikes", "burst"}, damage={"cells"}, keys=keys)
+    whole = logs.everything(log, engine="python", **options)
+    options |= {"checkpoint": "saved", "checkpoint_every": 777, "keep_checkpoints": 3}
+    logs.everything(log, engine=engines[0], **options)
+    Path("saved.at-1554").replace("saved")
+    learner = checkpoint.load("saved")
+    assert (learner["=0"] if keys else learner).model[-1].weights
+    assert logs.everything(log, engine=engines[1], **options) == whole
+
+
+def test_stopping_at_a_bad_row_names_the_first():
+    lines = Path(logs.write("log.csv")).read_text().splitlines(keepends=True)
+    lines[2000] = lines[2100] = "1,2\n"
+    Path("log.csv").write_text("".join(lines))
+    with pytest.raises(ValueError, match="line 2001"):
+        replay("log.csv", "y", engine="fast", bad_rows="stop")
+
+
+def test_a_long_log_changes_over_by_itself(monkeypatch):
+    log = logs.write("log.csv")
+    short = replay(log, "y")
+    monkeypatch.setattr(_fast, "WORTH_ROWS", 1000)
+    long = replay(log, "y")
+    assert (short.engine, long.engine, long.engine_reason) == ("python", "fast", None)
+    assert "too short" in short.engine_reason
+    assert long.to_dict() == short.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"model": "tree"}, "the model is not a scaler before"),
+        ({"gate": False}, "it needs the gate"),
+        ({"compare": True}, "--compare takes one row at a time"),
+        ({"delay": 5}, "--delay"),
+        ({"skip": "3..5"}, "--skip"),
+    ],
+)
+def test_what_keeps_a_replay_in_python_is_named(options, reason):
+    log = logs.write("log.csv", rows=50)
+    assert reason in replay(log, "y", **options).engine_reason
+    with pytest.raises(ValueError, match=f"--engine fast cannot run, as {reason}"):
+        replay(log, "y", engine="fast", predictions="out.csv", **options)
+    assert not Path("out.csv").exists()
+
+
+def test_the_summary_says_which_path_ran(capsys):
+    for flags in ([], ["--engine", "fast"]):
+        assert cli.main(["replay", logs.write("log.csv", rows=50), "--target", "y", *flags]) == 0
+    lines = [line for line in capsys.readouterr().out.splitlines() if "Engine" in line]
+    assert lines[0].startswith("Engine: python, as the log is too short")
+    assert lines[1] == "Engine: fast."
+
+
+def run(program):
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+
+
+def test_a_short_log_imports_no_compiler_and_the_next_process_compiles_nothing():
+    replay(logs.write("log.csv"), "y", engine="fast")
+    assert _kernels.learning.cache_info().currsize
+    run("""if True:
+        import sys
+        from online_curriculum.replay import replay
+        replay("log.csv", "y")
+        assert not {"numba", "pyarrow"} & sys.modules.keys()
+        replay("log.csv", "y", engine="fast")
+        from online_curriculum._fast._kernels import learning
+        from online_curriculum.teachers._descent import DenseDescent
+        stats = learning(DenseDescent).stats
+        assert stats.cache_hits and not stats.cache_misses
+    """)
+
+
+def test_without_the_extra_a_replay_runs_and_names_it():
+    logs.write("log.csv")
+    run("""if True:
+        import sys
+        sys.modules["numba"] = None
+        from online_curriculum import _fast
+        from online_curriculum.replay import replay
+        _fast.WORTH_ROWS = 0
+        assert "online-curriculum[fast]" in replay("log.csv", "y").engine_reason
+    """)
