@@ -1,8 +1,8 @@
 """Each kind of stored data, made from the first `count` of one fixed series of events.
 
 `python -m tests.stored.makers tests/stored/vN` stores them for a new format version, and those of
-`states` in `vN-states`. The files of a released version are never made again, and the series never
-changes: they stand for what users have.
+`states` and `since_2` beside it. A released version's files are never made again, and the series
+never changes: they stand for what users have.
 """
 
 import asyncio
@@ -157,9 +157,10 @@ def fingerprint(learners):
 
 
 if __name__ == "__main__":
-    from tests.stored import states
+    from tests.stored import since_2, states
 
     states.store(f"{Path(sys.argv[1])}-states")
+    since_2.store(f"{Path(sys.argv[1])}-since-2")
     Path(sys.argv[1]).mkdir()
     with contextlib.chdir(sys.argv[1]):
         held = {name: fingerprint(make(Path(name), STORED)) for name, make in MAKERS.items()}

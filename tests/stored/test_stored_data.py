@@ -14,7 +14,7 @@ import pytest
 
 from online_curriculum import _storage
 from online_curriculum.replay import _run, replay
-from tests.stored import makers, states
+from tests.stored import makers, since_2, states
 
 HERE = Path(__file__).parent
 VERSIONS = [f"v{number}" for number in range(1, _storage.FORMAT + 1)]
@@ -85,6 +85,15 @@ def test_it_resumes_with_balanced_books_and_is_stored_again(stored, monkeypatch)
     for stats in books:
         assert stats.seen == stats.learned + stats.held + stats.dropped + stats.rejected
     assert_only_public_names(path.read_bytes())
+
+
+@each([HERE / f"{version}-since-2" / name for version in VERSIONS[1:] for name in since_2.MAKERS])
+def test_a_newer_kind_opens_whole_and_goes_on(stored):
+    assert since_2.fingerprint(states.opened(stored)) == pytest.approx(recorded(stored), rel=1e-9)
+    assert_only_public_names(stored.read_bytes())
+    for learner in since_2.MAKERS[stored.name](Path(shutil.copy(stored, ".")), makers.ALL):
+        stats = learner.stats
+        assert stats.learned + stats.held + stats.dropped == makers.ALL
 
 
 @pytest.mark.parametrize("name", KINDS)
