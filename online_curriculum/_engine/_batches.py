@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from online_curriculum._engine._steps import Engine, Key, Outcome, read
-from online_curriculum._fast import Block, Loop, Rows, _sheets
+from online_curriculum._fast import FEWEST_ROWS, Block, Loop, Rows, _sheets
 from online_curriculum._reading import TOTALS, Event, Row, Schema, Sheet
 from online_curriculum.teachers._dense import Array
 
-# A key with fewer rows in a batch would not pay for its block.
-_FEWEST_ROWS = 8
 # Up to this share of odd rows is left to Python, which costs less than a block that can hold them.
 _ODD_SHARE = 0.02
 
@@ -94,7 +92,7 @@ def step(engine: Engine, batch: Batch, is_compiled: bool) -> Steps:
     for key, positions in by_key(batch.keys).items():
         learner = engine.meet(key, batch.row(positions.item(0)))
         loop = None
-        if is_compiled and learner and len(positions) >= _FEWEST_ROWS:
+        if is_compiled and learner and len(positions) >= FEWEST_ROWS:
             loop = Loop(learner, batch.block(positions, engine))
         for i in map(positions.item, loop.learn()) if loop else positions.tolist():
             outcomes[i] = engine.take(batch.row(i), batch.event(i))

@@ -10,11 +10,18 @@ result which rows it took. Nothing here imports numba or pyarrow until a `Loop` 
 """
 
 from online_curriculum._fast._block import BLOCK_ROWS, Block, Rows
-from online_curriculum._fast._choice import WORTH_ROWS, is_chosen, missing_extra, obstacle
+from online_curriculum._fast._choice import (
+    FEWEST_ROWS,
+    WORTH_ROWS,
+    is_chosen,
+    missing_extra,
+    obstacle,
+)
 from online_curriculum._fast._loop import Loop
 
 __all__ = [
     "BLOCK_ROWS",
+    "FEWEST_ROWS",
     "WORTH_ROWS",
     "Block",
     "Loop",

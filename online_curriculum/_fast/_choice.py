@@ -10,7 +10,9 @@ from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
 from online_curriculum.learners._learner import Learner, tutor_of
 
 # Python takes about as long over so many rows as numba and pyarrow take to start.
-WORTH_ROWS = 30_000
+WORTH_ROWS = 40_000
+# Fewer rows at a time would not pay for their block.
+FEWEST_ROWS = 16
 # The rows that `is_chosen` has been asked about in this process.
 _rows_so_far = 0
 
@@ -34,7 +36,7 @@ def obstacle(learner: Learner) -> str | None:
 def is_chosen(learner: Learner, rows: int) -> bool:
     """For rows that come in batches. A process starts up once, so its batches add up."""
     global _rows_so_far
-    if obstacle(learner) or missing_extra():
+    if rows < FEWEST_ROWS or obstacle(learner) or missing_extra():
         return False
     _rows_so_far += rows
     return _rows_so_far >= WORTH_ROWS

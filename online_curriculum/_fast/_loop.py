@@ -53,10 +53,10 @@ class Loop:
             self._kernels.predict(self._cells, arrays, self.answers)
         return np.flatnonzero(np.isnan(self.answers)).tolist()
 
-    def predictions(self) -> list[Any]:
+    def predictions(self, start: int = 0, stop: int | None = None) -> list[Any]:
         """The answers as the learner gives them."""
-        answers: list[Any] = (self.answers == 1 if self._classifies else self.answers).tolist()
-        return answers
+        answers = self.answers[start:stop]
+        return list((answers == 1 if self._classifies else answers).tolist())
 
     def _meet_model(self) -> None:
         learner, self._tutor = self._learner, tutor_of(self._learner)

@@ -7,14 +7,16 @@ and the row and prediction of each held event, by the event's index.
 from __future__ import annotations
 
 import datetime
+import itertools
 import json
 import math
 import zlib
 from typing import Any, NamedTuple
 
-from online_curriculum import _reading, _sections
+from online_curriculum import _fast, _reading, _sections
 from online_curriculum._engine import Engine, Outcome, _feeding
 from online_curriculum.gate import Event
+from online_curriculum.learners._learner import tutor_of
 from online_curriculum.spark._job import Job
 
 # Fractions stay text until their column's reader has them, so that a decimal keeps its digits.
@@ -29,6 +31,14 @@ class Result(NamedTuple):
     gate_follow_up: bool = False
     gate_checkpoint: bytes | None = None
     gate_explanation: str | None = None
+
+
+class _Row(NamedTuple):
+    order: tuple[Any, ...]
+    text: str
+    event: _reading.Event
+    # The kind and the problem, if it is to be rejected.
+    refusal: tuple[str, str] | None
 
 
 class Keyed:
@@ -58,8 +68,14 @@ class Keyed:
         parsed = [(self._order(cells := _decode(row)), row, cells) for row in rows]
         # A hash breaks ties the same way on every run, without sorting them by their values.
         parsed.sort(key=lambda item: (item[0], zlib.crc32(item[1].encode()), item[1]))
-        for order, row, cells in parsed:
-            self._take_one(order, row, cells)
+        is_compiled = _fast.is_chosen(self._learner, len(rows))
+        for start in range(0, len(parsed), _fast.BLOCK_ROWS):
+            block = [self._read(*item) for item in parsed[start : start + _fast.BLOCK_ROWS]]
+            if is_compiled:
+                self._take_block(block)
+                continue
+            for one in block:
+                self._take_one(one)
 
     def flush(self) -> None:
         for outcome in self._engine.settle():
@@ -108,7 +124,7 @@ class Keyed:
             order.append(value)
         return tuple(order)
 
-    def _take_one(self, order: tuple[Any, ...], row: str, cells: dict[str, Any]) -> None:
+    def _read(self, order: tuple[Any, ...], row: str, cells: dict[str, Any]) -> _Row:
         columns = self._columns
         self._has_key = cells.get(columns.key) is not None
         x = {n: read(c) for n, read in columns.features.items() if (c := cells.get(n)) is not None}
@@ -117,16 +133,31 @@ class Keyed:
         target = cells.get(columns.target)
         event = _reading.Event(x, None if target is None else columns.read_target(target))
         event.time = _seconds(order[0]) if order and self._goes_by_time else None
-        if not self._has_key:
-            problem = f"the key {columns.key!r} is null"
-            outcome = self._engine.reject(Event(x, event.y), "invalid", problem)
-        elif not order:
-            problem = f"the order {' or '.join(map(repr, columns.order))} is null or not finite"
-            outcome = self._engine.reject(Event(x, event.y), "invalid", problem)
+        return _Row(order, row, event, self._refusal(order, event))
+
+    def _take_block(self, rows: list[_Row]) -> None:
+        xs = [row.event.x for row in rows]
+        ys = [None if row.refusal else row.event.y for row in rows]
+        loop, start = _fast.Loop(self._learner, _fast.Block.of(xs, ys)), 0
+        for stop in itertools.chain(loop.learn(), [len(rows)]):
+            first = tutor_of(self._learner).gate.ledger.seen - stop
+            for i, prediction in enumerate(loop.predictions(start, stop), start):
+                self._unsettled[first + i] = rows[i].text, self._spelled(prediction)
+                self._settled[first + i] = "learned", None
+            if start < stop:
+                self._latest = max(self._latest, rows[stop - 1].order)
+            if stop < len(rows):
+                self._take_one(rows[stop])
+            start = stop + 1
+
+    def _take_one(self, row: _Row) -> None:
+        order, text, event, refusal = row
+        if refusal and not (self._has_key and order):  # It has no place at which to be predicted.
+            outcome = self._engine.reject(Event(event.x, event.y), *refusal)
         else:
-            outcome = self._engine.play(event, refusal=self._refusal(order, event))
+            outcome = self._engine.play(event, refusal=refusal)
         assert outcome.index is not None
-        self._unsettled[outcome.index] = row, self._spelled(outcome)
+        self._unsettled[outcome.index] = text, self._spelled(next(iter(outcome.predictions), None))
         self._carry(outcome)
         # A rejected row must not make the sound ones before it late.
         if outcome.status != "rejected":
@@ -134,17 +165,22 @@ class Keyed:
 
     def _refusal(self, order: tuple[Any, ...], event: _reading.Event) -> tuple[str, str] | None:
         columns = self._columns
+        if not self._has_key:
+            return "invalid", f"the key {columns.key!r} is null"
+        if not order:
+            names = " or ".join(map(repr, columns.order))
+            return "invalid", f"the order {names} is null or not finite"
         if event.y is None:
             return "invalid", f"the target {columns.target!r} is null"
         if len(event.x) < len(columns.features) and not self._job.omits_missing:
             name = next(name for name in columns.features if name not in event.x)
             return "invalid", f"feature {name!r} is null; fill it in, or pass when_missing='omit'"
+        # Rows are sorted, so only an earlier micro-batch makes one late.
         if order < self._latest and self._job.rejects_late:
             return "late", f"its key had already reached {', '.join(map(str, self._latest))}"
         return None
 
-    def _spelled(self, outcome: Outcome) -> str | None:
-        prediction = outcome.predictions[0] if outcome.predictions else None
+    def _spelled(self, prediction: Any) -> str | None:
         try:
             return None if prediction is None else str(self._columns.prediction_type(prediction))
         except (TypeError, ValueError, OverflowError):  # The column's type cannot hold it.

@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import math
 import sys
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -10,8 +12,10 @@ from hypothesis import strategies as st
 from river import base, compose, dummy, stats
 
 from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
+from online_curriculum._fast import _choice
 from online_curriculum.spark import _columns, _job, learn_by_key
 from online_curriculum.spark._keyed import Keyed
+from tests.fast import streams
 from tests.spark import sensors
 
 TYPES = {"sensor": "string", "step": "long", "a": "double", "b": "double", "y": "double"}
@@ -205,3 +209,27 @@ def test_without_pyspark_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark.sql", None)
     with pytest.raises(ModuleNotFoundError, match=r"\[spark\]"):
         learn_by_key(None, open_gate(), **sensors.ROLES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classifies", [False, True])
+def test_the_block_path_gives_the_same_rows_and_state(classifies, monkeypatch):
+    events = streams.stream(0, classifies, {"spikes", "missing", "burst"}, rows=1500)
+    rows = [("s", step, x.get("a"), x.get("b"), y) for step, (x, y) in enumerate(events)]
+    rows[900:903] = [
+        ("s", 5, 1.0, 1.0, True),
+        ("s", None, 1.0, 1.0, True),
+        ("s", 902, 1.0, 1.0, None),
+    ]
+    monkeypatch.setitem(TYPES, "y", "boolean" if classifies else "double")
+
+    def results(worth):
+        monkeypatch.setattr(_choice, "WORTH_ROWS", worth)
+        run = Run(streams.learner("annealed", classifies, is_rivers=True))
+        found = run.batch(rows[:700]), run.batch(rows[700:], flush=True)
+        return found, streams.contents(_sections.loads(run.state, "the state"))
+
+    plain = results(math.inf)
+    with mock.patch.object(Keyed, "_take_one", autospec=True, side_effect=Keyed._take_one) as one:
+        assert results(0) == plain
+    assert one.call_count < len(rows) / 2
