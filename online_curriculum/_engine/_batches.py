@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any
@@ -10,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from online_curriculum._engine._steps import Engine, Key, Outcome, read
-from online_curriculum._fast import FEWEST_ROWS, Block, Loop, Rows, _sheets
+from online_curriculum._fast import FEWEST_ROWS, Block, Loop, _sheets
 from online_curriculum._reading import TOTALS, Event, Row, Schema, Sheet
+from online_curriculum.gate._rows import Rows
 from online_curriculum.teachers._dense import Array
 
 # Up to this share of odd rows is left to Python, which costs less than a block that can hold them.
@@ -132,7 +134,11 @@ def _of_sheet(sheet: Sheet, schema: Schema) -> Batch:
         columns[role] = _meanings(sheet, schema, role, cells, is_odd)
     xs = Rows(list(features), np.ascontiguousarray(table[:, : len(features)]))
     odd = np.flatnonzero(is_odd).tolist()
-    batch = Batch(sheet.row, xs if len(odd) <= _ODD_SHARE * count else list(xs), *columns.values())
+    batch = Batch(
+        functools.cache(sheet.row),
+        xs if len(odd) <= _ODD_SHARE * count else list(xs),
+        *columns.values(),
+    )
     batch.put((i, read(schema, sheet.row(i))) for i in odd)
     return batch
 

@@ -9,7 +9,7 @@ first that is outside. It does the models' arithmetic in their order, so it does
 result which rows it took. Nothing here imports numba or pyarrow until a `Loop` or a parser runs.
 """
 
-from online_curriculum._fast._block import BLOCK_ROWS, Block, Rows
+from online_curriculum._fast._block import BLOCK_ROWS, Block
 from online_curriculum._fast._choice import (
     FEWEST_ROWS,
     WORTH_ROWS,
@@ -25,7 +25,6 @@ __all__ = [
     "WORTH_ROWS",
     "Block",
     "Loop",
-    "Rows",
     "is_chosen",
     "missing_extra",
     "obstacle",

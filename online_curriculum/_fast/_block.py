@@ -3,38 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from online_curriculum.gate._rows import Rows
 from online_curriculum.teachers._dense import Array
 
 # Enough to share the cost of making a block, few enough to stay in the processor's cache.
 BLOCK_ROWS = 4096
 _NUMBERS = frozenset({float, int, bool, np.float64})
-
-
-class Rows(Sequence[dict[Any, Any]]):
-    """A table of measurements as events' features, each made when it is asked for."""
-
-    def __init__(self, names: Sequence[Any], values: Array) -> None:
-        self.names, self.values = names, values
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, index: Any) -> Any:
-        if type(index) is int:
-            return dict(zip(self.names, self.values[index].tolist(), strict=True))
-        return Rows(self.names, self.values[index])
-
-    def __iter__(self) -> Iterator[dict[Any, Any]]:
-        return map(
-            dict, map(zip, itertools.repeat(self.names), map(np.ndarray.tolist, self.values))
-        )
 
 
 @dataclasses.dataclass(slots=True)

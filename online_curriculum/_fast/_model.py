@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -69,6 +70,7 @@ class Model:
         self._is_ours = type(self._scaler) is models.Scaler
         self._classifies = type(linear) is linear_model.LogisticRegression
         self.kind_of_teacher: Any = _TEACHERS[type(linear.optimizer)]
+        self._arrays: tuple[Array, ...] | None = None
         self._teacher: Dense = self.kind_of_teacher(linear.optimizer)
 
     def load(self, bands: Mapping[Any, Row]) -> tuple[Array, ...] | None:
@@ -88,13 +90,18 @@ class Model:
             *(linear.intercept, optimizer.n_iterations, self._classifies, self._is_ours, room),
             *(linear.clip_gradient, constant(linear.intercept_lr), *schedule, *settings),
         )
-        return (
-            self._table([*_flat(map(bands.get, names, itertools.repeat(_NO_BAND)))]),
-            self._table(moments),
-            np.array([weights.get(name, math.nan) for name in names], np.float64),
-            self._table([*_flat(teacher.load(names))]),
-            np.array(numbers, np.float64),
-        )
+        own_bands = _flat(map(bands.get, names, itertools.repeat(_NO_BAND)))
+        own_weights = map(weights.get, names, itertools.repeat(math.nan))
+        cells = *own_bands, *moments, *own_weights, *_flat(teacher.load(names)), *numbers
+        if self._arrays is None:
+            # One buffer behind all, since filling that takes far less than making five arrays.
+            self._buffer, self._pack = np.empty(len(cells)), struct.Struct(f"{len(cells)}d")
+            ends = [3 * len(names), 7 * len(names), 8 * len(names), len(cells) - len(numbers)]
+            parts = np.split(self._buffer, ends)
+            tables = [part.reshape(len(names), -1) for part in parts[:4]]
+            self._arrays = tables[0], tables[1], parts[2], tables[3], parts[4]
+        self._pack.pack_into(self._buffer.data, 0, *cells)
+        return self._arrays
 
     def store(self, arrays: tuple[Array, ...], last: Array, events: int) -> None:
         """Take the arrays back after so many `events`, the last of which had these features."""
@@ -126,6 +133,3 @@ class Model:
             else _NO_MOMENTS
             for n in self._names
         )
-
-    def _table(self, cells: list[float]) -> Array:
-        return np.array(cells, np.float64).reshape(len(self._names), -1)

@@ -90,8 +90,11 @@ class Errors:
 
     def _count(self) -> None:
         if self._uncounted:
-            buckets, counts = np.unique(np.concatenate(self._uncounted), return_counts=True)
-            self.histogram.update(dict(zip(buckets.tolist(), counts.tolist(), strict=True)))
+            rounded = np.concatenate(self._uncounted)
+            lowest = rounded.min(initial=np.iinfo(np.int32).max)
+            places = np.flatnonzero(counts := np.bincount(rounded - lowest))
+            buckets = (places + lowest).tolist()
+            self.histogram.update(dict(zip(buckets, counts[places].tolist(), strict=True)))
             self._uncounted = []
 
     def ranked(self, rank: int) -> float:

@@ -11,7 +11,7 @@ import itertools
 import math
 import operator
 from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from online_curriculum import _soundness
 from online_curriculum._storage import Part
@@ -19,6 +19,7 @@ from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
 from online_curriculum.gate._ranges import Range
 from online_curriculum.gate._records import Event, number, own
+from online_curriculum.gate._rows import Rows
 
 Features = dict[Hashable, Any]
 
@@ -40,6 +41,10 @@ def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict
             for name in x if names is None else filter(names.__contains__, x):
                 if type(value := x[name]) is float or (value := number(value)) is not None:
                     found[name].append(value)
+        elif type(x) is Rows:
+            for place, name in enumerate(x.names):
+                if names is None or name in names:
+                    found[name] += x.values[:, place].tolist()
     return found
 
 
@@ -70,13 +75,6 @@ def _final(band: Band, valid: Range | None) -> Band:
     return low, min(max(low, centre), high) if valid else centre, high
 
 
-class _Unmade(NamedTuple):
-    """Stands for the features of several events in a row. Most are never read, and making them
-    would take the block path longer than learning them."""
-
-    xs: Sequence[Features]
-
-
 class Limits(Part):
     """A classifier's targets are no quantities. Nothing is known of a score of the user's own, so
     that gets a band too."""
@@ -86,7 +84,7 @@ class Limits(Part):
         self.has_own_score = has_own_score
         self.target = self.score = _band.UNKNOWN
         self.features: dict[Hashable, Band] = {}
-        # Read the features through `events` or `latest`.
+        # Several in a row may have one `Rows` for their features. `events` has dictionaries.
         self.recent: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=MEMORY)
         self.targets: collections.deque[float] = collections.deque(maxlen=MEMORY)
         self.last_target: float | None = None
@@ -96,29 +94,27 @@ class Limits(Part):
         self.valid_features: dict[Hashable, Range] = {}
 
     def to_state(self) -> dict[str, Any]:
-        self._make_features()
-        return super().to_state()
+        return super().to_state() | {"recent": collections.deque(self.events(), MEMORY)}
 
     def events(self) -> Iterator[tuple[Any, Any]]:
         """The features and the target of each recent event."""
-        self._make_features()
-        yield from self.recent
+        xs = (part if type(part) is Rows else [part] for part in self._parts())
+        targets = map(operator.itemgetter(1), self.recent)
+        yield from zip(itertools.chain.from_iterable(xs), targets, strict=True)
 
     @property
     def latest(self) -> tuple[Any, Any]:
         x, y = self.recent[-1]
-        return x.xs[-1] if type(x) is _Unmade else x, y
+        return x[-1] if type(x) is Rows else x, y
 
-    def _make_features(self) -> None:
-        if _Unmade not in map(type, map(operator.itemgetter(0), self.recent)):
-            return
-        made: list[tuple[Any, Any]] = []
-        for _, group in itertools.groupby(self.recent, lambda event: id(event[0])):
-            xs, ys = zip(*group, strict=True)
-            # The memory may have lost the first of them.
-            made += zip(xs[0].xs[-len(ys) :] if type(xs[0]) is _Unmade else xs, ys, strict=True)
-        self.recent.clear()
-        self.recent.extend(made)
+    def _parts(self) -> Iterator[Any]:
+        """The recent features, with each `Rows` once, less its rows that have been forgotten."""
+        xs, place = list(map(operator.itemgetter(0), self.recent)), 0
+        while place < len(xs):
+            if type(x := xs[place]) is Rows and not place:
+                x = x[-sum(map(operator.is_, xs, itertools.repeat(x))) :]
+            yield x
+            place += len(x) if type(x) is Rows else 1
 
     def pin(self, target: Range | None, features: dict[Hashable, Range]) -> None:
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
@@ -207,7 +203,7 @@ class Limits(Part):
 
     def remember_all(self, xs: Sequence[Features], ys: Sequence[Any]) -> None:
         """For events inside the limits, whose features are ours to keep."""
-        self.recent.extend(zip(itertools.repeat(_Unmade(xs)), ys))
+        self.recent.extend(zip(itertools.repeat(xs) if type(xs) is Rows else xs, ys))  # noqa: B905
         if self.has_quantities:
             moved = map(operator.ne, ys, [self.last_target, *ys])
             self.targets.extend(map(float, itertools.compress(ys, moved)))
@@ -238,7 +234,7 @@ class Limits(Part):
         if self.has_own_score and scores:
             self.score = _band.of_trusted(scores)
         if self.unmeasured:
-            for name, values in columns((x for x, _ in self.events()), self.unmeasured).items():
+            for name, values in columns(self._parts(), self.unmeasured).items():
                 if len(values) >= _band.FEW:
                     changes = [value for value, _ in itertools.groupby(values)]
                     self._widen(name, _band_of(changes, values))
