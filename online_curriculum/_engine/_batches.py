@@ -128,7 +128,7 @@ def _of_sheet(sheet: Sheet, schema: Schema) -> Batch:
     table, texts = _sheets.cells(sheet, numbers, list(worded.values()))
     is_odd = np.isnan(table).any(axis=1)
     if any(word[0] in sheet.text and word in sheet.text for word in TOTALS):
-        is_odd |= [line[1].startswith(tuple(TOTALS)) for line in sheet.lines]
+        is_odd |= [line.startswith(tuple(TOTALS)) for line in sheet.lines]
     columns = {"y": table[:, -1].tolist(), "key": [None] * count}
     for role, cells in zip(worded, texts, strict=True):
         columns[role] = _meanings(sheet, schema, role, cells, is_odd)

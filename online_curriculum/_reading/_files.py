@@ -25,6 +25,8 @@ TEXT, PARQUET, ARRAY, WORKSHEET = "text", "Parquet", "JSON array", "sheet"
 
 # Characters read at a time: enough to share the overhead, few enough to stay in the cache.
 _BLOCK = 16_384
+# The most that `ahead` shows, which must not pass the limit for a line.
+_AHEAD = MAX_LINE // 2
 
 
 class Source:
@@ -39,6 +41,9 @@ class Source:
         self.name, self.is_live, self._encoding = display_name(path), is_live, options.encoding
         self.kind = self.title = TEXT
         self.last = START
+        # For text: the last line that `lines` has been given, and what has been read beyond it.
+        self.cut, self._unread = START, ""
+        self._reader: io.TextIOWrapper | None = None
         self._closers = contextlib.ExitStack()
         try:
             with self._failing(lambda: None):
@@ -54,6 +59,22 @@ class Source:
     @property
     def bytes_read(self) -> int:
         return 0 if self._raw.closed else self._raw.tell()
+
+    def ahead(self) -> str:
+        """Whole lines from after `cut`, as one text. They stay unread, unless they are skipped."""
+        if self._reader and len(self._unread) < _AHEAD:
+            with self._failing(lambda: self.cut[0] + 1):
+                self._unread += self._reader.read(_AHEAD) + self._reader.readline(MAX_LINE + 1)
+        return self._unread[: self._unread.rfind("\n", 0, _AHEAD) + 1]
+
+    def skip(self, text: str, lines: int) -> bool:
+        """Pass over the start of `ahead`, which has so many lines, unless it cannot be decoded."""
+        try:
+            checksum = crc32(text.encode(), self.cut[2])
+        except UnicodeError:  # Line by line, the error gets its place.
+            return False
+        self.cut, self._unread = (self.cut[0] + lines, "", checksum), self._unread[len(text) :]
+        return True
 
     def once_had(self, place: Line) -> bool:
         """Whether `place` has the checksum that release 0.1 gave to these lines."""
@@ -110,6 +131,7 @@ class Source:
         """Whole lines, many at a time, so that the loops over them run in C."""
         count, _, checksum = START
         checksums: list[int] = []
+        self._reader = reader
         with self._failing(lambda: count + len(checksums) + 1):
             while block:
                 rest = "" if block.endswith("\n") else reader.readline(MAX_LINE + 1)
@@ -122,9 +144,12 @@ class Source:
                 if text[-1] != "\n":
                     # The log has only grown if the newline comes later.
                     checksums[-1] = checksum = crc32(b"\n", checksum)
+                self.cut = count + len(texts), "", checksum
                 yield zip(itertools.count(count + 1), texts, checksums)
-                count, checksums = count + len(texts), []
-                block = reader.read(1 if self.is_live else _BLOCK)
+                (count, _, checksum), checksums = self.cut, []
+                size = self._unread.find("\n", _BLOCK) + 1 or len(self._unread)
+                block, self._unread = self._unread[:size], self._unread[size:]
+                block = block or reader.read(1 if self.is_live else _BLOCK)
         self.last = count, "", checksum
 
     def _numbered(self, rows: Iterator[tuple[Any, str]]) -> Iterator[Line]:

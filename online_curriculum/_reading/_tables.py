@@ -25,7 +25,9 @@ from ._totals import label_column
 class Sheet:
     """Lines that are one unquoted row each, for a caller that splits many at once."""
 
-    lines: list[Line]
+    # The number of the first, and each without its newline.
+    first: int
+    lines: list[str]
     text: str
     layout: Layout
     file: str
@@ -33,8 +35,8 @@ class Sheet:
     make_row: Callable[[int, str, list[str]], Row | None]
 
     def row(self, index: int) -> Row:
-        number, text = self.lines[index][0], self.lines[index][1][:-1]
-        row = self.make_row(number, text, text.split(self.layout["separator"]))
+        text = self.lines[index]
+        row = self.make_row(self.first + index, text, text.split(self.layout["separator"]))
         assert row
         return row
 
@@ -51,6 +53,7 @@ class Table:
         self, lines: Iterator[Line], layout: Layout, source: Source, sheet_rows: Callable[[], int]
     ) -> None:
         self._lines, self._layout, self._file = lines, layout, source.name
+        self._source = source
         self._batch, self._sheet_rows = 1 if source.is_live else _BATCH, sheet_rows
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
@@ -68,26 +71,44 @@ class Table:
         return chain.from_iterable(self._batches())
 
     def _batches(self) -> Iterator[Iterable[Entry]]:
-        while lines := list(islice(self._lines, (wanted := self._sheet_rows()) or self._batch)):
-            text = self._unquoted_text(lines)
-            quick = text and (
-                (wanted and self._sheet(lines, text)) or self._plain_rows(lines, text)
-            )
-            yield quick or self._careful_rows(lines)
+        source, number = self._source, -1
+        while True:
+            # A sheet comes straight from the source, once the lines that it has cut are used up.
+            left = source.cut[0] - number
+            if (wanted := self._sheet_rows()) and not left and (sheet := self._sheet(wanted)):
+                number = source.cut[0]
+                yield [(sheet, source.cut)]
+                continue
+            size = left if wanted and 0 < left < self._batch else self._batch
+            if not (lines := list(islice(self._lines, size))):
+                return
+            number, text = lines[-1][0], "".join([line[1] for line in lines])
+            is_plain = self._plain_length(text) == len(text) and self._ends_plainly(lines[-1])
+            yield (is_plain and self._plain_rows(lines, text)) or self._careful_rows(lines)
 
-    def _unquoted_text(self, lines: list[Line]) -> str | None:
-        """The text, if each line is finished and only needs splitting, and no totals end it."""
-        text = "".join([line[1] for line in lines])
-        if self._is_dead_letters or self._separator == " " or '"' in text or "\ufeff" in text:
-            return None
-        is_total = label_column(self._bare_cells(lines[-1])) is not None
-        return None if is_total or text[-1] != "\n" else text
+    def _plain_length(self, text: str) -> int:
+        """How much of `text` is finished lines that only need splitting."""
+        if self._is_dead_letters or self._separator == " ":
+            return 0
+        odd = [place for mark in '"\ufeff' if (place := text.find(mark)) >= 0]
+        return text.rfind("\n", 0, min(odd, default=None)) + 1
 
-    def _sheet(self, lines: list[Line], text: str) -> list[Entry] | None:
-        headers = "|".join(map(re.escape, self._headers))
-        if re.search(rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n", "\n" + text):
+    def _ends_plainly(self, last: Line) -> bool:
+        return label_column(self._bare_cells(last)) is None
+
+    def _sheet(self, wanted: int) -> Sheet | None:
+        text, first = self._source.ahead(), self._source.cut[0] + 1
+        *lines, rest = text[: (length := self._plain_length(text))].split("\n", wanted)
+        text, headers = text[: length - len(rest)], "|".join(map(re.escape, self._headers))
+        no_row = rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n"
+        if found := re.search(no_row, "\n" + text):
+            text = text[: found.start()]
+            del lines[text.count("\n") :]
+        if len(lines) < min(wanted, _BATCH) or not self._ends_plainly((0, lines[-1], 0)):
             return None
-        return [(Sheet(lines, text, self._layout, self._file, self._row), lines[-1])]
+        if not self._source.skip(text, len(lines)):
+            return None
+        return Sheet(first, lines, text, self._layout, self._file, self._row)
 
     def _plain_rows(self, lines: list[Line], text: str) -> Iterable[Entry] | None:
         """The rows, if none is blank and all are as wide as the header."""

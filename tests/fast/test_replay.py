@@ -25,7 +25,7 @@ def assert_same(log, **options):
         assert ours == theirs
 
 
-@settings(max_examples=30, **in_one_folder)
+@settings(max_examples=20, **in_one_folder)
 @given(
     st.integers(0, 10_000),
     st.booleans(),

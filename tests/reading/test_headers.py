@@ -107,13 +107,14 @@ def test_last_rows_of_totals_are_not_events(read, footer, repeats):
 
 
 def test_the_label_of_the_totals_may_be_in_any_column_and_any_kind_of_batch(write):
-    path = write("y,site\n" + "0.5,Ely\n" * 7 + "3.5,Total\n")
+    path = write("y,site\n" + "0.5,Ely\n" * 5000 + "3.5,Total\n")
     with (
         Log(path, Options(target="y")) as log,
         pytest.warns(UserWarning, match='--category "site"'),
     ):
-        first, *rest = log.rows_and_sheets(lambda: 4)
-    assert (len(first.lines), [row.line for row in rest]) == (4, [6, 7, 8])
+        parts = list(log.rows_and_sheets(lambda: 400))
+    sizes = [len(getattr(part, "lines", [part])) for part in parts]
+    assert (max(sizes), sum(sizes)) == (400, 5000)
 
 
 def test_totals_between_rows_are_a_bad_row(read):
