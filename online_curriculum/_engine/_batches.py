@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from online_curriculum._engine._steps import Engine, Key, Outcome, read
 from online_curriculum._fast import FEWEST_ROWS, Block, Loop, _sheets
 from online_curriculum._reading import TOTALS, Event, Row, Schema, Sheet
 from online_curriculum.gate._rows import Rows
+from online_curriculum.learners._learner import tutor_of
 from online_curriculum.teachers._dense import Array
 
 # Up to this share of odd rows is left to Python, which costs less than a block that can hold them.
 _ODD_SHARE = 0.02
 
+# How a batch's ordinary rows are learned: by the engine, in a plain loop, or in a compiled one.
+Way = Literal["singly", "plainly", "compiled"]
 # By position: the loop's answer to each row that it took, and the outcome of each other row.
 Steps = tuple[Array, dict[int, Outcome]]
 
@@ -52,7 +55,8 @@ class Batch:
     def event(self, i: int) -> Event | str:
         return self.read.get(i) or Event(self.xs[i], self.ys[i], key=self.keys[i])
 
-    def block(self, positions: Array, engine: Engine) -> Block:
+    def share(self, positions: Array, engine: Engine) -> tuple[Sequence[Any], list[Any]]:
+        """One key's features and targets. A row that the engine must see has no target."""
         xs, ys = self.xs, self.ys
         if len(positions) < len(ys):
             own = positions.tolist()
@@ -62,7 +66,7 @@ class Batch:
         if engine.may_be_labels(xs[:1] if isinstance(xs, Rows) else xs):
             doubted = set(engine.may_be_labels(xs))
             ys = [None if i in doubted else y for i, y in enumerate(ys)]
-        return Block.of(xs, ys)
+        return xs, ys
 
 
 def by_key(keys: list[Key]) -> dict[Key, Array]:
@@ -75,32 +79,51 @@ def by_key(keys: list[Key]) -> dict[Key, Array]:
     return {key: np.array(positions) for key, positions in groups.items()}
 
 
-def batches(part: Sheet | Sequence[Row], schema: Schema) -> Iterator[Batch]:
+def batches(part: Sheet | Sequence[Row], schema: Schema, way: Way) -> Iterator[Batch]:
     """One batch, unless a row shows the schema a new class or column. That changes how rows are
     taken and written, so it must not be read before the rows ahead of it have been played."""
     saved, outline = schema.to_state(), _outline(schema)
-    batch = _of_sheet(part, schema) if isinstance(part, Sheet) else _of_rows(part, schema)
+    batch = _of_sheet(part, schema, way) if isinstance(part, Sheet) else _of_rows(part, schema)
     if (count := len(batch.xs)) == 1 or _outline(schema) == outline:
         yield batch
         return
     settings = {name: getattr(schema, name) for name in ("missing_truth", "needs_zeros")}
     vars(schema).update(vars(Schema.from_state(saved)) | settings)
     for half in (range(count // 2), range(count // 2, count)):
-        yield from batches(list(map(batch.row, half)), schema)
+        yield from batches(list(map(batch.row, half)), schema, way)
 
 
-def step(engine: Engine, batch: Batch, is_compiled: bool) -> Steps:
+def step(engine: Engine, batch: Batch, way: Way) -> Steps:
     predictions, outcomes = np.zeros(len(batch.ys)), {}
     for key, positions in by_key(batch.keys).items():
         learner = engine.meet(key, batch.row(positions.item(0)))
-        loop = None
-        if is_compiled and learner and len(positions) >= FEWEST_ROWS:
-            loop = Loop(learner, batch.block(positions, engine))
-        for i in map(positions.item, loop.learn()) if loop else positions.tolist():
+        handed: Iterable[int] = range(len(positions))
+        answers = np.zeros(len(positions))
+        if way != "singly" and learner and len(positions) >= FEWEST_ROWS:
+            xs, ys = batch.share(positions, engine)
+            if way == "compiled":
+                loop = Loop(learner, Block.of(xs, ys))
+                handed, answers = loop.learn(), loop.answers
+            else:
+                handed = _learn_plainly(learner, xs, ys, answers)
+        for i in map(positions.item, handed):
             outcomes[i] = engine.take(batch.row(i), batch.event(i))
-        if loop:
-            predictions[positions] = loop.answers
+        predictions[positions] = answers
     return predictions, outcomes
+
+
+def _learn_plainly(learner: Any, xs: Sequence[Any], ys: list[Any], answers: Array) -> Iterator[int]:
+    """`Loop.learn` without a compiler, for the same models, which a second prediction leaves as
+    they were. It saves the engine's work on each ordinary row."""
+    tutor, predict = tutor_of(learner), learner.predict_one
+    learns_at_once, watch = tutor.learns_at_once, tutor.watch
+    for row, (x, y) in enumerate(zip(xs, ys, strict=True)):
+        # Where a warning may be due, the engine is there to catch it as an error.
+        if y is not None and not watch.streak:
+            answers[row] = predict(x)
+            if learns_at_once(x, y):
+                continue
+        yield row
 
 
 def _outline(schema: Schema) -> object:
@@ -111,12 +134,11 @@ def _of_rows(rows: Sequence[Row], schema: Schema) -> Batch:
     return Batch.of(rows, map(read, repeat(schema), rows))
 
 
-def _of_sheet(sheet: Sheet, schema: Schema) -> Batch:
+def _of_sheet(sheet: Sheet, schema: Schema, way: Way) -> Batch:
     options, count = schema.options, len(sheet.lines)
     features, roles = schema.plain_places(sheet.layout["names"]) or ({}, {})
     wanted = {options.target, options.key} - {None}
-    is_split_alike = sheet.layout["separator"].isascii() and "\r" not in sheet.text
-    if not (is_split_alike and roles.keys() == wanted and len(options.roles) == len(wanted)):
+    if roles.keys() != wanted or len(options.roles) > len(wanted):
         return _of_rows(list(map(sheet.row, range(count))), schema)
     # The schema is asked once what each class or key means, and for a row of totals.
     worded = {"key": roles[options.key]} if options.key else {}
@@ -125,7 +147,9 @@ def _of_sheet(sheet: Sheet, schema: Schema) -> Batch:
         numbers.append(roles[options.target])
     else:
         worded["y"] = roles[options.target]
-    table, texts = _sheets.cells(sheet, numbers, list(worded.values()))
+    table, texts = _sheets.cells(
+        sheet, numbers, list(worded.values()), uses_arrow=way == "compiled"
+    )
     is_odd = np.isnan(table).any(axis=1)
     if any(word[0] in sheet.text and word in sheet.text for word in TOTALS):
         is_odd |= [line.startswith(tuple(TOTALS)) for line in sheet.lines]

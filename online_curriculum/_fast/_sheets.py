@@ -1,7 +1,9 @@
-"""The cells of many lines at once, by pyarrow. Whatever is not plain is left to the schema."""
+"""The cells of many lines at once. Whatever is not plain is left to the schema."""
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,13 +19,46 @@ _NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def cells(
-    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int]
+    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int], *, uses_arrow: bool
 ) -> tuple[Array, list[list[str]]]:
     """A table of the columns `numbers`, and a list for each of the columns `texts`.
 
     The table has NaN for any cell but a plain number of a safe size, and for a line that is too
     short or too long.
     """
+    separator = sheet.layout["separator"]
+    uses_arrow &= separator.isascii() and "\r" not in sheet.text
+    table, columns = (_by_arrow if uses_arrow else _by_python)(sheet, numbers, texts)
+    table[~(np.abs(table) <= _soundness.LARGEST)] = np.nan
+    return table, columns
+
+
+def _by_python(
+    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int]
+) -> tuple[Array, list[list[str]]]:
+    separator, width, lines = sheet.layout["separator"], len(sheet.layout["names"]), sheet.lines
+    if set(map(str.count, lines, itertools.repeat(separator))) != {width - 1}:
+        blank = separator * (width - 1)
+        lines = [line if line.count(separator) == width - 1 else blank for line in lines]
+    flat, table = separator.join(lines).split(separator), np.empty((len(lines), len(numbers)))
+    for place, number in enumerate(numbers):
+        try:
+            table[:, place] = np.fromiter(map(float, flat[number::width]), float)
+        except ValueError:
+            table[:, place] = list(map(_float, flat[number::width]))
+    return table, [flat[number::width] for number in texts]
+
+
+def _float(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
+
+
+def _by_arrow(
+    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int]
+) -> tuple[Array, list[list[str]]]:
     arrow = require("pyarrow", "fast")
     kinds = dict.fromkeys(numbers, arrow.float64()) | dict.fromkeys(texts, arrow.string())
     try:
@@ -33,7 +68,6 @@ def cells(
     found = np.empty((len(table), len(numbers)))
     for place, number in enumerate(numbers):
         found[:, place] = _floats(table[str(number)].combine_chunks())
-    found[~(np.abs(found) <= _soundness.LARGEST)] = np.nan
     columns = [table[str(number)].to_pylist() for number in texts]
     for column in columns:
         for row in misfits:

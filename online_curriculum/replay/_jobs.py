@@ -19,7 +19,7 @@ from typing import IO, Any
 import numpy as np
 
 from online_curriculum._engine import Engine, _batches
-from online_curriculum._engine._batches import Batch, Steps
+from online_curriculum._engine._batches import Batch, Steps, Way
 from online_curriculum._engine._steps import Key
 from online_curriculum.replay._state import State
 
@@ -38,7 +38,7 @@ class Jobs:
         self._loads: list[int] = []
         self._lent: dict[Key, int] = {}
 
-    def step(self, batch: Batch, is_compiled: bool) -> Steps:
+    def step(self, batch: Batch, way: Way) -> Steps:
         predictions, outcomes = np.zeros(len(batch.ys)), {}
         groups = {key: found.tolist() for key, found in _batches.by_key(batch.keys).items()}
         for key, positions in groups.items():
@@ -57,7 +57,7 @@ class Jobs:
         schema = self._state.schema
         for number, (own, learners) in shares.items():
             rows = list(map(batch.row, own)), list(map(batch.event, own))
-            self._send(number, (schema, len(self._state.lanes), learners, rows, is_compiled))
+            self._send(number, (schema, len(self._state.lanes), learners, rows, way))
         for number, (own, _) in shares.items():
             predictions[own], handed = self._receive(number)
             outcomes |= {own[i]: outcome for i, outcome in handed.items()}
@@ -128,12 +128,12 @@ def serve() -> None:
 
 
 def _step(
-    lanes: list[dict[Key, Any]], schema: Any, count: int, lent: Any, rows: Any, is_compiled: bool
+    lanes: list[dict[Key, Any]], schema: Any, count: int, lent: Any, rows: Any, way: Way
 ) -> tuple[Steps, list[dict[Key, Any]]]:
     lanes = lanes or [{} for _ in range(count)]
     for number, lane in enumerate(lanes):
         lane.update({key: learners[number] for key, learners in lent.items()})
-    steps = _batches.step(Engine(lanes, schema), Batch.of(*rows), is_compiled)
+    steps = _batches.step(Engine(lanes, schema), Batch.of(*rows), way)
     for outcome in steps[1].values():
         outcome.error = outcome.error and _portable(outcome.error)
         outcome.callback_error = outcome.callback_error and _portable(outcome.callback_error)

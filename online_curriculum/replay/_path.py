@@ -6,6 +6,7 @@ import warnings
 
 from online_curriculum import _fast
 from online_curriculum._engine import Delay
+from online_curriculum._engine._batches import Way
 from online_curriculum.learners._learner import Learner
 from online_curriculum.pacing import Pacing
 from online_curriculum.replay._settings import Settings
@@ -17,11 +18,12 @@ _MOST_CELLS = 1_000_000
 
 
 class Path:
-    """A replay starts in Python, and changes over once the rest of the log looks long enough."""
+    """A replay starts row by row, and changes to batches once the rest looks long enough."""
 
     def __init__(self, settings: Settings, state: State) -> None:
         self._settings, self._state, self._first_row = settings, state, state.rows
-        self.is_compiled = self.is_spread = self._has_looked = False
+        self.way: Way = "singly"
+        self._fits = self.is_spread = self._has_looked = False
         # How many rows to play at a time, or 0 to play each as it comes.
         self.batch_rows = 0
         self._obstacle: str | None = None
@@ -29,7 +31,7 @@ class Path:
     @property
     def reason(self) -> str | None:
         """Why the block path has not run, if it has not."""
-        if self.is_compiled:
+        if self.way == "compiled":
             return None
         return self._obstacle or "the log is too short to pay for starting the fast one"
 
@@ -39,14 +41,15 @@ class Path:
         learners = state.lanes[0].learners
         if learners and not self._has_looked:
             self._look_at(next(iter(learners.values())))
-        if self._has_looked and not (self._obstacle or self.is_compiled):
+        if self._fits and self.way == "singly":
             # A pipe is taken to go on for as long as it has lasted.
             left: float = state.rows - self._first_row
             if share:
                 each_pass = (state.rows - state.rows_before_pass) / share
                 left = each_pass * (settings.passes - state.passes_done - share)
-            self.is_compiled = settings.engine == "fast" or left >= _fast.WORTH_ROWS
-        if self.is_compiled or self.is_spread:
+            if settings.engine == "fast" or left >= _fast.WORTH_ROWS:
+                self.way = "plainly" if self._obstacle else "compiled"
+        if self.way != "singly" or self.is_spread:
             wanted = max(_fast.BLOCK_ROWS, _ROWS_PER_KEY * len(learners))
             self.batch_rows = min(wanted, _MOST_CELLS // len(state.schema.columns))
 
@@ -66,11 +69,9 @@ class Path:
             warnings.warn(f"{flag} needs one process here, so --jobs has no effect", stacklevel=2)
         flag = flag or ("--compare" if settings.compare else None)
         flag = flag or ("--forecast" if settings.recipe.forecast else None)
-        self._obstacle = (
-            ("--engine asks for it" if settings.engine == "python" else None)
-            or (flag and f"{flag} takes one row at a time")
-            or _fast.obstacle(learner)
-            or _fast.missing_extra()
-        )
+        misfit = f"{flag} takes one row at a time" if flag else _fast.obstacle(learner)
+        self._fits, self._obstacle = not misfit, misfit or _fast.missing_extra()
+        if settings.engine == "python":
+            self._obstacle = "--engine asks for it"
         if self._obstacle and settings.engine == "fast":
             raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")

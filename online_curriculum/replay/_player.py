@@ -72,12 +72,12 @@ class Player:
             self._score(row, outcome)
 
     def play_many(self, rows: Sheet | Sequence[Row], path: Path) -> None:
-        for batch in _batches.batches(rows, self._state.schema):
+        for batch in _batches.batches(rows, self._state.schema, path.way):
             if path.is_spread:
-                predictions, outcomes = self.jobs.step(batch, path.is_compiled)
+                predictions, outcomes = self.jobs.step(batch, path.way)
             else:
-                predictions, outcomes = _batches.step(self._engine, batch, path.is_compiled)
-            if path.is_compiled:
+                predictions, outcomes = _batches.step(self._engine, batch, path.way)
+            if path.way != "singly":
                 self._carry_block(batch, predictions, outcomes)
                 continue
             for i in sorted(outcomes):

@@ -79,7 +79,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, server(folder) as (client, url):
         table, lines = Path(folder, "log.csv"), Path(folder, "log.jsonl")
-        write_log(table, args.rows)
+        write_log(table, args.rows, 0.05)
         fill(client, table, lines)
         for stream, log in (("json", lines), ("fields", table)):
             commands = ("consume", f"{url}/{stream}", "--stop-when-idle", 0), ("replay", log)

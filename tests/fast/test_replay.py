@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -20,12 +21,16 @@ in_one_folder = {"suppress_health_check": [HealthCheck.function_scoped_fixture]}
 
 
 def assert_same(log, **options):
-    fast, python = (logs.everything(log, engine=e, **options) for e in ("fast", "python"))
-    for ours, theirs in zip(fast, python, strict=True):
-        assert ours == theirs
+    """Row by row, in compiled batches, and in Python's batches."""
+    expected = logs.everything(log, engine="python", **options)
+    with mock.patch.object(_fast, "WORTH_ROWS", 0):
+        for engine in ("fast", "python"):
+            found = logs.everything(log, engine=engine, **options)
+            for ours, theirs in zip(found, expected, strict=True):
+                assert ours == theirs
 
 
-@settings(max_examples=20, **in_one_folder)
+@settings(max_examples=15, **in_one_folder)
 @given(
     st.integers(0, 10_000),
     st.booleans(),

@@ -16,22 +16,25 @@ numbers = st.floats(-1e100, 1e100).flatmap(
 junk = st.text("0123456789.eE+-_ nNaAiIfx", max_size=6)
 
 
-def read(rows):
+def read(rows, uses_arrow):
     lines = [",".join(cells) for cells in rows]
     layout = {"names": ("name", "a", "b"), "separator": ","}
     sheet = Sheet(1, lines, "\n".join([*lines, ""]), layout, "log.csv", None)
-    table, [names] = _sheets.cells(sheet, [1, 2], [0])
+    table, [names] = _sheets.cells(sheet, [1, 2], [0], uses_arrow=uses_arrow)
     return table.tolist(), names
 
 
-@given(st.lists(st.tuples(st.just("NA"), numbers, numbers), min_size=1))
-def test_plain_numbers_are_all_read(rows):
-    assert read(rows) == ([[float(a), float(b)] for _, a, b in rows], ["NA"] * len(rows))
+@given(st.lists(st.tuples(st.just("NA"), numbers, numbers), min_size=1), st.booleans())
+def test_plain_numbers_are_all_read(rows, uses_arrow):
+    assert read(rows, uses_arrow) == (
+        [[float(a), float(b)] for _, a, b in rows],
+        ["NA"] * len(rows),
+    )
 
 
-@given(st.lists(st.lists(numbers | junk, min_size=2, max_size=4), min_size=1))
-def test_anything_else_is_left_out_and_moves_no_other_row(rows):
-    table, names = read(rows)
+@given(st.lists(st.lists(numbers | junk, min_size=2, max_size=4), min_size=1), st.booleans())
+def test_anything_else_is_left_out_and_moves_no_other_row(rows, uses_arrow):
+    table, names = read(rows, uses_arrow)
     for cells, found, name in zip(rows, table, names, strict=True):
         if len(cells) != 3:
             assert all(map(math.isnan, found))

@@ -129,10 +129,10 @@ class AdaptiveRule(Part):
         """`passes` for each event of an allowance. `last` is the index of the last."""
         if self.labels:
             self.labels.admit(ys, scores)
-        for x in xs:
+        for place in range(len(xs)):
             if self.is_calm:
                 break
-            self._calm_down(x)
+            self._calm_down(xs[place])
             self._note_calm()
         self.limits.remember_all(xs, ys)
         self.scores.extend(scores)
