@@ -5,7 +5,6 @@ A step only moves events and queues reports. `report` and `take_ready` then get 
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -199,8 +198,10 @@ class Core:
         column, *found = finding or self.rule.finding(event)
         expect, prediction = self.expect or (self._scorer and self._scorer.expect), None
         if expect and asks and (finding or self.rule.state != "warming_up"):
-            with contextlib.suppress(Exception):  # An explanation must not cost the event.
+            try:
                 prediction = expect(self.tamed(event.x))
+            except Exception:  # An explanation must not cost the event.
+                prediction = None
         name = self.target_name if column is TARGET else column
         event.explanation = Explanation(name, found[0], found[1], found[2], prediction)
 
@@ -283,9 +284,10 @@ class Core:
 
     def _deliver(self, report: Report) -> None:
         if isinstance(report, tuple):
-            why = report.event.explanation
-            text = "event %d was not learned: %s" + " (%s)" * (why is not None)
-            _log.debug(text, report.event.index, report.reason, *filter(None, [why]))
+            if _log.isEnabledFor(logging.DEBUG):
+                why = report.event.explanation
+                text = "event %d was not learned: %s" + " (%s)" * (why is not None)
+                _log.debug(text, report.event.index, report.reason, *filter(None, [why]))
             if self.on_drop:
                 self.on_drop(report.event, report.reason)
         else:

@@ -54,9 +54,12 @@ class Watch(Part):
 
     def has_diverged(self, error: float, y: float) -> bool:
         """Take the error on an admitted event. It says yes until there is a `message`."""
-        if not -self.largest <= y <= self.largest:
-            self.largest = abs(float(y))
-        self.streak = self.streak + 1 if error > _ABSURD * self.largest > 0 else 0
+        if (size := abs(y)) > self.largest:
+            self.largest = float(size)
+        if error <= _ABSURD * self.largest or not self.largest:
+            self.streak = 0
+            return False
+        self.streak += 1
         return self.streak >= _IN_A_ROW and not self.message
 
     @property

@@ -136,9 +136,10 @@ class Tutor:
 
     def learns_at_once(self, x: Any, y: Any, tag: Any = None) -> bool:
         """An ordinary event that has just been predicted costs a few comparisons."""
-        asked, loss, gate, is_watched = self.asked, self._loss, self.gate, self._is_watched
+        asked, loss = self.asked, self._loss
         if not (asked and loss and type(x) is dict and x == asked):
             return False
+        gate, is_watched = self.gate, self._is_watched
         if not (type(y) in _NUMBERS if is_watched else self._is_plain_label(y)):
             return False
         if not gate.passes(asked, y, miss := loss(self.answer, y)):

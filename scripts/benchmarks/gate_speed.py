@@ -8,20 +8,25 @@ import itertools
 import random
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from river import linear_model, preprocessing
-from timing import Comparison, compare
+from timing import Comparison, compare, seconds_taken
 
 from online_curriculum import (
     AsyncGate,
     CurriculumClassifier,
     CurriculumRegressor,
     Gate,
+    checkpoint,
     difficulty,
+    models,
     pacing,
 )
+from online_curriculum.learners._copy import copy_of
 
 FEATURES = [f"x{i}" for i in range(10)]
 EVENTS_PER_ROUND = 3000
@@ -40,7 +45,7 @@ def spiky(signal: float, rng: random.Random) -> float:
 
 
 def mislabelled(signal: float, rng: random.Random) -> bool:
-    return (signal > 0) != (rng.random() < 0.15)
+    return (signal > 0) != (rng.random() < 0.14)
 
 
 def linear():
@@ -64,6 +69,28 @@ def learner_against_bare(kind: type, model: Callable, target: Callable) -> Compa
     events = stream(target)
     ours, peer = (predicting_and_learning(m, events) for m in (kind(model()), model()))
     return compare(ours, peer, rounds=ROUNDS)
+
+
+def around(name: str, rounds: int) -> str:
+    """Both sides go through one long stream, since a tree that sees an event again hardly grows."""
+    ours, peer = CurriculumRegressor(models.regressor(name)), models.regressor(name)
+    events = [event for seed in range(rounds // 3 + 1) for event in stream(spiky, seed)]
+
+    def next_thousand(model) -> Callable[[], None]:
+        rest = iter(events)
+        return lambda: predicting_and_learning(model, list(itertools.islice(rest, 1000)))()
+
+    result = compare(next_thousand(ours), next_thousand(peer), rounds=rounds)
+    copying = seconds_taken(lambda: copy_of(ours.model))
+    with tempfile.TemporaryDirectory() as folder:
+        path, start = Path(folder, "saved"), time.perf_counter()
+        checkpoint.save(ours, path)
+        saving, size = time.perf_counter() - start, path.stat().st_size
+    return (
+        f"{result}; the peer takes {result.peer_seconds * 1000:.0f} µs an event. After "
+        f"{ours.stats.seen:,} events a copy takes {copying * 1000:.1f} ms, and a checkpoint of "
+        f"{size / 1e6:.2f} MB {saving * 1000:.0f} ms"
+    )
 
 
 def async_against_sync() -> Comparison:
@@ -124,7 +151,7 @@ def main() -> int:
         (
             "CurriculumClassifier",
             learner_against_bare(CurriculumClassifier, logistic, mislabelled),
-            2.8,
+            2.4,
         ),
         ("AsyncGate", async_against_sync(), 1.3),
         ("100,000 held", compare(holding(100_000), holding(1000), rounds=9), 1.5),
@@ -132,6 +159,8 @@ def main() -> int:
     for name, result, limit in rows:
         each = result.peer_seconds / EVENTS_PER_ROUND * 1e6
         print(f"{name:22}{result}, limit {limit}; the peer takes {each:.1f} µs an event")
+    for name in ("linear", "tree", "forest"):
+        print(f"Around the commands' {name} model: {around(name, rounds=9)}")
     for name, learner, target in [
         ("regressor", CurriculumRegressor(linear()), spiky),
         ("classifier", CurriculumClassifier(logistic()), mislabelled),

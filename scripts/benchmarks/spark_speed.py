@@ -39,9 +39,15 @@ class Case(NamedTuple):
     events: int
 
 
-# It starts the Python workers and compiles the JVM's code, and is not reported.
-WARM_UP = Case("linear", 10, 15_000)
-CASES = [Case("linear", 10, 90_000), Case("linear", 1000, 90_000), Case("forest", 10, 3_000)]
+# It starts the Python workers and the block path, compiles the JVM's code, and is not reported.
+WARM_UP = Case("linear", 10, 120_000)
+CASES = [
+    Case("linear", 10, 30_000),
+    Case("linear", 10, 300_000),
+    Case("linear", 1000, 90_000),
+    Case("forest", 10, 600),
+    Case("forest", 10, 6_000),
+]
 
 
 def write_events(folder: Path, case: Case) -> list[Path]:
@@ -101,11 +107,11 @@ def main(folder: Path) -> None:
         with local_spark.session(folder, executors) as spark:
             clusters.append({case: on_spark(spark, paths, case) for case, paths in logs.items()})
 
-    print("| Model | Keys | One process | One executor | Two executors | State per key |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Model | Keys | Events | One process | One executor | Two executors | State per key |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for case in CASES:
         speeds = [cluster[case][0] for cluster in clusters]
-        cells = [case.model, f"{case.keys:,}", f"{alone[case]:,.0f}"]
+        cells = [case.model, f"{case.keys:,}", f"{case.events:,}", f"{alone[case]:,.0f}"]
         cells += [f"{speed:,.0f} ({speed / alone[case]:.2f})" for speed in speeds]
         print("|", " | ".join([*cells, f"{clusters[-1][case][1] / 1000:,.0f} kB"]), "|")
     print(f"\nEvents per second, and the ratio to one process, on {os.cpu_count()} cores.")

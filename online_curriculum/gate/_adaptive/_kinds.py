@@ -104,14 +104,14 @@ class Kinds(Part):
         like = [suspect for suspect in self.suspects if is_like(suspect[1])]
         share = (usual + len(like)) / (len(limits.recent) + len(self.suspects) + 1)
         needed = math.ceil(math.log(_CHANCE) / math.log(share)) if like else 1
-        for name in self.marks or event.x:
+        count = _MARKED if self.marks else needed
+        members = like[-count:]
+        for name in (self.marks or event.x) if len(like) >= count else ():
             if by_flags and number(event.x[name]) not in (None, 0, 1):
                 continue
-            count = _MARKED if self.marks else needed
-            members = like[-count:]
-            if len(like) < count or _is_mingled(name, members):
-                continue
-            if gap := self._gap(name, members, is_like, limits):
+            if not _is_mingled(name, members) and (
+                gap := self._gap(name, members, is_like, limits)
+            ):
                 if self.is_too_late(event, limits):
                     return False
                 self.known.append((name, *gap, event.y))

@@ -139,8 +139,10 @@ class Limits(Part):
         return number(event.y) if self.has_quantities else None
 
     def target_excess(self, event: Event) -> float:
-        target = self.target_of(event)
-        return 0.0 if target is None else _band.excess(self.target, target)
+        target = event.y
+        if not self.has_quantities or (type(target) is not float and number(target) is None):
+            return 0.0
+        return _band.excess(self.target, float(target))
 
     def score_excess(self, event: Event) -> float:
         is_high = self.has_own_score and event.score > self.score[1]
@@ -148,15 +150,18 @@ class Limits(Part):
 
     def fit(self, x: Any) -> bool:
         """Whether every feature has a band and is inside it, and so is a sound number too."""
+        if type(x) is not dict:
+            return False
         bands = self.features
         try:
-            for name, value in x.items():
+            for name in x:  # Every event comes here, and this form is the quickest.
                 low, _, high = bands[name]
-                if not low <= value <= high:
+                value = x[name]
+                if not (low <= value and value <= high):
                     return False
         except (AttributeError, KeyError, TypeError, ValueError):
             return False
-        return type(x) is dict
+        return True
 
     def wild(self, x: Any) -> dict[Hashable, float]:
         """The features of `x` that are far outside their bands."""

@@ -13,7 +13,9 @@ from __future__ import annotations
 
 import bisect
 import collections
+import itertools
 import math
+import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -33,6 +35,7 @@ from online_curriculum.gate._rule import TARGET, Allowance, Finding, Trial, Verd
 
 # In events. Most bursts are shorter, and five times as many still fit the default capacity.
 _WAIT = 180
+_by_index = operator.attrgetter("index")
 
 
 class AdaptiveRule(Part):
@@ -99,11 +102,13 @@ class AdaptiveRule(Part):
         if self.labels:
             if not self.labels.passes(y, score):
                 return False
-        elif not limits.target[0] <= y <= limits.target[2]:
-            return False
-        elif y != limits.last_target:
-            limits.last_target = float(y)
-            limits.targets.append(limits.last_target)
+        else:
+            low, _, high = limits.target
+            if not (low <= y and y <= high):
+                return False
+            if y != limits.last_target:
+                limits.last_target = target = y if type(y) is float else float(y)
+                limits.targets.append(target)
         if not self.is_calm:
             self._calm_down(x)
             self._note_calm()
@@ -164,9 +169,10 @@ class AdaptiveRule(Part):
         if self.arrived:
             self.competence = 1 - self.held_back / self.arrived
             admitted = self.arrived - self.held_back
-            latest = sorted(list(self.scores)[-admitted:])
-            if self.lag and admitted and self.lag.is_drift(latest[len(latest) // 2], admitted):
-                verdict.changes = [*verdict.changes, "drift"]
+            if self.lag and admitted:
+                latest = sorted(itertools.islice(reversed(self.scores), admitted))
+                if self.lag.is_drift(latest[len(latest) // 2], admitted):
+                    verdict.changes = [*verdict.changes, "drift"]
         # A run that the stream never finishes must not keep its events for ever.
         self.idle_windows = 0 if self.arrived else self.idle_windows + 1
         self.arrived = self.held_back = 0
@@ -196,7 +202,7 @@ class AdaptiveRule(Part):
         """All that a copy should have learned by now."""
         if self.opening:
             return Trial(self.opening.tried, is_new=True) if self.opening.tried else None
-        events = sorted({*self.run.events, *self._label_run}, key=lambda event: event.index)
+        events = sorted({*self.run.events, *self._label_run}, key=_by_index)
         self.is_on_trial = bool(events)
         return Trial(events, True, self.run.is_erratic) if events else None
 
@@ -345,7 +351,7 @@ class AdaptiveRule(Part):
         was_on_trial, self.is_on_trial = self.is_on_trial, bool(run.events or self._label_run)
         if self.is_on_trial:
             if not was_on_trial:
-                joining = sorted({*run.events, *self._label_run, *joining}, key=lambda e: e.index)
+                joining = sorted({*run.events, *self._label_run, *joining}, key=_by_index)
             verdict.trial = Trial(joining, not was_on_trial, run.is_erratic)
 
     def _accept(self, events: Collection[Event]) -> None:
@@ -392,7 +398,7 @@ class AdaptiveRule(Part):
         if self.fresh > len(self.limits.recent) // 3:
             self._measure(held)
         in_run, cleared = set(self._label_run), []
-        for event in sorted(held, key=lambda event: event.index):
+        for event in sorted(held, key=_by_index):
             self._rate(event)
             if event.suspicion == "label":
                 # Only on agreement: releasing all that sank under the ceiling undoes the gain.
