@@ -15,6 +15,8 @@ from online_curriculum.replay._state import State
 # A batch grows with the keys, so that each has about so many rows in it, up to so many cells.
 _ROWS_PER_KEY = 128
 _MOST_CELLS = 1_000_000
+# A sheet is a batch of its own, of a few thousand rows, which more keys would spread too thinly.
+_MOST_KEYS_IN_SHEETS = 100
 
 
 class Path:
@@ -34,6 +36,10 @@ class Path:
         if self.way == "compiled":
             return None
         return self._obstacle or "the log is too short to pay for starting the fast one"
+
+    @property
+    def takes_sheets(self) -> bool:
+        return self.way != "singly" and len(self._state.lanes[0].learners) <= _MOST_KEYS_IN_SHEETS
 
     def review(self, share: float | None) -> None:
         """Given the share of this pass that has been read, if that is known."""

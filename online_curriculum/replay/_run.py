@@ -90,7 +90,7 @@ class _Run:
         self._due, path = state.rows + 1, self._path
 
         def sheet_rows() -> int:
-            return self._due - state.rows if path.way != "singly" else 0
+            return self._due - state.rows if path.takes_sheets else 0
 
         for row in log.rows_and_sheets(sheet_rows, at_end=lambda: self._reach_end(log)):
             if type(row) is Sheet:
