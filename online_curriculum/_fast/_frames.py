@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from river.utils import dataframe
 from online_curriculum._fast._block import BLOCK_ROWS, Block
 from online_curriculum._fast._choice import is_chosen
 from online_curriculum._fast._loop import Loop
+from online_curriculum.gate._rows import Rows
 
 
 def learn(learner: Any, features: Any, targets: Any, keywords: dict[str, Any]) -> None:
@@ -19,7 +20,7 @@ def learn(learner: Any, features: Any, targets: Any, keywords: dict[str, Any]) -
     ys, w = _column("y", targets, len(frame)), keywords.get("w")
     weights = _column("w", w, len(frame)) if isinstance(w, Sized) else None
     is_compiled = not keywords and is_chosen(learner, len(frame))
-    for start, xs in zip(itertools.count(0, BLOCK_ROWS), _blocks(frame)):
+    for start, xs in zip(itertools.count(0, BLOCK_ROWS), _blocks(frame, is_compiled)):
         own = ys[start : start + len(xs)]
         for row in Loop(learner, Block.of(xs, own)).learn() if is_compiled else range(len(xs)):
             if weights:
@@ -34,7 +35,7 @@ def learn(learner: Any, features: Any, targets: Any, keywords: dict[str, Any]) -
 def predict(learner: Any, features: Any, keywords: dict[str, Any]) -> Any:
     frame, predictions = _frame(features), []
     is_compiled = not keywords and is_chosen(learner, len(frame))
-    for xs in _blocks(frame):
+    for xs in _blocks(frame, is_compiled):
         if is_compiled:
             loop = Loop(learner, Block.of(xs, ()))
             rows, answers = loop.predict(), loop.predictions()
@@ -72,9 +73,15 @@ def _column(name: str, given: Any, rows: int) -> list[Any]:
     return values
 
 
-def _blocks(frame: Any) -> Iterator[list[dict[Any, Any]]]:
-    # Rows with no cells would not be iterated over.
-    cells = frame.iter_rows() if frame.columns else itertools.repeat((), len(frame))
-    rows = map(dict, map(zip, itertools.repeat(frame.columns), cells))
-    while xs := list(itertools.islice(rows, BLOCK_ROWS)):
-        yield xs
+def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]:
+    kinds = set(map(str, frame.schema.values()))
+    for start in range(0, len(frame), BLOCK_ROWS):
+        part = frame[start : start + BLOCK_ROWS]
+        if is_compiled and kinds == {"Float64"}:
+            values = dataframe.to_numpy(part).copy()  # The gate keeps some of it.
+            if not np.isnan(values).any():  # An array cannot tell a NaN from a null.
+                yield Rows(frame.columns, values)
+                continue
+        # Rows with no cells would not be iterated over.
+        cells = part.iter_rows() if frame.columns else [()] * len(part)
+        yield list(map(dict, map(zip, itertools.repeat(frame.columns), cells)))

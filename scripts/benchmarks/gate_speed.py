@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import pandas
 from river import linear_model, preprocessing
 from timing import Comparison, compare, seconds_taken
 
@@ -93,6 +94,20 @@ def around(name: str, rounds: int) -> str:
     )
 
 
+def frame_against_loop() -> tuple[Comparison, Comparison]:
+    """`learn_many` and `predict_many`, once the block path has started."""
+    xs, ys = zip(*(event for seed in range(15) for event in stream(spiky, seed)), strict=True)
+    frame, ours, peer = pandas.DataFrame(xs), *(CurriculumRegressor(linear()) for _ in range(2))
+    return (
+        compare(
+            lambda: ours.learn_many(frame, ys), lambda: list(map(peer.learn_one, xs, ys)), rounds=5
+        ),
+        compare(
+            lambda: ours.predict_many(frame), lambda: list(map(peer.predict_one, xs)), rounds=5
+        ),
+    )
+
+
 def async_against_sync() -> Comparison:
     events = stream(spiky)
 
@@ -159,6 +174,7 @@ def main() -> int:
     for name, result, limit in rows:
         each = result.peer_seconds / EVENTS_PER_ROUND * 1e6
         print(f"{name:22}{result}, limit {limit}; the peer takes {each:.1f} µs an event")
+    print("learn_many {}, and predict_many {}".format(*frame_against_loop()))
     for name in ("linear", "tree", "forest"):
         print(f"Around the commands' {name} model: {around(name, rounds=9)}")
     for name, learner, target in [

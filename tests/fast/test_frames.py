@@ -8,7 +8,7 @@ import pytest
 from river import tree
 
 from online_curriculum import CurriculumClassifier
-from online_curriculum._fast import _choice
+from online_curriculum._fast import _choice, _frames
 from tests.fast import streams
 
 
@@ -30,9 +30,12 @@ def assert_same_as_a_loop(make, frame, ys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("classifies", [False, True])
-@pytest.mark.parametrize("faults", [{"spikes", "wild", "missing", "step"}, {"categories"}], ids=len)
+@pytest.mark.parametrize(
+    "faults", [{"spikes", "wild", "step"}, {"missing", "burst"}, {"categories"}], ids=len
+)
 def test_the_block_path_gives_what_a_loop_gives(classifies, faults, monkeypatch):
     monkeypatch.setattr(_choice, "WORTH_ROWS", 0)
+    monkeypatch.setattr(_frames, "BLOCK_ROWS", 1000)
     frame, ys = frame_of(classifies, faults)
     assert_same_as_a_loop(lambda: streams.learner("annealed", classifies), frame, ys)
 
@@ -83,3 +86,9 @@ def test_each_row_may_have_its_own_weight():
     for x, y in zip(frame[:50].to_dict("records"), ys, strict=False):
         plain.learn_one(x, y, w=x["d"])
     assert streams.contents(ours) == streams.contents(plain)
+
+
+def test_a_frame_without_columns_still_has_its_rows():
+    learner, frame = streams.learner("sgd", False), pd.DataFrame(index=range(3))
+    learner.learn_many(frame, [1.0, 2.0, 3.0])
+    assert learner.stats.seen == len(learner.predict_many(frame)) == 3
