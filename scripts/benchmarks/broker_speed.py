@@ -82,7 +82,10 @@ def main() -> None:
         write_log(table, args.rows, 0.05)
         fill(client, table, lines)
         for stream, log in (("json", lines), ("fields", table)):
-            commands = ("consume", f"{url}/{stream}", "--stop-when-idle", 0), ("replay", log)
+            commands = (
+                ("consume", f"{url}/{stream}", "--stop-when-idle", 0),
+                ("replay", log, "--engine", "python"),
+            )
             rounds = [
                 [seconds(client, args.rows, *c) for c in commands] for _ in range(args.rounds)
             ]
