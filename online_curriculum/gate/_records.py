@@ -37,6 +37,14 @@ class Event:
     explanation
         Why it was held or dropped. It is None if it was admitted at once, or rejected.
 
+    Examples
+    --------
+    >>> from online_curriculum import Gate
+    >>> gate = Gate(lambda x, y: abs(y), warmup=0)
+    >>> [event] = gate.offer({"size": 2.0}, 0.0, tag="line 7")
+    >>> event.x, event.tag, event.index
+    ({'size': 2.0}, 'line 7', 0)
+
     """
 
     x: Any
@@ -103,6 +111,14 @@ class Stats:
         "warming_up", "open" or "quarantine".
     windows
         Windows closed so far.
+
+    Examples
+    --------
+    >>> from online_curriculum import Gate
+    >>> gate = Gate(lambda x, y: abs(y))
+    >>> _ = gate.offer({}, 1.0)
+    >>> gate.stats.seen, gate.stats.held, gate.stats.state
+    (1, 1, 'warming_up')
 
     """
 

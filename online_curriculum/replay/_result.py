@@ -65,6 +65,14 @@ class Result:
     learner
         The trained learner, ready to serve. With `key`, a dictionary of learners by key.
 
+    Examples
+    --------
+    >>> from river import datasets
+    >>> from online_curriculum.replay import replay
+    >>> result = replay(datasets.Phishing().path, "is_phishing")
+    >>> result.task, result.events["seen"], result.engine
+    ('binary', 1250, 'python')
+
     """
 
     task: str
