@@ -157,7 +157,7 @@ def gate_state(old: _State) -> _State:
 def _opening(opening: _State) -> _State:
     events = {"events": opening["events"], "tried": opening["plausible"]}
     return {
-        "opening": events | {"moves": opening["_changes"]},
+        "warm_up": events | {"moves": opening["_changes"]},
         "limits": {"features": _finite(opening["bands"])},
     }
 

@@ -1,4 +1,4 @@
-"""How competence grows.
+"""When the gate releases an event.
 
 `Adaptive`, the default, follows the data. The others are fixed schedules: pure functions of `k`,
 the number of windows closed so far. Difficulty and competence are both in [0, 1].
@@ -24,7 +24,7 @@ def _clamp(value: float) -> float:
 
 
 class Adaptive(base.Base):
-    """Competence that follows the data: 1 on a clean stream, lower where it holds faults.
+    """The default. It holds only events that look like faults, by limits that follow the data.
 
     Parameters
     ----------

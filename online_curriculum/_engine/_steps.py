@@ -96,6 +96,8 @@ class Engine:
     def take(self, row: Row, event: _reading.Event | str, number: int = 0) -> Outcome:
         """`step`, for a row that has been `read`."""
         if isinstance(event, str):
+            if None in self._tutors:
+                self._pass_over(_reading.Event({}, None))
             return self.reject(Event({}, None, tag=row), "invalid", event)
         assert isinstance(row, Record)
         # Plain, because held events take it into checkpoints, and from there to other sources.
@@ -179,7 +181,7 @@ class Engine:
 
     def target_limits(self, key: Key) -> tuple[float | None, float | None]:
         gate = self._tutors[key][0].gate
-        if gate.settings["valid_target"] or not gate.adaptive or gate.adaptive.opening:
+        if gate.settings["valid_target"] or not gate.adaptive or gate.adaptive.warm_up:
             return gate.settings["valid_target"] or (None, None)
         return ends(gate.adaptive.limits.target)
 

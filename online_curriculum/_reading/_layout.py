@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -47,10 +48,10 @@ def find_layout(
     try:
         return _find_by_target(head, options, file, previous)
     except InputError:
-        if options.id is None:
-            raise
-        # The labels may be in another file.
-        return _find_by_target(head, replace(options, target=options.id, id=None), file, previous)
+        if options.id is not None:  # The labels may be in another file.
+            with contextlib.suppress(InputError):
+                return _find_by_target(head, replace(options, target=options.id), file, previous)
+        raise
 
 
 def _find_by_target(

@@ -33,7 +33,7 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
         "files",
         nargs="+",
         metavar="FILE",
-        help='CSV, TSV, JSON Lines or Parquet, read in order; "-" is standard input',
+        help='the log, as CSV, JSON, ARFF, Parquet or .xlsx, read in order; "-" is standard input',
     )
     results = _flags.add(parser, Settings)[_options.RESULTS]
     results.add_argument("--json", action="store_true", help="print the result as one JSON object")

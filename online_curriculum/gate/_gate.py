@@ -16,7 +16,7 @@ from online_curriculum.pacing import Adaptive, Pacing
 
 @stored_in("online_curriculum")
 class Gate:
-    """Hold events that are too hard, and release them as competence advances.
+    """Holds events that look like faults, and releases those that turn out to be real.
 
     The gate does no I/O, reads no clock and knows no model. Learn the events that a call returns
     before the next call, so that later scores see them.
@@ -27,7 +27,8 @@ class Gate:
         Takes `(x, y)` and returns a finite score, higher for a harder event: usually
         `difficulty.Loss(model)`.
     pacing
-        How competence grows. The default, `pacing.Adaptive()`, follows the data.
+        When to release an event. The default, `pacing.Adaptive()`, holds only suspected faults. A
+        fixed pacing holds whatever is too difficult, by a schedule.
     scale
         How a fixed pacing maps scores to [0, 1]: by "rank" among recent scores, so that competence
         0.3 admits about 30%; by "minmax"; or `None`, for scores that are in [0, 1] already.

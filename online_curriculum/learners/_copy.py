@@ -42,7 +42,7 @@ def copy_of(model: Any) -> Any:
 
 
 @dataclasses.dataclass
-class Understudy(Part):
+class ModelCopy(Part):
     model: Any
     # Whether the real model may be untrained, in which case there is no contest.
     is_unrivalled: bool
@@ -53,9 +53,9 @@ class Understudy(Part):
     last_target: float | None = None
 
     @classmethod
-    def of(cls, model: Any, is_opening: bool) -> Self | None:
+    def of(cls, model: Any, is_warming_up: bool) -> Self | None:
         try:
-            return cls(copy_of(model), is_unrivalled=is_opening)
+            return cls(copy_of(model), is_unrivalled=is_warming_up)
         except Exception as error:  # Copying runs the code of the model's own classes.
             warnings.warn(f"{model} cannot be copied ({error}), so it sits runs out", stacklevel=2)
             return None

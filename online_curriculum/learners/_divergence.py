@@ -12,9 +12,9 @@ from online_curriculum._storage import Part, stored_in
 from online_curriculum.gate._records import number
 from online_curriculum.teachers._restart import current_rate
 
-# Times the largest target. A model that has learned a fault is nowhere near so far out.
+# An error of this many times the largest target is divergence. A learned fault gives far less.
 _ABSURD = 1e4
-# No first error beyond this is taken for a sign of large targets.
+# A first error up to this may only mean that the targets are large.
 _HOPELESS = 1e9
 # One wild feature throws one prediction, and says nothing of the model.
 _IN_A_ROW = 5

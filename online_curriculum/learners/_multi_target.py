@@ -17,7 +17,7 @@ from online_curriculum.gate import Event, Explanation, Gate
 from online_curriculum.gate._gate import core_of
 from online_curriculum.gate._records import own
 from online_curriculum.gate._rule import Trial
-from online_curriculum.learners._copy import _FADE_LEAD, Understudy
+from online_curriculum.learners._copy import _FADE_LEAD, ModelCopy
 from online_curriculum.learners._learner import Learner
 from online_curriculum.learners._tutor import Tutor
 
@@ -27,15 +27,15 @@ class _Tutor(Tutor):
 
     def take(self, event: Event) -> None:
         event.y, score = own(event.y), self._score
-        is_opening = self.gate.rule.state == "warming_up"
-        if score and is_opening and not self.problem(event):
+        is_warming_up = self.gate.rule.state == "warming_up"
+        if score and is_warming_up and not self.problem(event):
             # The first events have only each other to be compared with.
             held = self.gate.ledger.held.values()
             score.start([other.y for other in (*held, event)])
             for other in held:
                 other.score = score(other.x, other.y)
         super().take(event)
-        for suspect in self.gate.ledger.held.values() if is_opening else [event]:
+        for suspect in self.gate.ledger.held.values() if is_warming_up else [event]:
             self._name_the_target(suspect)
 
     def teach(self, released: list[Event]) -> Exception | None:
@@ -55,13 +55,13 @@ class _Tutor(Tutor):
 
     def _rehearse(self, trial: Trial | None) -> None:
         """As for one target, but the race counts each error in its own target's spread."""
-        model, is_opening = self.learner.model, self.gate.rule.state == "warming_up"
-        if trial is None or not (is_opening or self._follows_runs):
-            self._understudy = None
+        model, is_warming_up = self.learner.model, self.gate.rule.state == "warming_up"
+        if trial is None or not (is_warming_up or self._follows_runs):
+            self._copy = None
             return
         if trial.is_new:
-            self._understudy = Understudy.of(model, is_opening)
-        if (copy := self._understudy) is None:
+            self._copy = ModelCopy.of(model, is_warming_up)
+        if (copy := self._copy) is None:
             return
         for event in trial.events:
             with contextlib.suppress(Exception):  # The real model's error is the one reported.

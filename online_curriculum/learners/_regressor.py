@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import numbers
-import reprlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
 from online_curriculum._storage import stored_in
 from online_curriculum.learners._learner import Learner
+from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor
 
 
 @stored_in("online_curriculum")
@@ -22,7 +21,8 @@ class CurriculumRegressor(Learner, base.Regressor):
     Parameters
     ----------
     model
-        Any River regressor, or a pipeline that ends in one. It learns in place.
+        Any River regressor, or a pipeline that ends in one. It learns in place. With one of
+        several targets, the result is a `CurriculumMultiTargetRegressor`.
     pacing, difficulty, scale, window, capacity, max_hold, when_full, when_overdue, warmup, budget
         As for `CurriculumClassifier`.
     on_drop, on_change, valid_target, valid_features, when_invalid, restart_annealing
@@ -44,6 +44,13 @@ class CurriculumRegressor(Learner, base.Regressor):
 
     _kind = base.Regressor
 
+    @functools.wraps(Learner.__init__, assigned=())  # type: ignore[misc]
+    def __new__(cls, model: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        # River's metrics tell one target from several by the learner's class.
+        if cls is CurriculumRegressor and isinstance(model, base.MultiTargetRegressor):
+            return CurriculumMultiTargetRegressor(model, *arguments, **keywords)
+        return super().__new__(cls)
+
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         tutor = self._tutor
         if not kwargs and tutor.is_plain(x):
@@ -55,9 +62,7 @@ class CurriculumRegressor(Learner, base.Regressor):
         return prediction
 
     def _target_problem(self, y: Any) -> str | None:
-        if not isinstance(y, (float, numbers.Real, np.bool_)):
-            return f"is {reprlib.repr(y)}, not a number"
-        return _soundness.number_problem(y)
+        return _soundness.quantity_problem(y)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -21,7 +21,7 @@ from online_curriculum.gate._adaptive._stuck import is_code
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._records import own
 from online_curriculum.gate._rule import TARGET, Trial
-from online_curriculum.learners._copy import Understudy, copy_of
+from online_curriculum.learners._copy import ModelCopy, copy_of
 from online_curriculum.learners._surprises import Surprises
 from online_curriculum.learners._tutor import Tutor
 from online_curriculum.teachers import _restart
@@ -176,7 +176,7 @@ class SeriesTutor(Tutor):
         if not gate.adaptive or gate.settings["valid_target"] or self.problem(event):
             return False
         band = gate.adaptive.limits.target
-        is_far = y < min(band[0], 0) - 2 * FAR * reach(band) and not gate.adaptive.opening
+        is_far = y < min(band[0], 0) - 2 * FAR * reach(band) and not gate.adaptive.warm_up
         if y >= 0 or is_far or not is_code(y):
             return False
         event.score = Scorer(self.learner.model)(gate.tamed(event.x), y)
@@ -228,21 +228,21 @@ class SeriesTutor(Tutor):
 
     def _rehearse(self, trial: Trial | None) -> None:
         """Mark the trial's steps. In the warm-up, `teach` has a copy take them, which answers."""
-        is_opening = self.gate.rule.state == "warming_up"
-        if trial is None or trial.is_new or not is_opening:
-            self._understudy = None
+        is_warming_up = self.gate.rule.state == "warming_up"
+        if trial is None or trial.is_new or not is_warming_up:
+            self._copy = None
         if trial is None or trial.is_erratic:
             return
         tried = set(trial.events)
-        for step in (*self._steps, *self._new) if is_opening else self._new:
+        for step in (*self._steps, *self._new) if is_warming_up else self._new:
             if step.event in tried or (trial.is_new and step.fate == "on trial"):
                 step.fate = "on trial" if step.event in tried else "suspect"
 
     def _warm_up(self, new: list[_Step]) -> None:
         if self.gate.rule.state == "warming_up" and self.gate.adaptive and self._origin:
-            steps = new if self._understudy else [*self._steps, *new]
-            self._understudy = self._understudy or Understudy(copy_of(self._origin), True, True)
-            self._play(self._understudy.model, steps, learns=("learned", "on trial"))
+            steps = new if self._copy else [*self._steps, *new]
+            self._copy = self._copy or ModelCopy(copy_of(self._origin), True, True)
+            self._play(self._copy.model, steps, learns=("learned", "on trial"))
 
     def _play(
         self, model: Any, steps: Iterable[_Step], learns: Container[str] = ("learned",)

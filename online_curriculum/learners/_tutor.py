@@ -19,7 +19,7 @@ from online_curriculum.gate._core import Core
 from online_curriculum.gate._records import own
 from online_curriculum.gate._rule import Allowance, Trial
 from online_curriculum.learners import _weights
-from online_curriculum.learners._copy import Understudy
+from online_curriculum.learners._copy import ModelCopy
 from online_curriculum.learners._divergence import Watch
 from online_curriculum.learners._feature_check import FeatureCheck
 from online_curriculum.pacing import SelfPaced
@@ -51,13 +51,13 @@ class Tutor:
         self._drifts = 0
         self._diverged_on: Any = None
         self._features = FeatureCheck()
-        self._understudy: Understudy | None = None
+        self._copy: ModelCopy | None = None
         # The ordinary features last predicted and the answer, unless the model has learned since.
         self.asked: dict[Any, Any] | None = None
         self.answer: Any = None
 
     def to_state(self) -> dict[str, Any]:
-        copy = self._understudy and self._understudy.to_state()
+        copy = self._copy and self._copy.to_state()
         return {
             "drifts": self._drifts,
             "features": self._features.to_state(),
@@ -70,13 +70,13 @@ class Tutor:
         self._features.restore(state["features"])
         self.watch.restore(state["watch"])
         if state["copy"]:
-            self._understudy = Understudy(**state["copy"])
-        elif self._adaptive and self._adaptive.opening:
+            self._copy = ModelCopy(**state["copy"])
+        elif self._adaptive and self._adaptive.warm_up:
             self._renew_copy()
 
     @property
     def is_copy_answering(self) -> bool:
-        return bool(self._understudy and self._understudy.answers)
+        return bool(self._copy and self._copy.answers)
 
     def configure(self, changes: Mapping[str, Any], of_model: Any = None) -> None:
         """Change the learner's settings, and the model's. If one is bad, none of ours changes."""
@@ -109,9 +109,9 @@ class Tutor:
         if self._is_valid(event):
             self.gate.ledger.count(event)
             self.gate.ledger.release(event)
-            if self._understudy:
+            if self._copy:
                 with contextlib.suppress(Exception):  # The real model's error is the one reported.
-                    self._teach_one(self._understudy.model, event)
+                    self._teach_one(self._copy.model, event)
 
     def warn_if_weights_are_lost(self) -> None:
         if isinstance(self.gate.settings["pacing"], SelfPaced) and not self._uses_paced_weight:
@@ -120,17 +120,17 @@ class Tutor:
     def is_plain(self, x: Any) -> bool:
         """Whether the model itself answers, and `x` can reach it as it is."""
         rule = self._adaptive
-        return rule is not None and not self._understudy and rule.limits.fit(x)
+        return rule is not None and not self._copy and rule.limits.fit(x)
 
     def plain_bands(self) -> Mapping[Any, Any] | None:
         """The bands inside which features are plain."""
         rule = self._adaptive
-        return rule.limits.features if rule and not self._understudy else None
+        return rule.limits.features if rule and not self._copy else None
 
     def ready(self, x: Any) -> tuple[Any, Any]:
         """The model that answers, and `x` as it should see it."""
-        understudy, real = self._understudy, self.learner.model
-        model = understudy.model if understudy and understudy.answers else real
+        copy, real = self._copy, self.learner.model
+        model = copy.model if copy and copy.answers else real
         x = x if _soundness.plainly_valid(x) else _soundness.usable_features(x)
         return model, self.gate.tamed(x, model is not real)
 
@@ -156,7 +156,7 @@ class Tutor:
 
     def allowance(self) -> Allowance | None:
         """The next events that `learns_at_once` would take, with nothing to warn of."""
-        if self._understudy or not self._loss:
+        if self._copy or not self._loss:
             return None
         if self._is_watched:
             highest_error = self.watch.highest_error
@@ -179,7 +179,7 @@ class Tutor:
         else:
             score = self.gate.score(event.x, event.y)
         trial = self.gate.take(event, score)
-        if trial or self._understudy:
+        if trial or self._copy:
             self._rehearse(trial)
         if self._is_watched and self._loss:
             self.watch.begin(score)
@@ -257,25 +257,25 @@ class Tutor:
 
     def _renew_copy(self) -> None:
         """What the copy has learned may have been settled. Learning cannot be undone."""
-        self._understudy = self.asked = None
+        self._copy = self.asked = None
         if self._adaptive:
             self._rehearse(self._adaptive.new_trial())
 
     def _end_warm_up(self) -> None:
         if self.gate.rule.state == "warming_up":
-            self._understudy = None
+            self._copy = None
 
     def _rehearse(self, trial: Trial | None) -> None:
         """Keep the copy of the model in step with the rule's trial."""
         assert self._adaptive
-        model, is_opening = self.learner.model, self._adaptive.state == "warming_up"
-        if trial is None or not (is_opening or self._follows_runs):
-            self._understudy = None
+        model, is_warming_up = self.learner.model, self._adaptive.state == "warming_up"
+        if trial is None or not (is_warming_up or self._follows_runs):
+            self._copy = None
             return
         if trial.is_new:
-            self._understudy = Understudy.of(model, is_opening)
-        if self._understudy:
-            self._understudy.learn(trial, model, self._adaptive.tamed, self._teach_one)
+            self._copy = ModelCopy.of(model, is_warming_up)
+        if self._copy:
+            self._copy.learn(trial, model, self._adaptive.tamed, self._teach_one)
 
     def _teach_one(self, model: Any, event: Event) -> None:
         if not event.kwargs and event.weight == 1.0:

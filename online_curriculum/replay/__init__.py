@@ -29,7 +29,7 @@ def replay(log: _Path | Iterable[_Path], target: str, **options: Any) -> Result:
     Parameters
     ----------
     log
-        A CSV, TSV, JSON Lines or Parquet file, several in order, or "-" for standard input.
+        A CSV, JSON, ARFF, Parquet or .xlsx file, several in order, or "-" for standard input.
 
     Examples
     --------

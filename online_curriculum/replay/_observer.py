@@ -102,5 +102,5 @@ class Observer:
 
     def _has_date(self, row: Row) -> bool:
         assert isinstance(row, Record)
-        options = self._state.schema.options
-        return bool(options.date_format) or not is_number(row.cells.get(options.time or "", 0))
+        schema = self._state.schema
+        return bool(schema.options.date_format) or not is_number(schema.time_cell(row) or 0)

@@ -92,12 +92,12 @@ class Predictions(Output):
             self._csv.writerow(self._header)
 
     def write(self, row: Record, event: Event, predictions: Sequence[Any]) -> None:
-        label, time = self._label, self._state.schema.options.time
+        label = self._label
         cells = {
             "file": row.file,
             "line": row.line,
             "pass": self._state.passes_done + 1,
-            "time": time and row.cells.get(time, event.time),
+            "time": self._state.schema.time_cell(row),
             "key": event.key,
             "id": event.id,
             "target": label(event.y),

@@ -41,14 +41,17 @@ class Settings:
     dead_letter: str | None = _output("dead_letter", "write the rows not learned (.csv or .jsonl)")
     report: str | None = _output("report", "write an HTML report; implies --compare")
     compare: bool = RUN(
-        False, "run without the gate too, side by side", saved=lambda self: len(self.recipes) > 1
+        False,
+        "run without the gate too, and say whether it helped",
+        saved=lambda self: len(self.recipes) > 1,
     )
     missing_truth: float | None = COLUMNS(
         None, "what --truth has for no value, such as -9999", type=float, metavar="NUMBER"
     )
     delay: str | float | datetime.timedelta | None = RUN(
         None,
-        "how late labels arrive: rows or, with --time, such as 30s, 15m, 2h, 7d",
+        "pretend that labels arrive this late: a duration such as 15m or 2h, or a number of rows "
+        "or, with --time, of that column's units",
         saved=lambda self: Delay.parse(self.delay).lag,
     )
     label_timeout: str | float | datetime.timedelta | None = _joining.timeout_option()

@@ -49,8 +49,7 @@ class Skips:
         self._spans: list[_Span] = []
 
     def __call__(self, row: Record, event: Event) -> bool:
-        state, time = self._state, self._state.schema.options.time
-        cell = None if time is None else row.cells.get(time)
+        state, cell = self._state, self._state.schema.time_cell(row)
         self._spans = self._spans or [self._span(*ends, cell) for ends in self._stretches]
         is_skipped = False
         for span in self._spans:

@@ -7,7 +7,7 @@ from typing import Any
 
 from online_curriculum import _options, _sections
 from online_curriculum._engine import _warm
-from online_curriculum._reading import Schema, fold, listed
+from online_curriculum._reading import Schema, fold, listed, quoted
 from online_curriculum._storage import CheckpointError
 from online_curriculum.learners._learner import Learner, tutor_of
 from online_curriculum.replay._baseline import Baseline
@@ -53,6 +53,9 @@ def _trained(path: str, settings: Settings, inferred: Schema) -> tuple[Schema, A
         task != "classification" or schema.task == "regression"
     ):
         raise ValueError(f"the model in {path} is for the task {schema.task}, not {task}")
+    if fold(before := sections["schema"]["options"]["target"]) != fold(schema.options.target):
+        message = f"the model in {path} has learned {quoted(before)}, which is another target"
+        warnings.warn(message, stacklevel=2)
     present = set(map(fold, inferred.columns))
     if absent := [name for name in schema.inputs if fold(name) not in present]:
         message = f"the model in {path} has features that the log lacks so far: {listed(absent)}"

@@ -8,7 +8,7 @@ from typing import Any
 from online_curriculum.learners import CurriculumForecaster
 from online_curriculum.replay._baseline import is_better
 from online_curriculum.replay._result import Result
-from online_curriculum.replay._scores import figure
+from online_curriculum.replay._scores import Metrics, figure
 
 
 def metric_rows(result: Result) -> list[list[str]]:
@@ -40,8 +40,8 @@ def remarks(result: Result) -> list[str]:
         lines.append(f"Not learned, by reason: {reasons}.")
     if changes := collections.Counter(result.changes):
         lines.append(
-            f"Quarantines: {changes['quarantine']:,}, of which {changes['burst']:,} ended as "
-            f"bursts. Drifts: {changes['drift']:,}."
+            f"Runs held in quarantine: {changes['quarantine']:,}, of which {changes['burst']:,} "
+            f"ended as bursts. Real changes (drift): {changes['drift']:,}."
         )
     if result.keys is not None:
         lines.append(f"Keys, each with its own learner: {len(result.keys):,}.")
@@ -59,13 +59,24 @@ def _against_the_baseline(result: Result) -> list[str]:
     if baseline is None or baseline[name] is None:
         return []
     figures = ", ".join(f"{metric} {figure(value, metric)}" for metric, value in baseline.items())
-    if is_better(baseline, result.metrics):
-        advice = " For a series, try --forecast." * (result.baseline_name == "the last value")
-        forecasts = isinstance(result.learner, CurriculumForecaster) or (
-            type(result.learner) is dict
-            and isinstance(next(iter(result.learner.values())), CurriculumForecaster)
-        )
-        verdict = "The model loses to it, so it is worse than no model." + advice * (not forecasts)
-    else:
-        verdict = f"The model {'beats' if is_better(result.metrics, baseline) else 'equals'} it."
-    return [f"The baseline, {result.baseline_name}, has {figures}. {verdict}"]
+    start = f"The baseline, {result.baseline_name}, has {figures}."
+    if not is_better(baseline, result.metrics):
+        outcome = "beats" if is_better(result.metrics, baseline) else "equals"
+        return [f"{start} The model {outcome} it."]
+    return [f"{start} {_of_a_loss(result, baseline)}"]
+
+
+def _of_a_loss(result: Result, baseline: Metrics) -> str:
+    """A baseline gains by repeating faults, which the model is right to ignore."""
+    doubted = result.events["dropped"] - result.reasons.get("skipped", 0)
+    caveat = (
+        f" That counts the {doubted:,} dropped rows. If they are faults, leave them out with "
+        "--missing or --skip for a fair comparison."
+    ) * bool(doubted and result.task == "regression")
+    ours, theirs = result.metrics.get("MedianAE"), baseline.get("MedianAE")
+    if caveat and ours is not None and theirs is not None and ours < theirs:
+        return f"The model loses to it on MAE, but beats it on MedianAE.{caveat}"
+    learners = result.learner.values() if type(result.learner) is dict else [result.learner]
+    forecasts = any(isinstance(learner, CurriculumForecaster) for learner in learners)
+    is_series = result.baseline_name == "the last value" and not forecasts
+    return f"The model loses to it.{caveat}{' For a series, try --forecast.' * is_series}"

@@ -2,10 +2,11 @@ import math
 import pickle
 import random
 
+import pandas as pd
 import pytest
 from river import evaluate, linear_model, metrics, multioutput, preprocessing
 
-from online_curriculum import CurriculumMultiTargetRegressor as Gated
+from online_curriculum import CurriculumRegressor as Gated
 
 
 def chain():
@@ -55,6 +56,13 @@ def test_it_works_in_rivers_evaluation_and_after_pickling():
     learner = Gated(chain()).clone()
     assert score(learner) == pytest.approx(score(chain()), rel=0.1)
     assert score(pickle.loads(pickle.dumps(learner))) == score(learner)
+
+
+def test_the_targets_may_be_a_data_frame():
+    one, many = Gated(chain()), Gated(chain())
+    error(one, events(60))
+    many.learn_many(*map(pd.DataFrame, zip(*events(60), strict=True)))
+    assert many.predict_one({"a": 1.0}) == one.predict_one({"a": 1.0})
 
 
 @pytest.mark.parametrize("y", [1.0, {}, {"small": math.nan}, {"small": "1"}])

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum.replay import replay
+from online_curriculum.replay import _summary, replay
 from tests.replay import logs
 
 
@@ -31,3 +31,14 @@ def test_it_is_the_better_guess_from_the_labels_that_have_arrived(targets, optio
 def test_the_report_says_when_the_model_loses():
     baseline([n / 2 for n in range(300)], report="report.html")
     assert "The model loses to it" in Path("report.html").read_text()
+
+
+def test_a_loss_that_faults_may_explain_is_not_called_a_plain_one():
+    rows = logs.plain(600, spikes=0)
+    for row in rows[300:340]:
+        row["y"] = logs.SPIKE
+    log = logs.write(Path("log.csv"), rows)
+    assert (
+        "beats it on MedianAE. That counts the 40 dropped" in _summary.remarks(replay(log, "y"))[0]
+    )
+    assert _summary.remarks(replay(log, "y", missing="-9999"))[0].endswith("The model beats it.")

@@ -62,8 +62,9 @@ def test_a_replay_resumed_in_an_outage_is_the_same(options):
     assert forecast(rows, checkpoint="state", **options) == whole
 
 
-def test_a_row_without_a_value_keeps_the_season_of_a_model_that_counts_rows():
-    rows = series.rows(["" if n % 50 == 49 else y for n, y in enumerate(series.daily(800))])
+@pytest.mark.parametrize("cell", ["", "inf"])
+def test_a_row_without_a_value_keeps_the_season_of_a_model_that_counts_rows(cell):
+    rows = series.rows([cell if n % 50 == 49 else y for n, y in enumerate(series.daily(800))])
     model = time_series.HoltWinters(0.2, 0.01, 0.3, seasonality=24)
     assert forecast(rows, model=model, skip="300..305")[0].metrics["MedianAE"] < 1.5
 
@@ -87,3 +88,13 @@ def test_another_regressor_can_learn_the_change(model):
 def test_a_wrong_option_is_explained(options, message):
     with pytest.raises(ValueError, match=message):
         forecast(series.rows(series.daily(50)), **options)
+
+
+def test_a_time_in_two_columns_is_written_and_skipped_as_one():
+    rows = [
+        {"day": r["at"][:10], "clock": r["at"][11:], "y": r["y"]}
+        for r in series.rows(series.daily(72))
+    ]
+    result, _ = forecast(rows, time="day,clock", skip="2024-01-02..2024-01-02", report="r.html")
+    assert logs.read("out.csv")[1]["time"] == "2024-01-01 01:00:00"
+    assert result.reasons == {"skipped": 24}

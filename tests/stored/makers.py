@@ -98,8 +98,8 @@ def replayed(path, count):
         writer.writerows(rows(count))
     options = {"time": "step", "delay": 5, "report": "report.html"}
     result = replay("log.csv", "y", checkpoint=path, **options)
-    Path("log.csv").unlink()
-    Path("report.html").unlink()
+    for extra in ("log.csv", "report.html", f"{path}.lock"):
+        Path(extra).unlink(missing_ok=True)
     return [result.learner]
 
 

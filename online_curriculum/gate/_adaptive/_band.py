@@ -16,13 +16,13 @@ _TAIL = 0.1
 _MARGIN = 0.8
 # Fewer different values than this show no spread, so a band goes by their size.
 FEW = 5
-# A heavy tail goes on past its quantile, and a second level stops short. So a tail's skew counts
-# only up to this many times the share by which it goes on.
+# A cluster at a second level looks skewed as a heavy tail does, but only a tail keeps spreading.
+# So skew widens a band by at most this many times the spread of the outermost values.
 _GOES_ON = 3.0
 # 7 median deviations are 4.7 standard ones: wide, as a median of a few dozen values is rough.
 _MEDIAN_DEVIATIONS = 7.0
 
-# Zeros have no size to go by. What rests at 0 goes up, and most fault codes are negative.
+# A column of zeros has only a low limit: real values mostly rise, and most codes are negative.
 _OF_ZEROS: Band = (-1.0, 0.0, 0.0)
 UNKNOWN: Band = (0.0, 0.0, 0.0)
 
@@ -54,7 +54,7 @@ def of_trusted(values: Iterable[float]) -> Band:
     low, centre, high = ordered[tail], ordered[len(ordered) // 2], ordered[-1 - tail]
     margin = (high - low or ordered[-1] - ordered[0]) * (_MARGIN + FEW / distinct)
     if distinct < len(ordered):
-        # A series that keeps going back to one value shows its tails in the others.
+        # Count the commonest value once, or it would hide the tails of the other values.
         [(rest, times)] = collections.Counter(ordered).most_common(1)
         start = bisect.bisect_left(ordered, rest)
         del ordered[start + 1 : start + times]

@@ -18,7 +18,7 @@ from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Features, Limits
 from online_curriculum.gate._records import Event, number, own
 
-# How likely faults may be to look like a kind, for one suspect and one feature.
+# A kind is believed if random faults would show its pattern with less than this chance.
 _CHANCE = 1e-7
 # How many suspects and kinds are kept: enough to show a kind for a class of half the events.
 _MEMORY = 32
@@ -85,7 +85,7 @@ class Kinds(Part):
         is_far = limits.target_excess(event) > 1
         # A far target is like no ordinary one, which spares a count.
         usual = 0 if is_far else sum(is_like(y) for _, y in limits.recent)
-        if is_like(y_before):  # Then it is the times that the target goes with.
+        if is_like(y_before):  # The target then goes with the period, and not the feature.
             return False
         if streak == 1:
             self.marks = limits.jumps(event.x, before) if is_far else []
@@ -95,7 +95,7 @@ class Kinds(Part):
         if streak > 1 and not self.marks and (usual or limits.has_quantities):
             if streak > 2 or not self.suspects:
                 return False
-            self.suspects.pop()  # The second event shows more: its lags have moved too.
+            self.suspects.pop()  # Keep the run's second event, whose lags have moved too.
         self.suspects.append((own(event.x), event.y, before))
         self.count += 1
         # Searching is slow, so where suspects are common it waits for a few new ones.

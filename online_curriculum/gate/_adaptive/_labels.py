@@ -32,7 +32,7 @@ _MOST_SPARE_ERRORS = 50
 _SHORTEST_BURST = 25
 # A model that errs this much, wrong labels aside, would only confirm its own mistakes.
 _MOST_OWN_ERROR = 0.17
-# Wrong labels are independent, which gives 1 ± 0.15. The errors of a model that lags are not.
+# How much errors may cluster. Wrong labels are independent and give 1 ± 0.15; drift gives more.
 _MOST_CLUMPING = 1.3
 # The most that is held of the confident errors. The rest still correct a model that is wrong.
 _HOLD_SHARE = 0.75

@@ -215,7 +215,7 @@ class Limits(Part):
             self.last_target = float(ys[-1])
 
     def remember_target(self, event: Event, is_trusted: bool = False) -> None:
-        # An untrained model is nearer to some spikes than to the rest, and they must widen nothing.
+        # An untrained model may be near a spike by luck. Such a spike must not widen the limits.
         is_usual = self.target_excess(event) <= 1 or event.score <= _band.reach(self.target) / 2
         if (is_trusted or is_usual) and (target := self.target_of(event)) is not None:
             self.targets.append(target)
@@ -231,7 +231,7 @@ class Limits(Part):
             values = [y for _, y in self.recent if type(y) is float or isinstance(y, (float, int))]
             self.target = _band_of(list(self.targets), values)
             if values and 2 * _count_of_median(values) > len(values):
-                # While the target mostly rests, its few other values have only each other to go by.
+                # A target that is mostly constant shows no spread, so its held values count too.
                 moved = (target for event in held if (target := self.target_of(event)) is not None)
                 low, _, high = _band.of_unjudged([*values, *moved])
                 self.target = _band.including(self.target, low, high)

@@ -14,13 +14,13 @@ from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import MEMORY, Limits
 from online_curriculum.gate._records import Event
 
-# No tail is believed beyond this excess: about 650 deviations of normal data.
+# A value beyond this excess, about 650 normal deviations, is a fault and not a real extreme.
 _FURTHEST = 200.0
 
 
 class OneOffs(Part):
     def __init__(self) -> None:
-        # More than this within `MEMORY`, about 1%, is no tail.
+        # More extremes than this within `MEMORY`, about 1%, are too common to be one-offs.
         self.latest: collections.deque[tuple[int, dict[Hashable, float]]] = collections.deque(
             maxlen=_band.FEW
         )

@@ -27,9 +27,9 @@ from online_curriculum.gate._adaptive._labels import TOSS_UP, Labels
 from online_curriculum.gate._adaptive._lag import Lag
 from online_curriculum.gate._adaptive._limits import MEMORY, Features, Limits
 from online_curriculum.gate._adaptive._one_offs import OneOffs
-from online_curriculum.gate._adaptive._opening import Opening
 from online_curriculum.gate._adaptive._run import Run
 from online_curriculum.gate._adaptive._stuck import Stuck, is_code
+from online_curriculum.gate._adaptive._warm_up import WarmUp
 from online_curriculum.gate._records import Change, Event, State
 from online_curriculum.gate._rule import TARGET, Allowance, Finding, Trial, Verdict
 
@@ -49,7 +49,7 @@ class AdaptiveRule(Part):
         self.labels = Labels(scorer.counts_labels) if scorer and classifies else None
         self.one_offs = OneOffs() if classifies else None
         self.lag = Lag(_WAIT) if scorer and not classifies else None
-        self.opening = Opening() if settings["warmup"] else None
+        self.warm_up = WarmUp() if settings["warmup"] else None
         self.competence = 1.0
         self.scores: collections.deque[float] = collections.deque([0.0], maxlen=MEMORY)
         self.ranked_scores = [0.0]
@@ -67,21 +67,21 @@ class AdaptiveRule(Part):
         self.stuck.wait, self.max_hold = wait, settings["max_hold"]
         if self.lag:
             self.lag.wait = wait
-        if opening := self.opening:
-            opening.length, opening.longest = warmup, min(max(warmup, wait), capacity)
-            opening.trusts_targets = settings["valid_target"] is not None
+        if warm_up := self.warm_up:
+            warm_up.length, warm_up.longest = warmup, min(max(warmup, wait), capacity)
+            warm_up.trusts_targets = settings["valid_target"] is not None
         self.limits.pin(settings["valid_target"], settings["valid_features"])
 
     @property
     def state(self) -> State:
-        return "warming_up" if self.opening else "quarantine" if self.is_quarantined else "open"
+        return "warming_up" if self.warm_up else "quarantine" if self.is_quarantined else "open"
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """A migration may add "inherited": the suspects of a run that another rule has held."""
         own = dict(state)
         inherited = own.pop("inherited", [])
-        if own.get("opening") and not self.opening:  # `warmup` has been set to 0 in the middle.
-            self.opening = Opening()
+        if own.get("warm_up") and not self.warm_up:  # `warmup` has been set to 0 in the middle.
+            self.warm_up = WarmUp()
         super().restore(own)
         for event in inherited:
             self.run.suspect(event, self.limits, self._is_stuck(event))
@@ -147,9 +147,9 @@ class AdaptiveRule(Part):
     def judge(self, event: Event) -> Verdict:
         self._rate(event)
         self.now = event.index
-        if self.opening:
-            trial = self.opening.add(event, self.limits)
-            return self._open(self.opening) if self.opening.is_over else Verdict([], trial=trial)
+        if self.warm_up:
+            trial = self.warm_up.add(event, self.limits)
+            return self._open(self.warm_up) if self.warm_up.is_over else Verdict([], trial=trial)
         verdict, joining = Verdict([]), []
         is_stuck = self._is_stuck(event)
         if is_stuck or self._is_suspect(event, arriving=True):
@@ -189,7 +189,7 @@ class AdaptiveRule(Part):
         return verdict
 
     def finding(self, event: Event) -> Finding:
-        if self.opening or event.suspicion in ("label", "burst"):
+        if self.warm_up or event.suspicion in ("label", "burst"):
             return TARGET, event.y, None, None
         return _findings.finding(event, self.limits)
 
@@ -200,8 +200,8 @@ class AdaptiveRule(Part):
 
     def new_trial(self) -> Trial | None:
         """All that a copy should have learned by now."""
-        if self.opening:
-            return Trial(self.opening.tried, is_new=True) if self.opening.tried else None
+        if self.warm_up:
+            return Trial(self.warm_up.tried, is_new=True) if self.warm_up.tried else None
         events = sorted({*self.run.events, *self._label_run}, key=_by_index)
         self.is_on_trial = bool(events)
         return Trial(events, True, self.run.is_erratic) if events else None
@@ -209,13 +209,13 @@ class AdaptiveRule(Part):
     def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Verdict:
         """A run that is mostly released is drift, and one that is mostly dropped is a burst."""
         settled, run, labels = set(events), self.run, self.labels
-        if self.opening:
+        if self.warm_up:
             if not is_release:
-                self.opening.forget(settled)
+                self.warm_up.forget(settled)
             return Verdict([])
         in_run = [e for e in held if run.lead and e.index >= run.onset and e.suspicion != "label"]
         ours = [event for event in in_run if event in settled]
-        if is_release:  # They may come one at a time.
+        if is_release:  # The user may release a run one event at a time.
             run.released += ours
         if ours and len(run.released if is_release else ours) >= len(in_run) - len(ours):
             if is_release and len(run.released) > 1:
@@ -248,7 +248,7 @@ class AdaptiveRule(Part):
     def _is_eventful(self) -> bool:
         """Whether an ordinary event may end something, or has a copy to go to."""
         is_running = self.is_on_trial or self.is_quarantined or self.run.events or self._label_run
-        return bool(self.opening or is_running)
+        return bool(self.warm_up or is_running)
 
     def _rate(self, event: Event) -> None:
         scores = self.ranked_scores
@@ -289,7 +289,7 @@ class AdaptiveRule(Part):
             return is_close and arriving and not limits.has_own_score
         if event.score < (_band.FEW * limits.score[1] if limits.has_own_score else half_way):
             return True
-        # Kept from a feature's first large values, a scaler would make later ones huge.
+        # A scaler that never saw a feature's first large values would scale later ones up hugely.
         return arriving and (
             limits.has_crept(target) or (limits.wakes(event.x) and not is_code(target))
         )
@@ -369,12 +369,12 @@ class AdaptiveRule(Part):
             return [*ended, "quarantine"] if is_running else ended
         return [] if was == is_running else ["quarantine"] if is_running else ["burst"]
 
-    def _open(self, opening: Opening) -> Verdict:
+    def _open(self, warm_up: WarmUp) -> Verdict:
         """Set the limits by the first events that agree, and judge the others by those limits."""
-        self.opening, verdict, limits = None, Verdict([]), self.limits
-        opening.measure(limits)
-        sound = {event for event in opening.events if opening.is_sound(event, limits)}
-        for event in opening.events:
+        self.warm_up, verdict, limits = None, Verdict([]), self.limits
+        warm_up.measure(limits)
+        sound = {event for event in warm_up.events if warm_up.is_sound(event, limits)}
+        for event in warm_up.events:
             if event in sound or not self._is_suspect(event, arriving=False):
                 self._take_ordinary(event, verdict)
             else:
@@ -391,8 +391,8 @@ class AdaptiveRule(Part):
             self.labels.measure()
 
     def _review(self, held: list[Event]) -> Verdict:
-        if self.opening:
-            return self._open(self.opening) if self.opening.events else Verdict([])
+        if self.warm_up:
+            return self._open(self.warm_up) if self.warm_up.events else Verdict([])
         # Measuring is slow, so short windows wait until a fair part of the memory is new.
         self.fresh += self.arrived
         if self.fresh > len(self.limits.recent) // 3:
@@ -401,7 +401,7 @@ class AdaptiveRule(Part):
         for event in sorted(held, key=_by_index):
             self._rate(event)
             if event.suspicion == "label":
-                # Only on agreement: releasing all that sank under the ceiling undoes the gain.
+                # Only once the model agrees with the label. To release more undoes the gain.
                 if event.score < TOSS_UP and event not in in_run:
                     cleared.append(event)
             elif not self._is_suspect(event, arriving=False) or (

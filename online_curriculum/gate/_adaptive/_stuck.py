@@ -50,7 +50,7 @@ class Stuck(Part):
         # Even a fault is believed in the end, but the wilder, the later.
         if _is_fault(target):
             return self.repeats < self.wait * max(PATIENCE, wildness)
-        # Where every value repeats, that gives nothing away.
+        # If the target only ever has a few values, a repeat is no sign of a stuck sensor.
         return self.repeats < self.wait * PATIENCE and not 0 < len(set(limits.targets)) < _band.FEW
 
 

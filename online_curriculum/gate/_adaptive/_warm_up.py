@@ -12,7 +12,7 @@ from online_curriculum.gate._records import Event, number
 from online_curriculum.gate._rule import Trial
 
 
-class Opening(Part):
+class WarmUp(Part):
     """Lasts `length` events. A target that hardly changes may be a logger that has not started,
     so then it goes on until the target moves, or for `longest` events."""
 
