@@ -47,6 +47,8 @@ def problem(model: Any) -> str | None:
         is_plain = scaler.with_std and scaler.window_size is None
     else:
         is_plain = type(scaler) is models.Scaler and not scaler.bias
+    if type(linear) is linear_model.SoftmaxRegression:
+        return "the model is a softmax regression, as for more than two classes"
     if not is_plain or type(linear) not in _LOSSES or _river.learns_during_predict():
         return "the model is not a scaler before a linear or logistic regression"
     loss, teacher = _LOSSES[type(linear)], linear.optimizer

@@ -34,7 +34,8 @@ _ACCOUNTING = re.compile(r"\( ?([\d.,$€£¥₹][^()]*)\)|([\d.,$€£¥₹][^-
 # Any short text without a digit, and a spreadsheet's errors.
 _WORD = re.compile(r"\D{1,40}|#DIV/0!|Err:\d{3}")
 _TOTAL = re.compile(
-    r"\W*(?:(?:grand |sub-?)?totals?|sum|average|mean|gesamt|summe|totaal|totale)(?: \(.*|\W*)",
+    r"\W*(?:(?:grand |sub-?)?totals?|sum|average|mean|gesamt|summe|totaal|totale)"
+    r"(?: \(.*| (?:for|of) .*|\W*)",
     re.I,
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")

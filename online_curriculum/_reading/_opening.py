@@ -91,6 +91,7 @@ class Opening:
         if self._source.kind == TEXT:
             text = "ARFF" if self.arff else "JSON Lines"
             text = f"separated by {quoted(layout['separator'])}" if layout else text
+            text = "one column" if layout and len(layout["names"]) == 1 else text
         if layout:
             text += f", {_layout.describe_header(layout)}"
         if layout and self._schema:

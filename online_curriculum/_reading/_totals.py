@@ -17,7 +17,7 @@ def label_column(cells: Cells) -> int | None:
     if not is_total(next(filter(None, cells), "")) and "total" not in "".join(cells).lower():
         return None
     filled = [i for i, cell in enumerate(cells) if not is_missing(cell)]
-    texts = [i for i in filled if is_timestamp(cells[i]) or is_word(cells[i])]
+    texts = [i for i in filled if any(test(cells[i]) for test in (is_timestamp, is_word, is_total))]
     return texts[0] if len(texts) == 1 and is_total(cells[texts[0]]) else None
 
 

@@ -98,7 +98,14 @@ def test_an_unknown_target_is_told_the_columns_under_any_title(read, text):
 
 @pytest.mark.parametrize(
     "footer",
-    ["Total,4,2,2\n", "Grand total:,4,2,2", '\n"TOTAL",,,2\nAverage,2,1,1\n,,,\n', ",Sum,2\n"],
+    [
+        "Total,4,2,2\n",
+        "Grand total:,4,2,2",
+        '\n"TOTAL",,,2\nAverage,2,1,1\n,,,\n',
+        ",Sum,2\n",
+        "Totals for March 2024,4,2,2\n",
+        "Total (400 rows),4,2,2\n",
+    ],
 )
 @pytest.mark.parametrize("repeats", [1, 32])
 def test_last_rows_of_totals_are_not_events(read, footer, repeats):
