@@ -1,4 +1,4 @@
-"""The limits that keep memory constant and refusals quick. docs/log-files.md lists them."""
+"""The limits that keep memory constant and refusals quick. See docs/reference/log-files.md."""
 
 # Characters in a line or message, and in the names of its columns: 100 for each of MAX_COLUMNS.
 MAX_LINE = 1_000_000

@@ -162,7 +162,7 @@ def test_the_table_names_the_clients_errors_and_the_docs_list_the_same(pytestcon
 
     names = " ".join(_kafka_errors._STOP.values()).split()
     assert [KafkaError(getattr(KafkaError, name)).name() for name in names] == names
-    page = (pytestconfig.rootpath / "docs/brokers.md").read_text()
+    page = (pytestconfig.rootpath / "docs/reference/brokers.md").read_text()
     rows = re.findall(
         r"^\| Stop \|.*", page.partition("### Kafka's errors")[2].split("###")[0], re.M
     )
