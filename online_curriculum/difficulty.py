@@ -77,7 +77,9 @@ class Loss(base.Base):
 class FarthestTarget(base.Base):
     """For several targets: how far out the farthest is, in units of its own spread.
 
-    A target that the model has seen coming counts as usual.
+    A target that the model has seen coming counts as usual. The learner of several targets makes
+    this score and keeps it up to date. The name is public because checkpoints store it, but any
+    release may change its methods.
 
     Parameters
     ----------
