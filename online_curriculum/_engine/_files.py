@@ -11,7 +11,7 @@ from typing import Any
 
 import filelock
 
-from online_curriculum._reading import STDIN
+from online_curriculum._reading import STDIN, Schema
 from online_curriculum._storage import CheckpointError
 
 
@@ -61,6 +61,20 @@ def naming(path: str, remark: str = "") -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(error.errno, f"{error.strerror}{remark}", path) from error
+
+
+def separator_of(path: str) -> str | None:
+    """Between the cells of an output with this name, or None if it is JSON Lines."""
+    if path.lower().endswith((".jsonl", ".ndjson", ".json")):
+        return None
+    return "\t" if path.lower().endswith(".tsv") else ","
+
+
+def spelled(y: Any, schema: Schema | None) -> Any:
+    """A target or a prediction for output. A model that diverges predicts nothing."""
+    if isinstance(y, float):
+        return float(y) if y - y == 0 else None
+    return schema.label(y) if schema else y
 
 
 def json_line(cells: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import math
+import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from river.time_series.base import Forecaster
 
 from online_curriculum import _sections
-from online_curriculum._engine import _feeding, _warm
+from online_curriculum._engine import _feeding, _files, _warm
 from online_curriculum._engine._outlook import outlook
 from online_curriculum._reading import (
     BadRow,
@@ -32,6 +32,8 @@ from online_curriculum.learners._learner import Learner
 
 # A model that was trained in Python has no record of its columns, and every table has a first one.
 _ANY_COLUMN = "1"
+# Each row has much the same names, and folding one takes a regular expression.
+_fold = functools.lru_cache(maxsize=4096)(fold)
 
 
 class Server:
@@ -85,7 +87,7 @@ class Server:
                     if ", without " in line:
                         note("Warning: the model's log had more columns, so it may predict badly.")
                     described += 1
-                cells = {fold(n): c for n, c in row.cells.items()} if type(row) is Record else {}
+                cells = {_fold(n): c for n, c in row.cells.items()} if type(row) is Record else {}
                 answer: dict[str, Any] = {"file": row.file} if len(paths) > 1 else {}
                 answer["line"] = row.line
                 for role, names in roles.items():
@@ -108,10 +110,7 @@ class Server:
             )
         if self._goes_by_time:
             _feeding.add_time(event)
-        prediction = learner.predict_one(event.x)
-        if isinstance(prediction, float):
-            return float(prediction) if math.isfinite(prediction) else None
-        return self._schema.label(prediction) if self._schema else prediction
+        return _files.spelled(learner.predict_one(event.x), self._schema)
 
     def _event(self, row: Record) -> Event:
         if not self._schema:

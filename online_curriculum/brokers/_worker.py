@@ -229,11 +229,8 @@ class Worker:
 
     def _encode(self, row: Row, outcome: Outcome) -> bytes:
         assert self._state.schema and self._state.learner is not None and outcome.event
-        prediction, tutor = outcome.predictions[0], tutor_of(self._state.learner)
-        if isinstance(prediction, float):
-            prediction = prediction if math.isfinite(prediction) else None
-        else:
-            prediction = self._state.schema.label(prediction)
+        prediction = _files.spelled(outcome.predictions[0], self._state.schema)
+        tutor = tutor_of(self._state.learner)
         fields = {"partition": row.file, "offset": spell(row.line), "prediction": prediction}
         ahead = tutor.farthest if isinstance(tutor, SeriesTutor) else None
         more = {"id": outcome.event.id, "forecast": ahead, "warning": tutor.watch.message}

@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
         if (first := next(answers, None)) is None:
             raise ValueError("there are no rows to predict")
         with _output(path, stdout) as output:
-            write = _writer(output, (path or "").lower(), list(first))
+            write = _writer(output, path or "", list(first))
             for count, answer in enumerate(itertools.chain([first], answers), 1):  # noqa: B007
                 write(answer)
                 failed += answer["problem"] is not None
@@ -80,11 +80,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _writer(output: Any, name: str, header: list[str]) -> Callable[[dict[str, Any]], object]:
-    if name.endswith((".jsonl", ".ndjson", ".json")):
+    if (separator := _files.separator_of(name)) is None:
         return lambda answer: output.write(_files.json_line(answer))
-    table = csv.writer(
-        output, delimiter="\t" if name.endswith(".tsv") else ",", lineterminator="\n"
-    )
+    table = csv.writer(output, delimiter=separator, lineterminator="\n")
     table.writerow(header)
     return lambda answer: table.writerow(
         escape_cell(cell) if type(cell) is str else cell for cell in answer.values()

@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
+import numbers
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -24,7 +25,6 @@ from online_curriculum.gate._rule import TARGET, Trial
 from online_curriculum.learners._copy import ModelCopy, copy_of
 from online_curriculum.learners._surprises import Surprises
 from online_curriculum.learners._tutor import Tutor
-from online_curriculum.teachers import _restart
 
 if TYPE_CHECKING:
     from online_curriculum.learners._learner import Learner
@@ -145,9 +145,7 @@ class SeriesTutor(Tutor):
         for step in new:
             self._note_surprise(step)
         errors |= self._play(model, new)
-        if self.learner.restart_annealing and self._drifts != ledger.drifts:
-            self._drifts = ledger.drifts
-            _restart.restart_annealing([model, self._origin])
+        self._restart_after_drift([model, self._origin])
         self._remember(new)
         self._look_ahead(len(new))
         failures = [(event, errors[event]) for event in released if event in errors]
@@ -173,11 +171,13 @@ class SeriesTutor(Tutor):
     def _drops_as_code(self, event: Event) -> bool:
         """Beside wide swings, the rule takes -9999 for a real level. It knows a farther one."""
         gate, y = self.gate, event.y
+        if not (isinstance(event.y, numbers.Real) and y < 0):
+            return False
         if not gate.adaptive or gate.settings["valid_target"] or self.problem(event):
             return False
         band = gate.adaptive.limits.target
         is_far = y < min(band[0], 0) - 2 * FAR * reach(band) and not gate.adaptive.warm_up
-        if y >= 0 or is_far or not is_code(y):
+        if is_far or not is_code(y):
             return False
         event.score = Scorer(self.learner.model)(gate.tamed(event.x), y)
         if event.score < -y / 2:

@@ -210,9 +210,7 @@ class Tutor:
     def teach(self, released: list[Event]) -> Exception | None:
         """Learn all of `released`, even if the model raises on some. Return the first error."""
         model, ledger, failure = self.learner.model, self.gate.ledger, None
-        if self.learner.restart_annealing and self._drifts != ledger.drifts:
-            self._drifts = ledger.drifts
-            _restart.restart_annealing(model)
+        self._restart_after_drift(model)
         for event in released:
             try:
                 self._teach_one(model, event)
@@ -224,6 +222,11 @@ class Tutor:
             x, self._diverged_on = self._diverged_on, None
             self.watch.warn(model, x, aloud=self.warns_aloud)
         return failure
+
+    def _restart_after_drift(self, models: Any) -> None:
+        if self.learner.restart_annealing and self._drifts != self.gate.ledger.drifts:
+            self._drifts = self.gate.ledger.drifts
+            _restart.restart_annealing(models)
 
     def _read_settings(self) -> None:
         gate = self.gate

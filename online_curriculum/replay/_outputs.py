@@ -19,7 +19,6 @@ from online_curriculum.replay._scores import Array
 from online_curriculum.replay._settings import Settings
 from online_curriculum.replay._state import State
 
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _CHUNK = 1 << 20
 
 
@@ -28,10 +27,10 @@ class Output:
 
     def __init__(self, path: str, flag: str, state: State) -> None:
         self._path, self._flag, self._state = path, flag, state
-        self._is_json = path.lower().endswith(_JSON_SUFFIXES)
+        separator = _files.separator_of(path)
+        self._is_json = separator is None
         self._text = io.StringIO()
-        separator = "\t" if path.lower().endswith(".tsv") else ","
-        self._csv = csv.writer(self._text, delimiter=separator)
+        self._csv = csv.writer(self._text, delimiter=separator or ",")
         self._file: io.BufferedWriter | None = None
         self._is_new = flag not in state.written
         if not self._is_new:
@@ -92,12 +91,12 @@ class Predictions(Output):
             self._csv.writerow(self._header)
 
     def write(self, row: Record, event: Event, predictions: Sequence[Any]) -> None:
-        label = self._label
+        label, schema = self._label, self._state.schema
         cells = {
             "file": row.file,
             "line": row.line,
             "pass": self._state.passes_done + 1,
-            "time": self._state.schema.time_cell(row),
+            "time": schema.options.time and schema.time_cell(row),
             "key": event.key,
             "id": event.id,
             "target": label(event.y),
@@ -144,9 +143,7 @@ class Predictions(Output):
         self._csv.writerows(zip(*map(columns.__getitem__, self._header), strict=True))
 
     def _label(self, y: Any) -> Any:
-        if isinstance(y, float):
-            return float(y) if y - y == 0 else None  # A model that diverges predicts nothing.
-        return self._state.schema.label(y)
+        return _files.spelled(y, self._state.schema)
 
 
 class DeadLetters(Output):
