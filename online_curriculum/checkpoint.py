@@ -8,8 +8,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from online_curriculum import _sections
-from online_curriculum._storage import CheckpointError
+from online_curriculum import _store
+from online_curriculum._store import CheckpointError
 
 __all__ = ["CheckpointError", "load", "save"]
 
@@ -30,7 +30,7 @@ def save(learner: Any, path: str | os.PathLike[str]) -> None:
     1
 
     """
-    _sections.write(path, {"learner": learner})
+    _store.write(path, {"learner": learner})
 
 
 def load(source: str | os.PathLike[str] | bytes | bytearray) -> Any:
@@ -40,5 +40,5 @@ def load(source: str | os.PathLike[str] | bytes | bytearray) -> Any:
     dictionary of learners by key.
     """
     if isinstance(source, (bytes, bytearray)):
-        return _sections.loads(bytes(source), "the state")["learner"]
-    return _sections.read(source)["learner"]
+        return _store.loads(bytes(source), "the state")["learner"]
+    return _store.read(source)["learner"]

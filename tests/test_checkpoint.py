@@ -7,7 +7,7 @@ import pickle
 import pytest
 from river import datasets, linear_model, preprocessing
 
-from online_curriculum import CurriculumClassifier, Gate, _storage, checkpoint, pacing, teachers
+from online_curriculum import CurriculumClassifier, Gate, _store, checkpoint, pacing, teachers
 
 EVENTS = list(datasets.Phishing().take(400))
 
@@ -46,7 +46,7 @@ def test_a_loaded_learner_goes_on_as_the_original_does(learner, path):
     [
         (lambda data: data[:-1], "checksum"),
         (lambda data: data.replace(b"is_popular", b"is_popuIar"), "checksum"),
-        (lambda data: data.replace(b'"format": 2', b'"format": 99'), "newer format 99"),
+        (lambda data: data.replace(b'"format": 3', b'"format": 99'), "newer format 99"),
         (lambda data: b"", "not a checkpoint"),
         (lambda data: b"\x80[1]\n" + data, "not a checkpoint"),
     ],
@@ -60,12 +60,12 @@ def test_an_unusable_file_is_refused(path, damage, message):
 @pytest.mark.parametrize("kind", ["learner", "gate"])
 def test_a_plain_pickle_of_a_newer_format_is_refused(kind, learner, monkeypatch):
     with monkeypatch.context() as later_release:
-        later_release.setattr(_storage, "FORMAT", 3)
+        later_release.setattr(_store, "FORMAT", 99)
         if kind == "learner":  # Its gate is opened first, and must not be the one to refuse.
-            gate = learner._gate.__getstate__() | {"format": 2}
+            gate = learner._gate.__getstate__() | {"format": 3}
             later_release.setattr(Gate, "__getstate__", lambda _: gate)
         data = pickle.dumps(learner if kind == "learner" else Gate(operator.is_))
-    message = f"the {kind} has the newer format 3, and this release reads up to 2; upgrade"
+    message = f"the {kind} has the newer format 99, and this release reads up to 3; upgrade"
     with pytest.raises(checkpoint.CheckpointError, match=message):
         pickle.loads(data)
 

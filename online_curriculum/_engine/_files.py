@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 
 from online_curriculum._reading import STDIN, Schema
-from online_curriculum._storage import CheckpointError
+from online_curriculum._store import CheckpointError
 
 
 def check_outputs(

@@ -9,11 +9,11 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
-from online_curriculum import _migration, _sections
+from online_curriculum import _store
 from online_curriculum._engine._files import naming
 from online_curriculum._options import RESULTS
 from online_curriculum._reading import Schema
-from online_curriculum._storage import CheckpointError
+from online_curriculum._store import CheckpointError
 
 # A kill then costs under a second's work, and saving a few percent of the time.
 CHECKPOINT_EVERY = 10_000
@@ -29,7 +29,7 @@ def keep_option() -> Any:
 def save(path: str, learner: Any, schema: Schema | None, **sections: Any) -> None:
     with naming(path, "; any earlier checkpoint is still whole"):
         ready = {"learner": learner, "schema": schema and schema.to_state()}
-        _sections.write(path, ready | sections)
+        _store.write(path, ready | sections)
 
 
 def keep(path: str, number: int, count: int) -> None:
@@ -56,7 +56,7 @@ def changed_settings(
     changes = {}
     for flag, value in given.items():
         old = saved.get(flag)
-        if _migration.is_same_setting(old, value) if flag in saved else not value:
+        if _store.is_same_setting(old, value) if flag in saved else not value:
             continue
         change = f"{flag} was {_shown(old, value)}, and is now {_shown(value, old)}"
         if flag in changeable:

@@ -10,7 +10,7 @@ from typing import Any
 
 from river.time_series.base import Forecaster
 
-from online_curriculum import _sections
+from online_curriculum import _store
 from online_curriculum._engine import _feeding, _files, _warm
 from online_curriculum._engine._outlook import outlook
 from online_curriculum._reading import (
@@ -27,7 +27,7 @@ from online_curriculum._reading import (
     quoted,
 )
 from online_curriculum._reading._cells import Notation
-from online_curriculum._storage import CheckpointError
+from online_curriculum._store import CheckpointError
 from online_curriculum.learners._learner import Learner
 
 # A model that was trained in Python has no record of its columns, and every table has a first one.
@@ -40,7 +40,7 @@ class Server:
     """`formats` are options that say how the new rows are saved."""
 
     def __init__(self, checkpoint: str | os.PathLike[str], formats: Mapping[str, Any]) -> None:
-        sections = _sections.read(checkpoint)
+        sections = _store.read(checkpoint)
         found, state = sections["learner"], sections.get("schema")
         if found is None:
             raise CheckpointError(f"{os.fspath(checkpoint)} has no model yet; let it learn first")

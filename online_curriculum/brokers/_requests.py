@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from online_curriculum._engine import _files
-from online_curriculum._storage import CheckpointError
+from online_curriculum._store import CheckpointError
 
 _log = logging.getLogger("online_curriculum.brokers")
 

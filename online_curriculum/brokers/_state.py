@@ -14,7 +14,7 @@ import os
 import uuid
 from typing import Any
 
-from online_curriculum import _options, _sections
+from online_curriculum import _options, _store
 from online_curriculum._engine import Unjoined, _feeding, _saving, _warm
 from online_curriculum._reading import Schema, fold
 from online_curriculum.brokers._settings import Settings
@@ -78,7 +78,7 @@ def restore(settings: Settings) -> State:
     path = settings.checkpoint if resumes else settings.warm_start
     if path is None:
         return State(described)
-    sections = _sections.read(path)
+    sections = _store.read(path)
     state = _resumed(sections) if resumes and "consume" in sections else _adopted(path, sections)
     if state.learner is None:
         state.settings = described
@@ -114,7 +114,7 @@ def _adopted(path: str, sections: dict[str, Any]) -> State:
         schema = _warm.with_roles(schema, **unused)
     _log.info("Starting from the model in %s, which has seen %d events", path, learner.stats.seen)
     if replay := sections.get("replay"):
-        run = _sections.loads(replay["state"], path)
+        run = _store.loads(replay["state"], path)
     else:
         run = sections.get("consume", {})
     return State(run.get("settings", {}), learner, schema, held_since=run.get("held_since", {}))

@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Hashable
 from typing import Any
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 # A float has no more digits that mean anything.
 _FEWEST_DIGITS, _MOST_DIGITS = 3, 17

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
-from online_curriculum import _arguments, _migration, _storage
-from online_curriculum._storage import stored_in
+from online_curriculum import _arguments, _store
+from online_curriculum._store import stored_in
 from online_curriculum.gate import _settings
 from online_curriculum.gate._core import Core
 from online_curriculum.gate._ranges import Range
@@ -165,7 +165,7 @@ class Gate:
         # Any other attribute is a subclass's own.
         attributes = {name: value for name, value in vars(self).items() if value is not core}
         return {
-            "format": _storage.FORMAT,
+            "format": _store.FORMAT,
             "settings": core.settings,
             "attributes": attributes | {"on_drop": core.on_drop, "on_change": core.on_change},
             "books": core.ledger.to_state(),
@@ -178,10 +178,7 @@ class Gate:
         if "_core" in state:  # A subclass has stored its attributes as they are.
             vars(self).update(state)
             return
-        if "_ledger" in state:
-            state = _migration.gate_state(state)
-        else:
-            _storage.check_format("the gate", state["format"])
+        state = _store.upgraded("gate", state)
         Gate.__init__(self, **state["settings"])
         for name, value in state["attributes"].items():
             setattr(self, name, value)

@@ -7,11 +7,13 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._records import Change, Event, Policy, Report, Unlearned, own
 
 
 class Ledger(Part):
+    stored_as = "books"
+
     # The gate's settings, which it sets and stores itself.
     capacity: int
     max_hold: int
@@ -29,8 +31,8 @@ class Ledger(Part):
         self.reports: collections.deque[Report] = collections.deque()
 
     def to_state(self) -> dict[str, Any]:
-        state = {n: value for n, value in vars(self).items() if n not in Ledger.__annotations__}
-        return state | {"reports": [r if isinstance(r, str) else tuple(r) for r in self.reports]}
+        reports = [r if isinstance(r, str) else tuple(r) for r in self.reports]
+        return super().to_state() | {"reports": reports}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         reports = [r if isinstance(r, str) else Unlearned(*r) for r in state["reports"]]

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.gate._explanation import Explanation
 
 State = Literal["warming_up", "open", "quarantine"]

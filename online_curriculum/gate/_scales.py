@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import collections
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 
 # Enough scores to place a rank within a few percent, and few enough to follow a learning model.
 MEMORY = 500
@@ -13,6 +13,8 @@ MEMORY = 500
 
 class _Recent(Part):
     """The latest scores, in sorted order."""
+
+    stored_as = "scale"
 
     def __init__(self) -> None:
         self.arrived: collections.deque[float] = collections.deque()
@@ -48,6 +50,8 @@ class MinMax(_Recent):
 
 class Unscaled(Part):
     """For a score that is a difficulty already."""
+
+    stored_as = "no scale"
 
     def update(self, score: float) -> None:
         pass

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._records import Event, State
 from online_curriculum.gate._rule import Finding, Verdict
 from online_curriculum.gate._scales import SCALES
@@ -21,6 +21,8 @@ _easiest_first = operator.attrgetter("difficulty", "score", "index")
 
 
 class ScheduledRule(Part):
+    stored_as = "fixed rule"
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.pacing: Pacing = settings["pacing"]
         self.scale = SCALES[settings["scale"]]()

@@ -8,7 +8,7 @@ from typing import Any
 from river import base, compose, linear_model, preprocessing
 
 from online_curriculum import _river, _soundness
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.gate import Gate
 from online_curriculum.learners._learner import Learner
 

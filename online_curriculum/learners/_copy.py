@@ -16,7 +16,7 @@ from typing import Any, Self
 from river import base
 
 from online_curriculum._scoring import Scorer
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate import Event
 from online_curriculum.gate._records import number
 from online_curriculum.gate._rule import Trial
@@ -43,6 +43,8 @@ def copy_of(model: Any) -> Any:
 
 @dataclasses.dataclass
 class ModelCopy(Part):
+    stored_as = "model copy"
+
     model: Any
     # Whether the real model may be untrained, in which case there is no contest.
     is_unrivalled: bool

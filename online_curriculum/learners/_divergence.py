@@ -8,7 +8,7 @@ from typing import Any
 
 from river import compose
 
-from online_curriculum._storage import Part, stored_in
+from online_curriculum._store import Part, stored_in
 from online_curriculum.gate._records import number
 from online_curriculum.teachers._restart import current_rate
 
@@ -42,6 +42,8 @@ class DivergenceWarning(RuntimeWarning):
 
 
 class Watch(Part):
+    stored_as = "divergence"
+
     def __init__(self) -> None:
         self.largest = 0.0
         self.streak = 0

@@ -11,7 +11,7 @@ from typing import Any
 
 from online_curriculum import _soundness
 from online_curriculum._scoring import Scorer
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate import Event
 from online_curriculum.learners._copy import copy_of
 
@@ -29,6 +29,8 @@ class FeatureCheck(Part):
     time that a feature has such a type, the event is tried on an untrained clone, whose cost does
     not grow with the stream. Only if that fails is the model itself copied, to have the last word.
     """
+
+    stored_as = "feature check"
 
     def __init__(self) -> None:
         # An earlier event's features, which show the clone which of them are numbers.

@@ -9,7 +9,7 @@ from river import time_series
 from river.utils import dataframe
 
 from online_curriculum import _soundness
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.gate import Gate
 from online_curriculum.gate._gate import core_of
 from online_curriculum.learners._learner import Learner

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from river import base
 
-from online_curriculum import _arguments, _migration, _storage
+from online_curriculum import _arguments, _store
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import Event, Gate, Stats
 from online_curriculum.gate._gate import core_of
@@ -226,7 +226,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            "format": _storage.FORMAT,
+            "format": _store.FORMAT,
             "attributes": {name: v for name, v in vars(self).items() if name not in _INTERNAL},
             "gate": self._gate,
             **self._tutor.to_state(),
@@ -236,10 +236,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
         if "_tutor" in state:  # A subclass has stored its attributes as they are.
             vars(self).update(state)
             return
-        if "_gate" in state:
-            state = _migration.learner_state(state)
-        else:
-            _storage.check_format("the learner", state["format"])
+        state = _store.upgraded("learner", state)
         vars(self).update(state["attributes"])
         self._stand_behind(state["gate"])
         self._tutor.restore(state)

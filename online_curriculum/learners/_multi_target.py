@@ -11,7 +11,7 @@ from river import base, linear_model, multioutput, preprocessing
 from river.utils import dataframe
 
 from online_curriculum import _soundness
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.difficulty import FarthestTarget, Loss
 from online_curriculum.gate import Event, Explanation, Gate
 from online_curriculum.gate._gate import core_of

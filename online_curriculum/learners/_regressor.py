@@ -9,7 +9,7 @@ from typing import Any
 from river import base, linear_model, preprocessing
 
 from online_curriculum import _soundness
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.learners._learner import Learner
 from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor
 

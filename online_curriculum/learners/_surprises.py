@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import collections
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 
 _MEMORY = 64
 # Surprises are alike within this factor.
@@ -19,6 +19,8 @@ _EVIDENCE = 0.9
 
 
 class Surprises(Part):
+    stored_as = "surprises"
+
     def __init__(self) -> None:
         # Each surprise before a run, and from -1 to 1 how much of it was there a step later.
         self.record: collections.deque[tuple[float, float]] = collections.deque(maxlen=_MEMORY)

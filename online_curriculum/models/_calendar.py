@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 
 EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -35,6 +35,8 @@ def moment_in(x: Mapping[Any, Any], default: float | None) -> float | None:
 
 
 class Calendar(Part):
+    stored_as = "calendar"
+
     def __init__(self) -> None:
         self.latest: float | None = None
         self.origin = self.interval = 0.0

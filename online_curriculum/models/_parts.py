@@ -9,7 +9,7 @@ from river import base, compose, linear_model, optim
 from river.utils import VectorDict
 
 from online_curriculum import teachers
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 _BIAS = "(bias)"
 _UNSEEN = (0.0, 0.0, 0.0, 0.0)

@@ -13,7 +13,7 @@ from river import linear_model, optim
 from river.time_series.base import Forecaster
 
 from online_curriculum import _arguments, _soundness, teachers
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.gate._records import number
 from online_curriculum.models._calendar import Calendar, moment_in
 

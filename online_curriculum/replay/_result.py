@@ -6,7 +6,7 @@ import collections
 import dataclasses
 from typing import Any
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 from online_curriculum.learners._learner import tutor_of
 from online_curriculum.models import _race
 from online_curriculum.replay import _saving, _verdict

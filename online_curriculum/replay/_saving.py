@@ -12,7 +12,7 @@ import os
 import warnings
 from typing import Any
 
-from online_curriculum import _options, _sections
+from online_curriculum import _options, _store
 from online_curriculum._engine import _saving
 from online_curriculum._reading import Log
 from online_curriculum.checkpoint import CheckpointError
@@ -21,7 +21,7 @@ from online_curriculum.replay._state import State
 
 
 def freeze(state: State) -> bytes:
-    return _sections.dumps(state.to_state())
+    return _store.dumps(state.to_state())
 
 
 def served(state: State) -> Any:
@@ -40,10 +40,10 @@ def resume(settings: Settings) -> State | None:
     if path is None or not os.path.exists(path):
         return None
     wanted = _options.saved(settings)  # This imports the user's module, which unpickling needs.
-    section = _sections.read(path).get("replay")
+    section = _store.read(path).get("replay")
     if section is None:
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
-    state = State.from_state(_sections.loads(section["state"], path))
+    state = State.from_state(_store.loads(section["state"], path))
     # An older checkpoint lacks the newer flags, which were not given then.
     saved = {flag: None for flag, value in wanted.items() if value} | state.settings
     _saving.changed_settings(path, saved, wanted, _options.changeable(Settings))

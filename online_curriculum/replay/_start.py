@@ -5,10 +5,10 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from online_curriculum import _options, _sections
+from online_curriculum import _options, _store
 from online_curriculum._engine import _warm
 from online_curriculum._reading import Schema, fold, listed, quoted
-from online_curriculum._storage import CheckpointError
+from online_curriculum._store import CheckpointError
 from online_curriculum.learners._learner import Learner, tutor_of
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._history import History
@@ -37,7 +37,7 @@ def first_state(settings: Settings, inferred: Schema) -> State:
 
 
 def _trained(path: str, settings: Settings, inferred: Schema) -> tuple[Schema, Any]:
-    sections = _sections.read(path)
+    sections = _store.read(path)
     trained, recipe, task = sections["learner"], settings.recipe, settings.options.task
     if trained is None or (type(trained) is dict and not trained):
         raise CheckpointError(f"{path} has no model yet; let it learn first")

@@ -7,7 +7,7 @@ import io
 import pickle
 from typing import Any
 
-from online_curriculum import _arguments, _sections, checkpoint
+from online_curriculum import _arguments, _store, checkpoint
 from online_curriculum.learners._learner import Learner, tutor_of
 from online_curriculum.learners._series import MAX_HORIZON, SeriesTutor
 from online_curriculum.spark._columns import Columns
@@ -42,7 +42,7 @@ def first_state(learner: Any, horizon: int = 1) -> bytes:
             "learner must be a CurriculumClassifier, CurriculumRegressor or CurriculumForecaster, "
             f"not {type(learner).__name__}; wrap your model in one"
         )
-    _, _, pickled = _sections.dumps({"learner": learner}).partition(b"\n")
+    _, _, pickled = _store.dumps({"learner": learner}).partition(b"\n")
     sections = _ExecutorUnpickler(io.BytesIO(pickled)).load()
     sections["learner"].when_invalid = "reject"
     _arguments.number("horizon", _arguments.count("horizon", horizon), 1, MAX_HORIZON)
@@ -50,4 +50,4 @@ def first_state(learner: Any, horizon: int = 1) -> bytes:
         tutor.horizon = horizon
     elif horizon > 1:
         raise ValueError("horizon needs a CurriculumForecaster")
-    return _sections.dumps(sections)
+    return _store.dumps(sections)

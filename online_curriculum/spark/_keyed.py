@@ -13,7 +13,7 @@ import math
 import zlib
 from typing import Any, NamedTuple
 
-from online_curriculum import _fast, _reading, _sections
+from online_curriculum import _fast, _reading, _store
 from online_curriculum._engine import Engine, Outcome, _feeding
 from online_curriculum.gate import Event
 from online_curriculum.learners._learner import tutor_of
@@ -43,7 +43,7 @@ class _Row(NamedTuple):
 
 class Keyed:
     def __init__(self, job: Job, state: bytes) -> None:
-        sections = _sections.loads(state, "a key's state")
+        sections = _store.loads(state, "a key's state")
         section = sections.get("spark", {"latest": {}, "held": {}})
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
@@ -101,7 +101,7 @@ class Keyed:
             return None
         latest = dict(zip(self._columns.order, self._latest, strict=False))
         section = {"latest": latest, "held": self._unsettled}
-        return _sections.dumps({"learner": self._learner, "spark": section})
+        return _store.dumps({"learner": self._learner, "spark": section})
 
     def _carry(self, outcome: Outcome) -> None:
         if outcome.callback_error:  # That is the program's fault, and not a row's.

@@ -8,7 +8,7 @@ from typing import Any
 
 from river import optim
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 from ._base import ScheduledTeacher, Table
 from ._dense import Array, Dense, Row

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from river import optim
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 from ._parameters import Checked, describe, duration, fixed_rate, non_negative
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 from ._base import Table, Teacher
 from ._dense import Array, Dense, Row, Schedule

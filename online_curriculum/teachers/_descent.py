@@ -5,7 +5,7 @@ from __future__ import annotations
 from river import optim
 from river.utils import VectorDict
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, ScheduledTeacher, Table, Teacher

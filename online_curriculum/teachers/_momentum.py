@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from river.utils import VectorDict
 
-from online_curriculum._storage import stored_in
+from online_curriculum._store import stored_in
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, Table

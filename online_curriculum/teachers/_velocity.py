@@ -12,13 +12,15 @@ from typing import Any
 
 from river.utils import VectorDict
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 
 from ._base import Table
 
 
 class Velocities(Part):
     """The velocity of each feature, and how many events it has coasted through."""
+
+    stored_as = "velocities"
 
     def __init__(self, inertia: float, carry: float) -> None:
         self.inertia = inertia

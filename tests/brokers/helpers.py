@@ -6,7 +6,7 @@ from pathlib import Path
 
 from river import base
 
-from online_curriculum import _sections
+from online_curriculum import _store
 from online_curriculum.brokers import Message, Source, consume
 from tests.brokers.servers import wait_until
 
@@ -97,14 +97,14 @@ async def until(condition):
 
 
 def saved(path):
-    return _sections.read(path)["consume"]
+    return _store.read(path)["consume"]
 
 
 def taken(path):
     """How many messages a checkpoint accounts for."""
     if not path.exists():
         return 0
-    sections = _sections.read(path)
+    sections = _store.read(path)
     own = sections["consume"]
     seen = sections["learner"].stats.seen if own["has_learner"] else own["unreadable"]
     return seen + own["unlabelled"] + len(own["waiting"]) + len(own["sample"])

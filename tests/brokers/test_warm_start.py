@@ -3,7 +3,7 @@ import json
 import pytest
 from river import linear_model, optim, preprocessing
 
-from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
 from online_curriculum._engine import Engine
 from online_curriculum._reading import Event
 from online_curriculum.checkpoint import CheckpointError
@@ -53,14 +53,14 @@ def test_a_warm_start_from_a_consumer_forgets_its_name_and_positions(path, tmp_p
 @pytest.mark.parametrize("taken", [50, 200], ids=["still sampling", "learning"])
 def test_a_warm_start_takes_none_of_the_other_consumers_messages(path, tmp_path, taken):
     run(Listed(rows(200)), first := tmp_path / "first")
-    sections = _sections.read(first)
+    sections = _store.read(first)
     message = "list", 900, {"a": 1.0, "y": 2.0}, None
     own = {"waiting": [message], "predictions": [("list", 899, b"{}", None)], "lost": 3}
     if taken < 100:
         own |= {"has_learner": False, "sample": [message], "unreadable": 1}
         sections["schema"] = None
     sections["consume"] |= own
-    _sections.write(first, sections)
+    _store.write(first, sections)
     learner = run(source := Listed(rows(120, seed=1)), path, warm_start=first, predictions="out")
     assert learner.stats.seen == 120 + (200 if taken >= 100 else 0)
     assert [prediction["offset"] for prediction in source.published] == list(range(120))

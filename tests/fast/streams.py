@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from river import linear_model, optim, preprocessing
 
 from online_curriculum import CurriculumClassifier, CurriculumRegressor, models, teachers
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 
 TEACHERS = {
     "annealed": lambda: teachers.AnnealedGradientDescent(0.05, 300, floor=0.02),

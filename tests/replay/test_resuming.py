@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from river import ensemble, linear_model, optim, preprocessing
 
-from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
 from online_curriculum._engine import Engine
 from online_curriculum._reading import Schema
 from online_curriculum.replay import replay
@@ -126,7 +126,7 @@ def test_the_saved_learner_is_ready_to_serve(is_finished, predicted):
             run(delay=100)
     learner = checkpoint.load("state")
     assert b"online_curriculum.replay" not in pickle.dumps(learner)
-    schema = Schema.from_state(_sections.read("state")["schema"])
+    schema = Schema.from_state(_store.read("state")["schema"])
     x = schema.event({"a": 1, "b": 0, "site": "N", "at": 0}).x
     assert learner.predict_one(x) == learner.predict_one({"a": 1, "b": 0, "site": "N"})
     assert learner.predict_one(x | {"shade": "r"}) == pytest.approx(7, abs=0.3)
@@ -216,7 +216,7 @@ def test_a_different_log_is_refused(edit, passes):
 def test_a_checkpoint_that_no_replay_wrote_or_a_newer_one_is_refused():
     logs.write("log.csv", logs.eventful(100))
     run()
-    sections = _sections.read("state")
+    sections = _store.read("state")
     Path("state").write_bytes(Path("state").read_bytes().replace(b'"format": 2', b'"format": 3', 1))
     with pytest.raises(checkpoint.CheckpointError, match="newer"):
         run()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum import _sections
+from online_curriculum import _store
 from online_curriculum.replay import _verdict, replay
 from online_curriculum.replay._comparison import Comparison
 from tests.replay import logs
@@ -137,7 +137,7 @@ def test_a_checkpoint_without_the_evidence_gives_no_verdict():
 
 def test_a_row_is_kept_only_while_it_is_held_or_awaits_its_label():
     compared(logs.eventful(1500), key="site", delay=20, checkpoint="state")
-    state = _sections.loads(_sections.read("state")["replay"]["state"], "state")
+    state = _store.loads(_store.read("state")["replay"]["state"], "state")
     held = sum(learner.stats.held for learner in state["lanes"][0]["learners"].values())
     assert len(state["unsettled"]) == held
     assert len(state["unarrived"]) <= 20

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import base, compose, dummy, stats
 
-from online_curriculum import CurriculumRegressor, _sections, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
 from online_curriculum._fast import _choice
 from online_curriculum.spark import _columns, _job, learn_by_key
 from online_curriculum.spark._keyed import Keyed
@@ -187,7 +187,7 @@ def test_a_trained_learner_is_the_start_and_its_own_held_events_are_no_rows():
 
 
 def test_state_from_a_newer_release_is_refused():
-    state = _sections.dumps({"learner": open_gate()}).replace(b'"format": 2', b'"format": 3', 1)
+    state = _store.dumps({"learner": open_gate()}).replace(b'"format": 3', b'"format": 99', 1)
     with pytest.raises(checkpoint.CheckpointError, match="upgrade"):
         Keyed(Run().job, state)
 
@@ -227,7 +227,7 @@ def test_the_block_path_gives_the_same_rows_and_state(classifies, monkeypatch):
         monkeypatch.setattr(_choice, "WORTH_ROWS", worth)
         run = Run(streams.learner("annealed", classifies, is_rivers=True))
         found = run.batch(rows[:700]), run.batch(rows[700:], flush=True)
-        return found, streams.contents(_sections.loads(run.state, "the state"))
+        return found, streams.contents(_store.loads(run.state, "the state"))
 
     plain = results(math.inf)
     with mock.patch.object(Keyed, "_take_one", autospec=True, side_effect=Keyed._take_one) as one:

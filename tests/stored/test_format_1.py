@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum import _migration, _sections, checkpoint, pacing
+from online_curriculum import _store, checkpoint, pacing
+from online_curriculum._store import _retired
 from tests.stored import states
 
 FOLDER = Path(__file__).with_name("v1-states")
@@ -92,18 +93,18 @@ def test_pickle_alone_opens_a_learner_in_a_new_process():
 
 def test_every_retired_class_is_in_some_stored_file(monkeypatch):
     named = set()
-    find = _migration._Unpickler.find_class
+    find = _retired.Format1Unpickler.find_class
 
     def spy(self, module, name):
         named.add((module.removeprefix("online_curriculum."), name))
         return find(self, module, name)
 
-    monkeypatch.setattr(_migration._Unpickler, "find_class", spy)
+    monkeypatch.setattr(_retired.Format1Unpickler, "find_class", spy)
     for path in [*FOLDER.glob("*.ckpt"), *FOLDER.with_name("v1").glob("*.ckpt")]:
-        if replay := _sections.read(path).get("replay"):
-            _sections.loads(replay["state"], path.name)
+        if replay := _store.read(path).get("replay"):
+            _store.loads(replay["state"], path.name)
     for path in FOLDER.glob("*.pickle"):
         with path.open("rb") as file:
-            _migration._Unpickler(file).load()
-    retired = _migration._RETIRED | _migration._OF_CHECKPOINTS
+            _retired.Format1Unpickler(file).load()
+    retired = _retired._RETIRED | _retired._OF_CHECKPOINTS
     assert {(module, name) for module in retired for name in retired[module]} - named == set()

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Features, Limits
 from online_curriculum.gate._records import Event, number, own
@@ -55,6 +55,8 @@ def _is_mingled(name: Hashable, members: list[_Suspect]) -> bool:
 
 
 class Kinds(Part):
+    stored_as = "kinds"
+
     def __init__(self) -> None:
         # One suspect from each occasion, so that a burst counts once, and the event before it: in
         # a slow feature, those two are side by side.

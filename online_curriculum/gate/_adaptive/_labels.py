@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive._limits import MEMORY
 from online_curriculum.gate._records import Event
 
@@ -39,6 +39,8 @@ _HOLD_SHARE = 0.75
 
 
 class Labels(Part):
+    stored_as = "labels"
+
     def __init__(self, outvotes_noise: bool) -> None:
         self.outvotes_noise = outvotes_noise
         self.forget()

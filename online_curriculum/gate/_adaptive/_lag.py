@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive._limits import MEMORY
 
 # The errors of a slow series swing by a factor of two without any change.
@@ -12,6 +12,8 @@ _RISE = 2.5
 
 
 class Lag(Part):
+    stored_as = "lag"
+
     def __init__(self, wait: int) -> None:
         self.wait = wait
         self.forget()

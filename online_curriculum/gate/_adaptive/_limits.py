@@ -14,7 +14,7 @@ from collections.abc import Collection, Container, Hashable, Iterable, Iterator,
 from typing import Any
 
 from online_curriculum import _soundness
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
 from online_curriculum.gate._ranges import Range
@@ -78,6 +78,8 @@ def _final(band: Band, valid: Range | None) -> Band:
 class Limits(Part):
     """A classifier's targets are no quantities. Nothing is known of a score of the user's own, so
     that gets a band too."""
+
+    stored_as = "limits"
 
     def __init__(self, has_quantities: bool, has_own_score: bool) -> None:
         self.has_quantities = has_quantities

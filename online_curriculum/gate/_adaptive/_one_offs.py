@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Hashable
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import MEMORY, Limits
 from online_curriculum.gate._records import Event
@@ -19,6 +19,8 @@ _FURTHEST = 200.0
 
 
 class OneOffs(Part):
+    stored_as = "one-offs"
+
     def __init__(self) -> None:
         # More extremes than this within `MEMORY`, about 1%, are too common to be one-offs.
         self.latest: collections.deque[tuple[int, dict[Hashable, float]]] = collections.deque(

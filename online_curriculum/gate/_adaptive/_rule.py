@@ -20,7 +20,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from online_curriculum._scoring import Scorer
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band, _findings
 from online_curriculum.gate._adaptive._kinds import Kinds
 from online_curriculum.gate._adaptive._labels import TOSS_UP, Labels
@@ -39,6 +39,8 @@ _by_index = operator.attrgetter("index")
 
 
 class AdaptiveRule(Part):
+    stored_as = "adaptive rule"
+
     def __init__(self, scorer: Scorer | None, settings: Mapping[str, Any]) -> None:
         """Without a `scorer`, the score is the user's own."""
         classifies = bool(scorer and scorer.classifies)

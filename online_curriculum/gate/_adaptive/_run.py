@@ -6,7 +6,7 @@ import collections
 from collections.abc import Container, Hashable
 from typing import Any
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
 from online_curriculum.gate._adaptive._limits import Limits, columns
@@ -30,6 +30,8 @@ RELIEF = 0.5
 
 
 class Run(Part):
+    stored_as = "run"
+
     def __init__(self, wait: int, capacity: int) -> None:
         self.waited = self.relief = 0.0
         # Those of the run's events that are like their neighbours.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import re
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Limits
 from online_curriculum.gate._adaptive._run import ERRATIC, FAR, NEIGHBOURS, PATIENCE, RELIEF
@@ -20,6 +20,8 @@ def is_code(value: float) -> bool:
 
 
 class Stuck(Part):
+    stored_as = "stuck"
+
     def __init__(self, wait: int) -> None:
         self.wait = wait
         # The latest different suspect targets, and for how long such values have been repeating.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from online_curriculum._storage import Part
+from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Limits
 from online_curriculum.gate._adaptive._stuck import is_code
@@ -15,6 +15,8 @@ from online_curriculum.gate._rule import Trial
 class WarmUp(Part):
     """Lasts `length` events. A target that hardly changes may be a logger that has not started,
     so then it goes on until the target moves, or for `longest` events."""
+
+    stored_as = "warm-up"
 
     def __init__(self) -> None:
         self.length = self.longest = 0

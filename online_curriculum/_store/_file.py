@@ -5,6 +5,7 @@ then a pickled dictionary of named sections. "learner" is always one. Each way i
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 import pickle
@@ -14,8 +15,9 @@ from typing import Any
 
 import river
 
-from online_curriculum import _migration, _storage
-from online_curriculum._storage import CheckpointError
+from online_curriculum._store import _formats
+from online_curriculum._store._formats import CheckpointError
+from online_curriculum._store._retired import Format1Unpickler
 
 _KIND = "online_curriculum checkpoint"
 # Fixed, so that a newer Python writes what an older one can read.
@@ -32,7 +34,7 @@ def dumps(sections: dict[str, Any]) -> bytes:
         ) from error
     header = {
         "kind": _KIND,
-        "format": _storage.FORMAT,
+        "format": _formats.FORMAT,
         "river": river.__version__,
         "sha256": hashlib.sha256(body).hexdigest(),
     }
@@ -48,11 +50,12 @@ def loads(data: bytes, name: str) -> dict[str, Any]:
         kind = None
     if kind != _KIND or not isinstance(version, int) or version < 1:
         raise CheckpointError(f"{name} is not a checkpoint, or its first line is damaged")
-    _storage.check_format(name, version)
+    _formats.check_format(name, version)
     if hashlib.sha256(body).hexdigest() != header.get("sha256"):
         raise CheckpointError(f"{name} is damaged: its checksum does not match; restore a copy")
     try:
-        sections = _migration.checkpoint_sections(body) if version == 1 else pickle.loads(body)
+        unpickler = Format1Unpickler if version == 1 else pickle.Unpickler
+        sections = _formats.upgraded("checkpoint", unpickler(io.BytesIO(body)).load(), version)
     except Exception as error:  # Unpickling runs the code of the model's own classes.
         raise CheckpointError(
             f"{name} cannot be opened: {error}; it needs the modules that define its model, and "

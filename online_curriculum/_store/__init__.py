@@ -1,0 +1,25 @@
+"""What is stored, and how each older format becomes the present one.
+
+Stored data is built-in values and public objects, so that private code can change. `_gates`,
+`_rules`, `_models`, `_schemas` and `_runs` each name the keys of their parts, and hold their
+upgrades. An upgrade is a function from one format's plain data to the next one's.
+"""
+
+from online_curriculum._store import _retired  # noqa: F401  # `pickle` must find its modules.
+from online_curriculum._store._file import dumps, loads, read, write
+from online_curriculum._store._formats import FORMAT, CheckpointError, stored_in, upgraded
+from online_curriculum._store._parts import Part
+from online_curriculum._store._runs import is_same_setting
+
+__all__ = [
+    "FORMAT",
+    "CheckpointError",
+    "Part",
+    "dumps",
+    "is_same_setting",
+    "loads",
+    "read",
+    "stored_in",
+    "upgraded",
+    "write",
+]
