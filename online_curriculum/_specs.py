@@ -1,8 +1,7 @@
-"""Teachers, pacings and models as they are typed on a command line."""
+"""Builds what a command line names: `momentum:lr=0.1`, or `module:factory`."""
 
 from __future__ import annotations
 
-import copy
 import importlib
 import inspect
 import json
@@ -10,45 +9,6 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
-
-from river import optim
-
-from online_curriculum import _river, pacing, teachers
-
-TEACHERS: dict[str, Callable[..., Any]] = {
-    "annealed": teachers.AnnealedGradientDescent,
-    "sgd": teachers.GradientDescent,
-    "momentum": teachers.Momentum,
-    "nesterov": teachers.Nesterov,
-    "adagrad": teachers.AdaGrad,
-    "cocob": teachers.Cocob,
-}
-PACINGS: dict[str, Callable[..., Any]] = {
-    "adaptive": pacing.Adaptive,
-    "competence": pacing.Competence,
-    "annealing": pacing.Annealing,
-    "self-paced": pacing.SelfPaced,
-    "root": pacing.Root,
-}
-
-
-def teacher(choice: Any) -> Any:
-    """A new teacher, from its description or as a copy."""
-    if isinstance(choice, str):
-        return from_spec("teacher", choice, TEACHERS)
-    if not isinstance(choice, optim.base.Optimizer):
-        raise TypeError(f"teacher must be a name or a River optimiser, not {choice!r}")
-    return copy.deepcopy(choice)
-
-
-def spelled(teacher: Any) -> str | None:
-    """The shortest description of a teacher, if it is one of ours."""
-    for name, kind in TEACHERS.items():
-        if type(teacher) is kind:
-            given, defaults = _river.parameters(teacher), _river.parameters(kind())
-            shown = (n for n in given if n == "lr" or given[n] != defaults[n])
-            return f"{name}:{','.join(f'{n}={given[n]}' for n in shown)}".rstrip(":")
-    return None
 
 
 def from_spec(kind: str, spec: str, makers: Mapping[str, Callable[..., Any]]) -> Any:
@@ -97,3 +57,18 @@ def call_factory(spec: str) -> Any:
             "module:factory, where the module is installed or in the current directory, "
             "and factory() returns a River model"
         ) from error
+
+
+def __getattr__(name: str) -> Any:  # ALIAS: for `_recipe`, until it has its own.
+    if name not in ("TEACHERS", "teacher", "PACINGS"):
+        raise AttributeError(name)
+    teachers = importlib.import_module("online_curriculum.teachers")
+    pacing = importlib.import_module("online_curriculum.pacing")
+    pacings = {
+        "adaptive": pacing.Adaptive,
+        "competence": pacing.Competence,
+        "annealing": pacing.Annealing,
+        "self-paced": pacing.SelfPaced,
+        "root": pacing.Root,
+    }
+    return dict(TEACHERS=teachers.TEACHERS, teacher=teachers.new_teacher, PACINGS=pacings)[name]  # noqa: C408

@@ -1,8 +1,10 @@
 """The models that the commands build, and the parts that they add to River's own."""
 
-from online_curriculum.models._defaults import classifier, forecaster, regressor
-from online_curriculum.models._parts import Pair, Scaler, SteadyRegression
-from online_curriculum.models._seasonal import SeasonalForecaster
+# ruff: noqa: F401  # What `__all__` leaves out is for our other packages.
+from ._calendar import EPOCH
+from ._defaults import MODELS, TAUGHT, classifier, forecaster, is_race, leader, regressor
+from ._parts import Pair, Scaler, SteadyRegression
+from ._seasonal import SeasonalForecaster, steps_until
 
 __all__ = [
     "Pair",

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from river import linear_model, optim, preprocessing
+from river import base, linear_model, metrics, optim, preprocessing
 
-from online_curriculum import _arguments, _specs, teachers
-from online_curriculum.models import _race
+from online_curriculum import _arguments, _river, teachers
 from online_curriculum.models._parts import Pair, Scaler, SteadyRegression
 from online_curriculum.models._seasonal import SeasonalForecaster, change_model
 
@@ -20,6 +20,10 @@ _REGRESSION_RATE = 0.01
 _CLASSIFICATION_RATE = 0.05
 # Fixed, so that two runs give the same result.
 _SEED = 0
+# After so many events the worse half of a race stops. It halves again at twice and four times as
+# many, which leaves one, so a long stream pays for the race only at its start.
+_FIRST_ROUND = 5000
+_ROUNDS = 3
 
 Teacher = str | optim.base.Optimizer | None
 
@@ -127,12 +131,46 @@ def _check(model: str, teacher: Teacher) -> None:
 
 
 def _taught(build: Callable[[Any], Any], teacher: Teacher, rate: float) -> Any:
-    if _race.is_asked_for(teacher):
-        return _race.between([build(_specs.teacher(spec)) for spec in _race.entrants(rate)])
-    return build(_specs.teacher(_race.entrants(rate)[0] if teacher is None else teacher))
+    if not is_race(teacher):
+        return build(teachers.new_teacher(entrants(rate)[0] if teacher is None else teacher))
+    from river import model_selection
+
+    models = [build(teachers.new_teacher(spec)) for spec in entrants(rate)]
+    budget = _FIRST_ROUND * len(models) * _ROUNDS
+    if isinstance(models[0], base.Classifier):
+        return model_selection.SuccessiveHalvingClassifier(models, metrics.Accuracy(), budget)
+    return model_selection.SuccessiveHalvingRegressor(models, metrics.MAE(), budget)
 
 
 def _regression(teacher: Any) -> Any:
     if isinstance(teacher, (teachers.AdaGrad, teachers.Cocob)):  # These bound their own steps.
         return linear_model.LinearRegression(teacher)
     return SteadyRegression(teacher)
+
+
+def is_race(teacher: object) -> bool:
+    """Whether several teachers each train a model, of which the best so far answers."""
+    return isinstance(teacher, str) and teacher.strip().lower() == "auto"
+
+
+def entrants(rate: float) -> list[str]:
+    """The first is the default teacher, which keeps half its rate so that it follows drift."""
+    return [
+        f"annealed:lr={rate:g},floor={rate / 2:g}",
+        f"annealed:lr={rate:g}",
+        f"sgd:lr={rate / 10:g}",
+        f"sgd:lr={rate * 5:g}",
+        f"momentum:lr={rate / 5:g}",
+        "adagrad:lr=0.1",
+        "adagrad:lr=1",
+        "cocob",
+    ]
+
+
+def leader(model: Any) -> str | None:
+    """The teacher that leads the race in `model`, as `--teacher` takes it."""
+    race = _river.final_step(getattr(model, "regressor", model))
+    selection = sys.modules.get("river.model_selection.sh")  # Without it there is no race.
+    if selection and isinstance(race, selection.SuccessiveHalving):
+        return teachers.spelled(getattr(race.best_model, "optimizer", None))
+    return None

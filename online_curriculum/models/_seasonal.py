@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import collections
-import datetime
 import math
+import numbers
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -14,7 +14,6 @@ from river.time_series.base import Forecaster
 
 from online_curriculum import _arguments, _soundness, teachers
 from online_curriculum._store import stored_in
-from online_curriculum.gate._records import number
 from online_curriculum.models._calendar import Calendar, moment_in
 
 _LAGS = 3
@@ -176,10 +175,8 @@ def _usable(x: Mapping[Any, Any]) -> dict[Any, Any]:
     for name, raw in x.items():
         if isinstance(raw, str):
             usable[name] = raw
-        elif not isinstance(raw, datetime.date):
-            value = float(raw) if isinstance(raw, bool) else number(raw)
-            if value is not None and abs(value) <= _soundness.LARGEST:
-                usable[name] = value
+        elif isinstance(raw, float | numbers.Real) and abs(float(raw)) <= _soundness.LARGEST:
+            usable[name] = float(raw)
     return usable
 
 

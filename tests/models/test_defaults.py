@@ -1,7 +1,7 @@
 import pytest
 
 from online_curriculum import CurriculumRegressor, models
-from online_curriculum.models import _race
+from online_curriculum.models._defaults import entrants
 from online_curriculum.replay import _summary, replay
 from tests.replay import logs
 
@@ -28,8 +28,8 @@ def test_the_race_ends_near_its_best_and_names_a_winner_that_can_be_given(task, 
         return result.metrics["MAE"] if task == "regression" else 1.02 - result.metrics["Accuracy"]
 
     result = replay(log, "y", teacher="auto", gate=False)
-    entrants = _race.entrants(0.01 if task == "regression" else 0.05)
-    best = min(error(replay(log, "y", teacher=one, gate=False)) for one in entrants)
+    racing = entrants(0.01 if task == "regression" else 0.05)
+    best = min(error(replay(log, "y", teacher=one, gate=False)) for one in racing)
     assert error(result) < 1.1 * best
     assert error(replay(log, "y", teacher=result.teacher, gate=False)) == best
     assert f"The race was won by: --teacher {result.teacher}" in _summary.remarks(result)

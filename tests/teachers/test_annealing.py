@@ -19,7 +19,7 @@ from river import (
 )
 
 from online_curriculum import teachers
-from online_curriculum.teachers._restart import current_rate, restart_annealing
+from online_curriculum.teachers import current_rate, restart_annealing
 
 from .test_every_model import MODELS, regression, with_leaves
 from .textbook import TEACHERS, each, stream

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from river import linear_model
 
 from online_curriculum import teachers
-from online_curriculum.teachers._restart import restart_annealing
+from online_curriculum.teachers import restart_annealing
 
 from .textbook import COASTING, TEACHERS, each, stream, with_zeros
 
