@@ -1,4 +1,8 @@
-"""The stored keys of the parts of our teachers and models."""
+"""The stored keys of the parts of our teachers and models.
+
+The public classes are pickled with all their attributes, as River's are, since users subclass them.
+A test pins those names.
+"""
 
 KEYS: dict[str, list[str]] = {
     "calendar": ["latest", "origin", "interval", "first", "usual", "was_usual"],

@@ -13,9 +13,9 @@ from online_curriculum._store import stored_in
 
 from ._annealing import DEFAULT_HALVE_AFTER, DEFAULT_LR
 from ._base import AnnealedTeacher, Table
+from ._coasting import Velocities
 from ._dense import Array, Dense, Row
 from ._parameters import Checked, flag, fraction
-from ._velocity import Velocities
 
 DEFAULT_INERTIA = 0.9
 # Inertia multiplies the distance that a gradient moves a weight, so this matches plain descent.
@@ -48,9 +48,8 @@ class CoastingTeacher(AnnealedTeacher):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if isinstance(velocities := state["_velocities"], dict):  # Format 1 has the object.
-            self._velocities = Velocities(self.inertia, self.inertia)
-            self._velocities.restore(velocities)
+        self._velocities = Velocities(self.inertia, self.inertia)
+        self._velocities.restore(state["_velocities"])
 
     @property
     def _mutable_attributes(self) -> set[str]:
