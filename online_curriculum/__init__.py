@@ -12,6 +12,8 @@ from online_curriculum.learners import (
     DivergenceWarning,
 )
 
+__version__ = "0.3.0"
+
 __all__ = [
     "AsyncGate",
     "CurriculumClassifier",

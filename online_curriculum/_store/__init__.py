@@ -1,8 +1,8 @@
 """What is stored, and how each older format becomes the present one.
 
 Stored data is built-in values and public objects, so that private code can change. `_gates`,
-`_rules`, `_models`, `_schemas` and `_runs` each name the keys of their parts, and hold their
-upgrades. An upgrade is a function from one format's plain data to the next one's.
+`_rules`, `_models`, `_schemas`, `_scores` and `_runs` each name the keys of their parts, and hold
+their upgrades. An upgrade is a function from one format's plain data to the next one's.
 """
 
 from online_curriculum._store import _retired  # noqa: F401  # `pickle` must find its modules.

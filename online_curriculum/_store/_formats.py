@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from online_curriculum._store import _gates, _models, _rules, _runs, _schemas
+from online_curriculum._store import _gates, _models, _rules, _runs, _schemas, _scores
 
 # Of checkpoints, and of gates and learners that are pickled on their own.
 FORMAT = 3
 # For each kind of private part, the attributes that are stored. The others are rebuilt.
-KEYS = _gates.KEYS | _rules.KEYS | _models.KEYS | _schemas.KEYS | _runs.KEYS
+KEYS = {
+    kind: keys.split() if isinstance(keys, str) else keys
+    for area in (_gates, _rules, _models, _schemas, _scores, _runs)
+    for kind, keys in area.KEYS.items()
+}
 # For each kind of data that says its format, the upgrade from format 1, from format 2, and so on.
 _UPGRADES = _gates.UPGRADES | _runs.UPGRADES
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from online_curriculum._store._rules import DEFAULT_WAIT
+from online_curriculum._store._scores import history_from_1
 
 _State = dict[str, Any]
 
@@ -14,6 +15,8 @@ _EITHER_WAIT = "wait=180|None"
 
 
 def _checkpoint_from_1(sections: _State) -> _State:
+    if sections.get("history"):
+        sections["history"] = history_from_1(sections["history"])
     for name in ("replay", "consume", "spark"):
         sections.get(name, {}).pop("format", None)
     settings = sections.get("consume", sections).get("settings", {})

@@ -10,6 +10,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from online_curriculum._store import Part
+
 _HOURS, _HOUR = 24, 3600
 # Drops keep to a time of day if this share of them is within a few hours, on enough days.
 _MOST, _FEW_HOURS, _ENOUGH_DAYS = 0.8, 8, 5
@@ -17,7 +19,7 @@ _MOST, _FEW_HOURS, _ENOUGH_DAYS = 0.8, 8, 5
 _LATEST_DROPS, _ENOUGH_GAPS = 500, 8
 # What loggers write for no reading. A real value repeats too, but at a bound such as 0 or 100.
 _NINES = re.compile(r"-?9{3,}(\.9+)?")
-_CODE = re.compile(_NINES.pattern + "|-[1-9].*|32767|65535|2147483647|4294967295")
+_CODE = re.compile(_NINES.pattern + "|-?3276[78]|65535|-?214748364[78]|4294967295")
 
 
 def error(y: Any, prediction: Any, *, classifies: bool) -> float:
@@ -30,7 +32,9 @@ def _groups() -> dict[str, list[float]]:
 
 
 @dataclasses.dataclass
-class Comparison:
+class Comparison(Part):
+    stored_as = "comparison"
+
     # Each group's rows, and their total error with the gate and without. Dropped rows are also
     # "confirmed" if the truth column bears them out, and are then scored against it.
     groups: dict[str, list[float]] = dataclasses.field(default_factory=_groups)

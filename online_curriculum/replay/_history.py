@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from online_curriculum._store import Part
 from online_curriculum.gate import Event
 from online_curriculum.replay._comparison import error
 from online_curriculum.replay._lane import Lane
@@ -28,8 +29,10 @@ _EXPLANATION_LENGTH = 300
 
 
 @dataclasses.dataclass
-class Stretch:
+class Stretch(Part):
     """A run of rows. The gate's figures are those at its end."""
+
+    stored_as = "stretch"
 
     # For each lane, the count and the sum of its errors.
     errors: list[list[float]]
@@ -52,14 +55,6 @@ class Stretch:
     @classmethod
     def empty(cls, lanes: int) -> Stretch:
         return cls([[0, 0.0] for _ in range(lanes)])
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Stretch:
-        if "tallies" not in state:
-            return cls(**state)
-        # Format 1 kept no targets.
-        same = {name: state[name] for name in ("row", "competence", "rejected", "rate", "changes")}
-        return cls([[tally["count"], tally["total"]] for tally in state["tallies"]], **same)
 
     def thin(self) -> None:
         if len(self.sample) > _SAMPLE:
@@ -88,7 +83,9 @@ class Dropped(NamedTuple):
 
 
 @dataclasses.dataclass
-class History:
+class History(Part):
+    stored_as = "history"
+
     open: Stretch
     stretches: list[Stretch] = dataclasses.field(default_factory=list)
     stretch_rows: int = _FIRST_STRETCH_ROWS
@@ -101,18 +98,16 @@ class History:
         return cls(Stretch.empty(lanes))
 
     def to_state(self) -> dict[str, Any]:
-        return vars(self) | {
-            "open": vars(self.open),
-            "stretches": list(map(vars, self.stretches)),
+        return super().to_state() | {
+            "stretches": [stretch.to_state() for stretch in self.stretches],
             "worst": list(map(tuple, self.worst)),
-            "spells": self.spells.to_state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> History:
-        *stretches, latest = map(Stretch.from_state, (*state["stretches"], state["open"]))
+        *stretches, latest = (Stretch(**one) for one in (*state["stretches"], state["open"]))
         worst = [Dropped(*row) for row in state["worst"]]
-        spells = Spells.from_state(state["spells"]) if "spells" in state else Spells()
+        spells = Spells.from_state(state["spells"])
         return cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
 
     def score(self, y: Any, predictions: Sequence[Any], *, classifies: bool) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from online_curriculum._store import Part
+
 Array = np.ndarray[Any, Any]
 Metrics = dict[str, float | None]
 
@@ -30,8 +32,10 @@ def figure(value: float | None, metric: str = "") -> str:
 
 
 @dataclasses.dataclass
-class Errors:
+class Errors(Part):
     """A regressor's errors."""
+
+    stored_as = "errors"
 
     count: int = 0
     total: float = 0.0
@@ -86,7 +90,7 @@ class Errors:
 
     def to_state(self) -> dict[str, Any]:
         self._count()
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return super().to_state()
 
     def _count(self) -> None:
         if self._uncounted:
@@ -106,8 +110,10 @@ class Errors:
 
 
 @dataclasses.dataclass
-class Confusion:
+class Confusion(Part):
     """How often a classifier gave each prediction for each class."""
+
+    stored_as = "confusion"
 
     pairs: collections.Counter[tuple[Any, Any]] = dataclasses.field(
         default_factory=collections.Counter
@@ -121,9 +127,6 @@ class Confusion:
         codes = 2 * ys.astype(int) + predictions
         for code in sorted(np.flatnonzero(np.bincount(codes)), key=lambda c: np.argmax(codes == c)):
             self.pairs[bool(code // 2), bool(code % 2)] += int((codes == code).sum())
-
-    def to_state(self) -> dict[str, Any]:
-        return vars(self)
 
     def metrics(self) -> Metrics:
         if not self.pairs:

@@ -6,13 +6,17 @@ import dataclasses
 import heapq
 from typing import Any
 
+from online_curriculum._store import Part
+
 SHOWN = 30
 # A spell goes on past this many events that were let through.
 _GAP = 2
 
 
 @dataclasses.dataclass
-class Spell:
+class Spell(Part):
+    stored_as = "spell"
+
     key: str | None
     # The file, line and time of its first and last events.
     first: tuple[str, int, float | None]
@@ -32,14 +36,16 @@ class Spell:
 
 
 @dataclasses.dataclass
-class Spells:
+class Spells(Part):
+    stored_as = "spells"
+
     # By number. `latest` has that of each key's spell, which may yet grow.
     kept: dict[int, Spell] = dataclasses.field(default_factory=dict)
     latest: dict[str | None, int] = dataclasses.field(default_factory=dict)
     count: int = 0
 
     def to_state(self) -> dict[str, Any]:
-        return vars(self) | {"kept": {number: vars(one) for number, one in self.kept.items()}}
+        return super().to_state() | {"kept": {n: one.to_state() for n, one in self.kept.items()}}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Spells:

@@ -56,7 +56,7 @@ class State:
             "schema": self.schema.to_state(),
             "lanes": [lane.to_state() for lane in self.lanes],
             "history": self.history and self.history.to_state(),
-            "comparison": self.comparison and vars(self.comparison),
+            "comparison": self.comparison and self.comparison.to_state(),
             "baseline": self.baseline and self.baseline.to_state(),
             "unjoined": self.unjoined.to_state(),
             "waiting": {number: tuple(row) for number, row in self.waiting.items()},

@@ -96,6 +96,17 @@ def test_a_gate_that_drops_real_peaks_is_not_praised_for_the_rest(is_peak, optio
     assert compared(rows, truth="clean", **options).comparison["verdict"] == "mixed"
 
 
+@pytest.mark.parametrize(
+    ("target", "verdict"),
+    [(-250.0, "cannot tell"), (-32768.0, "helped"), (9999999.0, "helped"), (-999.9, "helped")],
+)
+def test_a_repeated_target_is_a_code_only_if_loggers_write_it(target, verdict):
+    rows = logs.plain(1000, spikes=0)
+    for row in rows[100::24]:
+        row["y"] = target
+    assert compared(rows).comparison["verdict"] == verdict
+
+
 def test_only_the_truth_can_praise_a_gate_that_raised_the_mean_error():
     rows = logs.readings(1500, spikes=0)
     for row in rows[1100:]:

@@ -9,12 +9,13 @@ import sys
 from pathlib import Path
 
 from online_curriculum.spark import learn_by_key
-from scripts.benchmarks import local_spark
 from tests.spark import sensors
 from tests.spark.tripwire import Tripwire
 
 
 def main(folder):
+    from scripts.benchmarks import local_spark  # Collecting this file must not need pyspark.
+
     spark = local_spark.session(folder, executors=2)
     spark.conf.set("spark.sql.streaming.noDataMicroBatches.enabled", False)
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 37)
