@@ -1,7 +1,7 @@
-"""From log files and broker messages to events, in two layers.
+"""From log files and broker messages to observations: `formats`, `layout` and `values`.
 
-Every failure is an `InputError`, whose message is one line that names the cause and the cure.
-`Options` holds every setting; each field is a flag (`skip_rows` is `--skip-rows`).
+Every failure is an `InputError`, whose message is one line with its `cause` and `advice`.
+`ReadOptions` holds every setting; each field is a flag (`skip_rows` is `--skip-rows`).
 
 Files to rows
 -------------
@@ -13,7 +13,7 @@ Files to rows
 - `log.rows(at_end=None)` yields a `Record` (`file`, `line`, `cells`) or a `BadRow` (`file`, `line`,
   `text`, `reason`) per row. To stop at a bad row, `raise row.error()`. An `InputError` from `rows`
   itself, such as a truncated archive, ends the run.
-- `log.rows_and_sheets(sheet_rows, at_end=None)` yields runs of plain lines as a `Sheet`, unsplit.
+- `log.rows_and_plain_lines(run_length, at_end=None)` yields runs of `PlainLines`, unsplit.
 - `log.position` is the place after the last row yielded, in plain built-in types. Given to a new
   `Log`, it resumes there, also if the last file has grown or files were added after it. Any other
   change to what was read is refused.
@@ -33,12 +33,12 @@ arrived. `options` says how these files are saved, so it need not be `schema.opt
 
 `read_message(payload, source, line)` makes the same rows from a JSON message or any mapping.
 
-Rows to events
---------------
+Rows to observations
+--------------------
 `Schema.infer(sample, options)` takes rows or mappings, one or more. It raises if it sees no
 target value and `options.task` is not set, so a live consumer can wait for more and try again.
 
-- `schema.event(row)` gives an `Event` (`x`, `y`, `truth`, `time`, `key`, `id`). It raises
+- `schema.event(row)` gives an `Observation` (`x`, `y`, `truth`, `time`, `key`, `id`). It raises
   `InputError` for a bad row, a `BadRow` included, and then changes nothing. The error's `reason` is
   its message without the place. `y` and `id` are None when missing, `time` is a float (seconds
   since 1970 for dates), and `key` and `id` are strings. A label's own row, which has an id, a
@@ -68,55 +68,24 @@ its file, line and reason. For JSON Lines, write that with `json.dumps`. For CSV
 Examples
 --------
 >>> messages = [{"size": 2, "shop": {"town": "Ely"}, "sold": "yes"}, {"size": "3,5", "sold": "no"}]
->>> schema = Schema.infer(messages, Options(target="sold"))
+>>> schema = Schema.infer(messages, ReadOptions(target="sold"))
 >>> schema.task, schema.label(True)
 ('binary', 'yes')
 >>> [(event.x, event.y) for event in map(schema.event, messages)]
 [({'size': 2.0, 'shop.town=Ely': 1}, True), ({'size': 3.5}, False)]
 """
 
-from ._cells import as_truth, escape_cell, is_missing, is_number
-from ._dead_letters import csv_header, csv_row, dead_letter
-from ._files import STDIN
-from ._json import read_message
+# ruff: noqa: F401
 from ._limits import MAX_LINE
 from ._log import Log, Position
+from ._messages import read_message
 from ._names import find, fold, unknown
-from ._options import FORMATS, KIND_FLAGS, TASKS, Options
-from ._rows import RESERVED, BadRow, InputError, Record, Row, listed, printable, quoted
-from ._schema import TOTALS, Event, Schema
-from ._tables import Sheet
+from ._options import ReadOptions
+from ._rows import BadRow, InputError, Record, Row, listed, printable, quoted
+from .formats.files import STDIN
+from .layout.splitter import PlainLines
+from .values.cells import as_truth, escape_cell, is_missing, is_number
+from .values.dead_letters import csv_header, csv_row, dead_letter
+from .values.schema import TOTALS, Observation, Schema
 
-__all__ = [
-    "FORMATS",
-    "KIND_FLAGS",
-    "MAX_LINE",
-    "RESERVED",
-    "STDIN",
-    "TASKS",
-    "TOTALS",
-    "BadRow",
-    "Event",
-    "InputError",
-    "Log",
-    "Options",
-    "Position",
-    "Record",
-    "Row",
-    "Schema",
-    "Sheet",
-    "as_truth",
-    "csv_header",
-    "csv_row",
-    "dead_letter",
-    "escape_cell",
-    "find",
-    "fold",
-    "is_missing",
-    "is_number",
-    "listed",
-    "printable",
-    "quoted",
-    "read_message",
-    "unknown",
-]
+Event, Options, Sheet = Observation, ReadOptions, PlainLines  # ALIAS

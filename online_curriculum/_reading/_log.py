@@ -7,25 +7,18 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple, Self, TypedDict, cast
+from typing import Self, TypedDict, cast
 
-from ._choices import matches
-from ._files import (
-    START,
-    STDIN,
-    Line,
-    Source,
-    display_name,
-)
-from ._inference import Declared
-from ._layout import Layout
 from ._limits import SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
-from ._names import find, unknown, within
-from ._opening import Opening
-from ._options import Options
-from ._rows import BadRow, InputError, Record, Row
-from ._schema import Schema
-from ._tables import Sheet
+from ._names import find, matches, unknown, within
+from ._options import ReadOptions
+from ._rows import START, BadRow, InputError, Line, Record, Row
+from .formats.files import STDIN, OpenFile, display_name
+from .formats.opening import OpenedFile, Opening
+from .layout.finding import Layout
+from .layout.splitter import PlainLines
+from .values.kinds import Declared
+from .values.schema import Schema
 
 # A run over thousands of files describes only the first.
 _DESCRIBED_FILES = 10
@@ -38,14 +31,13 @@ class Position(TypedDict):
     lines: int
     checksum: int
     layout: Layout | None
+    # The text of a Parquet row that goes into the checksums.
+    parquet_text: str
 
 
-class _NewFile(NamedTuple):
-    finished: tuple[tuple[int, int], ...]
-    layout: Layout | None
-
-
-_Entry = tuple[Row | Sheet | _NewFile | None, Line]
+_BEGINNING = Position(finished=(), lines=0, checksum=0, layout=None, parquet_text="json")
+# A position in place of a row is the start of a file.
+_Entry = tuple[Row | PlainLines | Position | None, Line]
 
 
 class Log:
@@ -54,7 +46,7 @@ class Log:
     def __init__(
         self,
         paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
-        options: Options,
+        options: ReadOptions,
         position: Position | None = None,
         *,
         schema: Schema | None = None,
@@ -65,17 +57,17 @@ class Log:
             raise InputError('name one or more files, and "-" for standard input at most once')
         self._options, self._schema = options, schema
         self._sizes = [_size(path) for path in self._paths]
-        self._source: Source | None = None
+        self._source: OpenFile | None = None
         self._bytes_done = 0
-        self._descriptions: list[str] = []
+        self.opened: list[OpenedFile] = []
         self._all_tables = True
         self._declared: Declared = {}
-        self._sheet_rows: Callable[[], int] = lambda: 0
-        self._file, self._line = _NewFile((), None), START
-        if position:
-            self._file = _NewFile(tuple(position["finished"]), position["layout"])
-            self._line = (position["lines"], "", position["checksum"])
-        self._entries: Iterator[_Entry] = chain.from_iterable(self._files(self._file, self._line))
+        self._run_length: Callable[[], int] = lambda: 0
+        self._file = position = _BEGINNING | (position or {})  # ALIAS
+        if layout := position["layout"]:  # ALIAS
+            position["layout"] = {"under": (), "categories": ()} | layout
+        self._line: Line = position["lines"], "", position["checksum"]
+        self._entries: Iterator[_Entry] = chain.from_iterable(self._files(position, self._line))
 
     def __enter__(self) -> Self:
         return self
@@ -89,8 +81,7 @@ class Log:
 
     @property
     def position(self) -> Position:
-        (finished, layout), (lines, _, checksum) = self._file, self._line
-        return Position(finished=finished, lines=lines, checksum=checksum, layout=layout)
+        return self._file | {"lines": self._line[0], "checksum": self._line[2]}
 
     @property
     def repeatable(self) -> bool:
@@ -104,27 +95,29 @@ class Log:
         return min(1.0, done / max(1, sum(filter(None, self._sizes))))
 
     def describe(self) -> list[str]:
-        return list(self._descriptions)
+        return [file.description for file in self.opened]
 
     def rows(self, at_end: Callable[[], object] | None = None) -> Iterator[Row]:
-        return cast(Iterator[Row], self.rows_and_sheets(lambda: 0, at_end))
+        return cast(Iterator[Row], self.rows_and_plain_lines(lambda: 0, at_end))
 
-    def rows_and_sheets(
-        self, sheet_rows: Callable[[], int], at_end: Callable[[], object] | None = None
-    ) -> Iterator[Row | Sheet]:
-        """Plain lines come as sheets, each of up to as many rows as `sheet_rows` says just then."""
-        self._sheet_rows = sheet_rows
+    def rows_and_plain_lines(
+        self, run_length: Callable[[], int], at_end: Callable[[], object] | None = None
+    ) -> Iterator[Row | PlainLines]:
+        """Plain lines come together, up to as many as `run_length` says just then."""
+        self._run_length = run_length
         for row, line in self._entries:
-            if isinstance(row, Record) or isinstance(row, (BadRow, Sheet)):  # noqa: SIM101 (faster)
+            if isinstance(row, Record) or isinstance(row, (BadRow, PlainLines)):  # noqa: SIM101 (faster)
                 self._line = line
                 yield row
             elif row is not None:
                 self._file, self._line = row, line
-            elif at_end and len(self._file.finished) + 1 == len(self._paths):
+            elif at_end and len(self._file["finished"]) + 1 == len(self._paths):
                 at_end()
                 at_end = None
         if at_end:
             at_end()
+
+    rows_and_sheets = rows_and_plain_lines  # ALIAS
 
     def infer_schema(self) -> Schema:
         entries: list[_Entry] = []
@@ -143,8 +136,8 @@ class Log:
         if not records:
             for row, _ in entries:
                 if isinstance(row, BadRow):
-                    reason = f"{row.reason} (no row at the start of the log can be read)"
-                    raise InputError(reason, row.file, row.line)
+                    cause = f"{row.reason} (no row at the start of the log can be read)"
+                    raise InputError(cause, row.file, row.line)
             raise InputError("the log is empty: it has no rows of data", file)
         self._check_names(list(dict.fromkeys(chain(*(r.names for r in records)))), file)
         return Schema.infer(records, self._options, self._declared)
@@ -156,53 +149,52 @@ class Log:
         for flag, wanted in options.role_columns(names):
             is_late = flag == "target" and awaits_label
             if find(wanted, names) is None and not (is_late and options.task):
-                advice = "; if labels are yet to come, pass --task" if is_late else ""
-                raise InputError(unknown(flag, wanted, names) + advice, file)
+                advice = "if labels are yet to come, pass --task" if is_late else ""
+                raise InputError(unknown(flag, wanted, names), file, advice=advice)
         for flag, wanted in options.choices if self._all_tables else ():
             covers = any(within(name, wanted) or matches(name, wanted) for name in names)
             if not covers and find(wanted, names) is None:
                 raise InputError(unknown(flag, wanted, names), file)
 
-    def _files(self, resumed: _NewFile, place: Line) -> Iterator[Iterable[_Entry]]:
+    def _files(self, resumed: Position, place: Line) -> Iterator[Iterable[_Entry]]:
         finished: tuple[tuple[int, int], ...] = ()
-        layout = resumed.layout
-        if len(self._paths) <= len(resumed.finished):
-            raise InputError(
-                f"the checkpoint has read {len(resumed.finished) + 1} files; name the same files "
-                "in the same order, or use a new checkpoint"
-            )
-        for index, path in enumerate(self._paths):
-            self._source = source = Source(
-                path,
-                self._options,
-                is_live=self._schema is not None and self._sizes[index] is None,
-                wanted=self._schema.columns if self._schema else [self._options.target],
-            )
-            if index < len(resumed.finished):
-                count, checksum = resumed.finished[index]
-                _skip(source, source.lines, START, (count, "", checksum))
-                if any(str(content).strip() for _, content, _ in source.lines):
-                    raise _different_log(source, "it has grown, but a later file was read already")
-            else:
-                opening = Opening(source, self._options, layout, self._schema)
-                if index == len(resumed.finished) and place[0]:
-                    opening.start = _skip(source, opening.lines, opening.start, place)
+        layout, done, schema = resumed["layout"], resumed["finished"], self._schema
+        if len(self._paths) <= len(done):
+            advice = "name the same files in the same order, or use a new checkpoint"
+            raise InputError(f"the checkpoint has read {len(done) + 1} files", advice=advice)
+        for index, (path, size) in enumerate(zip(self._paths, self._sizes, strict=True)):
+            wanted = schema.columns if schema else [self._options.target]
+            is_live = schema is not None and size is None
+            source = OpenFile(path, self._options, wanted, resumed["parquet_text"], is_live)
+            self._source = source
+            try:
+                if index < len(done):
+                    _skip(source.lines, START, (done[index][0], "", done[index][1]))
+                    if any(str(content).strip() for _, content, _ in source.lines):
+                        raise _different_log("it has grown, but a later file was read already")
                 else:
-                    opening.lay_out()
-                self._note(opening)
-                layout = opening.layout
-                yield [(_NewFile(finished, layout), opening.start)]
-                yield opening.entries(lambda: self._sheet_rows())
+                    opening = self._open(source, layout, place if index == len(done) else START)
+                    layout = opening.layout
+                    yield [(resumed | {"finished": finished, "layout": layout}, opening.start)]
+                    yield from opening.batches(lambda: self._run_length())
+            except InputError as error:
+                raise error.at(source.name) from None
             finished += ((source.last[0], source.last[2]),)
             source.close()
             self._source = None
-            self._bytes_done += self._sizes[index] or 0
+            self._bytes_done += size or 0
 
-    def _note(self, opening: Opening) -> None:
+    def _open(self, source: OpenFile, layout: Layout | None, place: Line) -> Opening:
+        opening = Opening(source, self._options, layout, self._schema)
+        if place[0]:
+            opening.start = _skip(opening.lines, opening.start, place)
+        else:
+            opening.lay_out()
         self._all_tables &= opening.has_fixed_columns
         self._declared = self._declared or opening.declared
-        if len(self._descriptions) < _DESCRIBED_FILES:
-            self._descriptions.append(opening.describe())
+        if len(self.opened) < _DESCRIBED_FILES:
+            self.opened.append(opening.describe())
+        return opening
 
 
 def _size(path: str) -> int | None:
@@ -214,22 +206,20 @@ def _size(path: str) -> int | None:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from None
     if stat.S_ISDIR(status.st_mode):
-        raise InputError("this is a directory; name the files in it", display_name(path))
+        raise InputError("this is a directory", display_name(path), advice="name the files in it")
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _skip(source: Source, lines: Iterator[Line], start: Line, place: Line) -> Line:
+def _skip(lines: Iterator[Line], start: Line, place: Line) -> Line:
     """Read on from `start` to `place`, and check that this is what was read before."""
     line = (deque(islice(lines, max(0, place[0] - start[0])), maxlen=1) or [start])[0]
     if line[0] < place[0]:
-        raise _different_log(source, f"it has {line[0]:,} lines, and {place[0]:,} were read")
-    if line[2] != place[2] and not source.once_had(place):
-        raise _different_log(source, f"its first {place[0]:,} lines differ")
+        raise _different_log(f"it has {line[0]:,} lines, and {place[0]:,} were read")
+    if line[2] != place[2]:
+        raise _different_log(f"its first {place[0]:,} lines differ")
     return line
 
 
-def _different_log(source: Source, how: str) -> InputError:
-    return InputError(
-        f"a different log from the checkpoint's: {how}; give the same log, or use a new checkpoint",
-        source.name,
-    )
+def _different_log(how: str) -> InputError:
+    advice = "give the same log, or use a new checkpoint"
+    return InputError(f"a different log from the checkpoint's: {how}", advice=advice)

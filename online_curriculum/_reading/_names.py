@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from ._rows import RESERVED, InputError, listed, quoted
 
@@ -37,13 +38,20 @@ def find(wanted: str, names: Sequence[str]) -> str | None:
     if wanted in names:
         return wanted
     folded = fold(wanted)
-    matches = [name for name in names if fold(name) == folded]
-    if len(matches) > 1:
-        raise InputError(f"{quoted(wanted)} could be any of {listed(matches)}; spell it exactly")
-    if matches:
-        return matches[0]
+    alike = [name for name in names if fold(name) == folded]
+    if len(alike) > 1:
+        cause = f"{quoted(wanted)} could be any of {listed(alike)}"
+        raise InputError(cause, advice="spell it exactly")
+    if alike:
+        return alike[0]
     index = position(wanted)
     return names[index] if index is not None and index < len(names) else None
+
+
+def matches(name: str, glob: str) -> bool:
+    """Whether a glob covers a column, or one that it is nested in. Letter case is ignored."""
+    name, glob = name.casefold(), glob.casefold()
+    return fnmatchcase(name, glob) or fnmatchcase(name, glob + ".*")
 
 
 def parts(wanted: str, names: Sequence[str]) -> list[str]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from online_curriculum._options import COLUMNS, FILE_FORMAT, REQUIRED
 
-from ._cells import as_text
 from ._names import parts
 from ._rows import InputError, listed, quoted
+from .values.cells import as_text
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "arff", "parquet", "xlsx")
 # "classification" leaves the choice between the last two to the sample.
@@ -26,7 +26,7 @@ _OPTIONAL = ("id", "features", "missing", "header_rows", "sheet")
 
 
 def _columns(name: str, effect: str) -> Any:
-    def saved(options: Options) -> list[str]:
+    def saved(options: ReadOptions) -> list[str]:
         return sorted(set(getattr(options, name)))
 
     return COLUMNS(
@@ -34,8 +34,12 @@ def _columns(name: str, effect: str) -> Any:
     )
 
 
+def _wrong(flag: str, advice: str, value: object) -> InputError:
+    return InputError(f"--{flag} is {value}", advice=advice)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ReadOptions:
     """None means "work it out from the log"."""
 
     target: str = COLUMNS(REQUIRED, "the column to predict", metavar="COLUMN")
@@ -92,28 +96,24 @@ class Options:
         for name in (*self.roles.values(), *(name for _, name in self.choices)):
             if not isinstance(name, str):
                 raise TypeError(f'a column is named by text, as in "price" or "3", not {name!r}')
-        for field, choices in (("task", TASKS), ("format", FORMATS), ("decimal", (".", ","))):
-            if (value := getattr(self, field)) not in (None, *choices):
-                raise InputError(f"--{field} is {quoted(value)}; choose from {listed(choices)}")
-        if self.separator is not None:
-            separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
-            if len(separator) != 1 or separator in '"\r\n':
-                raise InputError(
-                    f'--separator is {quoted(separator)}; give one character, "tab" or "space"'
-                )
-            object.__setattr__(self, "separator", separator)
+        for flag, choices in (("task", TASKS), ("format", FORMATS), ("decimal", (".", ","))):
+            if (value := getattr(self, flag)) not in (None, *choices):
+                raise _wrong(flag, f"choose from {listed(choices)}", quoted(value))
+        separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise _wrong("separator", 'give one character, "tab" or "space"', quoted(separator))
+        object.__setattr__(self, "separator", separator)
         if not self.target.strip():
-            raise InputError("--target is empty; name the column to predict")
+            raise _wrong("target", "name the column to predict", "empty")
         if self.skip_rows < 0:
-            raise InputError(f"--skip-rows is {self.skip_rows}; give 0 or more")
+            raise _wrong("skip-rows", "give 0 or more", self.skip_rows)
         if self.header_rows is not None and self.header_rows < 1:
-            raise InputError(f"--header-rows is {self.header_rows}; give 1 or more, or --no-header")
+            raise _wrong("header-rows", "give 1 or more, or --no-header", self.header_rows)
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
-            raise InputError(
-                f"--encoding {quoted(self.encoding)} is unknown; try utf-8, cp1252 or utf-16"
-            ) from None
+            cause = f"--encoding {quoted(self.encoding)} is unknown"
+            raise InputError(cause, advice="try utf-8, cp1252 or utf-16") from None
 
     @property
     def roles(self) -> dict[str, str]:

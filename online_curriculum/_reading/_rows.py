@@ -21,14 +21,27 @@ TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
 # Enough of a cell to recognise it in a one-line message.
 _SHOWN = 60
 
+# Its number; its content (text with its newline, or a row); the checksum up to its end.
+Line = tuple[int, Any, int]
+START: Line = (0, "", 0)
+
 
 class InputError(ValueError):
-    """Input that cannot be read. `reason` is the message without the file and line."""
+    """Input that cannot be read: the `cause`, where it is, and the `advice` on what to do."""
 
-    def __init__(self, reason: str, file: str = "", line: int | None = None) -> None:
-        place = file if line is None else f"{file}, line {line}"
-        super().__init__(printable(f"{place}: {reason}" if file else reason))
-        self.reason = printable(reason)
+    def __init__(self, cause: str, file: str = "", line: int | None = None, *, advice: str = ""):
+        self.cause, self.advice, self.file, self.line = printable(cause), advice, file, line
+        self.reason = printable(f"{cause}; {advice}" if advice else cause)
+        place = printable(file) if line is None else f"{printable(file)}, line {line}"
+        super().__init__(f"{place}: {self.reason}" if file else self.reason)
+
+    def at(self, file: str, line: int | None = None) -> InputError:
+        """The same error with a place, unless it has one."""
+        return InputError(self.cause, self.file or file, self.line or line, advice=self.advice)
+
+
+def bad_cell(cell: Any, column: str, problem: str, advice: str = "") -> InputError:
+    return InputError(f"{quoted(cell)} in column {quoted(column)} {problem}", advice=advice)
 
 
 @dataclass(slots=True)
@@ -82,12 +95,3 @@ def quoted(value: object) -> str:
 def listed(values: Sequence[object], limit: int = 20) -> str:
     rest = f" and {len(values) - limit:,} more" if len(values) > limit else ""
     return ", ".join(map(quoted, values[:limit])) + rest
-
-
-def revive(record: Record) -> Row:
-    """A dead letter that never had cells is the same bad row again."""
-    cells = record.cells
-    if cells.get(TEXT) and all(v in ("", None) for k, v in cells.items() if RESERVED not in k):
-        reason = str(cells.get(REASON)).removeprefix(INVALID)
-        return BadRow(record.file, record.line, str(cells[TEXT]), reason)
-    return record

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def read(write):
     def read(log, **options):
         paths = write(log) if isinstance(log, str | bytes) else log
         results = []
-        with Log(paths, Options(**{"target": "y", **options})) as opened:
+        with Log(paths, ReadOptions(**{"target": "y", **options})) as opened:
             schema = opened.infer_schema()
             for row in opened.rows():
                 try:
@@ -40,7 +40,7 @@ def resumes():
     """Checks that a run goes on from the position after any of its rows, and gives the rows."""
 
     def resumes(paths):
-        options = Options(target="y")
+        options = ReadOptions(target="y")
         with Log(paths, options) as log:
             log.infer_schema()
             steps = [(row, pickle.dumps(log.position)) for row in log.rows()]

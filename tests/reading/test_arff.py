@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
 HEADER = """% A comment, with 'one quote
 
@@ -37,7 +37,7 @@ def test_rows_are_read_by_their_declared_types(read, write, resumes, rows):
 )
 def test_the_task_comes_from_the_declared_classes(write, classes, task, ys):
     text = f"@relation r\n@attribute y {{{classes}}}\n@data\n" + "a\n" * 1100 + "b\n"
-    with Log(write(text), Options(target="y")) as log:
+    with Log(write(text), ReadOptions(target="y")) as log:
         schema = log.infer_schema()
         assert (schema.task, [schema.event(row).y for row in log.rows()][-2:]) == (task, ys)
 
@@ -45,7 +45,7 @@ def test_the_task_comes_from_the_declared_classes(write, classes, task, ys):
 def test_dates_follow_their_pattern_and_strings_are_never_numbers(write):
     text = "@relation r\n@attribute t date \"dd/MM/yyyy'T'HH\"\n@attribute zip string\n"
     path = write(text + "@attribute y real\n@data\n02/01/1970T01,'0123',0.5\n")
-    with Log(path, Options(target="y", time="t")) as log:
+    with Log(path, ReadOptions(target="y", time="t")) as log:
         schema = log.infer_schema()
         [event] = map(schema.event, log.rows())
     assert (event.time, event.x) == (25 * 3600, {"zip=0123": 1})

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from online_curriculum._reading import InputError, Options, Schema
+from online_curriculum._reading import InputError, ReadOptions, Schema
 
 LOG = "temp,temp_qual,ph,ph_qual,equal,y\n1,2,3,4,5,0.5\n"
 
@@ -40,7 +40,7 @@ def test_a_glob_that_matches_nothing_lists_the_columns(read, flag):
 
 
 def test_features_decide_on_keys_that_come_later_and_say_what_is_left_out():
-    schema = Schema.infer([{"a1": 1, "b": 2, "y": 0.5}], Options(target="y", features=("a?",)))
+    schema = Schema.infer([{"a1": 1, "b": 2, "y": 0.5}], ReadOptions(target="y", features=("a?",)))
     schema = pickle.loads(pickle.dumps(schema))
     assert schema.event({"a2": {"c": 3}, "b": 2, "d": 4}).x == {"a2.c": 3}
     assert schema.describe()["b"] == "left out (not in --features)"
@@ -48,5 +48,5 @@ def test_features_decide_on_keys_that_come_later_and_say_what_is_left_out():
 
 def test_a_named_feature_is_kept_even_if_it_looks_like_an_identifier():
     rows = [{"user_id": i, "shop": f"s{i}", "y": 0.5} for i in range(50)]
-    schema = Schema.infer(rows, Options(target="y", features=("user_id", "shop")))
+    schema = Schema.infer(rows, ReadOptions(target="y", features=("user_id", "shop")))
     assert schema.event(rows[7]).x == {"user_id": 7, "shop=s7": 1}

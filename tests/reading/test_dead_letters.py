@@ -6,7 +6,7 @@ import pytest
 from online_curriculum._reading import (
     BadRow,
     Log,
-    Options,
+    ReadOptions,
     Schema,
     csv_header,
     csv_row,
@@ -39,7 +39,7 @@ def save(path, schema, rows):
 
 
 def load(path, **options):
-    with Log(path, Options(target="y", **options)) as log:
+    with Log(path, ReadOptions(target="y", **options)) as log:
         return log.infer_schema(), list(log.rows())
 
 
@@ -69,7 +69,7 @@ def test_text_cannot_run_as_a_formula(write, tmp_path):
 
 @pytest.mark.parametrize("name", ["dead.csv", "dead.jsonl"])
 def test_keys_that_the_header_lacks_are_kept(tmp_path, name):
-    schema = Schema.infer([{"a": 1, "y": 0.5}], Options(target="y"))
+    schema = Schema.infer([{"a": 1, "y": 0.5}], ReadOptions(target="y"))
     row = read_message({"a": float("nan"), "late": {"b": -2, "c": "=x"}, "y": 1.5})
     again, [letter] = load(save(tmp_path / name, schema, [row]))
     assert active(again.event(letter)) == ({"late.b": -2, "late.c==x": 1}, 1.5)

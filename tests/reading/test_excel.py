@@ -6,7 +6,7 @@ from datetime import date, datetime, time
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
 openpyxl = pytest.importorskip("openpyxl")
 
@@ -50,7 +50,7 @@ def test_the_sheet_with_the_target_is_read_unless_one_is_named(read, write):
     content = workbook(Notes=[["y", "the load"]], Data=ROWS, More=[["y"], [7.5]])
     assert read(content) == EVENTS
     assert read(content, sheet="more") == [({}, 7.5)]
-    with Log(write(content), Options(target="y")) as log:
+    with Log(write(content), ReadOptions(target="y")) as log:
         log.infer_schema()
         assert 'sheet "Data" of 3 (--sheet' in log.describe()[0]
     with pytest.raises(InputError, match='the sheets are "Notes", "Data", "More"'):
@@ -61,7 +61,7 @@ def test_the_sheet_with_the_target_is_read_unless_one_is_named(read, write):
 def test_dates_and_times_are_times(write, columns):
     row = [datetime(1970, 1, 2, 1), date(1970, 1, 2), time(1), 0.5]
     path = write(workbook(Data=[["at", "day", "clock", "y"], row]))
-    with Log(path, Options(target="y", time=columns)) as log:
+    with Log(path, ReadOptions(target="y", time=columns)) as log:
         schema = log.infer_schema()
         assert [schema.event(row).time for row in log.rows()] == [25 * 3600]
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 from river import datasets, stream
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
 CLEAN = "a,b,y\n1.5,-2,0.25\n2.5,4,1.75\n4,6,3.5\n"
 EVENTS = [({"a": 1.5, "b": -2}, 0.25), ({"a": 2.5, "b": 4}, 1.75), ({"a": 4, "b": 6}, 3.5)]
@@ -255,11 +255,11 @@ def test_an_unusable_log_gets_one_line_with_the_cause(read, content, options, me
 
 def test_a_missing_file_is_reported_before_any_is_read(write, tmp_path):
     with pytest.raises(InputError, match="gone: cannot be read"):
-        Log([write(CLEAN), tmp_path / "gone"], Options(target="y"))
+        Log([write(CLEAN), tmp_path / "gone"], ReadOptions(target="y"))
 
 
 def test_a_long_log_is_streamed(write):
-    with Log(write(CLEAN + BODY * 20_000), Options(target="y")) as log:
+    with Log(write(CLEAN + BODY * 20_000), ReadOptions(target="y")) as log:
         log.infer_schema()
         assert 0 < log.progress < 0.1
         assert sum(1 for _ in log.rows()) == 60_003
@@ -293,7 +293,7 @@ def test_a_parquet_row_has_the_limit_of_a_line(read, tmp_path, cell):
 
 def test_the_sample_is_bounded_by_its_flattened_names_too(write):
     line = '{"' + "k" * 9_000 + '": [' + "0," * 99 + '0], "y": 0.5}\n'
-    with Log(write(line * 200), Options(target="y")) as log:
+    with Log(write(line * 200), ReadOptions(target="y")) as log:
         log.infer_schema()
         assert log.progress < 0.6
 

@@ -1,6 +1,6 @@
 import pytest
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
 BODY = "2024-05-14 00:00,1.5,-2,0.25\n2024-05-14 01:00,2.5,4,1.75\n"
 EVENTS = [({"a": 1.5, "b": -2}, 0.25), ({"a": 2.5, "b": 4}, 1.75)]
@@ -75,7 +75,7 @@ def test_a_gauges_formats_show_that_a_column_of_words_has_numbers(read):
 
 
 def test_the_header_is_described_and_a_flag_overrules_it(read, write):
-    with Log(write(TABLES["logger"]), Options(target="y")) as log:
+    with Log(write(TABLES["logger"]), ReadOptions(target="y")) as log:
         log.infer_schema()
         assert "header of 3 rows up to line 4 (--header-rows" in log.describe()[0]
     assert read(TABLES["units"], header_rows=1)[0].startswith("line 2: ")
@@ -116,7 +116,7 @@ def test_last_rows_of_totals_are_not_events(read, footer, repeats):
 def test_the_label_of_the_totals_may_be_in_any_column_and_any_kind_of_batch(write):
     path = write("y,site\n" + "0.5,Ely\n" * 5000 + "3.5,Total\n")
     with (
-        Log(path, Options(target="y")) as log,
+        Log(path, ReadOptions(target="y")) as log,
         pytest.warns(UserWarning, match='--category "site"'),
     ):
         parts = list(log.rows_and_sheets(lambda: 400))

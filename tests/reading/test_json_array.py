@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum._reading import InputError, Log, Options, _json_array
+from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading.formats import json_array
 
 ROWS = [{"a": {"b": 1.5}, "y": 0.5}, {"a": {"b": 2}, "y": 1.5}]
 EVENTS = [({"a.b": 1.5}, 0.5), ({"a.b": 2}, 1.5)]
@@ -28,12 +29,12 @@ def test_an_array_reads_like_json_lines(read, write, resumes, indent):
 @given(st.lists(VALUES, max_size=4), st.integers(1, 9))
 def test_the_elements_do_not_depend_on_where_blocks_end(values, size):
     stream = io.StringIO(json.dumps(values))
-    texts = _json_array.elements(stream.read(1), lambda _: stream.read(size))
+    texts = json_array.elements(stream.read(1), lambda _: stream.read(size))
     assert list(map(json.loads, texts)) == values
 
 
 def test_one_long_line_is_streamed(write):
-    with Log(write(json.dumps(ROWS * 20_000)), Options(target="y")) as log:
+    with Log(write(json.dumps(ROWS * 20_000)), ReadOptions(target="y")) as log:
         log.infer_schema()
         assert log.progress < 0.1
         assert sum(1 for _ in log.rows()) == 40_000

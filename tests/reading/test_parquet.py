@@ -3,7 +3,8 @@ from zlib import crc32
 
 import pytest
 
-from online_curriculum._reading import Log, Options
+from online_curriculum._reading import Log, ReadOptions
+from online_curriculum._store import _schemas
 
 arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 
@@ -12,7 +13,7 @@ arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.pa
 def load(tmp_path):
     def load(position=None, **columns):
         parquet.write_table(arrow.table(columns | {"y": [0.5, 1.5]}), tmp_path / "log")
-        with Log(tmp_path / "log", Options(target="y"), position) as log:
+        with Log(tmp_path / "log", ReadOptions(target="y"), position) as log:
             return [row.cells for row in log.rows()], log.position
 
     return load
@@ -48,5 +49,7 @@ def test_nanoseconds_read_as_microseconds_do(load):
 def test_a_position_of_the_first_release_resumes(load):
     checksum = crc32(b"{'a': 'p', 'y': 0.5}")
     position = {"finished": (), "lines": 1, "checksum": checksum, "layout": None}
-    rows, end = load(position, a=["p", "q"])
-    assert (rows, end) == ([{"a": "q", "y": 1.5}], load(a=["p", "q"])[1])
+    state = _schemas.run_from_2(_schemas.run_from_1({"position": position}))
+    rows, end = load(state["position"], a=["p", "q"])
+    assert rows == [{"a": "q", "y": 1.5}]
+    assert load(end, a=["p", "q"]) == ([], end)

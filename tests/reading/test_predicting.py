@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
 NAMED = "a,b,good,y\n1.5,2,0.5,0.5\n2.5,4,1.5,1.5\n"
 
@@ -12,7 +12,7 @@ NAMED = "a,b,good,y\n1.5,2,0.5,0.5\n2.5,4,1.5,1.5\n"
 def trained(write):
     def trained(text=NAMED, **options):
         options = options or {"target": "y", "truth": "good"}
-        with Log(write(text, "old.csv"), Options(**options)) as log:
+        with Log(write(text, "old.csv"), ReadOptions(**options)) as log:
             return log.infer_schema()
 
     return trained

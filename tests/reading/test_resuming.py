@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum._reading import InputError, Log, Options
+from online_curriculum._reading import InputError, Log, ReadOptions
 
-OPTIONS = Options(target="y")
+OPTIONS = ReadOptions(target="y")
 HEAD = "Title\na,b,y\n1,p,0.5\n"
 ROWS = ["2,q,1.25\n", '3,"two\nlines",2.5\n', "\n", "ragged\n", '4,"open,3.5\n', "5,r,10.75\r\n"]
 

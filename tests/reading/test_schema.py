@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import compose, linear_model, preprocessing
 
-from online_curriculum._reading import BadRow, InputError, Options, Schema, read_message
+from online_curriculum._reading import BadRow, InputError, ReadOptions, Schema, read_message
 from online_curriculum._recipe._models import built_in
 
 
 def infer(sample, **options):
-    return Schema.infer(sample, Options(target="y", **options))
+    return Schema.infer(sample, ReadOptions(target="y", **options))
 
 
 def features(cells, name="a", **options):
@@ -331,4 +331,4 @@ def test_a_time_in_two_columns_has_one_spelling_for_outputs():
 def test_options_that_are_not_given_stay_out_of_the_state_of_an_older_checkpoint():
     state = infer([{"a": 1, "y": 0.5}]).to_state()
     assert not {"id", "features"} & state["options"].keys()
-    assert Schema.from_state(state).options == Options(target="y")
+    assert Schema.from_state(state).options == ReadOptions(target="y")

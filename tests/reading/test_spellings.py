@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum._reading import InputError, Options, Schema, dead_letter, read_message
+from online_curriculum._reading import InputError, ReadOptions, Schema, dead_letter, read_message
 
 READINGS = [f"{i}.25" for i in range(12)]
 
 
 def infer(cells, column="a", **options):
-    schema = Schema.infer([{"y": 0.5, column: c} for c in cells], Options(target="y", **options))
+    schema = Schema.infer(
+        [{"y": 0.5, column: c} for c in cells], ReadOptions(target="y", **options)
+    )
     return pickle.loads(pickle.dumps(schema))
 
 
@@ -31,7 +33,7 @@ def test_a_target_with_such_words_is_unlabelled_and_its_classes_are_not():
 
 def test_a_word_is_missing_in_every_column_of_numbers_but_stays_a_category():
     rows = [{"a": a, "b": 1, "dead": "MM", "c": "XL", "y": 0.5} for a in ["MM", "MM", *READINGS]]
-    schema = Schema.infer(rows, Options(target="y"))
+    schema = Schema.infer(rows, ReadOptions(target="y"))
     assert schema.event({"a": "MM", "b": "MM", "dead": "MM", "c": "MM"}).x == {"c=MM": 1}
     assert schema.event({"dead": "4"}).x == {"dead": 4}
 
@@ -72,7 +74,7 @@ def test_a_dead_letter_keeps_its_gaps_and_its_faults():
     schema = infer(["MM", "MM", *READINGS])
     rows = [read_message({"a": cell, "y": 0.5}) for cell in ["MM", "oops", "oops", *READINGS]]
     letters = [dead_letter(schema, row, "dropped") for row in rows]
-    again = Schema.infer(letters, Options(target="y"))
+    again = Schema.infer(letters, ReadOptions(target="y"))
     assert again.event(letters[0]).x == {}
     with pytest.raises(InputError, match="not a number"):
         again.event(letters[1])
@@ -132,7 +134,7 @@ def test_seats_and_sizes_are_not_mixed_units():
 )
 def test_a_time_is_the_same_in_any_spelling_and_any_number_of_columns(cells, date_format):
     row = {f"t{i}": cell for i, cell in enumerate(cells)}
-    options = Options(target="y", time=",".join(row).upper(), date_format=date_format)
+    options = ReadOptions(target="y", time=",".join(row).upper(), date_format=date_format)
     schema = pickle.loads(pickle.dumps(Schema.infer([row | {"y": 0.5}], options)))
     event = schema.event(row)
     assert (event.x, event.time) == ({}, datetime(2024, 5, 14, 0, 45, tzinfo=UTC).timestamp())
@@ -141,7 +143,7 @@ def test_a_time_is_the_same_in_any_spelling_and_any_number_of_columns(cells, dat
 @pytest.mark.parametrize(("clock", "hours"), [(7, 7), ("24:00", 24), (2400, 24), (130, 1.5)])
 def test_a_date_may_have_an_hour_beside_it(clock, hours):
     row = {"day": "1970-01-01", "hour": clock, "y": 0.5}
-    schema = Schema.infer([row], Options(target="y", time="day,hour"))
+    schema = Schema.infer([row], ReadOptions(target="y", time="day,hour"))
     assert schema.event(row).time == hours * 3600
     with pytest.raises(InputError, match="missing"):
         schema.event(row | {"hour": ""})

@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from ._json import TOO_DEEP
-from ._limits import MAX_LINE
-from ._rows import TOO_LONG, InputError
+from .._limits import MAX_LINE
+from .._messages import TOO_DEEP
+from .._rows import TOO_LONG, InputError
 
-START = re.compile(r"\s*\[\s*\{")
+OPENING = re.compile(r"\s*\[\s*\{")
 
 _NEXT = re.compile(r"[^\s,\ufeff]|\Z")
 _BLOCK = 16_384
@@ -31,9 +31,11 @@ def elements(text: str, read: Callable[[int], str]) -> Iterator[str]:
             text, start, at = _element(text, at, read)
             yield text[start:at]
         else:
-            raise InputError("there is text after the JSON array; remove it")
+            raise InputError("there is text after the JSON array", advice="remove it")
     if is_open:
-        raise InputError("the JSON array is not closed; copy the file again, or end it with ]")
+        raise InputError(
+            "the JSON array is not closed", advice="copy the file again, or end it with ]"
+        )
 
 
 def _element(text: str, start: int, read: Callable[[int], str]) -> tuple[str, int, int]:
@@ -55,5 +57,7 @@ def _element(text: str, start: int, read: Callable[[int], str]) -> tuple[str, in
             raise InputError(TOO_DEEP) from None
         size = len(text) - start
         if size > MAX_LINE or not (more := read(max(_BLOCK, size))):
-            raise InputError(f"broken JSON in this element of the array: {problem}; fix it")
+            raise InputError(
+                f"broken JSON in this element of the array: {problem}", advice="fix it"
+            )
         text, start = text[start:] + more, 0

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from ._rows import InputError, library
+from .._rows import InputError, library
 
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 ZIP = b"PK\x03\x04"
@@ -21,7 +21,7 @@ ZIP = b"PK\x03\x04"
 # A frame of data, or a skippable one, as pzstd writes first.
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_SPREADSHEET = "this spreadsheet is encrypted, or is not .xlsx; save it as .xlsx or CSV"
+_SPREADSHEET = "this spreadsheet is encrypted, or is not .xlsx"
 
 
 def unpacked(raw: Any, magic: bytes, closers: contextlib.ExitStack) -> Any:
@@ -37,21 +37,21 @@ def unpacked(raw: Any, magic: bytes, closers: contextlib.ExitStack) -> Any:
     if magic.startswith(ZIP):
         return closers.enter_context(_only_member(closers.enter_context(zipfile.ZipFile(raw))))
     if magic.startswith(_OLD_EXCEL):
-        raise InputError(_SPREADSHEET)
+        raise InputError(_SPREADSHEET, advice="save it as .xlsx or CSV")
     return raw
 
 
 def _only_member(archive: zipfile.ZipFile) -> Any:
     names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
     if "[Content_Types].xml" in names or "mimetype" in names:
-        raise InputError(_SPREADSHEET)
+        raise InputError(_SPREADSHEET, advice="save it as .xlsx or CSV")
     if len(names) != 1:
-        raise InputError(f"the archive has {len(names)} files; unpack it first")
+        raise InputError(f"the archive has {len(names)} files", advice="unpack it first")
     try:
         return archive.open(names[0])
     except RuntimeError:
-        reason = "the archive is encrypted or uses an unusual method; unpack it first"
-        raise InputError(reason) from None
+        cause = "the archive is encrypted or uses an unusual method"
+        raise InputError(cause, advice="unpack it first") from None
 
 
 class _Streams(io.RawIOBase):

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile
-from typing import NamedTuple
 
-from ._cells import is_missing, is_number, unescape_cell
-from ._files import Line
-from ._headings import Cells, is_value
-from ._limits import HEAD_LINES
-from ._names import fold, position
-from ._options import Options
-from ._quotes import UnclosedQuote, ends_row, split
-from ._rows import InputError
+from .._limits import HEAD_LINES
+from .._names import fold, position
+from .._rows import InputError, Line
+from ..values.cells import is_missing, is_number, unescape_cell
+from .headings import Cells, is_value
+from .splitter import ends_row, is_open, split, split_leniently
 
 # The first cell of the line about the station, in the files of Campbell's loggers.
 _STATION = ("TOA5", "TOACI1")
@@ -23,22 +21,24 @@ _STATION = ("TOA5", "TOACI1")
 _NEAR = 5
 
 
-class Place(NamedTuple):
-    first: int
-    last: int
-    text: str
-
-
 class Head:
     """A file's first rows that have a cell, split by one separator."""
 
-    def __init__(self, lines: Sequence[Line], separator: str, file: str) -> None:
-        self.separator, self.file = separator, file
-        rows = [(place, cells) for place, cells in self._split(lines) if any(cells)]
-        if not rows:
-            raise InputError("the file is empty: it has separators but no cells", file)
-        self.places = [place for place, _ in rows]
-        self.rows = [cells for _, cells in rows]
+    def __init__(self, lines: Sequence[Line], separator: str) -> None:
+        self.separator = separator
+        self.rows: list[Cells] = []
+        # For each row: the numbers of its first and last lines, and its text.
+        self.places: list[tuple[int, int, str]] = []
+        texts, first = [text.rstrip("\n") for _, text, _ in lines], 0
+        while first < len(texts):
+            last = self._last_line(texts, first)
+            text = "\n".join(texts[first : last + 1])
+            if any(cells := split_leniently(text, separator)):
+                self.rows.append(cells)
+                self.places.append((lines[first][0], lines[last][0], text))
+            first = last + 1
+        if not self.rows:
+            raise InputError("the file is empty: it has separators but no cells")
         widths = Counter(map(len, list(dropwhile(_is_comment, self.rows)) or self.rows))
         self.width = max(widths, key=lambda width: (width > 1, widths[width], width))
         # NumPy's savetxt and many agencies write the header as a comment.
@@ -50,25 +50,16 @@ class Head:
         for index in self._remarks:
             del self.rows[index][0]
 
-    def _split(self, lines: Sequence[Line]) -> Iterator[tuple[Place, Cells]]:
-        texts, first = [text.rstrip("\n") for _, text, _ in lines], 0
-        while first < len(texts):
-            try:
-                last, cells = self._row(texts, first)
-            except csv.Error:
-                last, cells = first, texts[first].split(self.separator)
-            cells = [" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in cells]
-            yield Place(lines[first][0], lines[last][0], "\n".join(texts[first : last + 1])), cells
-            first = last + 1
-
-    def _row(self, texts: Sequence[str], first: int) -> tuple[int, Cells]:
-        try:
-            return first, split(texts[first], self.separator)
-        except UnclosedQuote:
-            for last in range(first + 1, len(texts)) if texts[first][0] != "#" else ():
-                if ends_row(texts[last], self.separator):
-                    return last, split("\n".join(texts[first : last + 1]), self.separator)
-            raise
+    def _last_line(self, texts: Sequence[str], first: int) -> int:
+        """A quoted cell may take in more lines, unless its quotes are wrong or in a comment."""
+        last = first
+        with contextlib.suppress(csv.Error):
+            if is_open(texts[first], self.separator) and texts[first][0] != "#":
+                later = range(first + 1, len(texts))
+                last = next((i for i in later if ends_row(texts[i], self.separator)), first)
+            split("\n".join(texts[first : last + 1]), self.separator)
+            return last
+        return first
 
     def above(self, index: int) -> Cells | None:
         """The row above a header, if it could be a level of it."""
@@ -131,14 +122,12 @@ class Head:
         return max(plain or rows, key=lambda index: len({*self.rows[index], ""}), default=None)
 
     def first_row(self) -> int:
-        for index, cells in enumerate(self.rows):
-            if not self._is_title(cells) and not self._is_remark(index):
-                return index
-        return 0
+        rows = (i for i, cells in enumerate(self.rows) if not self._is_title(cells))
+        return next((index for index in rows if not self._is_remark(index)), 0)
 
-    def starts_with_header(self, index: int, options: Options) -> bool:
+    def starts_with_header(self, index: int, target: str) -> bool:
         first, rest = self.rows[index], self.rows[index + 1 :]
-        if is_name(options.target):
+        if is_name(target):
             return not any(map(is_number, first))
         for column, cell in enumerate(first):
             numbers = sum(is_number(cells[column]) for cells in rest if column < len(cells))
@@ -146,11 +135,8 @@ class Head:
                 return True
         counting = len(first) > 2 and first == [str(i) for i in range(len(first))]
         if counting or not any(map(is_number, first)):
-            raise InputError(
-                "this could be a header or data; pass --header or --no-header",
-                self.file,
-                self.places[index].first,
-            )
+            cause, advice = "this could be a header or data", "pass --header or --no-header"
+            raise InputError(cause, line=self.places[index][0], advice=advice)
         return False
 
 

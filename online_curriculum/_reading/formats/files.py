@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import io
 import itertools
 import sys
@@ -11,17 +10,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
-from . import _archives, _excel, _json_array, _parquet
-from ._limits import MAX_LINE
-from ._options import Options
-from ._rows import TOO_LONG, InputError, library
+from .._limits import MAX_LINE
+from .._options import ReadOptions
+from .._rows import START, TOO_LONG, InputError, Line
+from . import archives, excel, json_array, parquet
 
 STDIN = "-"
-# Its number; its content (text with its newline, or a Parquet row); the checksum up to its end.
-Line = tuple[int, Any, int]
-START: Line = (0, "", 0)
-# What a source's lines are: its own, a Parquet file's rows, an array's elements or a sheet's rows.
-TEXT, PARQUET, ARRAY, WORKSHEET = "text", "Parquet", "JSON array", "sheet"
+# What a file's lines are: its own, a Parquet file's rows, an array's elements or a sheet's rows.
+LINES, PARQUET, ARRAY, WORKSHEET = "text", "Parquet", "JSON array", "sheet"
 
 # Characters read at a time: enough to share the overhead, few enough to stay in the cache.
 _BLOCK = 16_384
@@ -29,17 +25,17 @@ _BLOCK = 16_384
 _AHEAD = MAX_LINE // 2
 
 
-class Source:
+class OpenFile:
     """One open file. `lines` streams it once, and `last` is its last line when that has ended.
 
-    A live source never waits for more than the next line. `wanted` columns choose among sheets.
+    A live one never waits for more than the next line. `wanted` columns choose among sheets.
     """
 
     def __init__(
-        self, path: str, options: Options, *, is_live: bool = False, wanted: Collection[str] = ()
+        self, path: str, options: ReadOptions, wanted: Collection[str], checksum: str, is_live: bool
     ) -> None:
         self.name, self.is_live, self._encoding = display_name(path), is_live, options.encoding
-        self.kind = self.title = TEXT
+        self.kind = self.title = LINES
         self.last = START
         # For text: the last line that `lines` has been given, and what has been read beyond it.
         self.cut, self._unread = START, ""
@@ -48,7 +44,7 @@ class Source:
         try:
             with self._failing(lambda: None):
                 self._raw = self._open(path)
-                self.lines = self._lines(path, options, wanted)
+                self.lines = self._lines(path, options, wanted, checksum)
         except BaseException:
             self.close()
             raise
@@ -76,20 +72,11 @@ class Source:
         self.cut, self._unread = (self.cut[0] + lines, "", checksum), self._unread[len(text) :]
         return True
 
-    def once_had(self, place: Line) -> bool:
-        """Whether `place` has the checksum that release 0.1 gave to these lines."""
-        if self.kind != PARQUET:
-            return False
-        texts = itertools.islice(_parquet.former_texts(self._raw), place[0])
-        with contextlib.suppress(ValueError):  # Nanoseconds, and pandas is gone.
-            return place[2] == functools.reduce(lambda crc, t: crc32(t.encode(), crc), texts, 0)
-        return False
-
     def _open(self, path: str) -> Any:
         if path != STDIN:
             return self._closers.enter_context(open(path, "rb"))
         if sys.stdin is None:
-            raise InputError("it is closed; name a file, or pipe one in")
+            raise InputError("it is closed", advice="name a file, or pipe one in")
         stdin: Any = sys.stdin.buffer
         if hasattr(stdin, "peek"):
             return stdin  # A second buffer would wait until it is full.
@@ -97,21 +84,23 @@ class Source:
         self._closers.callback(reader.detach)
         return reader
 
-    def _lines(self, path: str, options: Options, wanted: Collection[str]) -> Iterator[Line]:
+    def _lines(
+        self, path: str, options: ReadOptions, wanted: Collection[str], checksum: str
+    ) -> Iterator[Line]:
         raw, format = self._raw, options.format
         magic = raw.peek(8)
-        looks_like_parquet = magic.startswith(_parquet.MAGIC) or path.lower().endswith(".parquet")
+        looks_like_parquet = magic.startswith(parquet.MAGIC) or path.lower().endswith(".parquet")
         if format == "parquet" if format else looks_like_parquet:
             self._need_seeking("Parquet")
             self.kind = self.title = PARQUET
-            return self._numbered(_parquet.rows(raw, library("pyarrow", "parquet")))
-        if magic.startswith(_archives.ZIP) or format == "xlsx":
+            return self._numbered(parquet.rows(raw, checksum))
+        if magic.startswith(archives.ZIP) or format == "xlsx":
             self._need_seeking("a zip archive or an .xlsx file")
-            if format == "xlsx" or _excel.is_workbook(raw):
-                sheet = _excel.Worksheet(raw, options, wanted, self._closers)
+            if format == "xlsx" or excel.is_workbook(raw):
+                sheet = excel.Worksheet(raw, options, wanted, self._closers)
                 self.kind, self.title = WORKSHEET, sheet.title
                 return self._numbered(sheet.lines())
-        stream = _archives.unpacked(raw, magic, self._closers)
+        stream = archives.unpacked(raw, magic, self._closers)
         # Undecodable bytes survive until `encode` meets them, which tells us their line.
         reader = io.TextIOWrapper(stream, options.encoding, errors="surrogateescape")
         self._closers.callback(reader.detach)
@@ -121,9 +110,9 @@ class Source:
             if not (more := reader.readline(_BLOCK)):
                 break
             start += more
-        if format in (None, "json", "jsonl") and _json_array.START.match(start):
+        if format in (None, "json", "jsonl") and json_array.OPENING.match(start):
             self.kind = self.title = ARRAY
-            texts = _json_array.elements(start, reader.read)
+            texts = json_array.elements(start, reader.read)
             return self._numbered((text + "\n", text) for text in texts)
         return itertools.chain.from_iterable(self._blocks(start, reader))
 
@@ -166,7 +155,7 @@ class Source:
 
     def _need_seeking(self, what: str) -> None:
         if not self._raw.seekable():
-            raise InputError(f"{what} cannot be read from a pipe; name the file")
+            raise InputError(f"{what} cannot be read from a pipe", advice="name the file")
 
     @contextlib.contextmanager
     def _failing(self, line: Callable[[], int | None]) -> Iterator[None]:
@@ -174,24 +163,20 @@ class Source:
         try:
             yield
         except InputError as error:
-            raise InputError(error.reason, self.name, line()) from None
+            raise error.at(self.name, line()) from None
         except UnicodeError:
-            raise wrong_encoding(self._encoding, self.name, line() or 1) from None
-        except _archives.DAMAGE as error:
-            reason = f"the archive is truncated or damaged ({error}); copy it again"
+            raise wrong_encoding(self._encoding).at(self.name, line() or 1) from None
+        except archives.DAMAGE as error:
             if isinstance(error, OSError) and error.strerror:
-                reason = f"cannot be read: {error.strerror}"
-            raise InputError(reason, self.name) from None
+                raise InputError(f"cannot be read: {error.strerror}", self.name) from None
+            cause = f"the archive is truncated or damaged ({error})"
+            raise InputError(cause, self.name, advice="copy it again") from None
 
 
 def display_name(path: str) -> str:
     return "standard input" if path == STDIN else path.encode(errors="backslashreplace").decode()
 
 
-def wrong_encoding(encoding: str, file: str, line: int) -> InputError:
-    return InputError(
-        f"not {encoding.removesuffix('-sig')} text; pass its encoding, "
-        "such as --encoding cp1252 or --encoding utf-16",
-        file,
-        line,
-    )
+def wrong_encoding(encoding: str, line: int | None = None) -> InputError:
+    advice = "pass its encoding, such as --encoding cp1252 or --encoding utf-16"
+    return InputError(f"not {encoding.removesuffix('-sig')} text", line=line, advice=advice)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
-from ._cells import NotANumber, Notation, as_name, as_text, as_truth, is_missing, is_number
-from ._columns import FEW, if_missing, mostly
-from ._limits import MAX_CLASSES
-from ._rows import InputError, listed, quoted
+from .._limits import MAX_CLASSES
+from .._rows import InputError, bad_cell, listed, quoted
+from .cells import Notation, as_name, as_text, as_truth, is_missing, is_number, mostly
+from .kinds import FEW
 
 REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"
 
@@ -21,89 +22,81 @@ _ROWS_PER_CLASS = 3
 _STRAY_WORDS = 0.1
 
 # A class without its spelling: 1, "1.0" and "TRUE" are 1 in a true-or-false column.
-Key = int | float | str
+ClassKey = int | float | str
+# For each class, the model's value and the log's first spelling.
+Classes = dict[ClassKey, tuple[Any, Any]]
 
 
 @dataclass(slots=True)
-class Labels:
+class TargetReader:
     task: str
     # How cells become keys: "number", "truth" or "text".
     style: str = "number"
-    # For each class, the model's value and the log's first spelling.
-    classes: dict[Key, tuple[Any, Any]] = field(default_factory=dict)
+    classes: Classes = field(default_factory=dict)
 
     @classmethod
-    def infer(
-        cls, column: str, cells: Sequence[Any], task: str | None, notation: Notation
-    ) -> Labels:
+    def infer(cls, column: str, cells: Sequence[Any], task: str | None, notation: Notation) -> Self:
         present = [cell for cell in cells if not is_missing(cell)]
         if task == REGRESSION:
             return cls(REGRESSION)
         if not present and task is None:
             raise InputError(
                 f"column {quoted(column)} has no value at the start of the log, so the task is "
-                "unknown; check --target, or pass --task"
+                "unknown",
+                advice="check --target, or pass --task",
             )
-        labels = cls(MULTICLASS, style(present))
-        spellings: dict[Key, Any] = {}
-        counts: Counter[Key] = Counter()
+        target = cls(MULTICLASS, style(present))
+        spellings: dict[ClassKey, Any] = {}
+        counts: Counter[ClassKey] = Counter()
         for cell in cells:
-            try:
-                if (key := labels._key(cell, column, notation)) is not None:
+            with contextlib.suppress(InputError):  # It is a bad row when its turn comes.
+                if (key := target._key(cell, column, notation)) is not None:
                     spellings.setdefault(key, cell)
                     counts[key] += 1
-            except InputError:
-                continue  # It is reported as a bad row when its turn comes.
-        if task is None and labels.style == "number" and not _are_classes(spellings, len(present)):
+        if task is None and target.style == "number" and not _are_classes(spellings, len(present)):
             return cls(REGRESSION)
         if task is None and len(spellings) > max(FEW, len(present) / 2):
             raise InputError(
                 f"column {quoted(column)} has mostly distinct text, such as {quoted(present[0])}, "
-                "which is neither numbers nor classes; check --target, or pass --task multiclass"
+                "which is neither numbers nor classes",
+                advice="check --target, or pass --task multiclass",
             )
         one_of_two = bool(spellings) and set(spellings) <= {0, 1, -1} and len(spellings) < 3
         if task == BINARY or (task != MULTICLASS and (len(spellings) == 2 or one_of_two)):
-            labels.task = BINARY
+            target.task = BINARY
         # The commonest, so that a fault in the first row does not take a real class's place.
-        room = 2 if labels.task == BINARY else MAX_CLASSES
+        room = 2 if target.task == BINARY else MAX_CLASSES
         keys = sorted((key for key, _ in counts.most_common(room)), key=_order)
-        if labels.task == BINARY and len(keys) == 2:
+        if target.task == BINARY and len(keys) == 2:
             for key, value in zip(keys, (False, True), strict=True):
-                labels.classes[key] = value, _spelling(spellings[key])
+                target.classes[key] = value, _spelling(spellings[key])
         else:
             for key in keys:
-                labels.read(spellings[key], column, notation, labels.classes)
-        return labels
+                target.read(spellings[key], column, notation, target.classes)
+        return target
 
     @classmethod
     def declared(
         cls, column: str, classes: Sequence[str], task: str | None, notation: Notation
-    ) -> Labels:
+    ) -> Self:
         """For a file that lists its classes, some of which its first rows may not have."""
         if task in (None, "classification"):
             task = BINARY if len(classes) == 2 else MULTICLASS
         # Repeated, since a word that comes up once among numbers would pass for a fault.
         return cls.infer(column, list(classes) * _ROWS_PER_CLASS, task, notation)
 
-    def read(
-        self, cell: Any, column: str, notation: Notation, new: dict[Key, tuple[Any, Any]]
-    ) -> Any:
+    def read(self, cell: Any, column: str, notation: Notation, new: Classes) -> Any:
         """The model's value for a cell. A class not seen before goes in `new`."""
-        try:
-            if self.task == REGRESSION:
-                return notation.read(cell, column)
-            key = self._key(cell, column, notation)
-        except NotANumber as error:
-            cure = "fix it, or pass --task multiclass" if self.task == REGRESSION else "fix it"
-            raise InputError(f"{error.reason}; {cure}{if_missing(cell)}") from None
-        if key is None:
+        if self.task == REGRESSION:
+            return notation.read(cell, column, "fix it, or pass --task multiclass")
+        if (key := self._key(cell, column, notation)) is None:
             return None
         if known := self.classes.get(key) or new.get(key):
             return known[0]
         new[key] = self._new_value(key, cell, column, self.classes | new), _spelling(cell)
         return new[key][0]
 
-    def _key(self, cell: Any, column: str, notation: Notation) -> Key | None:
+    def _key(self, cell: Any, column: str, notation: Notation) -> ClassKey | None:
         # Among named classes "none" is one more; Python's own "None" is still a gap.
         if is_missing(cell) and not (self.style == "text" and as_text(cell) in ("none", "NONE")):
             return None
@@ -112,29 +105,23 @@ class Labels:
             return int(truth)
         if self.style != "number":
             return as_name(cell).casefold()
-        number = notation.read(cell, column)
+        number = notation.read(cell, column, "fix it")
         return int(number) if number is not None and number.is_integer() else number
 
-    def _new_value(
-        self, key: Key, cell: Any, column: str, known: dict[Key, tuple[Any, Any]]
-    ) -> Any:
-        where = f"{quoted(cell)} in column {quoted(column)}"
+    def _new_value(self, key: ClassKey, cell: Any, column: str, known: Classes) -> Any:
         if isinstance(key, float) and known and all(isinstance(other, int) for other in known):
-            raise InputError(f"{where} is not a class like the others; pass --task regression")
+            raise bad_cell(cell, column, "is not a class like the others", "pass --task regression")
         if self.task == MULTICLASS:
             if len(known) >= MAX_CLASSES:
-                raise InputError(
-                    f"{where} is past the limit of {MAX_CLASSES:,} classes; check --target and "
-                    "--task"
-                )
+                problem = f"is past the limit of {MAX_CLASSES:,} classes"
+                raise bad_cell(cell, column, problem, "check --target and --task")
             return key if self.style == "number" else as_text(cell)
         taken = [value for value, _ in known.values()]
         if len(taken) == 2:
             others = listed([spelling for _, spelling in known.values()])
-            raise InputError(
-                f"{where} is a third class, after {others}; fix it, or pass --task multiclass"
-                + (" or --task regression" if self.style == "number" else "")
-            )
+            advice = "fix it, or pass --task multiclass"
+            advice += " or --task regression" if self.style == "number" else ""
+            raise bad_cell(cell, column, f"is a third class, after {others}", advice)
         return not taken[0] if taken else key == 1 or as_truth(key) is True
 
     def spell(self, value: Any) -> Any:
@@ -168,7 +155,7 @@ def style(cells: Sequence[Any]) -> str:
     return "number" if cells and mostly(numbers, cells) else "text"
 
 
-def _are_classes(keys: dict[Key, Any], rows: int) -> bool:
+def _are_classes(keys: dict[ClassKey, Any], rows: int) -> bool:
     if not keys or not all(isinstance(key, int) for key in keys):
         return False
     if set(keys) <= {0, 1} or set(keys) == {-1, 1}:
@@ -176,7 +163,7 @@ def _are_classes(keys: dict[Key, Any], rows: int) -> bool:
     return 1 < len(keys) <= _NUMBERED_CLASSES and rows >= _ROWS_PER_CLASS * len(keys)
 
 
-def _order(key: Key) -> tuple[bool, bool, Any]:
+def _order(key: ClassKey) -> tuple[bool, bool, Any]:
     return isinstance(key, str), isinstance(key, str) and as_truth(key) is True, key
 
 

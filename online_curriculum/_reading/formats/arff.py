@@ -12,11 +12,10 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-from ._columns import IDENTIFIER, NUMBER, TIMESTAMP
-from ._files import Line
-from ._limits import MAX_COLUMNS, SAMPLE_SIZE
-from ._options import Options
-from ._rows import BadRow, InputError, Record, Row, quoted
+from .._limits import MAX_COLUMNS, SAMPLE_SIZE
+from .._options import ReadOptions
+from .._rows import BadRow, InputError, Line, Record, Row, quoted
+from ..values.kinds import IDENTIFIER, NUMBER, TIMESTAMP
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # Commas and spaces separate alike. The last choice is a quote that is not closed.
@@ -31,7 +30,7 @@ _JAVA_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"}
 _JAVA_FIELDS |= {java: f"%{own}" for java, own in zip("yMdHhmsSaEZX", "YmdHIMSfpazz", strict=True)}
 
 
-def recognise(lines: Iterator[Line], options: Options) -> tuple[Iterator[Line], bool]:
+def recognise(lines: Iterator[Line], options: ReadOptions) -> tuple[Iterator[Line], bool]:
     """The same lines again, and whether the first that is no comment is one of ARFF."""
     if options.format:
         return lines, options.format == "arff"
@@ -47,8 +46,7 @@ def recognise(lines: Iterator[Line], options: Options) -> tuple[Iterator[Line], 
 class Arff:
     """Reads the header from `lines`, and leaves them at the first row."""
 
-    def __init__(self, lines: Iterator[Line], options: Options, file: str) -> None:
-        self._file = file
+    def __init__(self, lines: Iterator[Line], options: ReadOptions) -> None:
         self.declared: dict[str, str | tuple[str, ...]] = {}
         self._patterns: dict[int, str] = {}
         size = 0
@@ -62,9 +60,9 @@ class Arff:
                     if (size := size + len(line[1])) > SAMPLE_SIZE:
                         raise InputError(f"the header passes its limit, {SAMPLE_SIZE:,} characters")
             except InputError as error:
-                raise InputError(error.reason, file, line[0]) from None
+                raise error.at("", line[0]) from None
         else:
-            raise InputError("the ARFF header has no end; put @data above the rows", file)
+            raise InputError("the ARFF header has no end", advice="put @data above the rows")
         self.last_line = line
         self._names = tuple(self.declared)
         # What a sparse row leaves out is 0, which for categories is the first.
@@ -75,10 +73,10 @@ class Arff:
 
     def _declare(self, tokens: list[str], *, reads_dates: bool) -> None:
         if len(tokens) < 2:
-            raise InputError("an @attribute needs a name and a type; add them")
+            raise InputError("an @attribute needs a name and a type", advice="add them")
         name, kind, *rest = map(_unquote, tokens)
         if name in self.declared:
-            raise InputError(f"the attribute {quoted(name)} appears twice; rename one")
+            raise InputError(f"the attribute {quoted(name)} appears twice", advice="rename one")
         if len(self.declared) == MAX_COLUMNS:
             raise InputError(f"more than {MAX_COLUMNS:,} columns, which is the limit")
         if kind == "{" and rest[1:] and rest[-1] == "}":
@@ -89,11 +87,11 @@ class Arff:
             self.declared[name] = known
         else:
             raise InputError(
-                f"the attribute {quoted(name)} has the type {quoted(' '.join([kind, *rest]))}; "
-                "make it numeric, string, date or {a list, of values}"
+                f"the attribute {quoted(name)} has the type {quoted(' '.join([kind, *rest]))}",
+                advice="make it numeric, string, date or {a list, of values}",
             )
 
-    def row(self, text: str, number: int) -> Row | None:
+    def row(self, text: str, file: str, number: int) -> Row | None:
         try:
             if not (tokens := _tokens(text)):
                 return None
@@ -101,18 +99,18 @@ class Arff:
                 del tokens[-3:]  # The row's weight.
             cells = self._sparse(tokens) if tokens[0] == "{" else self._dense(tokens)
         except InputError as error:
-            return BadRow(self._file, number, text, error.reason)
+            return BadRow(file, number, text, error.reason)
         for index, pattern in self._patterns.items():
             # A date that does not fit is a fault only if it is the time.
             with contextlib.suppress(ValueError, TypeError, re.error):
                 cells[index] = str(datetime.strptime(cells[index], pattern))
-        return Record(self._file, number, self._names, cells)
+        return Record(file, number, self._names, cells)
 
     def _dense(self, tokens: list[str]) -> list[Any]:
         if len(tokens) != len(self._names):
             raise InputError(
-                f"{len(tokens)} values where {len(self._names)} are expected; write ? for a "
-                "missing one, and quote any that has a space"
+                f"{len(tokens)} values where {len(self._names)} are expected",
+                advice="write ? for a missing one, and quote any that has a space",
             )
         return list(map(_unquote, tokens))
 
@@ -133,7 +131,7 @@ def _tokens(text: str) -> list[str]:
         return text.replace(",", " ").split()
     tokens: list[str] = [token for token in _TOKEN.findall(text) if token[0] != "%"]
     if tokens and tokens[-1][0] in "'\"" and not re.fullmatch(_QUOTED, tokens[-1]):
-        raise InputError("a quote is opened and not closed; close it, or remove it")
+        raise InputError("a quote is opened and not closed", advice="close it, or remove it")
     return tokens
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from ._cells import Notation, as_text, is_missing, is_number
-from ._rows import InputError, quoted
+from .._rows import InputError, bad_cell, quoted
+from .cells import Notation, as_text, is_missing, is_number
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = re.compile(
@@ -21,7 +21,7 @@ _TIMESTAMP = re.compile(
     re.I,
 )
 # 14-May, May 14, 5/14, 2024/05, 18h45, 2024年5月: only its column's name shows that this is a time.
-_PART = re.compile(rf"\d\d?[-/. ]*{_MONTH}$|{_MONTH}[-/ ]*\d+$|\d+/\d+$|\d\d?h\d\d|\d{{4}}年", re.I)
+PART = re.compile(rf"\d\d?[-/. ]*{_MONTH}$|{_MONTH}[-/ ]*\d+$|\d+/\d+$|\d\d?h\d\d|\d{{4}}年", re.I)
 _MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$")
 # 18, 1845, 184500, 18.45.00, 18h45
 _CLOCK = re.compile(r"(\d\d??)(?:[.h]?(\d\d)(?:\.?(\d\d))?)?")
@@ -39,10 +39,6 @@ _EXCEL, _SERIAL_EPOCH, _LIKELY_SERIALS = "excel", 25_569, (30_000, 60_000)
 
 def is_timestamp(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_TIMESTAMP.match(cell.strip()))
-
-
-def is_part_of_a_time(text: str) -> bool:
-    return bool(_PART.match(text))
 
 
 def join_time(cells: Sequence[Any], date_format: str | None) -> Any:
@@ -99,10 +95,8 @@ def _ambiguous(match: re.Match[str], column: str) -> InputError:
     mark, year = match[2], "%Y" if len(match[4]) == 4 else "%y"
     clock = " " + ":".join(("%H", "%M", "%S")[: match.string.count(":") + 1])
     rest = mark + year + (clock if ":" in match.string else "")
-    return InputError(
-        f"{quoted(match.string)} in column {quoted(column)} could have the day or the month "
-        f'first; pass --date-format "%d{mark}%m{rest}" or --date-format "%m{mark}%d{rest}"'
-    )
+    advice = f'pass --date-format "%d{mark}%m{rest}" or --date-format "%m{mark}%d{rest}"'
+    return bad_cell(match.string, column, "could have the day or the month first", advice)
 
 
 def read_time(
@@ -118,7 +112,7 @@ def read_time(
         if cell is not None:
             return float(cell)
     if is_missing(cell):
-        raise InputError(f"the time in column {quoted(column)} is missing; fill it in")
+        raise InputError(f"the time in column {quoted(column)} is missing", advice="fill it in")
     text = as_text(cell)
     try:
         if date_format:
@@ -130,10 +124,8 @@ def read_time(
         raise
     except (ValueError, ArithmeticError, re.error):
         like = f" like {quoted(date_format)}" if date_format else ""
-        raise InputError(
-            f"{quoted(text)} in column {quoted(column)} is not a time{like}; fix it, or give "
-            "its pattern with --date-format"
-        ) from None
+        advice = "fix it, or give its pattern with --date-format"
+        raise bad_cell(text, column, f"is not a time{like}", advice) from None
 
 
 def _serial(text: str, column: str, notation: Notation) -> float | None:

@@ -12,8 +12,7 @@ from datetime import timedelta
 from itertools import chain, islice
 from typing import Any
 
-from ._cells import is_number
-from ._limits import (
+from .._limits import (
     HEAD_LINES,
     MAX_INFLATION,
     MAX_LINE,
@@ -21,9 +20,10 @@ from ._limits import (
     MAX_SHEET_ROWS,
     SAMPLE_SIZE,
 )
-from ._names import fold
-from ._options import Options
-from ._rows import TOO_LONG, InputError, library, listed, quoted
+from .._names import fold
+from .._options import ReadOptions
+from .._rows import TOO_LONG, InputError, library, listed, quoted
+from ..values.cells import is_number
 
 SEPARATOR = "\t"
 
@@ -37,7 +37,7 @@ class Worksheet:
     """The sheet that --sheet names, else the first with a `wanted` column, else the first."""
 
     def __init__(
-        self, raw: Any, options: Options, wanted: Collection[str], closers: contextlib.ExitStack
+        self, raw: Any, options: ReadOptions, wanted: Collection[str], closers: contextlib.ExitStack
     ) -> None:
         self._decimal = options.decimal or "."
         openpyxl = library("openpyxl", "excel")
@@ -111,7 +111,9 @@ def _parsing() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"not readable as .xlsx ({quoted(error)}); save it again") from None
+        raise InputError(
+            f"not readable as .xlsx ({quoted(error)})", advice="save it again"
+        ) from None
 
 
 def _refuse_inflated(raw: Any) -> None:
@@ -119,12 +121,9 @@ def _refuse_inflated(raw: Any) -> None:
     with zipfile.ZipFile(raw) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
     if sum(sizes.values()) > max(SAMPLE_SIZE, MAX_INFLATION * raw.seek(0, io.SEEK_END)):
-        raise InputError(
-            f"it unpacks to more than {MAX_INFLATION} times its size, which is the limit; "
-            "save the sheet as CSV"
-        )
-    if sizes.get("xl/sharedStrings.xml", 0) + sizes.get("xl/styles.xml", 0) > MAX_SHARED_BYTES:
-        raise InputError(
-            f"its texts and styles take more than {MAX_SHARED_BYTES:,} bytes, which is the limit; "
-            "save the sheet as CSV"
-        )
+        cause = f"it unpacks to more than {MAX_INFLATION} times its size"
+    elif sizes.get("xl/sharedStrings.xml", 0) + sizes.get("xl/styles.xml", 0) > MAX_SHARED_BYTES:
+        cause = f"its texts and styles take more than {MAX_SHARED_BYTES:,} bytes"
+    else:
+        return
+    raise InputError(f"{cause}, which is the limit", advice="save the sheet as CSV")

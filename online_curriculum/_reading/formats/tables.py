@@ -4,60 +4,40 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import itertools
 import re
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, count, islice, repeat
+from itertools import islice
 
-from ._cells import is_number, unescape_cell
-from ._files import Line, Source
-from ._json import read_message
-from ._layout import Layout
-from ._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
-from ._quotes import UnclosedQuote, ends_row, split
-from ._rows import MORE, RESERVED, BadRow, Record, Row, printable, quoted, revive
-from ._totals import label_column
-
-
-@dataclass(slots=True)
-class Sheet:
-    """Lines that are one unquoted row each, for a caller that splits many at once."""
-
-    # The number of the first, and each without its newline.
-    first: int
-    lines: list[str]
-    text: str
-    layout: Layout
-    file: str
-    # Makes a row of a line's number, text and cells.
-    make_row: Callable[[int, str, list[str]], Row | None]
-
-    def row(self, index: int) -> Row:
-        text = self.lines[index]
-        row = self.make_row(self.first + index, text, text.split(self.layout["separator"]))
-        assert row
-        return row
-
+from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
+from .._messages import read_message, revive
+from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, printable, quoted
+from ..layout.finding import Layout
+from ..layout.headings import label_column
+from ..layout.splitter import PlainLines, UnclosedQuote, ends_row, split, split_leniently
+from ..values.cells import is_number, unescape_cell
+from .files import OpenFile
 
 # A row and its last line. A row of None says that what follows may be half written.
-Entry = tuple[Row | Sheet | None, Line]
+Entry = tuple[Row | PlainLines | None, Line]
 
 # Lines checked at a time. Many more would keep the garbage collector busy.
 _BATCH = 64
 
 
 class Table:
+    """`run_length` says how many plain lines the reader would take at once just now, if any."""
+
     def __init__(
-        self, lines: Iterator[Line], layout: Layout, source: Source, sheet_rows: Callable[[], int]
+        self, lines: Iterator[Line], layout: Layout, source: OpenFile, run_length: Callable[[], int]
     ) -> None:
-        self._lines, self._layout, self._file = lines, layout, source.name
-        self._source = source
-        self._batch, self._sheet_rows = 1 if source.is_live else _BATCH, sheet_rows
+        self._lines, self._layout, self._source, self._file = lines, layout, source, source.name
+        self._batch, self._run_length = 1 if source.is_live else _BATCH, run_length
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
-        self._headers = (layout["header"], *layout.get("under", ()))
+        self._headers = (layout["header"], *layout["under"])
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
@@ -67,24 +47,20 @@ class Table:
         # The last line that is known not to close a quote, so that none is searched twice.
         self._unclosed_to = 0
 
-    def __iter__(self) -> Iterator[Entry]:
-        return chain.from_iterable(self._batches())
-
-    def _batches(self) -> Iterator[Iterable[Entry]]:
+    def batches(self) -> Iterator[Iterable[Entry]]:
         source, number = self._source, -1
         while True:
-            # A sheet comes straight from the source, once the lines that it has cut are used up.
+            # A run comes straight from the file, once the lines that it has cut are used up.
             left = source.cut[0] - number
-            if (wanted := self._sheet_rows()) and not left and (sheet := self._sheet(wanted)):
+            if (wanted := self._run_length()) and not left and (run := self._plain_lines(wanted)):
                 number = source.cut[0]
-                yield [(sheet, source.cut)]
+                yield [(run, source.cut)]
                 continue
             size = left if wanted and 0 < left < self._batch else self._batch
             if not (lines := list(islice(self._lines, size))):
                 return
-            number, text = lines[-1][0], "".join([line[1] for line in lines])
-            is_plain = self._plain_length(text) == len(text) and self._ends_plainly(lines[-1])
-            yield (is_plain and self._plain_rows(lines, text)) or self._careful_rows(lines)
+            number = lines[-1][0]
+            yield self._plain_rows(lines) or self._careful_rows(lines)
 
     def _plain_length(self, text: str) -> int:
         """How much of `text` is finished lines that only need splitting."""
@@ -93,10 +69,7 @@ class Table:
         odd = [place for mark in '"\ufeff' if (place := text.find(mark)) >= 0]
         return text.rfind("\n", 0, min(odd, default=None)) + 1
 
-    def _ends_plainly(self, last: Line) -> bool:
-        return label_column(self._bare_cells(last)) is None
-
-    def _sheet(self, wanted: int) -> Sheet | None:
+    def _plain_lines(self, wanted: int) -> PlainLines | None:
         text, first = self._source.ahead(), self._source.cut[0] + 1
         *lines, rest = text[: (length := self._plain_length(text))].split("\n", wanted)
         text, headers = text[: length - len(rest)], "|".join(map(re.escape, self._headers))
@@ -104,30 +77,36 @@ class Table:
         if found := re.search(no_row, "\n" + text):
             text = text[: found.start()]
             del lines[text.count("\n") :]
-        if len(lines) < min(wanted, _BATCH) or not self._ends_plainly((0, lines[-1], 0)):
+        if len(lines) < min(wanted, _BATCH) or self._is_totals(lines[-1]):
             return None
         if not self._source.skip(text, len(lines)):
             return None
-        return Sheet(first, lines, text, self._layout, self._file, self._row)
+        return PlainLines(first, lines, text, self._names, self._separator, self._row)
 
-    def _plain_rows(self, lines: list[Line], text: str) -> Iterable[Entry] | None:
-        """The rows, if none is blank and all are as wide as the header."""
-        separator = self._separator
-        *texts, _ = text.split("\n")
-        rows = [text.split(separator) for text in texts]
-        if set(map(len, rows)) != {len(self._names)}:
+    def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:
+        """The rows, if all are plain, none is blank and all are as wide as the header."""
+        text, separator = "".join([line[1] for line in lines]), self._separator
+        if self._plain_length(text) < len(text) or self._is_totals(lines[-1][1]):
             return None
-        if any(header in texts for header in self._headers):
+        *texts, _ = text.split("\n")
+        rows = [text.split(separator) for text in texts]  # `split`, without a call for each row.
+        if set(map(len, rows)) != {len(self._names)} or any(h in texts for h in self._headers):
             return None
         if not all(cells[0].strip() or "".join(cells).strip() for cells in rows):
             return None
-        records = map(Record, repeat(self._file), count(lines[0][0]), repeat(self._names), rows)
+        records = map(
+            Record,
+            itertools.repeat(self._file),
+            itertools.count(lines[0][0]),
+            itertools.repeat(self._names),
+            rows,
+        )
         return zip(records, lines, strict=True)
 
     def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
         self._ahead.extend(lines)
-        last = self._bare_cells(lines[-1])
-        self._may_end = self._drops_totals and (not any(last) or label_column(last) is not None)
+        last = lines[-1][1]
+        self._may_end = self._drops_totals and (not any(self._cells(last)) or self._is_totals(last))
         while self._ahead:
             yield from self._careful_row(self._ahead.popleft())
 
@@ -175,16 +154,15 @@ class Table:
             self._may_end = self._drops_totals
         return self._ahead[index] if index < len(self._ahead) else None
 
-    def _bare_cells(self, line: Line) -> list[str]:
-        text = line[1].strip("\x1a\n")
-        try:
-            return [cell.strip() for cell in split(text, self._separator)]
-        except csv.Error:
-            return [text]
+    def _cells(self, text: str) -> list[str]:
+        return split_leniently(text.strip("\x1a\n"), self._separator)
+
+    def _is_totals(self, text: str) -> bool:
+        return label_column(self._cells(text)) is not None
 
     def _are_last_totals(self, number: int, cells: list[str]) -> bool:
         column = label_column([cell.strip() for cell in cells[: len(self._names)]])
-        if column is None or column in self._layout.get("categories", ()):
+        if column is None or column in self._layout["categories"]:
             return False
         totals = 1
         for index in range(MAX_FOOTER_LINES):
@@ -195,8 +173,8 @@ class Table:
                     f"event; if it is one, pass --category {quoted(self._names[column])}",
                 )
                 return True
-            below = self._bare_cells(line)
-            if any(below) and (label_column(below) is None or (totals := totals + 1) > MAX_TOTALS):
+            totals += any(self._cells(line[1]))
+            if totals > MAX_TOTALS or (any(self._cells(line[1])) and not self._is_totals(line[1])):
                 break
         return False
 

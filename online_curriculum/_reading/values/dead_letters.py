@@ -7,9 +7,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._cells import escape_cell
-from ._rows import MORE, REASON, RESERVED, TEXT, BadRow, Row
-from ._schema import Schema
+from .._rows import MORE, REASON, RESERVED, TEXT, BadRow, Row
+from .cells import escape_cell
+from .schema import Schema
 
 _FILE, _LINE, _EXPLANATION = (RESERVED + name for name in ("file", "line", "explanation"))
 # JSON spends up to 12 characters on one, and the letter must fit in a line that can be read back.

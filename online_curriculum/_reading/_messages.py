@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from ._limits import MAX_COLUMNS, MAX_DEPTH, MAX_LINE
-from ._rows import TEXT, BadRow, InputError, Record, Row, quoted, revive
+from ._rows import INVALID, REASON, RESERVED, TEXT, BadRow, InputError, Record, Row, quoted
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _SHAPES = 16
@@ -31,7 +31,9 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
         cells: dict[str, Any] = {}
         message = _decode(payload) if isinstance(payload, bytes | str) else payload
         if not isinstance(message, dict | Mapping):
-            raise InputError('not a JSON object; each event must look like {"name": value}')
+            raise InputError(
+                "not a JSON object", advice='each event must look like {"name": value}'
+            )
         if _SCALARS.issuperset(map(type, message.values())) and (names := _plain(tuple(message))):
             return Record(source, line, names, list(message.values()))
         _flatten(message.items(), "", 1, cells, MAX_LINE)
@@ -58,7 +60,7 @@ def _raw_text(payload: object) -> str:
 
 
 def _repeated(name: str) -> InputError:
-    return InputError(f"the key {quoted(name)} appears twice; rename one")
+    return InputError(f"the key {quoted(name)} appears twice", advice="rename one")
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -106,7 +108,8 @@ def _flatten(
         if (room := room - len(name)) < 0:
             raise InputError(
                 f"the names of its columns, such as {quoted(name)}, come to more than "
-                f"{MAX_LINE:,} characters, which is the limit; shorten the keys"
+                f"{MAX_LINE:,} characters, which is the limit",
+                advice="shorten the keys",
             )
         if type(value) not in _SCALARS:
             if hasattr(value, "tolist"):  # A NumPy number or array.
@@ -115,7 +118,7 @@ def _flatten(
                 inner = value.items() if isinstance(value, Mapping) else enumerate(value)
                 room = _flatten(inner, name + ".", depth + 1, cells, room)
                 continue
-            value = _scalar(value)
+            value = value if type(value) in _SCALARS else _scalar(value)
         if name in cells:
             raise _repeated(name)
         if len(cells) == MAX_COLUMNS:
@@ -126,8 +129,6 @@ def _flatten(
 
 def _scalar(value: Any) -> Any:
     """A value from Parquet or Python as JSON would have it."""
-    if type(value) in _SCALARS:
-        return value
     if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < _DECIMAL_DIGITS:
         # As floats, long keys would collide.
         return int(value) if value == int(value) else float(value)
@@ -138,3 +139,12 @@ def _scalar(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value)
+
+
+def revive(record: Record) -> Row:
+    """A dead letter that never had cells is the same bad row again."""
+    cells = record.cells
+    if cells.get(TEXT) and all(v in ("", None) for k, v in cells.items() if RESERVED not in k):
+        reason = str(cells.get(REASON)).removeprefix(INVALID)
+        return BadRow(record.file, record.line, str(cells[TEXT]), reason)
+    return record

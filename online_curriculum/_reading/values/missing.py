@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from ._cells import Notation, as_text, as_truth, is_number, is_total, is_word
-from ._columns import mostly
-from ._rows import InputError
-from ._units import common_unit
+from .._rows import InputError
+from . import kinds
+from .cells import Notation, as_text, as_truth, is_number, is_total, is_word, mostly
 
 # A column with more kinds of words than this has notes or faults in it.
 _FEW_WORDS = 5
@@ -21,7 +20,7 @@ _FRACTION = re.compile(r"[.,]\d*[1-9]")
 _EITHER_MARK = Notation(".,")
 
 
-class Gaps:
+class MissingValues:
     """Given texts and numbers are gaps in any column, and found words only among numbers."""
 
     def __init__(self, given: Iterable[str], found: Iterable[str] = ()) -> None:
@@ -84,5 +83,5 @@ def _has_numbers(cells: Sequence[Any]) -> bool:
     rest = [cell for cell in cells if not is_word(cell)]
     if not rest or all(as_truth(cell) is not None for cell in cells):
         return False
-    are_numbers = mostly(sum(map(is_number, rest)), rest) or bool(common_unit(rest))
+    are_numbers = mostly(sum(map(is_number, rest)), rest) or bool(kinds.common_unit(rest))
     return are_numbers and (mostly(len(rest), cells) or are_measurements(rest))

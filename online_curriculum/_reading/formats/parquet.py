@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ._limits import MAX_LINE
-from ._rows import InputError, library
+from .._limits import MAX_LINE
+from .._rows import InputError, library
 
 MAGIC = b"PAR1\x15"
 # Rows decoded at a time. Few, as a small file can repeat one huge cell in every row.
@@ -16,43 +16,31 @@ _BATCH = 64
 _AS_TEXT = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=str).encode
 
 
-def rows(raw: Any, arrow: Any) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each row, with the text that its checksum is made from."""
+def rows(raw: Any, checksum: str) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each row, with the text that its checksum is made from: its "json" or its "repr"."""
+    arrow, parquet = library("pyarrow", "parquet"), library("pyarrow.parquet", "parquet")
     try:
-        table = _open(raw)
+        table = parquet.ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False)
         stored = table.schema_arrow
         if len(set(stored.names)) < len(stored.names):
-            raise InputError("two columns have the same name; rename one")
+            raise InputError("two columns have the same name", advice="rename one")
         wanted = arrow.schema([_in_microseconds(field, arrow) for field in stored])
-        for batch in _batches(table):
-            plain = batch if wanted == stored else batch.cast(wanted, safe=False)
-            for row in plain.to_pylist(maps_as_pydicts="lossy"):
-                yield row, _AS_TEXT(row)
+        for batch in table.iter_batches(_BATCH, use_threads=False):
+            # Row by row is slower, but stops at the first that is too long.
+            size = 1 if batch.nbytes > MAX_LINE else _BATCH
+            for part in (batch.slice(start, size) for start in range(0, len(batch), size)):
+                plain = part if wanted == stored else part.cast(wanted, safe=False)
+                found = plain.to_pylist(maps_as_pydicts="lossy")
+                texts = map(str, part.to_pylist()) if checksum == "repr" else map(_AS_TEXT, found)
+                yield from zip(found, texts, strict=True)
     except InputError:
         raise
     except MemoryError:
-        raise InputError(
-            f"a row does not fit in memory; the limit for a row is {MAX_LINE:,} characters"
-        ) from None
+        cause = f"a row does not fit in memory; the limit for a row is {MAX_LINE:,} characters"
+        raise InputError(cause) from None
     except (arrow.ArrowException, OSError, ValueError, OverflowError, TypeError) as error:
-        raise InputError(f"not readable as Parquet ({error}); copy or export it again") from None
-
-
-def former_texts(raw: Any) -> Iterator[str]:
-    """What release 0.1 made its checksums from."""
-    return (str(row) for batch in _batches(_open(raw)) for row in batch.to_pylist())
-
-
-def _open(raw: Any) -> Any:
-    parquet = library("pyarrow.parquet", "parquet")
-    return parquet.ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False)
-
-
-def _batches(table: Any) -> Iterator[Any]:
-    for batch in table.iter_batches(_BATCH, use_threads=False):
-        # Row by row is slower, but stops at the first that is too long.
-        is_large = batch.nbytes > MAX_LINE
-        yield from (batch.slice(i, 1) for i in range(len(batch))) if is_large else [batch]
+        cause = f"not readable as Parquet ({error})"
+        raise InputError(cause, advice="copy or export it again") from None
 
 
 def _in_microseconds(field: Any, arrow: Any) -> Any:

@@ -1,36 +1,28 @@
-"""From a record's raw cells to an event."""
+"""From a record's raw cells to an observation."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import hypot, nan
 from operator import itemgetter
 from typing import Any, Self
 
-from ._cells import Notation, as_text, is_missing, is_number
-from ._choices import Choices
-from ._columns import (
-    COUNTER,
-    EMPTY,
-    FEATURE_KINDS,
-    NUMBER,
-    TIMESTAMP,
-    UNWANTED,
-    Column,
-    infer_kind,
-)
-from ._gaps import Gaps
-from ._inference import Declared, infer
-from ._json import read_message
-from ._labels import REGRESSION, Key, Labels
-from ._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
-from ._names import fold
-from ._options import Options
-from ._rows import RESERVED, BadRow, InputError, Record, Row, printable, quoted
-from ._times import join_time, read_time
+from .._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
+from .._messages import read_message
+from .._names import fold, parts
+from .._options import ReadOptions
+from .._rows import RESERVED, BadRow, InputError, Record, Row, bad_cell, printable, quoted
+from . import kinds
+from .cells import Notation, as_text, is_missing, is_number
+from .columns import Column
+from .inference import infer
+from .kinds import EMPTY, FEATURE_KINDS, NUMBER, Choices, Declared
+from .missing import MissingValues
+from .targets import REGRESSION, Classes, TargetReader
+from .times import join_time, read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
 _PLANS = 256
@@ -38,9 +30,11 @@ _PLANS = 256
 _WHOLE = re.compile(r"\d+\.0")
 TOTALS = frozenset({"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM"})
 
+_AnyRow = Row | Mapping[Any, Any]
+
 
 @dataclass(slots=True)
-class Event:
+class Observation:
     x: dict[str, float]
     y: Any
     truth: Any = None
@@ -66,89 +60,143 @@ class _Plan:
     target: int = 0
 
 
+@dataclass(eq=False)
 class Schema:
     """How each column is read. The package's docstring has the contract."""
 
-    def __init__(self, state: Mapping[str, Any]) -> None:
-        # Here the options name each column as the log does.
-        self.options = Options(**state["options"])
-        self.notation = Notation(*state["notation"])
-        self._columns = {column["name"]: Column(**column) for column in deepcopy(state["columns"])}
-        self._labels = Labels(**deepcopy(state["labels"]))
-        self._day_first: bool | None = state["day_first"]
-        self._sampled_columns: int = state["sampled_columns"]
-        # A run's settings, which are not saved: the number that the truth column has for no value,
-        # and whether the model tells an indicator at 0 from an absent one.
-        self.missing_truth: float | None = None
-        self.needs_zeros = True
-        # Whether the log's first rows had either features or a label.
-        self.has_halves: bool = state.get("has_halves", False)
-        self._found_gaps: list[str] = list(state.get("gaps", ()))
-        self._gaps = Gaps(self.options.missing, self._found_gaps)
-        self._has_gaps = bool(self.options.missing or self._found_gaps)
-        self._roles = self.options.role_columns(list(self._columns))
-        self._times = [name for role, name in self._roles if role == "time"]
-        self._choices = Choices(self.options, self._columns)
-        self._only_target = len(self._roles) == 1
-        self._is_regression = self._labels.task == REGRESSION
-        self._folded = {fold(name): column for name, column in reversed(self._columns.items())}
+    # Here the options name each column as the log does.
+    options: ReadOptions
+    by_name: dict[str, Column]
+    target: TargetReader
+    notation: Notation
+    day_first: bool | None
+    sampled_columns: int
+    # Whether the log's first rows had either features or a label.
+    has_label_rows: bool
+    missing_words: list[str]
+    # A run's settings, which are not saved: the number that the truth column has for no value,
+    # and whether the model tells an indicator at 0 from an absent one.
+    missing_truth: float | None = None
+    needs_zeros: bool = True
+
+    def __post_init__(self) -> None:
+        self.roles = self.options.role_columns(self.columns)
+        self._times = [name for role, name in self.roles if role == "time"]
+        self._missing = MissingValues(self.options.missing, self.missing_words)
+        self._has_gaps = bool(self.options.missing or self.missing_words)
+        self._choices = Choices(self.options, self.by_name)
+        self._only_target = len(self.roles) == 1
+        self._is_regression = self.task == REGRESSION
+        self._folded = {fold(name): column for name, column in reversed(self.by_name.items())}
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
         self._targets: dict[Any, Any] = {}
 
     @classmethod
     def infer(
-        cls,
-        sample: Iterable[Row | Mapping[Any, Any]],
-        options: Options,
-        declared: Declared | None = None,
+        cls, sample: Iterable[_AnyRow], options: ReadOptions, declared: Declared | None = None
     ) -> Self:
         rows = (row if isinstance(row, Record | BadRow) else read_message(row) for row in sample)
-        return cls(infer([row for row in rows if isinstance(row, Record)], options, declared or {}))
+        return cls(**infer([r for r in rows if isinstance(r, Record)], options, declared or {}))
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        return cls(state)
+        state = deepcopy(state)
+        return cls(
+            ReadOptions(**state["options"]),
+            {column["name"]: Column(**column) for column in state["columns"]},
+            TargetReader(**state["labels"]),
+            Notation(*state["notation"]),
+            state["day_first"],
+            state["sampled_columns"],
+            state.get("has_halves", False),
+            state.get("gaps", []),
+        )
 
     def to_state(self) -> dict[str, Any]:
-        optional = {"gaps": list(self._found_gaps), "has_halves": self.has_halves}
+        optional = {"gaps": list(self.missing_words), "has_halves": self.has_label_rows}
         return {
             "options": self.options.to_state(),
-            "columns": [column.to_state() for column in self._columns.values()],
-            "labels": asdict(self._labels),
+            "columns": [column.to_state() for column in self.by_name.values()],
+            "labels": asdict(self.target),
             "notation": tuple(self.notation),
-            "day_first": self._day_first,
-            "sampled_columns": self._sampled_columns,
+            "day_first": self.day_first,
+            "sampled_columns": self.sampled_columns,
         } | {name: value for name, value in optional.items() if value}
 
-    __getstate__, __setstate__ = to_state, __init__
+    def roll_back(self, state: Mapping[str, Any]) -> None:
+        """Forget the categories, classes and columns that have come since `to_state`."""
+        earlier = self.from_state(state)
+        self.by_name, self.target = earlier.by_name, earlier.target
+        self.__post_init__()
+
+    def inheriting(self, trained: Schema) -> Schema:
+        """This log's roles and spelling, with the classes and kinds that a trained model knows."""
+        trained = deepcopy(trained)
+        known = {fold(name): column for name, column in trained.by_name.items()}
+        for _, name in trained.roles:
+            if fold(name) in known:
+                known[fold(name)].kind = kinds.IGNORED
+        roles, columns = {fold(name) for _, name in self.roles}, {}
+        for name, column in deepcopy(self.by_name).items():
+            old = known.pop(fold(name), None)
+            if old and fold(name) not in roles and column.kind not in kinds.UNWANTED:
+                is_feature = old.kind in FEATURE_KINDS
+                column = replace(old, unit=column.unit or old.unit) if is_feature else old
+            columns[column.name] = column
+        columns |= {column.name: column for column in known.values()}
+        return replace(self, by_name=columns, target=trained.target, sampled_columns=len(columns))
+
+    def with_roles(self, **roles: str | None) -> Schema:
+        """A copy with other columns for these roles. One that loses its role is left out."""
+        copy = deepcopy(self)
+        for role, given in roles.items():
+            if given is not None:
+                names = parts(given, self.columns) if role == "time" else [given]
+                names = [
+                    self._folded[fold(n)].name if fold(n) in self._folded else n for n in names
+                ]
+                copy.by_name |= {name: Column(name, kinds.ROLE) for name in names}
+                roles[role] = ",".join(names)
+        return replace(copy, options=replace(self.options, **roles))  # type: ignore[arg-type]
+
+    def with_spelling(self, decimal: str | None, date_format: str | None) -> Schema:
+        """A copy for files that write numbers or dates otherwise. None changes nothing."""
+        options = replace(self.options, date_format=date_format or self.options.date_format)
+        notation = Notation.infer([], decimal) if decimal else self.notation
+        return replace(deepcopy(self), options=options, notation=notation)
+
+    @property
+    def has_halves(self) -> bool:  # ALIAS
+        return self.has_label_rows
 
     @property
     def task(self) -> str:
-        return self._labels.task
+        return self.target.task
 
     @property
     def columns(self) -> list[str]:
-        return list(self._columns)
+        return list(self.by_name)
 
     @property
     def inputs(self) -> list[str]:
         """The columns that a row needs in order to be predicted."""
-        features = [c.name for c in self._columns.values() if c.kind in FEATURE_KINDS]
-        return features + [name for role, name in self._roles if role in ("time", "key")]
+        return self._of(*FEATURE_KINDS) + [n for role, n in self.roles if role in ("time", "key")]
 
     @property
     def has_features(self) -> bool:
-        return any(c.kind in FEATURE_KINDS and c.kind != EMPTY for c in self._columns.values())
+        return bool(self._of(NUMBER, kinds.TRUTH, kinds.CATEGORY))
 
     @property
     def quantities(self) -> list[str]:
         """The target and the features that are numbers, or may turn out to be."""
-        numbers = [c.name for c in self._columns.values() if c.kind in (NUMBER, EMPTY)]
-        return [self.options.target] * self._is_regression + numbers
+        return [self.options.target] * self._is_regression + self._of(NUMBER, EMPTY)
+
+    def _of(self, *wanted: str) -> list[str]:
+        return [name for name, column in self.by_name.items() if column.kind in wanted]
 
     def time(self, cell: Any, column: str) -> float:
-        return read_time(cell, column, self.options.date_format, self._day_first, self.notation)
+        return read_time(cell, column, self.options.date_format, self.day_first, self.notation)
 
     def time_cell(self, row: Record) -> Any:
         """A row's time as the log spells it, also if that takes several columns."""
@@ -160,23 +208,23 @@ class Schema:
         return join_time(parts, self.options.date_format) if parts else None
 
     def label(self, y: Any) -> Any:
-        return self._labels.spell(y)
+        return self.target.spell(y)
 
     def describe(self) -> dict[str, str]:
-        descriptions = {name: column.describe() for name, column in self._columns.items()}
-        descriptions |= {name: f"the {role}" for role, name in self._roles}
-        descriptions[self.options.target] = f"the target: {self._labels.describe()}"
+        descriptions = {name: column.describe() for name, column in self.by_name.items()}
+        descriptions |= {name: f"the {role}" for role, name in self.roles}
+        descriptions[self.options.target] = f"the target: {self.target.describe()}"
         if "," in self.notation.decimals:
             commas = "number, with decimal commas"
             descriptions = {k: commas if v == NUMBER else v for k, v in descriptions.items()}
-        return {printable(k): text + self._columns[k].remark for k, text in descriptions.items()}
+        return {printable(k): text + self.by_name[k].remark for k, text in descriptions.items()}
 
     def portable(self, name: str, cell: Any) -> Any:
         """The cell, spelled so that it means the same away from the rest of its log."""
-        if (column := self._columns.get(name) or self._folded.get(fold(name))) is None:
+        if (column := self.by_name.get(name) or self._folded.get(fold(name))) is None:
             return cell
         if column.name in (self.options.target, self.options.truth):
-            numeric = self._labels.style == "number"
+            numeric = self.target.style == "number"
         else:
             numeric = column.kind == NUMBER or column.name in self._times
         if self._is_found_gap(cell, column):
@@ -192,7 +240,7 @@ class Schema:
         features = {column.name: index for index, column in plan.features}
         return (features, plan.roles) if plan.numbers else None
 
-    def event(self, row: Row | Mapping[Any, Any]) -> Event:
+    def event(self, row: _AnyRow) -> Observation:
         if not isinstance(row, Record):
             row = row if isinstance(row, BadRow) else read_message(row)
             if isinstance(row, BadRow):
@@ -203,7 +251,7 @@ class Schema:
             if row.names is not names:
                 plan = self._plan(row.names)
             if plan.starts_with_stamp and values[0] in TOTALS:
-                raise InputError("this is a row of totals, not an event; remove it")
+                raise InputError("this is a row of totals, not an event", advice="remove it")
             # Clean numbers and a known target take a few calls that loop in C.
             if numbers := plan.numbers:
                 try:
@@ -217,12 +265,16 @@ class Schema:
                 except (ValueError, TypeError, OverflowError, KeyError):
                     size = nan
                 if size <= MAX_NUMBER:
-                    return Event(x, y) if self._only_target else self._with_roles(x, plan, values)
+                    return (
+                        Observation(x, y)
+                        if self._only_target
+                        else self._with_roles(x, plan, values)
+                    )
             return self._careful_event(plan, values)
         except InputError as error:
-            raise InputError(error.reason, row.file, row.line) from None
+            raise error.at(row.file, row.line) from None
 
-    def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Event:
+    def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Observation:
         readings, indicators = [], 0
         for index, column in plan.features:
             reader, cell = column, values[index]
@@ -231,7 +283,7 @@ class Schema:
             if column.kind == EMPTY:
                 if is_missing(cell):
                     continue
-                reader = Column(column.name, infer_kind(column.name, [cell]))
+                reader = Column(column.name, kinds.infer_kind(column.name, [cell]))
             value = reader.read(cell, self.notation) if reader.kind in FEATURE_KINDS else None
             readings.append((column, reader.kind, value))
             if isinstance(value, str):
@@ -243,7 +295,7 @@ class Schema:
         # The row is good, so the schema may now learn from it.
         changed = bool(plan.late)
         for column in plan.late:
-            self._columns[column.name] = column
+            self.by_name[column.name] = column
             self._folded.setdefault(fold(column.name), column)
         for column, kind, value in readings:
             if column.kind != kind:
@@ -262,12 +314,12 @@ class Schema:
 
     def _with_roles(
         self, x: dict[str, float], plan: _Plan, values: Sequence[Any], is_bare: bool = False
-    ) -> Event:
+    ) -> Observation:
         cells = {name: values[index] for name, index in plan.roles.items()}
-        options, labels = self.options, self._labels
+        options, labels = self.options, self.target
         target = self._label_cell(cells, options.target)
-        new: dict[Key, tuple[Any, Any]] = {}
-        event = Event(x, labels.read(target, options.target, self.notation, new))
+        new: Classes = {}
+        event = Observation(x, labels.read(target, options.target, self.notation, new))
         if options.truth is not None:
             truth = self._label_cell(cells, options.truth)
             if not self._is_no_truth(truth):
@@ -286,25 +338,26 @@ class Schema:
             key = cells.get(options.key)
             event.key = None if key is None or key != key else as_text(key) or None
             if event.key is None and not is_label:
-                raise InputError(f"the key in column {quoted(options.key)} is missing; fill it in")
+                cause = f"the key in column {quoted(options.key)} is missing"
+                raise InputError(cause, advice="fill it in")
         labels.classes.update(new)
         if not self._is_regression and len(self._targets) < _PLANS:
             self._targets[cells.get(options.target)] = event.y
         return event
 
     def _label_cell(self, cells: Mapping[str, Any], name: str) -> Any:
-        column, cell = self._columns[name], cells.get(name)
+        column, cell = self.by_name[name], cells.get(name)
         return None if self._has_gaps and self._is_gap(cell, column) else column.without_unit(cell)
 
     def _is_gap(self, cell: Any, column: Column) -> bool:
-        is_given = self._gaps.is_given(column.without_unit(cell), self.notation)
+        is_given = self._missing.is_given(column.without_unit(cell), self.notation)
         return is_given or self._is_found_gap(cell, column)
 
     def _is_found_gap(self, cell: Any, column: Column) -> bool:
-        if not self._gaps.is_found(cell) or self._choices.kind(column.name) == NUMBER:
+        if not self._missing.is_found(cell) or self._choices.kind(column.name) == NUMBER:
             return False
         if column.name in (self.options.target, self.options.truth):
-            return self._labels.style == "number"
+            return self.target.style == "number"
         return column.kind in (NUMBER, EMPTY)
 
     def _is_no_truth(self, cell: Any) -> bool:
@@ -326,27 +379,28 @@ class Schema:
         for index, name in enumerate(names):
             if name.startswith(RESERVED):
                 continue
-            if (column := self._columns.get(name)) is None:
+            if (column := self.by_name.get(name)) is None:
                 column = self._folded.get(fold(name))
                 if column is None or column.name in present:
                     column = Column(name, self._choices.kind(name, is_late=True) or EMPTY)
-                    if column.kind in UNWANTED:
+                    if column.kind in kinds.UNWANTED:
                         continue
                     plan.late.append(column)
                 present.add(column.name)
-            plan.roles |= {name: index for _, name in self._roles if name == column.name}
-            plan.starts_with_stamp |= index == 0 and column.kind in (TIMESTAMP, COUNTER)
+            plan.roles |= {name: index for _, name in self.roles if name == column.name}
+            plan.starts_with_stamp |= index == 0 and column.kind in (kinds.TIMESTAMP, kinds.COUNTER)
             if column.kind in FEATURE_KINDS:
                 plan.features.append((index, column))
-        if len(self._columns) + len(plan.late) > self._sampled_columns + MAX_LATE_COLUMNS:
+        if len(self.by_name) + len(plan.late) > self.sampled_columns + MAX_LATE_COLUMNS:
             name = plan.late[-1].name
             raise InputError(
                 f"{quoted(name)} is past the limit of {MAX_LATE_COLUMNS:,} columns that first "
-                f"appear later in the log; pass --ignore {quoted(name.partition('.')[0])}"
+                "appear later in the log",
+                advice=f"pass --ignore {quoted(name.partition('.')[0])}",
             )
         numeric = all(column.kind == NUMBER for _, column in plan.features)
         settled = plan.features and not plan.late and self.options.target in plan.roles
-        if numeric and settled and "." in self.notation.decimals and not self._gaps.codes:
+        if numeric and settled and "." in self.notation.decimals and not self._missing.codes:
             plan.target = plan.roles[self.options.target]
             plan.names = tuple(column.name for _, column in plan.features)
             # The spare index makes a tuple of a single feature too; `zip` stops short of it.
@@ -357,8 +411,6 @@ class Schema:
 def _refuse_new_categories(readings: Iterable[tuple[Column, str, Any]]) -> None:
     for column, _, value in readings:
         if isinstance(value, str) and column.is_new(value):
-            raise InputError(
-                f"{quoted(value)} in column {quoted(column.name)} is past this model's limit of "
-                f"{MAX_INDICATORS:,} categories in all columns; pass --model linear, or leave "
-                "some columns out with --ignore"
-            )
+            problem = f"is past this model's limit of {MAX_INDICATORS:,} categories in all columns"
+            advice = "pass --model linear, or leave some columns out with --ignore"
+            raise bad_cell(value, column.name, problem, advice)

@@ -1,4 +1,4 @@
-"""Headers of several rows: the units and the like under the names, and a data frame's levels."""
+"""The rows that are no data: units under the names, a data frame's levels, and totals."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile, zip_longest
 
-from ._cells import is_missing, is_number
-from ._columns import mostly
-from ._times import is_timestamp
+from .._names import find
+from .._options import ReadOptions
+from ..values.cells import is_missing, is_number, is_total, is_word, mostly
+from ..values.times import is_timestamp
 
 Cells = list[str]
 
@@ -123,3 +124,27 @@ def _spread(cells: Cells) -> Cells:
     for cell in cells[1:]:
         spread.append(cell or spread[-1])
     return spread
+
+
+def label_column(cells: Cells) -> int | None:
+    """Where a row has a label such as "Total", if it has nothing else but figures."""
+    # After a figure, "Average" is more likely a category.
+    if not is_total(next(filter(None, cells), "")) and "total" not in "".join(cells).lower():
+        return None
+    filled = [i for i, cell in enumerate(cells) if not is_missing(cell)]
+    texts = [i for i in filled if any(test(cells[i]) for test in (is_timestamp, is_word, is_total))]
+    return texts[0] if len(texts) == 1 and is_total(cells[texts[0]]) else None
+
+
+def category_columns(
+    names: Sequence[str], rows: list[Cells], options: ReadOptions
+) -> tuple[int, ...]:
+    """The columns in which such a label is an ordinary value, by the flags or the first `rows`."""
+    body = rows.copy()
+    while body and label_column(body[-1]) is not None:
+        body.pop()
+    found = {i for cells in body or rows for i, cell in enumerate(cells) if is_total(cell)}
+    found |= {names.index(name)} if (name := find(options.target, names)) else set()
+    texts = {i for i in found if not value_columns([cells[i : i + 1] for cells in body])}
+    given = {names.index(name) for text in options.category if (name := find(text, names))}
+    return tuple(sorted(texts | given))

@@ -1,4 +1,4 @@
-"""Where a table starts, what separates its cells and what its columns are called."""
+"""A table's layout, from its first lines: by the target's name, or by a trained schema's."""
 
 from __future__ import annotations
 
@@ -7,17 +7,16 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import dropwhile
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
-from . import _headings, _totals
-from ._cells import unescape_cell
-from ._files import Line
-from ._head import Head, is_name
-from ._limits import MAX_COLUMNS
-from ._names import find, fold, unknown, unnamed
-from ._options import Options
-from ._rows import RESERVED, InputError, listed
-from ._schema import Schema
+from .._limits import MAX_COLUMNS
+from .._names import find, fold, unknown, unnamed
+from .._options import ReadOptions
+from .._rows import RESERVED, InputError, Line, listed
+from ..values.cells import unescape_cell
+from ..values.schema import Schema
+from .head import Head, is_name
+from .headings import category_columns, namings, rows_under
 
 _SEPARATORS = ",;\t|"
 # CleverCSV's time grows with its sample, and this much settles a separator.
@@ -36,67 +35,62 @@ class Layout(TypedDict):
     # The number of lines above the first row of data.
     start: int
     # The texts of the header's rows under the names, such as units.
-    under: NotRequired[tuple[str, ...]]
+    under: tuple[str, ...]
     # The columns in which "Total" is an ordinary value, so that a last row with it is an event.
-    categories: NotRequired[tuple[int, ...]]
+    categories: tuple[int, ...]
 
 
-def find_layout(
-    head: Sequence[Line], options: Options, file: str, previous: Layout | None
-) -> Layout:
+def find_layout(head: Sequence[Line], options: ReadOptions, previous: Layout | None) -> Layout:
     """Lay out a table from its first lines that are not blank."""
     try:
-        return _find_by_target(head, options, file, previous)
+        return _find_by_target(head, options, previous)
     except InputError:
         if options.id is not None:  # The labels may be in another file.
             with contextlib.suppress(InputError):
-                return _find_by_target(head, replace(options, target=options.id), file, previous)
+                return _find_by_target(head, replace(options, target=options.id), previous)
         raise
 
 
-def _find_by_target(
-    head: Sequence[Line], options: Options, file: str, previous: Layout | None
-) -> Layout:
-    given = options.separator or ("\t" if options.format == "tsv" else "")
+def _find_by_target(head: Sequence[Line], options: ReadOptions, previous: Layout | None) -> Layout:
+    target, given, advice = options.target, _given_separator(options), ""
     likeliest = given or _detect_separator(head)
     for separator in given or dict.fromkeys(likeliest + _SEPARATORS + " "):
-        table = Head(head, separator, file)
+        table = Head(head, separator)
         # The target's name confirms the separator, and marks the header under any title.
-        index = table.row_naming(options.target, strictly=separator != likeliest)
+        index = table.row_naming(target, strictly=separator != likeliest)
         if index is not None and options.header is not False:
-            layout = _headed(table, index, options, [options.target])
-            if find(options.target, layout["names"]) is None:
-                raise InputError(unknown("target", options.target, layout["names"]), file)
-            return layout
-    table = Head(head, likeliest, file)
-    index = table.first_row()
-    if is_name(options.target) and options.header is not False:
-        index = index if (names := table.row_of_names()) is None else names
-    headed = table.starts_with_header(index, options) if options.header is None else options.header
-    if headed:
-        layout = _headed(table, index, options, [options.target])
-    elif previous and len(previous["names"]) == table.width:
-        # A later piece of a file that was split has no header of its own.
-        layout = _headerless(table, options, previous["names"], previous["required"])
+            layout = _headed(table, index, options, [target])
+            break
     else:
-        layout = _headerless(table, options, tuple(map(unnamed, range(table.width))), table.width)
-    if find(options.target, layout["names"]) is None:
-        reason = unknown("target", options.target, layout["names"])
+        layout = _guessed(Head(head, likeliest), options, previous)
         if len(layout["names"]) == 1:
-            reason += "; if there should be more, pass --separator"
-        elif not headed:
-            reason += "; no header was found, so name one of those, or pass --header or --skip-rows"
-        raise InputError(reason, file)
+            advice = "if there should be more, pass --separator"
+        elif not layout["header"]:
+            advice = "no header was found, so name one of those, or pass --header or --skip-rows"
+    if find(target, layout["names"]) is None:
+        raise InputError(unknown("target", target, layout["names"]), advice=advice)
     return layout
 
 
+def _guessed(table: Head, options: ReadOptions, previous: Layout | None) -> Layout:
+    """The layout of a table in which no row has the target's name."""
+    index, target = table.first_row(), options.target
+    if is_name(target) and options.header is not False:
+        index = index if (names := table.row_of_names()) is None else names
+    if table.starts_with_header(index, target) if options.header is None else options.header:
+        return _headed(table, index, options, [target])
+    if previous and len(previous["names"]) == table.width:
+        # A later piece of a file that was split has no header of its own.
+        return _headerless(table, options, previous["names"], previous["required"])
+    return _headerless(table, options, tuple(map(unnamed, range(table.width))), table.width)
+
+
 def find_known_layout(
-    head: Sequence[Line], options: Options, file: str, previous: Layout | None, schema: Schema
+    head: Sequence[Line], options: ReadOptions, previous: Layout | None, schema: Schema
 ) -> Layout | None:
     """Lay out a table by the columns of a trained schema. One line is enough for that."""
-    given = options.separator or ("\t" if options.format == "tsv" else "")
     # Without a header, a comma comes late: it may be a decimal mark.
-    tables = [Head(head, separator, file) for separator in given or "\t;|, "]
+    tables = [Head(head, separator) for separator in _given_separator(options) or "\t;|, "]
     columns = tuple(schema.columns)
     is_unnamed = columns == tuple(map(unnamed, range(len(columns))))
     if options.header is not False:
@@ -124,6 +118,10 @@ def find_known_layout(
     return None
 
 
+def _given_separator(options: ReadOptions) -> str:
+    return options.separator or ("\t" if options.format == "tsv" else "")
+
+
 def _detect_separator(head: Sequence[Line]) -> str:
     """Spaces are no candidate, as any text has them. They separate where nothing else does."""
     from clevercsv import Detector  # Slow to import, and only tables need it.
@@ -136,68 +134,65 @@ def _detect_separator(head: Sequence[Line]) -> str:
     return "," if dialect is None else dialect.delimiter or " "
 
 
-def _headed(table: Head, index: int, options: Options, wanted: Collection[str]) -> Layout:
+def _headed(table: Head, index: int, options: ReadOptions, wanted: Collection[str]) -> Layout:
     """Of the names that a header of several rows allows, those with the `wanted` ones are taken."""
-    cells, place, below = table.rows[index], table.places[index], table.rows[index + 1 :]
-    _check_width(table, len(cells), place.first)
-    above = table.above(index)
+    cells, above, below = table.rows[index], table.above(index), table.rows[index + 1 :]
+    first, last, text = table.places[index]
+    _check_width(len(cells), first)
     if any(cell.startswith(RESERVED) for cell in cells):
         cells, under = [unescape_cell(cell) for cell in cells], []
     elif options.header_rows:
         under = below[: options.header_rows - 1]
     else:
-        under = _headings.rows_under(above, cells, below, options.missing)
+        under = rows_under(above, cells, below, options.missing)
     folded = set(map(fold, wanted))
     cells = max(
-        _headings.namings(above, cells, under),
+        namings(above, cells, under),
         key=lambda cells: (not _repeated(cells), len(folded.intersection(map(fold, cells)))),
     )
     names = tuple(cell or unnamed(column) for column, cell in enumerate(cells))
     if repeated := _repeated(names):
-        raise InputError(
-            f"the header has duplicate columns: {listed(repeated)}; rename them, or pass "
-            f"--no-header --skip-rows {place.last}",
-            table.file,
-            place.first,
-        )
-    last = index + len(under)
-    layout = Layout(
+        cause = f"the header has duplicate columns: {listed(repeated)}"
+        advice = f"rename them, or pass --no-header --skip-rows {last}"
+        raise InputError(cause, line=first, advice=advice)
+    places = table.places[index : index + 1 + len(under)]
+    return Layout(
         separator=table.separator,
         names=names,
         required=max((column for column, cell in enumerate(cells) if cell), default=0) + 1,
-        header=place.text,
-        start=table.places[last].last,
+        header=text,
+        start=places[-1][1],
+        under=tuple(text for _, _, text in places[1:]),
+        categories=category_columns(names, below[len(under) :], options),
     )
-    if under:
-        layout["under"] = tuple(place.text for place in table.places[index + 1 : last + 1])
-    if categories := _totals.category_columns(names, below[len(under) :], options):
-        layout["categories"] = categories
-    return layout
 
 
 def _repeated(names: Sequence[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if name and count > 1]
 
 
-def _headerless(table: Head, options: Options, names: tuple[str, ...], required: int) -> Layout:
-    number = table.places[table.first_row()].first
-    _check_width(table, table.width, number)
-    layout = Layout(
-        separator=table.separator, names=names, required=required, header="", start=number - 1
+def _headerless(table: Head, options: ReadOptions, names: tuple[str, ...], required: int) -> Layout:
+    first, _, _ = table.places[table.first_row()]
+    _check_width(table.width, first)
+    return Layout(
+        separator=table.separator,
+        names=names,
+        required=required,
+        header="",
+        start=first - 1,
+        under=(),
+        categories=category_columns(names, table.rows, options),
     )
-    if categories := _totals.category_columns(names, table.rows, options):
-        layout["categories"] = categories
-    return layout
 
 
-def _check_width(table: Head, width: int, line: int) -> None:
+def _check_width(width: int, line: int) -> None:
     if width > MAX_COLUMNS:
-        raise InputError(f"{width:,} columns, and the limit is {MAX_COLUMNS:,}", table.file, line)
+        raise InputError(f"{width:,} columns, and the limit is {MAX_COLUMNS:,}", line=line)
 
 
 def describe_header(layout: Layout) -> str:
     start = layout["start"]
-    if under := layout.get("under"):
+    if under := layout["under"]:
         return f"header of {len(under) + 1} rows up to line {start} (--header-rows changes that)"
     if layout["header"]:
         return f"header on line {start}"

@@ -1,0 +1,1 @@
+"""From a file's bytes to rows of raw cells. Each format has a module, which `opening` chooses."""

@@ -1,0 +1,193 @@
+"""The start of a file: its format, its layout, and where its rows begin."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from .._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_SIZE
+from .._messages import read_message
+from .._names import fold
+from .._options import ReadOptions
+from .._rows import REASON, START, InputError, Line, listed, printable, quoted
+from ..layout.finding import Layout, describe_header, find_known_layout, find_layout
+from ..layout.headings import are_formats
+from ..values.cells import mostly
+from ..values.kinds import NUMBER, Declared
+from ..values.schema import Schema
+from . import arff, excel
+from .files import LINES, PARQUET, WORKSHEET, OpenFile, wrong_encoding
+from .tables import Entry, Table
+
+_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.I)
+# The first features show the format.
+_SEARCHED = 1_000
+_NUMBER = r"[-+]?+[\d.]++(?:e[-+]?\d+)?+"
+# 12:30 in a table is a time, and not feature 12.
+_NO_CLOCK = r"(?!\d\d?:\d\d(?![\d.]))"
+# Text formats that are not read, and that would pass for tables.
+_LOOKALIKES = {
+    "libsvm": (
+        re.compile(
+            rf"{_NUMBER}(?:,{_NUMBER})*+(?:\s++(?:qid|\d++):{_NUMBER})*+\s*+(?:#.*)?$", re.I
+        ),
+        re.compile(rf"\s{_NO_CLOCK}\d++:"),
+    ),
+    "Vowpal Wabbit": (
+        re.compile(r"(?:[-+\d.'][^|\t;]*+)?\|"),
+        # A named value after a space, or a namespace and its first feature.
+        re.compile(
+            rf" {_NO_CLOCK}[^\s|:]++:{_NUMBER}(?!\S)|(?:^|\d |'\S++ ?)\|[^\W\d]\w*+ +[^\s|]"
+        ),
+    ),
+}
+
+
+class OpenedFile(NamedTuple):
+    description: str
+    # The columns of a trained schema that the file lacks.
+    absent: list[str]
+
+
+class Opening:
+    """`lines` are those after `start`. A new run calls `lay_out`, and a resumed one skips on.
+
+    `layout` is at first that of the file before, or the one that a checkpoint has for this one.
+    """
+
+    def __init__(
+        self, source: OpenFile, options: ReadOptions, layout: Layout | None, schema: Schema | None
+    ) -> None:
+        self._source, self._options, self._schema = source, options, schema
+        self.lines, self.start, self.layout = source.lines, START, layout
+        self._arff: arff.Arff | None = None
+        if source.kind == LINES:
+            self.lines, is_arff = arff.recognise(self.lines, options)
+            if is_arff:
+                self._arff = arff.Arff(self.lines, options)
+                self.start = self._arff.last_line
+
+    @property
+    def has_fixed_columns(self) -> bool:
+        return bool(self.layout or self._arff) or self._source.kind == PARQUET
+
+    @property
+    def declared(self) -> Declared:
+        if self.layout and (under := self.layout["under"]) and are_formats(under[0].split("\t")):
+            pairs = zip(self.layout["names"], under[0].lower().split("\t"), strict=False)
+            return {name: NUMBER for name, format in pairs if format.endswith("n")}
+        return self._arff.declared if self._arff else {}
+
+    def lay_out(self) -> None:
+        previous, self.layout, kind = self.layout, None, self._source.kind
+        if self._arff or kind not in (LINES, WORKSHEET):
+            return
+        head = self._read_head(previous)
+        if kind == WORKSHEET:
+            self._options = replace(self._options, separator=excel.SEPARATOR)
+        elif self._is_json(head):
+            self.lines = chain(head, self.lines)
+            return
+        elif not self._options.format and not self._options.separator:
+            _refuse_lookalikes([text.strip() for _, text, _ in head])
+        if (layout := self._find_layout(head, previous)) is None:
+            assert self._schema
+            raise InputError(
+                f"no header names the model's columns, which are {listed(self._schema.inputs)}",
+                advice="add one, or pass --no-header if the cells are in the order of the "
+                "model's log",
+            )
+        above = [self.start] + [line for line in head if line[0] <= layout["start"]]
+        self.lines = chain(head[len(above) - 1 :], self.lines)
+        self.start, self.layout = above[-1], layout
+
+    def batches(self, run_length: Callable[[], int]) -> Iterable[Iterable[Entry]]:
+        if self.layout:
+            return Table(self.lines, self.layout, self._source, run_length).batches()
+        return [self._row_by_line()]
+
+    def describe(self) -> OpenedFile:
+        layout, text, absent = self.layout, self._source.title, []
+        if self._source.kind == LINES:
+            text = "ARFF" if self._arff else "JSON Lines"
+            text = f"separated by {quoted(layout['separator'])}" if layout else text
+            text = "one column" if layout and len(layout["names"]) == 1 else text
+        if layout:
+            text += f", {describe_header(layout)}"
+        if layout and self._schema:
+            present = set(map(fold, layout["names"]))
+            absent = [name for name in self._schema.inputs if fold(name) not in present]
+        text += f", without {listed(absent)}" if absent else ""
+        return OpenedFile(printable(f"{self._source.name}: {text}"), absent)
+
+    def _read_head(self, previous: Layout | None) -> list[Line]:
+        head: list[Line] = []
+        size = comments = 0
+        target, encoding = self._options.target, self._options.encoding
+        for line in self.lines:
+            if line[0] == 1 and REASON in line[1]:
+                # Dead letters have our layout, whatever flags the log they came from needs.
+                self._options = ReadOptions(target=target, encoding=encoding)
+            if line[0] <= self._options.skip_rows or not (head or line[1].strip()):
+                self.start = line
+                continue
+            if comments == len(head) < MAX_COMMENTS and line[1].startswith("#"):
+                comments += 1
+            head.append(line)
+            size += len(line[1])
+            if len(head) - comments == HEAD_LINES or size > SAMPLE_SIZE:
+                break
+            may_end = self._source.is_live and comments < len(head)
+            if may_end and (self._is_json(head) or self._find_layout(head, previous)):
+                break
+        if not head:
+            skipped = self._options.skip_rows
+            raise InputError("the file is empty" + f" after --skip-rows {skipped}" * bool(skipped))
+        if "\0" in head[0][1]:
+            raise wrong_encoding(encoding, head[0][0])
+        return head
+
+    def _find_layout(self, head: list[Line], previous: Layout | None) -> Layout | None:
+        if self._schema:
+            return find_known_layout(head, self._options, previous, self._schema)
+        return find_layout(head, self._options, previous)
+
+    def _is_json(self, head: list[Line]) -> bool:
+        format, file = self._options.format, self._source.name
+        if format not in (None, "json", "jsonl"):
+            return False
+        texts = [text.strip() for _, text, _ in head]
+        if texts[0] in ("[", "{"):
+            raise InputError(
+                "this JSON document is neither an array of objects nor JSON Lines, which has an "
+                "object on each line",
+                advice="convert it, for example with jq -c",
+            )
+        objects = sum(text.startswith("{") for text in texts)
+        return bool(format or _JSON_NAME.search(file)) or 2 * objects >= sum(map(bool, texts))
+
+    def _row_by_line(self) -> Iterator[Entry]:
+        read, file = self._arff.row if self._arff else read_message, self._source.name
+        is_text = self._source.kind != PARQUET
+        for line in self.lines:
+            number, content, _ = line
+            if is_text:
+                if content[-1] != "\n":
+                    yield None, line
+                if not (content := content.strip().removeprefix("\ufeff")):
+                    continue
+            if row := read(content, file, number):
+                yield row, line
+
+
+def _refuse_lookalikes(texts: Sequence[str]) -> None:
+    """`texts` are a file's first lines, stripped. A table's header fits neither format."""
+    texts = [text for text in texts if text and not text.startswith("#")]
+    for name, (shape, sign) in _LOOKALIKES.items():
+        signs = (shape.match(text) and sign.search(text[:_SEARCHED]) for text in texts)
+        if texts and shape.match(texts[0]) and mostly(sum(map(bool, signs)), texts):
+            advice = "convert it to CSV or JSON Lines, or pass --format csv if it is one"
+            raise InputError(f"this is {name} text, which is not a table", advice=advice)

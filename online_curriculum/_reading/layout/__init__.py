@@ -1,0 +1,1 @@
+"""Where a table starts, what separates its cells and what its columns are called."""

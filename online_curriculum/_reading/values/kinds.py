@@ -1,0 +1,165 @@
+"""What kind of thing a column holds: by the flags, or by a sample of its cells."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from .._names import fold, matches, within
+from .._options import ReadOptions
+from .._rows import InputError, listed, quoted
+from . import times
+from .cells import as_text, as_truth, is_number, mostly, tidy, unit_of
+
+# Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
+NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
+IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
+UNLISTED, OF_LABELS = "unlisted", "of labels"
+# The kind of the target, truth, time, key and id columns.
+ROLE = "role"
+UNWANTED = (IGNORED, UNLISTED)
+FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EMPTY)
+
+DESCRIPTIONS = {
+    NUMBER: "number",
+    TRUTH: "true or false, as 1 or 0",
+    EMPTY: "empty so far",
+    IGNORED: "left out (--ignore)",
+    UNLISTED: "left out (not in --features)",
+    OF_LABELS: "left out: only the labels' rows have it",
+    TIMESTAMP: "left out: dates or times",
+    IDENTIFIER: "left out: identifiers or free text (--category or --number keeps it)",
+    COUNTER: "left out: a row counter (--number keeps it)",
+}
+# What a file says of its columns: NUMBER, TIMESTAMP, IDENTIFIER for any text, or the categories.
+Declared = Mapping[str, str | tuple[str, ...]]
+
+_OF_FLAGS = {"ignore": IGNORED, "category": CATEGORY, "number": NUMBER}
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
+_HASH = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*", re.I)
+# Unix time passed this in 2001; no duration in a log comes near it.
+_UNIX_TIME = 1e9
+# Fewer distinct values than this make cheap categories, whatever they are.
+FEW = 20
+# A shorter run of 1, 2, 3 may be hours, or days of the month.
+_COUNTER_RUN = 32
+_PREFIX = re.compile(r"^[pnuµμmcdhkKMGT]i?(?=.)")
+# Fewer values with one ending, such as 3G and 4G, are as likely to be names.
+_FEW_QUANTITIES = 3
+# More endings than this are names too, as in "12 Main" and "7 High".
+_FEW_UNITS = 4
+# The share of cells that must fit a pattern, which allows for gaps and damage.
+_NEARLY_ALL = 0.9
+
+
+class Choices:
+    """The columns that --features, --ignore, --category and --number choose, by name or by glob.
+
+    What is the name of one of `columns` is no glob, and a name overrules any glob.
+    """
+
+    def __init__(self, options: ReadOptions, columns: Collection[str]) -> None:
+        self._listed = bool(options.features)
+        self._names = options.choices
+        self._globs = [
+            (flag, text)
+            for flag, text in self._names
+            if not set("*?[").isdisjoint(text) and not any(within(c, text) for c in columns)
+        ]
+
+    def naming(self, name: str, *, is_late: bool = False) -> list[str]:
+        """The flags that name a column. The options cannot spell a late one exactly."""
+        return [
+            flag
+            for flag, text in self._names
+            if within(name, text) or (is_late and fold(name) == fold(text))
+        ]
+
+    def kind(self, name: str, *, is_late: bool = False) -> str | None:
+        """The kind that the flags give to a column without a role."""
+        named = self.naming(name, is_late=is_late)
+        matched = [
+            flag
+            for flag, glob in self._globs
+            if matches(name, glob) and not (named and flag == "ignore")
+        ]
+        flags = named + matched
+        if self._listed and "features" not in flags and "ignore" not in flags:
+            return UNLISTED
+        return next((_OF_FLAGS[flag] for flag in flags if flag in _OF_FLAGS), None)
+
+
+def infer_kind(name: str, cells: Sequence[Any]) -> str:
+    """The kind of a column, from cells that are not missing. A few bad ones do not change it."""
+    if not cells:
+        return EMPTY
+    if mostly(sum(map(is_number, cells)), cells):
+        spelled = all(as_truth(cell) is not None for cell in cells)
+        return TRUTH if spelled and not all(map(is_number, cells)) else NUMBER
+    return text_kind(name, cells)
+
+
+def text_kind(name: str, cells: Sequence[Any]) -> str:
+    texts = [as_text(cell).casefold() for cell in cells]
+    distinct = set(texts)
+    truths = set(map(as_truth, distinct))
+    # A lone "F" or "N" is as likely to be female or north.
+    if None not in truths and (len(truths) == 2 or any(len(text) > 1 for text in distinct)):
+        return TRUTH
+    if mostly(sum(map(times.is_timestamp, texts)), texts):
+        return TIMESTAMP
+    if _TIME_NAME.search(name) and mostly(sum(bool(times.PART.match(t)) for t in texts), texts):
+        return TIMESTAMP
+    if 2 * len(distinct) > len(texts) and (
+        len(distinct) > FEW or _ID_NAME.search(name) or all(map(_HASH.fullmatch, distinct))
+    ):
+        return IDENTIFIER
+    return CATEGORY
+
+
+def bookkeeping_kind(name: str, cells: Sequence[Any], *, is_first: bool) -> str | None:
+    """The kind of a number column that counts, names or dates its rows, and measures nothing."""
+    texts = [as_text(cell) for cell in cells]
+    if _TIME_NAME.search(name) and all(
+        text.replace(".", "", 1).isdecimal() and float(text) > _UNIX_TIME for text in texts
+    ):
+        return TIMESTAMP
+    if _ID_NAME.search(name) and 2 * len(set(texts)) > len(texts):
+        return IDENTIFIER
+    if is_first and len(texts) >= _COUNTER_RUN:
+        numbers = [float(text) for text in texts if text.isdecimal()]
+        steps = sum(after - before == 1 for before, after in pairwise(numbers))
+        return COUNTER if steps >= _NEARLY_ALL * (len(texts) - 1) else None
+    return None
+
+
+def common_unit(cells: Sequence[Any]) -> str:
+    """The currency or unit that nearly every cell has beside a number, as in "12 kg"."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    for unit, count in Counter(filter(None, map(unit_of, texts))).most_common(1):
+        if count >= max(_FEW_QUANTITIES, _NEARLY_ALL * len(set(cells))):
+            return unit
+    return ""
+
+
+def refuse_mixed_units(name: str, cells: Sequence[Any]) -> None:
+    """Seats such as 12A and 14C are no quantities: units stand apart, or differ by a prefix."""
+    # A few sizes, such as 500 ml and 1 l, are categories.
+    if len(set(cells)) <= min(FEW, max(3, len(cells) / 2)):
+        return
+    examples = {unit: cell for cell in reversed(cells) if (unit := unit_of(cell))}
+    if not 1 < len(examples) <= _FEW_UNITS:
+        return
+    if sum(bool(unit_of(cell)) for cell in cells) < _NEARLY_ALL * len(cells):
+        return
+    are_related = len({_PREFIX.sub("", unit) for unit in examples}) < len(examples)
+    are_apart = all(" " in tidy(cell) or tidy(cell)[-1].isdigit() for cell in examples.values())
+    if are_related or are_apart:
+        raise InputError(
+            f"column {quoted(name)} mixes units, as in {listed(sorted(examples.values()))}",
+            advice=f"convert it to one unit, or pass --ignore {quoted(name)}",
+        )
