@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from online_curriculum._extras import require
-from online_curriculum.brokers._address import Address
-from online_curriculum.brokers._kafka_session import Session
+from online_curriculum.brokers._client import Address, check_destination
+from online_curriculum.brokers._kafka_connection import Connection
+from online_curriculum.brokers._kafka_publisher import Publisher
+from online_curriculum.brokers._kafka_reader import Reader
 from online_curriculum.brokers._protocol import Message, Progress, Source
 
 _FORM = "kafka://HOST:PORT[,HOST:PORT...]/TOPIC"
@@ -46,34 +48,35 @@ class KafkaSource(Source):
             raise ValueError("enable.auto.commit would commit unsaved events; leave it out")
         self._kafka = require("confluent_kafka", "kafka")
         self._group = group or address.options.get("group.id")
-        self._session: Session | None = None
+        self._is_open = False
 
     def __repr__(self) -> str:
         return f"KafkaSource(topic={self._address.path[0]!r})"
 
     async def open(self, progress: Progress) -> None:
-        self._session = session = Session(self._kafka, self._address, self._group, progress)
-        await session.run(session.start)
-        while not session.is_reading:
-            await session.run(session.poll)
+        # All new, since the last connection's thread may still be waiting for its broker.
+        self._connection = connection = Connection(self._kafka, self._address)
+        self._reader = Reader(connection, self._group, progress)
+        self._publisher, self._is_open = Publisher(connection), True
+        await connection.run(self._reader.start)
 
     async def fetch(self) -> list[Message]:
-        assert self._session
-        await self._session.run(self._session.poll)
-        return self._session.hand_over()
+        await self._connection.run(self._reader.poll)
+        return self._reader.hand_over()
 
     async def commit(self, positions: Mapping[str, Any]) -> None:
-        assert self._session
-        await self._session.run(self._session.commit, positions)
+        await self._connection.run(self._reader.commit, positions)
 
     async def publish(self, destination: str, predictions: Sequence[Message]) -> None:
-        assert self._session
-        if destination == self._session.topic:
-            raise ValueError(f"predictions would be read back from {destination}; name another")
-        await self._session.run(self._session.publish, destination, predictions)
+        check_destination(destination, self._connection.topic)
+        await self._connection.run(self._publisher.publish, destination, predictions)
 
     async def close(self) -> None:
-        session, self._session = self._session, None
-        if session:
-            session.is_closing = True
-            await session.run(session.close)
+        if self._is_open:
+            self._is_open, self._connection.is_closing = False, True
+            await self._connection.run(_close, self._publisher, self._reader)
+
+
+def _close(publisher: Publisher, reader: Reader) -> None:
+    publisher.close()
+    reader.close()

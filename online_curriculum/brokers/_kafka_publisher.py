@@ -1,74 +1,76 @@
-"""Writes predictions to a Kafka topic. Its methods block."""
+"""Writes messages to Kafka. Its methods block."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
-import logging
 from collections.abc import Sequence
 from typing import Any
 
-from online_curriculum.brokers._protocol import REPLY_SECONDS, Message, spell
+from online_curriculum.brokers._client import REPLY_SECONDS, log
+from online_curriculum.brokers._kafka_connection import Connection
+from online_curriculum.brokers._protocol import Message, spell
 
-_log = logging.getLogger("online_curriculum.brokers")
+_DEFAULTS = {"enable.idempotence": True}
 
 
 class Publisher:
-    def __init__(self, kafka: Any, settings: dict[str, Any]) -> None:
-        self._kafka = kafka
-        self._producer = kafka.Producer({"enable.idempotence": True} | settings)
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._kafka = connection, connection.kafka
+        self._producer: Any = None
 
-    def publish(self, topic: str, predictions: Sequence[Message]) -> None:
-        for prediction in self._send(topic, predictions):
+    def publish(self, topic: str, messages: Sequence[Message]) -> None:
+        if self._producer is None:
+            self._producer = self._kafka.Producer(_DEFAULTS | self._connection.settings)
+        for message in self._send(topic, messages):
             # The broker refuses a batch as a whole, so this one may fit by itself.
-            if not self._send(topic, [prediction]):
+            if not self._send(topic, [message]):
                 continue
             # Unlike no key, a digest keeps equal keys together, and suits a compacted topic.
-            digest = hashlib.sha256(prediction.key or b"").hexdigest().encode()
-            if self._send(topic, [prediction._replace(key=digest)]):
-                raise self._error("MSG_SIZE_TOO_LARGE", f"a prediction is too large for {topic}")
-            _log.warning(
+            digest = hashlib.sha256(message.key or b"").hexdigest().encode()
+            if self._send(topic, [message._replace(key=digest)]):
+                self._fail("MSG_SIZE_TOO_LARGE", f"a prediction is too large for {topic}")
+            log.warning(
                 "%s, offset %s: the key is too large for %s, so the prediction has its SHA-256",
-                *(prediction.partition, spell(prediction.offset), topic),
+                *(message.partition, spell(message.offset), topic),
             )
 
     def close(self) -> None:
-        self._producer.purge()
+        if self._producer is not None:
+            self._producer.purge()
+        self._producer = None
 
-    def _send(self, topic: str, predictions: Sequence[Message]) -> list[Message]:
-        """Wait until the predictions are stored, and return those that were too large."""
+    def _send(self, topic: str, messages: Sequence[Message]) -> list[Message]:
+        """Wait until the messages are stored, and return those that were too large."""
         too_large, errors = [], []
 
-        def note(prediction: Message, error: Any, _: Any = None) -> None:
+        def note(message: Message, error: Any, _: Any = None) -> None:
             if error and error.name() in ("MSG_SIZE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"):
-                too_large.append(prediction)
+                too_large.append(message)
             elif error:
                 errors.append(error)
 
-        def enqueue(prediction: Message) -> bool:
-            report = functools.partial(note, prediction)
+        def enqueue(message: Message) -> bool:
+            report = functools.partial(note, message)
             try:
-                self._producer.produce(topic, prediction.value, prediction.key, on_delivery=report)
+                self._producer.produce(topic, message.value, message.key, on_delivery=report)
             except self._kafka.KafkaException as error:
                 report(error.args[0])
             except BufferError:
+                self._flush(topic)
                 return False
             return True
 
-        for prediction in predictions:
-            if not enqueue(prediction):
-                self._flush(topic)
-                if not enqueue(prediction):  # Not even into an empty queue.
-                    too_large.append(prediction)
+        for message in messages:
+            if not (enqueue(message) or enqueue(message)):  # Not even into an empty queue.
+                too_large.append(message)
         self._flush(topic)
-        if errors:
-            raise self._kafka.KafkaException(errors[0])
+        self._connection.check(next(iter(errors), None))
         return too_large
 
     def _flush(self, topic: str) -> None:
         if self._producer.flush(REPLY_SECONDS):
-            raise self._error("_TIMED_OUT", f"the predictions sent to {topic} are not confirmed")
+            self._fail("_TIMED_OUT", f"the predictions sent to {topic} are not confirmed")
 
-    def _error(self, name: str, text: str) -> Any:
-        error = self._kafka.KafkaError
-        return self._kafka.KafkaException(error(getattr(error, name), text))
+    def _fail(self, name: str, text: str) -> None:
+        self._connection.check(self._kafka.KafkaError(getattr(self._kafka.KafkaError, name), text))

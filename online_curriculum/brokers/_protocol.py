@@ -7,13 +7,6 @@ from typing import Any, NamedTuple, Protocol
 
 Offset = int | tuple[int, ...]
 
-# Kafka's own default for one poll. A round trip then costs little beside the learning.
-BATCH = 500
-# How long a fetch waits for a message, and so how long a stop can wait for a fetch.
-FETCH_SECONDS = 0.25
-# A broker that takes longer to answer counts as unreachable.
-REPLY_SECONDS = 10.0
-
 
 class Message(NamedTuple):
     """One message, and its place in the source.

@@ -11,31 +11,18 @@ what is pending for us between them is read, whether a claim or a crash left it 
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
-from urllib.parse import urlencode
 
 from online_curriculum._extras import require
-from online_curriculum._reading._cells import is_number
-from online_curriculum._reading._limits import MAX_LINE
-from online_curriculum.brokers._address import Address
-from online_curriculum.brokers._protocol import (
-    BATCH,
-    FETCH_SECONDS,
-    REPLY_SECONDS,
-    Message,
-    Progress,
-    Source,
-    spell,
-)
-from online_curriculum.brokers._redis_errors import translated
+from online_curriculum._reading import MAX_LINE, is_number
+from online_curriculum.brokers._client import BATCH, FETCH_SECONDS, Address, check_destination, log
+from online_curriculum.brokers._protocol import Message, Progress, Source, spell
+from online_curriculum.brokers._redis_connection import SCHEMES, connect, explained
 
-_log = logging.getLogger("online_curriculum.brokers")
-
-_SCHEMES = {"redis": "redis", "rediss": "rediss", "valkey": "redis", "valkeys": "rediss"}
 _FORM = "redis://[USER:PASSWORD@]HOST[:PORT][/DB]/STREAM"
 _START = (0, 0)
 
@@ -43,28 +30,25 @@ _Id = tuple[int, int]
 # The first and the last ID of each run of entries, in order and apart.
 _Spans = tuple[tuple[_Id, _Id], ...]
 
-_LUA_HELPERS = """
+_DESCRIBE = """
 local stream, group = KEYS[1], ARGV[1]
 local function named(list)
     local fields = {}
     for i = 1, #list, 2 do fields[list[i]] = list[i + 1] end
     return fields
 end
-local function describe()
-    if redis.call('EXISTS', stream) == 0 then return nil, 0, '0-0' end
-    local info, found = named(redis.call('XINFO', 'STREAM', stream)), nil
+local found, removed, last_id = nil, 0, '0-0'
+if redis.call('EXISTS', stream) == 1 then
+    local info = named(redis.call('XINFO', 'STREAM', stream))
+    removed, last_id = (info['entries-added'] or 0) - info.length, info['last-generated-id']
     for _, other in ipairs(redis.call('XINFO', 'GROUPS', stream)) do
         if named(other).name == group then found = named(other) end
     end
-    return found, (info['entries-added'] or 0) - info.length, info['last-generated-id']
 end
-local found, removed, last_id = describe()
 """
 # A group of our own is ahead of the checkpoint if that is an older copy: the next entry has been
 # delivered, and is not pending. Such a group starts again. Returns the stream's last ID.
-_JOIN = (
-    _LUA_HELPERS
-    + """
+_JOIN = f"""{_DESCRIBE}
 local is_private, after = ARGV[2] == '1', '(' .. ARGV[3]
 if found and is_private then
     local entry = redis.call('XRANGE', stream, after, found['last-delivered-id'], 'COUNT', 1)[1]
@@ -78,21 +62,17 @@ if not found then
 end
 return last_id
 """
-)
 # Once all that the group has read is gone, any more entries removed than read went unread. Setting
 # the group's counter reports them once. XDEL can void the counter, which gives a count of -1.
-_COUNT_LOST = (
-    _LUA_HELPERS
-    + """
+_COUNT_LOST = f"""{_DESCRIBE}
 if not found then return redis.error_reply('NOGROUP the consumer group is gone') end
 local delivered, read, lost = found['last-delivered-id'], found['entries-read'], 0
 if removed > (read or 0) and #redis.call('XRANGE', stream, '-', delivered, 'COUNT', 1) == 0 then
     if read then lost = removed - read elseif delivered ~= last_id then lost = -1 end
     redis.call('XGROUP', 'SETID', stream, group, delivered, 'ENTRIESREAD', removed)
 end
-return {lost, delivered}
+return {{lost, delivered}}
 """
-)
 # Asking the server what is pending also covers what was delivered before a crash.
 _ACKNOWLEDGE = """
 local pending = redis.call('XPENDING', KEYS[1], ARGV[1], ARGV[4], ARGV[5], ARGV[3], ARGV[2])
@@ -138,7 +118,7 @@ class RedisSource(Source):
     def __init__(
         self, url: str, *, group: str | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
-        self._address = address = Address(url, options, _SCHEMES, _FORM)
+        self._address = address = Address(url, options, SCHEMES, _FORM)
         try:
             _ = address.parts.port
         except ValueError:
@@ -151,6 +131,7 @@ class RedisSource(Source):
         # Names in the positions: the partition of claimed entries, and the place of the spans.
         self._claimed, self._spans_key = f"{self._stream}/claimed", f"{self._stream}/read"
         self._redis = require("redis.asyncio", "redis")
+        self._explained = functools.partial(explained, self._redis, address)
         self._shared_group = group
         self._client: Any = None
 
@@ -161,24 +142,21 @@ class RedisSource(Source):
         self._progress = progress
         self._group = self._shared_group or progress.name
         position = progress.positions.get(self._stream, _START)
-        try:
-            self._client = self._connect()
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"bad Redis option: {self._address.redact(error)}") from None
-        with self._errors():
+        self._client = connect(self._redis, self._address, self._db)
+        with self._explained():
             is_private = int(not self._shared_group)
             last_id = await self._script(self._client, _JOIN, is_private, spell(position))
         if _offset(last_id) < position:
-            _log.warning(
+            log.warning(
                 "%s ends at %s, before the checkpoint's %s, so the server has lost entries or is "
                 "another one; entries up to the checkpoint's ID will count as redelivered",
                 *(self._stream, last_id.decode(), spell(position)),
             )
         elif _offset(last_id) == _START:
-            _log.warning("The stream %s has never had an entry; waiting for one", self._stream)
+            log.warning("The stream %s has never had an entry; waiting for one", self._stream)
 
     async def fetch(self) -> list[Message]:
-        with self._errors():
+        with self._explained():
             while entries := await self._read_pending():
                 # Others' entries may lie between these, so each is a span by itself.
                 if messages := self._take(entries, zip(entries, entries, strict=True)):
@@ -187,50 +165,28 @@ class RedisSource(Source):
         return self._take(entries, [(entries[0], entries[-1])]) if entries else []
 
     async def commit(self, positions: Mapping[str, Any]) -> None:
-        with self._errors():
+        with self._explained():
             for first, last in self._spans(positions):
                 arguments = self._progress.name, BATCH, spell(first), spell(last)
                 while await self._script(self._client, _ACKNOWLEDGE, *arguments) == BATCH:
                     pass
 
     async def publish(self, destination: str, predictions: Sequence[Message]) -> None:
-        if destination == self._stream:
-            raise ValueError(f"predictions would be read back from {destination}; name another")
+        check_destination(destination, self._stream)
         pipeline = self._client.pipeline(transaction=False)
         for prediction in predictions:
             pipeline.xadd(destination, {"data": prediction.value})
-        with self._errors():
+        with self._explained():
             await pipeline.execute()
 
     async def close(self) -> None:
         client, self._client = self._client, None
         if client:
-            with self._errors():
+            with self._explained():
                 await client.aclose()
-
-    def _connect(self) -> Any:
-        # Replies are read in the older protocol's shape. The pool must know that from its start.
-        parts, options = self._address.parts, {**self._address.options, "protocol": 2}
-        # The client converts the options that it finds in a URL from text to their types.
-        query = urlencode({name: v for name, v in options.items() if isinstance(v, str)})
-        client = self._redis.from_url(
-            f"{_SCHEMES[parts.scheme]}://{parts.netloc}/{self._db}?{query}",
-            **{"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": REPLY_SECONDS} | options,
-        )
-        # If the client sent a read again, the entries in the lost reply would be passed over.
-        no_retry = self._redis.retry.Retry(require("redis.backoff", "redis").NoBackoff(), 0)
-        pool = client.connection_pool
-        pool.connection_kwargs.update(retry=no_retry, decode_responses=False)
-        pool.make_connection()  # This refuses an unknown option, and does not connect.
-        # Its own parser is slower, and would hide a field that appears twice.
-        client.set_response_callback("XREADGROUP", lambda reply, **_: reply[0][1] if reply else [])
-        return client
 
     def _script(self, client: Any, script: str, *arguments: Any) -> Any:
         return client.eval(script, 1, self._stream, self._group, *arguments)
-
-    def _errors(self) -> Any:
-        return translated(self._redis, self._address)
 
     def _spans(self, positions: Mapping[str, Any]) -> _Spans:
         return positions.get(self._spans_key) or ((_START, positions.get(self._stream, _START)),)

@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from online_curriculum.brokers import KafkaSource, _kafka_errors, consume
+from online_curriculum.brokers import KafkaSource, _kafka_connection, consume
 from tests import needs
 from tests.brokers.helpers import is_done, payloads, running, saved, until
 from tests.brokers.servers import PATIENCE, Topic
@@ -68,7 +68,7 @@ def sasl_source(server):
 
 @pytest.mark.parametrize(("answers", "cut"), [({}, HANDSHAKE), (handshake(0), AUTHENTICATE)])
 async def test_a_connection_cut_during_sasl_is_an_outage(path, caplog, monkeypatch, answers, cut):
-    monkeypatch.setattr("online_curriculum.brokers._kafka_session.REPLY_SECONDS", 0.5)
+    monkeypatch.setattr("online_curriculum.brokers._kafka_reader.REPLY_SECONDS", 0.5)
     async with (
         await sasl_server(answers, cuts := []) as server,
         running(sasl_source(server), path),
@@ -160,7 +160,7 @@ def test_the_table_names_the_clients_errors_and_the_docs_list_the_same(pytestcon
     needs.module("confluent_kafka", "kafka")
     from confluent_kafka import KafkaError
 
-    names = " ".join(_kafka_errors._STOP.values()).split()
+    names = " ".join(_kafka_connection._STOP.values()).split()
     assert [KafkaError(getattr(KafkaError, name)).name() for name in names] == names
     page = (pytestconfig.rootpath / "docs/reference/brokers.md").read_text()
     rows = re.findall(

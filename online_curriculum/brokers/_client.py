@@ -1,11 +1,21 @@
-"""A broker's URL and client options, and the secrets in them."""
+"""What the Kafka and Redis clients share: their limits, and a URL with its options and secrets."""
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+log = logging.getLogger("online_curriculum.brokers")
+
+# Kafka's own default for one poll. A round trip then costs little beside the learning.
+BATCH = 500
+# How long a fetch waits for a message, and so how long a stop can wait for a fetch.
+FETCH_SECONDS = 0.25
+# A broker that takes longer to answer counts as unreachable.
+REPLY_SECONDS = 10.0
 
 _SECRET_OPTION = re.compile(r"pass|secret|token|jaas|key\.pem|oauthbearer\.config")
 
@@ -21,14 +31,12 @@ class Address:
             "percent-encoded"
         )
         try:
-            parts = urlsplit(url)
+            self.parts = parts = urlsplit(url)
         except ValueError:
             raise self.misspelt from None
-        if parts.scheme not in schemes or not parts.netloc or "#" in url:
+        is_cut_short = "#" in url or "@" in parts.path + parts.query
+        if parts.scheme not in schemes or not parts.netloc or is_cut_short:
             raise self.misspelt
-        if "@" in parts.path + parts.query:
-            raise self.misspelt
-        self.parts = parts
         self.path = [unquote(step) for step in parts.path.split("/") if step]
         self.options: dict[str, Any] = dict(parse_qsl(parts.query)) | dict(options or {})
         self._secrets = [unquote(parts.password or "")]
@@ -40,3 +48,8 @@ class Address:
         for secret in sorted(filter(None, self._secrets), key=len, reverse=True):
             redacted = redacted.replace(secret, "***")
         return redacted
+
+
+def check_destination(destination: str, source: str) -> None:
+    if destination == source:
+        raise ValueError(f"predictions would be read back from {destination}; name another")

@@ -1,4 +1,4 @@
-"""Which of Redis's errors are an outage, and are tried again. Any other ends the run."""
+"""A client of redis-py, and which of its errors are an outage. Any other ends the run."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlencode
 
-from online_curriculum.brokers._address import Address
+from online_curriculum._extras import require
+from online_curriculum.brokers._client import REPLY_SECONDS, Address
 
+SCHEMES = {"redis": "redis", "rediss": "rediss", "valkey": "redis", "valkeys": "rediss"}
 # The server's code, and the class that some versions of redis-py raise in its place.
 _RETRY = {
     "LOADING": "BusyLoadingError",
@@ -25,8 +28,28 @@ _RETRY = {
 _PREAMBLE = re.compile(r".*(of pipeline caused error|discarded because of): \W*", re.DOTALL)
 
 
+def connect(redis: Any, address: Address, db: str) -> Any:
+    # Replies are read in the older protocol's shape. The pool must know that from its start.
+    parts, options = address.parts, {**address.options, "protocol": 2}
+    # The client converts the options that it finds in a URL from text to their types.
+    query = urlencode({name: v for name, v in options.items() if isinstance(v, str)})
+    url = f"{SCHEMES[parts.scheme]}://{parts.netloc}/{db}?{query}"
+    timeouts = {"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": REPLY_SECONDS}
+    # If the client sent a read again, the entries in the lost reply would be passed over.
+    no_retry = redis.retry.Retry(require("redis.backoff", "redis").NoBackoff(), 0)
+    try:
+        client = redis.from_url(url, **timeouts | options)
+        client.connection_pool.connection_kwargs.update(retry=no_retry, decode_responses=False)
+        client.connection_pool.make_connection()  # Refuses an unknown option, without connecting.
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"bad Redis option: {address.redact(error)}") from None
+    # Its own parser is slower, and would hide a field that appears twice.
+    client.set_response_callback("XREADGROUP", lambda reply, **_: reply[0][1] if reply else [])
+    return client
+
+
 @contextlib.contextmanager
-def translated(redis: Any, address: Address) -> Iterator[None]:
+def explained(redis: Any, address: Address) -> Iterator[None]:
     """Turn redis-py's errors into `ConnectionError` for an outage, and into advice otherwise."""
     try:
         yield

@@ -1,4 +1,4 @@
-"""One connection to Kafka, through confluent-kafka.
+"""Reads a Kafka topic, through confluent-kafka.
 
 The client blocks, so it runs in a thread. It calls the rebalance callbacks from inside `poll`, and
 gives up a partition only once `on_revoke` has returned: that is the time to save and to commit.
@@ -11,28 +11,14 @@ Retention and a replaced topic show in the offsets that then arrive.
 from __future__ import annotations
 
 import asyncio
-import concurrent.futures
-import contextlib
 import dataclasses
-import logging
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from online_curriculum.brokers._address import Address
-from online_curriculum.brokers._kafka_errors import remedy
-from online_curriculum.brokers._kafka_publisher import Publisher
-from online_curriculum.brokers._protocol import (
-    BATCH,
-    FETCH_SECONDS,
-    REPLY_SECONDS,
-    Message,
-    Progress,
-)
-
-_log = logging.getLogger("online_curriculum.brokers")
-_T = TypeVar("_T")
+from online_curriculum.brokers._client import BATCH, FETCH_SECONDS, REPLY_SECONDS, log
+from online_curriculum.brokers._kafka_connection import Connection
+from online_curriculum.brokers._protocol import Message, Progress
 
 # How often a consumer outside a group looks for new partitions.
 _REFRESH_SECONDS = 30.0
@@ -45,8 +31,6 @@ _FIXED = {
     "auto.offset.reset": "earliest",
     "enable.partition.eof": True,
 }
-# We start again from the bootstrap servers ourselves. The client would, without backing off.
-_RECOVERY = {"metadata.recovery.strategy": "none"}
 _FROM_END = ("latest", "largest", "end")
 
 
@@ -61,31 +45,21 @@ class _Partition:
     lost: int = 0
 
 
-class Session:
-    """The clients, from one `open` to its `close`. Its plain methods block: give them to `run`."""
+class Reader:
+    """All of its methods block, but for `hand_over`."""
 
-    def __init__(self, kafka: Any, address: Address, group: str | None, progress: Progress) -> None:
-        self._kafka, self._address, self._group, self._progress = kafka, address, group, progress
+    def __init__(self, connection: Connection, group: str | None, progress: Progress) -> None:
+        self._connection, self._group, self._progress = connection, group, progress
+        self._kafka, self._topic = connection.kafka, connection.topic
         self._loop = asyncio.get_running_loop()
-        self._lock = threading.Lock()
         self._consumer: Any = None
-        self._publisher: Publisher | None = None
         self._owned: dict[int, _Partition] = {}
         self._batch: list[Message] = []
         self._saved: Mapping[str, Any] = {}
-        self._refresh_at = 0.0
-        self._refusal: Any = None
-        self.topic = address.path[0]
-        self._has_joined = self.is_closing = False
-
-    @property
-    def is_reading(self) -> bool:
-        """Whether a leader has answered, or the group has left us nothing to read."""
-        heard = [partition.first is not None for partition in self._owned.values()]
-        return any(heard) or (self._has_joined and not heard)
+        self._refresh_at, self._has_joined = 0.0, False
 
     def hand_over(self) -> list[Message]:
-        """The polled messages. This does not block, and belongs in the event loop's thread."""
+        """The polled messages. This belongs in the event loop's thread."""
         batch, self._batch = self._batch, []
         busy = {message.partition for message in batch}
         for partition in self._owned.values():
@@ -98,39 +72,28 @@ class Session:
                 self._progress.positions[partition.name] = partition.next - 1
         return batch
 
-    async def run(self, work: Callable[..., None], *arguments: Any) -> None:
-        done: concurrent.futures.Future[None] = concurrent.futures.Future()
-        done.set_running_or_notify_cancel()
-
-        def attempt() -> None:
-            with self._lock:
-                try:
-                    with self._explained():
-                        work(*arguments)
-                except Exception as error:
-                    done.set_exception(error)
-                else:
-                    done.set_result(None)
-
-        # Not in a pool, whose threads would keep the process waiting for a broker that is gone.
-        threading.Thread(target=attempt, daemon=True).start()
-        await asyncio.wrap_future(done)
-
     def start(self) -> None:
+        """Return once a leader has answered, or the group has left us nothing to read."""
         ours = {"group.id": self._group or self._progress.name, "on_commit": self._on_commit}
-        self._consumer = self._kafka.Consumer(_READ_AHEAD | self._settings() | _FIXED | ours)
+        connection = self._connection
+        self._consumer = self._kafka.Consumer(_READ_AHEAD | connection.settings | _FIXED | ours)
         self._refresh(is_first=True)
         if self._group:
             # The client's own exception would come out of a callback as one that nothing catches.
-            on_assign = self._explained()(self._on_assign)
-            self._consumer.subscribe([self.topic], on_assign, self._on_revoke, self._on_lost)
+            on_assign = connection.explained()(self._on_assign)
+            self._consumer.subscribe([self._topic], on_assign, self._on_revoke, self._on_lost)
+        while not connection.is_closing and all(p.first is None for p in self._owned.values()):
+            if self._has_joined and not self._owned:
+                return
+            self.poll()
 
     def poll(self) -> None:
-        if time.monotonic() >= self._refresh_at:
+        # The client reconnects by itself. See whether it can.
+        if self._connection.may_be_down or time.monotonic() >= self._refresh_at:
             self._refresh()
         # One at a time, so that a rebalance can take back what was fetched before it.
         wait = FETCH_SECONDS
-        while len(self._batch) < BATCH and not self.is_closing:
+        while len(self._batch) < BATCH and not self._connection.is_closing:
             if (record := self._consumer.poll(wait)) is None:
                 break
             wait = 0
@@ -141,65 +104,52 @@ class Session:
                 partition.next = offset if error else offset + 1
                 if not error and (value := record.value()) is not None:
                     self._batch.append(Message(partition.name, offset, value, record.key()))
-        if self._refusal:
-            raise self._kafka.KafkaException(self._refusal)
+        self._connection.check(self._connection.refusal)
 
     def commit(self, positions: Mapping[str, Any], *, wait: bool = False) -> None:
         self._saved = positions
         self._commit(self._owned.values(), wait=wait)
 
-    def publish(self, topic: str, predictions: Sequence[Message]) -> None:
-        self._publisher = self._publisher or Publisher(self._kafka, self._settings())
-        self._publisher.publish(topic, predictions)
-
     def close(self) -> None:
-        if self._publisher:
-            self._publisher.close()
         if self._consumer is not None:
             self._consumer.close()  # This waits for the commits that are under way.
-        self._consumer = self._publisher = None
-
-    def _settings(self) -> dict[str, Any]:
-        defaults = {
-            "bootstrap.servers": self._address.parts.netloc,
-            "logger": _log.getChild("librdkafka"),
-        }
-        return defaults | _RECOVERY | self._address.options | {"error_cb": self._on_error}
+        self._consumer = None
 
     def _refresh(self, *, is_first: bool = False) -> None:
         """Check that the topic can be reached and, outside a group, take its new partitions."""
-        deadline = time.monotonic() + REPLY_SECONDS
+        connection, deadline = self._connection, time.monotonic() + REPLY_SECONDS
         while True:
             try:
-                topic = self._consumer.list_topics(self.topic, FETCH_SECONDS * 4).topics[self.topic]
+                cluster = self._consumer.list_topics(self._topic, FETCH_SECONDS * 4)
                 break
             except self._kafka.KafkaException:
                 if is_first:  # Later, this could take a message.
-                    self._consumer.poll(0)  # The reason arrives through `_on_error`.
-                if self._refusal or self.is_closing or time.monotonic() > deadline:
+                    self._consumer.poll(0)  # The reason arrives through a callback.
+                if connection.refusal or connection.is_closing or time.monotonic() > deadline:
                     raise
-        if topic.error:
-            raise self._kafka.KafkaException(topic.error)
-        self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+        connection.check((topic := cluster.topics[self._topic]).error)
+        self._refresh_at, connection.may_be_down = time.monotonic() + _REFRESH_SECONDS, False
         if leaderless := [n for n, found in topic.partitions.items() if found.leader < 0]:
-            _log.warning("Waiting for a leader for partitions %s of %s", leaderless, self.topic)
+            log.warning("Waiting for a leader for partitions %s of %s", leaderless, self._topic)
         if not self._group and (new := topic.partitions.keys() - self._owned.keys()):
-            self._consumer.incremental_assign(
-                [self._take(self._kafka.TopicPartition(self.topic, n)) for n in sorted(new)]
-            )
+            self._consumer.incremental_assign([self._take(self._place(n)) for n in sorted(new)])
+
+    def _place(self, number: int, *offset_and_metadata: Any) -> Any:
+        return self._kafka.TopicPartition(self._topic, number, *offset_and_metadata)
 
     def _take(self, committed: Any) -> Any:
         """Own a partition, and return the place in it to read from."""
+        self._connection.check(committed.error)
         number, progress = committed.partition, self._progress
-        name = f"{self.topic}/{number}"
+        name = f"{self._topic}/{number}"
         starts = [progress.positions[name] + 1] if name in progress.positions else []
         # A commit of our own is ahead only of an older copy of the checkpoint, which must catch up.
         if committed.offset >= 0 and committed.metadata != progress.name:
             starts.append(committed.offset)
         self._owned[number] = _Partition(number, name, max(starts, default=None))
-        from_end = self._address.options.get("auto.offset.reset") in _FROM_END
+        from_end = self._connection.settings.get("auto.offset.reset") in _FROM_END
         end = self._kafka.OFFSET_END if from_end else self._kafka.OFFSET_BEGINNING
-        return self._kafka.TopicPartition(self.topic, number, max(starts, default=end))
+        return self._place(number, max(starts, default=end))
 
     def _reach(self, partition: _Partition, offset: int) -> None:
         """Account for the way from where the partition was to where the client now is."""
@@ -217,9 +167,7 @@ class Session:
             self._commit([partition])  # The last run may have saved more than it committed.
 
     def _oldest(self, partition: _Partition) -> int:
-        place = self._kafka.TopicPartition(
-            self.topic, partition.number, self._kafka.OFFSET_BEGINNING
-        )
+        place = self._place(partition.number, self._kafka.OFFSET_BEGINNING)
         # From the latest fetch, unless that failed. Uncached, this call can mix up the two ends.
         oldest, _ = self._consumer.get_watermark_offsets(place, cached=True)
         if oldest < 0:
@@ -231,7 +179,7 @@ class Session:
     def _commit(self, partitions: Iterable[_Partition], *, wait: bool = False) -> None:
         # Kafka stores the next offset to read. The metadata says whose checkpoint covers the rest.
         offsets = [
-            self._kafka.TopicPartition(self.topic, p.number, following, self._progress.name)
+            self._place(p.number, following, self._progress.name)
             for p in partitions
             if p.first is not None and p.name in self._saved
             if (following := self._saved[p.name] + 1) >= p.first
@@ -240,26 +188,23 @@ class Session:
             self._consumer.commit(offsets=offsets, asynchronous=not wait)
 
     def _on_assign(self, consumer: Any, partitions: list[Any]) -> None:
-        if self.is_closing:
+        if self._connection.is_closing:
             return
-        places = []
-        for committed in consumer.committed(partitions, REPLY_SECONDS) if partitions else ():
-            if committed.error:
-                raise self._kafka.KafkaException(committed.error)
-            places.append(self._take(committed))
-        options = self._address.options
+        committed = consumer.committed(partitions, REPLY_SECONDS) if partitions else ()
+        places, options = list(map(self._take, committed)), self._connection.settings
         is_incremental = options.get("group.protocol") == "consumer" or (
             "cooperative" in options.get("partition.assignment.strategy", "")
         )
         (consumer.incremental_assign if is_incremental else consumer.assign)(places)
         self._has_joined = True
         names = sorted(partition.name for partition in self._owned.values())
-        _log.info("Reading %s", ", ".join(names) or "no partition")
+        log.info("Reading %s", ", ".join(names) or "no partition")
 
     def _on_revoke(self, consumer: Any, partitions: list[Any]) -> None:
-        if not self.is_closing:
+        if not self._connection.is_closing:
             try:
-                self.commit(self._on_loop(self._progress.save), wait=True)
+                saving = asyncio.run_coroutine_threadsafe(self._save(), self._loop)
+                self.commit(saving.result(), wait=True)
             except self._kafka.KafkaException as error:
                 self._warn_of_overlap(error.args[0].str())
         self._give_up(partitions)
@@ -275,7 +220,7 @@ class Session:
         self._batch[:] = [message for message in self._batch if message.partition in names]
 
     def _warn_of_overlap(self, reason: str) -> None:
-        _log.warning(
+        log.warning(
             "Partitions were given up without a commit (%s); if another member takes them, it "
             "reads what came after the last commit too",
             reason,
@@ -283,32 +228,11 @@ class Session:
 
     def _on_commit(self, error: Any, partitions: list[Any]) -> None:
         if error := error or next((p.error for p in partitions if p.error), None):
-            _log.warning("A commit failed, which the next checkpoint makes up for: %s", error.str())
-            self._on_error(error)
+            log.warning("A commit failed, which the next checkpoint makes up for: %s", error.str())
+            self._connection.on_error(error)
 
-    def _on_error(self, error: Any) -> None:
-        if remedy(error):
-            self._refusal = error
-        elif error.name() == "_ALL_BROKERS_DOWN":
-            self._refresh_at = 0.0  # The client reconnects by itself. See whether it can.
-
-    def _on_loop(self, work: Callable[[], _T]) -> _T:
-        """The consumer's state belongs to the event loop's thread."""
-
-        async def call() -> _T:
-            if self.is_closing:
-                raise ConnectionError("the source is closed")
-            return work()
-
-        return asyncio.run_coroutine_threadsafe(call(), self._loop).result()
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except self._kafka.KafkaException as exception:
-            error = self._refusal or exception.args[0]
-            text = self._address.redact(f"Kafka, topic {self.topic}: {error.str()}")
-            if advice := remedy(error):
-                raise RuntimeError(f"{text} ({error.name()}); check {advice}") from None
-            raise ConnectionError(text) from None
+    async def _save(self) -> Mapping[str, Any]:
+        """A coroutine, since the consumer's state belongs to the event loop's thread."""
+        if self._connection.is_closing:
+            raise ConnectionError("the source is closed")
+        return self._progress.save()
