@@ -28,6 +28,12 @@ def takes_many_classes(classifier: base.Classifier) -> bool:
     return classifier._multiclass
 
 
+def picks_likeliest(classifier: Any) -> bool:
+    """Whether its prediction is simply the class with the highest probability."""
+    last = final_step(classifier) if type(classifier) is compose.Pipeline else classifier
+    return type(last).predict_one is base.Classifier.predict_one
+
+
 def parameters(estimator: base.Base) -> dict[str, Any]:
     """The constructor's arguments. A River object among them is its class and its own."""
     return estimator._get_params()

@@ -22,6 +22,14 @@ def plainly_valid(x: Any) -> bool:
         return False
 
 
+def number(value: Any) -> float | None:
+    """`value` if it is a quantity. A flag is not."""
+    if type(value) is float:
+        return value
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return float(value) if real else None
+
+
 def number_problem(value: Any) -> str | None:
     """What is wrong with `value`, if it is a number."""
     if (type(value) is float and abs(value) <= LARGEST) or not isinstance(value, numbers.Number):

@@ -11,17 +11,16 @@ import time
 from collections.abc import AsyncIterable, Coroutine, Iterable
 from typing import Any, Self
 
-from online_curriculum import _arguments
-from online_curriculum.gate import Event, Gate, Stats
-from online_curriculum.gate._core import Core
-from online_curriculum.gate._gate import core_of
-from online_curriculum.gate._records import own
-from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum import _arguments, _store, learners
+from online_curriculum.gate import Event, Gate, GateCore, Stats, core_of, own
 
 __all__ = ["AsyncGate", "drive"]
 
 # How long a busy task keeps the loop. A turn of the loop costs about 2% of this.
 _SLICE_SECONDS = 0.001
+# Any other attribute of an `AsyncGate` is a subclass's.
+_REBUILT = "core", "timer", "room", "news", "putting", "reading"
+_OWN = {f"_{name}" for name in (*_store.KEYS["async gate"], *_REBUILT)}
 
 
 class _Slice:
@@ -38,15 +37,15 @@ class _Slice:
 class _WindowTimer:
     """Says how long the open window has left, whatever closed the one before."""
 
-    def __init__(self, gate: Core, seconds: float) -> None:
-        self._ledger = gate.ledger
+    def __init__(self, gate: GateCore, seconds: float) -> None:
+        self._gate = gate
         self.seconds = _arguments.positive("window_seconds", seconds)
         self._window: int | None = None
         self._ends = math.inf
 
     def seconds_left(self) -> float:
-        if self._window != self._ledger.windows:
-            self._window, self._ends = self._ledger.windows, time.monotonic() + self.seconds
+        if self._window != self._gate.windows:
+            self._window, self._ends = self._gate.windows, time.monotonic() + self.seconds
         return self._ends - time.monotonic()
 
 
@@ -109,8 +108,9 @@ class AsyncGate:
             raise TypeError(f"gate must be a Gate, not {gate}; to feed a learner, use aio.drive")
         self._gate, self._core = gate, core_of(gate)
         self._timer = None if window_seconds is None else _WindowTimer(self._core, window_seconds)
+        self._size = _arguments.count("inbox", inbox)
         # A semaphore serves waiting producers in turn, so that a fast one cannot shut out the rest.
-        self._room = asyncio.Semaphore(_arguments.count("inbox", inbox))
+        self._room = asyncio.Semaphore(self._size)
         self._news = asyncio.Event()
         self._inbox: collections.deque[Event] = collections.deque()
         self._outbox: collections.deque[Event] = collections.deque()
@@ -188,15 +188,20 @@ class AsyncGate:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without readings of the clock, which mean nothing to another process."""
-        state = {name: v for name, v in vars(self).items() if not isinstance(v, _Slice | Core)}
-        return state | {"_timer": self._timer and self._timer.seconds}
+        return {
+            "format": _store.FORMAT,
+            **{key: getattr(self, f"_{key}") for key in _store.KEYS["async gate"]},
+            "window_seconds": self._timer and self._timer.seconds,
+            "attributes": {name: v for name, v in vars(self).items() if name not in _OWN},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        seconds = getattr(state["_timer"], "_seconds", state["_timer"])  # Format 1 has the timer.
-        self._core = core_of(self._gate)
-        self._timer = None if seconds is None else _WindowTimer(self._core, seconds)
-        self._putting, self._reading = _Slice(), _Slice()
+        state = _store.upgraded("async gate", state)
+        AsyncGate.__init__(self, state["gate"], window_seconds=state["window_seconds"])
+        vars(self).update({f"_{key}": state[key] for key in _store.KEYS["async gate"]})
+        vars(self).update(state["attributes"])
+        # A closed stream has a place to spare, with which to tell a producer so.
+        self._room = asyncio.Semaphore(self._size - len(self._inbox) + self._closed)
 
     def __aiter__(self) -> Self:
         return self
@@ -234,7 +239,7 @@ class AsyncGate:
         self._outbox.extend(core.hand_over())
 
     def _reject(self, event: Event, problem: str) -> None:
-        self._core.ledger.refuse(event, "error", problem)
+        self._core.reject_new(event, "error", problem)
         self._core.report()
 
     async def _wait_for_news(self) -> None:
@@ -245,7 +250,7 @@ class AsyncGate:
 
 
 async def drive(
-    learner: Learner,
+    learner: learners.Learner,
     source: AsyncIterable[tuple[Any, ...]],
     *,
     window_seconds: float | None = None,
@@ -296,6 +301,6 @@ async def drive(
     if window_seconds is None:
         await learn()
     else:
-        timer = _WindowTimer(tutor_of(learner).gate, window_seconds)
+        timer = _WindowTimer(learners.core_of(learner).gate, window_seconds)
         await _until_one_ends(learn(), close_windows(timer))
     learner.flush()

@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from online_curriculum import CurriculumRegressor, models
-from online_curriculum.learners._learner import tutor_of
+from online_curriculum.learners import core_of
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "decisions.png"
 FIRST_SHOWN, SPIKE, BURST, CHANGE, END = 400, 500, range(700, 760), 1000, 1700
@@ -19,14 +19,14 @@ for n in range(END):
     y = 20 + 2 * flow + rng.gauss(0, 0.7) + 22 * (n == SPIKE) + 16 * (n in BURST or n >= CHANGE)
     targets.append(y)
     predictions.append(learner.predict_one({"flow": flow}))
-    limits.append(tutor_of(learner).gate.adaptive.limits.target)
+    limits.append(core_of(learner).gate.target_limits)
     learner.learn_one({"flow": flow}, y)
     held.update(event.index for event in learner.held)
 learner.flush()
 
 shown = range(FIRST_SHOWN, END)
 figure, axes = plt.subplots(figsize=(9, 3.9), layout="constrained")
-lows, _, highs = zip(*limits[FIRST_SHOWN:], strict=True)
+lows, highs = zip(*limits[FIRST_SHOWN:], strict=True)
 axes.fill_between(shown, lows, highs, color="#dbe7f3", step="post", label="between the limits")
 axes.plot(shown, predictions[FIRST_SHOWN:], color="#333333", linewidth=0.4, label="prediction")
 for label, colour, marker, events in (

@@ -61,9 +61,6 @@ def test_an_unusable_file_is_refused(path, damage, message):
 def test_a_plain_pickle_of_a_newer_format_is_refused(kind, learner, monkeypatch):
     with monkeypatch.context() as later_release:
         later_release.setattr(_store, "FORMAT", 99)
-        if kind == "learner":  # Its gate is opened first, and must not be the one to refuse.
-            gate = learner._gate.__getstate__() | {"format": 3}
-            later_release.setattr(Gate, "__getstate__", lambda _: gate)
         data = pickle.dumps(learner if kind == "learner" else Gate(operator.is_))
     message = f"the {kind} has the newer format 99, and this release reads up to 3; upgrade"
     with pytest.raises(checkpoint.CheckpointError, match=message):

@@ -1,10 +1,10 @@
 """The block path: a compiled loop learns the ordinary rows of a block, and Python all others.
 
-    rows -> Block -> Loop <-> the gate's allowance
+    rows -> Block -> Loop <-> a learner's ShortCut
                       |
                   handed over, one row at a time
 
-The loop holds no rule. It compares rows with an allowance that the rule has set, and stops at the
+The loop holds no rule. It compares rows with the bounds that the rule has set, and stops at the
 first that is outside. It does the models' arithmetic in their order, so it does not matter to any
 result which rows it took. Nothing here imports numba or pyarrow until a `Loop` or a parser runs.
 """
@@ -13,6 +13,7 @@ from online_curriculum._fast._block import BLOCK_ROWS, Block
 from online_curriculum._fast._choice import (
     FEWEST_ROWS,
     WORTH_ROWS,
+    ShortCut,
     is_chosen,
     missing_extra,
     obstacle,
@@ -25,6 +26,7 @@ __all__ = [
     "WORTH_ROWS",
     "Block",
     "Loop",
+    "ShortCut",
     "is_chosen",
     "missing_extra",
     "obstacle",

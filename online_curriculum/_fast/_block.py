@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_curriculum.gate._rows import Rows
-from online_curriculum.teachers._dense import Array
+from online_curriculum.gate import FeatureTable
+from online_curriculum.teachers import Array
 
 # Enough to share the cost of making a block, few enough to stay in the processor's cache.
 BLOCK_ROWS = 4096
@@ -35,7 +35,7 @@ class Block:
 
     @classmethod
     def of(cls, xs: Sequence[dict[Any, Any]], ys: Sequence[Any]) -> Self:
-        if isinstance(xs, Rows):
+        if isinstance(xs, FeatureTable):
             rows, width = xs.values.shape
             every = np.arange(rows + 1) * width, np.tile(np.arange(width), rows)
             return cls(xs, ys, xs.names, *every, np.zeros(rows * width, bool), xs.values.ravel())

@@ -1,13 +1,14 @@
-"""Whether the block path fits, and whether it pays."""
+"""What the block path needs of a learner, whether it fits, and whether it pays."""
 
 from __future__ import annotations
 
 import functools
 import importlib.util
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 from online_curriculum._fast import _model
-from online_curriculum.learners import CurriculumClassifier, CurriculumRegressor
-from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum.gate import OrdinaryBounds
 
 # Python takes about as long over so many rows as numba and pyarrow take to start.
 WORTH_ROWS = 40_000
@@ -17,6 +18,28 @@ FEWEST_ROWS = 16
 _rows_so_far = 0
 
 
+class ShortCut(Protocol):
+    """A learner, as the compiled loop sees it."""
+
+    model: Any
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no loop can stand in for it, whatever its model."""
+
+    @property
+    def has_callbacks(self) -> bool: ...
+
+    def plain_bands(self) -> Mapping[Any, Any] | None:
+        """The bands inside which the model itself answers, and sees the features as they are."""
+
+    def ordinary_bounds(self) -> OrdinaryBounds | None:
+        """The next events that would be learned at once, with nothing to warn of."""
+
+    def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
+        """Book events within those bounds, which the loop has taught to the model."""
+
+
 @functools.cache
 def missing_extra() -> str | None:
     if all(map(importlib.util.find_spec, ("numba", "pyarrow"))):
@@ -24,16 +47,13 @@ def missing_extra() -> str | None:
     return 'the extra "online-curriculum[fast]" is not installed'
 
 
-def obstacle(learner: Learner) -> str | None:
+def obstacle(learner: ShortCut) -> str | None:
     """Why the loop would never take a row for this learner, if it would not."""
-    if type(learner) not in (CurriculumClassifier, CurriculumRegressor):
-        return "the learner is a subclass"
-    if not tutor_of(learner).gate.adaptive or learner.difficulty is not None:
-        return "it needs the gate, with its adaptive pacing and its own score"
-    return _model.problem(learner.model)
+    learner = getattr(learner, "_core", learner)  # ALIAS
+    return learner.obstacle or _model.problem(learner.model)
 
 
-def is_chosen(learner: Learner, rows: int) -> bool:
+def is_chosen(learner: ShortCut, rows: int) -> bool:
     """For rows that come in batches. A process starts up once, so its batches add up."""
     global _rows_so_far
     if rows < FEWEST_ROWS or obstacle(learner) or missing_extra():

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from online_curriculum._extras import require
-from online_curriculum.teachers._dense import Array, rate_at
+from online_curriculum.teachers import Array, rate_at
 
 numba = require("numba", "fast")
 _Function = TypeVar("_Function", bound=Callable[..., Any])

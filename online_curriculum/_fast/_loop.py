@@ -9,9 +9,8 @@ import numpy as np
 from river import base
 
 from online_curriculum._fast._block import Block
-from online_curriculum._fast._choice import obstacle
-from online_curriculum._fast._model import Model
-from online_curriculum.learners._learner import Learner, tutor_of
+from online_curriculum._fast._choice import ShortCut, obstacle
+from online_curriculum._fast._model import ModelArrays
 
 # Moving this many features to arrays and back takes about as long as one row takes Python.
 _FEATURES_PER_ROW = 30
@@ -20,12 +19,13 @@ _LONGEST_REST = 32
 
 
 class Loop:
-    def __init__(self, learner: Learner, block: Block) -> None:
+    def __init__(self, learner: ShortCut, block: Block) -> None:
         from online_curriculum._fast import _kernels
 
+        learner = getattr(learner, "_core", learner)  # ALIAS
         self._kernels, self._learner, self._block = _kernels, learner, block
         self._cells = block.starts, block.slots, block.may_indicate, block.values
-        self._classifies = isinstance(learner, base.Classifier)
+        self._classifies = isinstance(learner.model, base.Classifier)
         self._targets = block.targets(self._classifies)
         rows, width = len(block.xs), len(block.names)
         # A number, or 1 or 0 for a class. Those of the caller's rows mean nothing.
@@ -48,7 +48,7 @@ class Loop:
 
     def predict(self) -> list[int]:
         """Predict the block without learning it, and return the rows left to the caller."""
-        bands = self._tutor.plain_bands()
+        bands = self._learner.plain_bands()
         if self._model and bands and (arrays := self._model.load(bands)):
             self._kernels.predict(self._cells, arrays, self.answers)
         return np.flatnonzero(np.isnan(self.answers)).tolist()
@@ -59,31 +59,33 @@ class Loop:
         return list((answers == 1 if self._classifies else answers).tolist())
 
     def _meet_model(self) -> None:
-        learner, self._tutor = self._learner, tutor_of(self._learner)
-        self._model = None if obstacle(learner) else Model(learner.model, self._block.names)
+        learner = self._learner
+        self._model = None if obstacle(learner) else ModelArrays(learner.model, self._block.names)
 
     def _run(self, start: int) -> int | None:
         """Learn the ordinary rows from `start` on, and return the first other, or None if the gate
         allows none."""
-        if self._tutor.gate.on_drop or self._tutor.gate.on_change:  # They may change anything.
+        if self._learner.has_callbacks:  # They may change anything.
             self._meet_model()
-        tutor, block, model = self._tutor, self._block, self._model
-        if not (model and (allowance := tutor.allowance())):
+        learner, block, model = self._learner, self._block, self._model
+        if not (model and (bounds := learner.ordinary_bounds())):
             return None
-        if not (arrays := model.load(allowance.bands)):
+        if not (arrays := model.load(bounds.bands)):
             return start
         learn = self._kernels.learning(model.kind_of_teacher)
         rows = self._targets, self.answers, self._scores, self._used, self._scaled
         row, features = start, 0
-        while allowance:
-            stop = int(min(row + allowance.events, len(block.xs)))
-            first, limits = row, tuple(map(float, allowance[2:]))
+        while bounds:
+            stop = int(min(row + bounds.events, len(block.xs)))
+            first, limits = row, tuple(map(float, bounds[2:]))
             row, may_go_on, length = learn(first, stop, limits, self._cells, arrays, rows)
             if row == first:
                 break
             features = length
-            tutor.admit(block.xs[first:row], block.ys[first:row], self._scores[first:row].tolist())
-            allowance = tutor.allowance() if may_go_on else None
+            learner.admit(
+                block.xs[first:row], block.ys[first:row], self._scores[first:row].tolist()
+            )
+            bounds = learner.ordinary_bounds() if may_go_on else None
         if row > start:
             model.store(arrays, self._used[:features], row - start)
         return row

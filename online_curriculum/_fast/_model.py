@@ -12,21 +12,17 @@ import numpy as np
 from river import compose, linear_model, optim, preprocessing
 
 from online_curriculum import _river, models, teachers
-from online_curriculum.teachers._adagrad import DenseAdaGrad
-from online_curriculum.teachers._cocob import DenseCocob
-from online_curriculum.teachers._dense import Array, Dense, Row, constant
-from online_curriculum.teachers._descent import DenseDescent
-from online_curriculum.teachers._momentum import DenseCoasting
+from online_curriculum.teachers import Array, Dense, Row, constant
 
 # By exact type throughout, since a subclass may do anything.
 _TEACHERS: dict[type, type[Dense]] = {
-    optim.SGD: DenseDescent,
-    teachers.GradientDescent: DenseDescent,
-    teachers.AnnealedGradientDescent: DenseDescent,
-    teachers.Momentum: DenseCoasting,
-    teachers.Nesterov: DenseCoasting,
-    teachers.AdaGrad: DenseAdaGrad,
-    teachers.Cocob: DenseCocob,
+    optim.SGD: teachers.DenseDescent,
+    teachers.GradientDescent: teachers.DenseDescent,
+    teachers.AnnealedGradientDescent: teachers.DenseDescent,
+    teachers.Momentum: teachers.DenseCoasting,
+    teachers.Nesterov: teachers.DenseCoasting,
+    teachers.AdaGrad: teachers.DenseAdaGrad,
+    teachers.Cocob: teachers.DenseCocob,
 }
 _LOSSES: dict[type, Any] = {
     linear_model.LinearRegression: optim.losses.Squared(),
@@ -63,7 +59,7 @@ def problem(model: Any) -> str | None:
     return None
 
 
-class Model:
+class ModelArrays:
     """For a model with no `problem`, and the features `names`. What it has yet to meet is NaN."""
 
     def __init__(self, model: Any, names: Sequence[Any]) -> None:

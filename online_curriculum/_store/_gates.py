@@ -13,46 +13,65 @@ from online_curriculum._store._rules import DEFAULT_WAIT, rule_from_1
 
 _State = dict[str, Any]
 
-KEYS: dict[str, list[str]] = {
-    "books": [
-        "seen",
-        "learned",
-        "dropped",
-        "rejected",
-        "windows",
-        "drifts",
-        "held",
-        "turns",
-        "ready",
-        "reports",
-    ],
-    "fixed rule": ["pacing", "scale", "warmup_left", "windows"],
-    "scale": ["arrived", "sorted"],
-    "no scale": [],
-    "model copy": ["model", "is_unrivalled", "answers", "lead", "skill", "last_target"],
-    "feature check": ["example", "accepted", "refused"],
-    "divergence": ["largest", "streak", "message"],
-    "surprises": ["record", "latest", "shift", "value"],
+_LEARNER = "settings gate features copy watch"
+_KEYS = {
+    "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
+    "held_since",
+    "gate": "settings on_drop on_change ledger rule arrivals unscorable",
+    "ledger": "seen learned dropped rejected windows has_drifted held turns ready interrupted "
+    "reports",
+    "fixed rule": "scale warmup_left windows",
+    "scale": "arrived",
+    "async gate": "gate size inbox outbox failure closed drained",
+    "learner": _LEARNER,
+    "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead level_shift",
+    "model copy": "model is_unrivalled answers lead skill last_target",
+    "feature check": "example accepted refused",
+    "divergence": "largest streak message",
+    "level shift": "record latest shift value",
 }
+KEYS = {kind: keys.split() for kind, keys in _KEYS.items()}
 
 _SCALES = {"Rank": "rank", "MinMax": "minmax", "Unscaled": None}
-# The attributes that a gate and a learner had of their own. Any others are a subclass's.
+# The attributes that each class had of its own. Any others are a subclass's.
 _OF_GATE = "format difficulty tracks_means checks_values unscaled window budget arrivals unscorable"
 _OF_LEARNER = "gate adaptive drifts features understudy uses_w uses_paced_weight picks_likeliest"
+_OF_ASYNC_GATE = "gate timer room news inbox outbox putting reading failure closed drained"
+_LEARNER_SETTINGS = (
+    "model pacing difficulty scale window capacity max_hold when_full when_overdue warmup budget "
+    "when_invalid restart_annealing valid_target valid_features"
+)
+
+
+def _event_from_1(old: _State) -> _State:
+    """Events of every format come through here, since none says which it is."""
+    return {"prediction": None, "explanation": None} | _fields(old)
 
 
 def _learner_from_1(old: _State) -> _State:
     attributes = {"valid_target": None, "valid_features": None} | _others(old, _OF_LEARNER)
     if type(pacing := old["pacing"]).__name__ == "Adaptive" and pacing.wait == DEFAULT_WAIT:
         attributes["pacing"] = _adaptive(None)
-    state = {"attributes": attributes, "gate": old["_gate"], "drifts": old["_drifts"]}
-    return state | {"features": {}, "copy": None, "watch": {}}
+    return {"attributes": attributes, "gate": old["_gate"], "copy": None}
+
+
+def _learner_from_2(old: _State) -> _State:
+    attributes = dict(old["attributes"])
+    settings = {name: attributes.pop(name) for name in _LEARNER_SETTINGS.split()}
+    # Its gate has opened as a `Gate`.
+    state = old | {"settings": settings, "attributes": attributes}
+    state["gate"] = old["gate"].__getstate__()
+    if series := old.get("series"):
+        state |= series | {"level_shift": series["surprises"], "horizon": series["ahead"].maxlen}
+        state["new_steps"] = []
+    return state
 
 
 def _gate_from_1(old: _State) -> _State:
     books, rule = _fields(old["_ledger"]), _fields(old["_rule"])
     settings = {name: books[name] for name in ("capacity", "max_hold", "when_full", "when_overdue")}
     settings |= {"difficulty": old["_difficulty"], "budget": old["_budget"]}
+    settings |= {"scale": "rank", "valid_target": None, "valid_features": None}
     settings["window"] = None if old["_window"] == math.inf else old["_window"]
     state = {
         "attributes": _others(old, f"{_OF_GATE} ledger rule"),
@@ -74,14 +93,30 @@ def _gate_from_1(old: _State) -> _State:
     return state | {"settings": settings, "rule": rule_from_1(rule, books)}
 
 
+def _gate_from_2(old: _State) -> _State:
+    attributes, books = dict(old["attributes"]), old["books"]
+    callbacks = {name: attributes.pop(name) for name in ("on_drop", "on_change")}
+    ledger = books | {"held": list(books["held"].values()), "turns": list(books["turns"])}
+    return old | callbacks | {"format": 3, "attributes": attributes, "ledger": ledger}
+
+
+def _async_gate_from_1(old: _State) -> _State:
+    """Format 2 did not say which it was either. It has the timer's seconds for the timer."""
+    return old | {"_timer": getattr(old["_timer"], "_seconds", old["_timer"])}
+
+
+def _async_gate_from_2(old: _State) -> _State:
+    state = _fields(old) | {"attributes": _others(old, _OF_ASYNC_GATE)}
+    size = _fields(vars(state["room"]))["value"] + len(state["inbox"])
+    return state | {"size": size, "window_seconds": state["timer"]}
+
+
 def _adaptive(wait: int | None) -> Any:
     return pkgutil.resolve_name("online_curriculum.pacing:Adaptive")(wait)
 
 
-def _fields(old: Any) -> _State:
-    """A class that is still in its old place opens as itself, with its old attributes."""
-    attributes = old if isinstance(old, dict) else vars(old)
-    return {name.lstrip("_"): value for name, value in attributes.items()}
+def _fields(old: _State) -> _State:
+    return {name.lstrip("_"): value for name, value in old.items()}
 
 
 def _others(old: _State, own: str) -> _State:
@@ -89,4 +124,9 @@ def _others(old: _State, own: str) -> _State:
     return {name: value for name, value in old.items() if name not in known}
 
 
-UPGRADES = {"gate": [_gate_from_1, dict], "learner": [_learner_from_1, dict]}
+UPGRADES: dict[str, list[Any]] = {
+    "event": [_event_from_1, dict],
+    "gate": [_gate_from_1, _gate_from_2],
+    "async gate": [_async_gate_from_1, _async_gate_from_2],
+    "learner": [_learner_from_1, _learner_from_2],
+}

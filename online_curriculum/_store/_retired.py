@@ -42,6 +42,10 @@ _RETIRED: dict[str, dict[str, Any]] = {
     "gate._adaptive.run": _objects("Run"),
     "gate._adaptive.screen": _objects("Screen"),
     "gate._adaptive.tails": _objects("Tails"),
+    "gate._ledger": _objects("Ledger"),
+    # Only the name of its class says which scale it is.
+    "gate._scales": {name: type(name, (_Object,), {}) for name in ("Rank", "MinMax", "Unscaled")},
+    "gate._scheduled": _objects("ScheduledRule"),
     "learners._understudy": _objects("Understudy"),
     "learners._validity": _objects("FeatureCheck"),
     "_recipe._parts": {

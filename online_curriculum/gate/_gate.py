@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
-from online_curriculum import _arguments, _store
+from online_curriculum import _store
 from online_curriculum._store import stored_in
-from online_curriculum.gate import _settings
-from online_curriculum.gate._core import Core
-from online_curriculum.gate._ranges import Range
+from online_curriculum.gate._core import GateCore
 from online_curriculum.gate._records import Event, OnChange, OnDrop, Policy, Stats
+from online_curriculum.gate._settings import Range, checked_settings
 from online_curriculum.pacing import Adaptive, Pacing
 
 
@@ -87,10 +86,7 @@ class Gate:
         valid_target: Range | None = None,
         valid_features: Mapping[Any, Range] | None = None,
     ) -> None:
-        settings = _settings.checked(locals())
-        _arguments.callback("on_drop", on_drop)
-        _arguments.callback("on_change", on_change)
-        self._core = Core(settings)
+        self._core = GateCore(checked_settings(locals()))
         self.on_drop = on_drop
         self.on_change = on_change
 
@@ -102,7 +98,7 @@ class Gate:
     @property
     def held(self) -> tuple[Event, ...]:
         """The events that wait for a verdict, oldest first. Each has an `explanation`."""
-        return tuple(self._core.ledger.held.values())
+        return tuple(self._core.held)
 
     @property
     def on_drop(self) -> OnDrop | None:
@@ -161,36 +157,16 @@ class Gate:
         self._core.report()
 
     def __getstate__(self) -> dict[str, Any]:
-        core = self._core
-        # Any other attribute is a subclass's own.
-        attributes = {name: value for name, value in vars(self).items() if value is not core}
-        return {
-            "format": _store.FORMAT,
-            "settings": core.settings,
-            "attributes": attributes | {"on_drop": core.on_drop, "on_change": core.on_change},
-            "books": core.ledger.to_state(),
-            "rule": core.rule.to_state(),
-            "arrivals": core.arrivals,
-            "unscorable": core.unscorable,
-        }
+        of_subclass = {name: value for name, value in vars(self).items() if name != "_core"}
+        return self._core.to_state() | {"attributes": of_subclass}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_core" in state:  # A subclass has stored its attributes as they are.
-            vars(self).update(state)
-            return
-        state = _store.upgraded("gate", state)
-        Gate.__init__(self, **state["settings"])
-        for name, value in state["attributes"].items():
-            setattr(self, name, value)
-        core = self._core
-        core.ledger.restore(state["books"])
-        core.rule.restore(state["rule"])
-        core.arrivals, core.unscorable = state["arrivals"], state["unscorable"]
-        for event in core.ledger.held.values():
-            if event.explanation is None:  # Format 1 had none, and the model may be half loaded.
-                core.explain(event, asks=False)
+        if "_core" not in state:  # Or else a subclass has stored its attributes as they are.
+            state = _store.upgraded("gate", state)
+            state = state["attributes"] | {"_core": GateCore.from_state(state)}
+        vars(self).update(state)
 
 
-def core_of(gate: Gate) -> Core:
+def core_of(gate: Gate) -> GateCore:
     """The workings, for the rest of this package."""
     return gate._core  # noqa: SLF001  # This module's own.

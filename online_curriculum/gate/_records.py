@@ -1,14 +1,16 @@
 """What a gate hands to its users."""
 
 import dataclasses
-import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
+from online_curriculum import _store
+from online_curriculum._soundness import number  # ALIAS  # noqa: F401
 from online_curriculum._store import stored_in
 from online_curriculum.gate._explanation import Explanation
 
-State = Literal["warming_up", "open", "quarantine"]
+GateState = Literal["warming_up", "open", "quarantine"]
+State = GateState  # ALIAS
 Change = Literal["quarantine", "burst", "drift"]
 Policy = Literal["release", "drop"]
 
@@ -62,10 +64,14 @@ class Event:
     suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
     held_since: int = dataclasses.field(default=0, init=False, repr=False)
 
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        # Format 1 lacked two fields, and had an underscore before the other notes.
-        for name, value in ({"prediction": None, "explanation": None} | state[1]).items():
-            setattr(self, name.lstrip("_"), value)
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """It says no format, so that the gate or learner around it is the one to refuse a newer."""
+        return None, {key: getattr(self, key) for key in _store.KEYS["event"]}
+
+    def __setstate__(self, stored: tuple[None, dict[str, Any]]) -> None:
+        state = _store.upgraded("event", stored[1])
+        for key in _store.KEYS["event"]:
+            setattr(self, key, state[key])
 
 
 class Unlearned(NamedTuple):
@@ -128,7 +134,7 @@ class Stats:
     dropped: int
     rejected: int
     competence: float
-    state: State
+    state: GateState
     windows: int
 
 
@@ -139,11 +145,3 @@ OnChange = Callable[[Change, Stats], object]
 def own(x: Any) -> Any:
     """Features that stay as they are when the caller reuses its mapping."""
     return x.copy() if isinstance(x, dict) else dict(x) if isinstance(x, Mapping) else x
-
-
-def number(value: Any) -> float | None:
-    """`value` if it is a quantity. A flag is not."""
-    if type(value) is float:
-        return value
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return float(value) if real else None

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import itertools
+import operator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from online_curriculum.gate._records import Change, Event, State
+import numpy as np
+
+from online_curriculum.gate._records import Change, Event, GateState
 
 # The column of a finding that is about the target, whose name a rule does not know.
 TARGET = object()
@@ -26,7 +31,7 @@ class Trial:
 
 
 @dataclasses.dataclass(slots=True)
-class Verdict:
+class Decision:
     """A new event that it does not name is held. One that has already left the gate is ignored."""
 
     release: list[Event]
@@ -39,7 +44,7 @@ class Verdict:
     trial: Trial | None = None
 
 
-class Allowance(NamedTuple):
+class OrdinaryBounds(NamedTuple):
     """Events that the rule is sure to admit, so that a loop may learn them and tell it later.
 
     They come in a row, with each feature in its band, and are at most so many `events`.
@@ -55,28 +60,51 @@ class Allowance(NamedTuple):
     error_score: float
 
 
+class FeatureTable(Sequence[dict[Any, Any]]):
+    """A table of measurements. A row's dictionary is made only when it is asked for, since that
+    takes longer than the compiled loop takes to learn the row."""
+
+    def __init__(self, names: Sequence[Any], values: np.ndarray[Any, Any]) -> None:
+        self.names, self.values = names, values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is int:
+            return dict(zip(self.names, self.values[index].tolist(), strict=True))
+        return FeatureTable(self.names, self.values[index])
+
+    def __iter__(self) -> Iterator[dict[Any, Any]]:
+        # Filling copies column by column takes half as long as building each row's own.
+        xs = list(map(dict.copy, itertools.repeat(dict.fromkeys(self.names), len(self))))
+        for name, column in zip(self.names, self.values.T.tolist(), strict=True):
+            collections.deque(map(operator.setitem, xs, itertools.repeat(name), column), maxlen=0)
+        return iter(xs)
+
+
 class Rule(Protocol):
     """Events come with a fresh `score`. A rule writes its findings on them, and moves none."""
 
     @property
-    def state(self) -> State: ...
+    def state(self) -> GateState: ...
 
     @property
     def competence(self) -> float: ...
 
-    def judge(self, event: Event) -> Verdict:
+    def judge(self, event: Event) -> Decision:
         """An event has arrived."""
 
-    def close_window(self, rescored: list[Event]) -> Verdict:
+    def close_window(self, rescored: list[Event]) -> Decision:
         """A window has closed, and these held events have had their turn to be scored again."""
 
-    def flush(self, held: list[Event]) -> Verdict:
+    def flush(self, held: list[Event]) -> Decision:
         """The stream has paused or ended. Whatever is not released is settled as overdue."""
 
     def finding(self, event: Event) -> Finding:
         """Why an event is held, by the limits as they are now."""
 
-    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Verdict:
+    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:
         """The user is settling these of the held events."""
 
     def tune(self, settings: Mapping[str, Any]) -> None:

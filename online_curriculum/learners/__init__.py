@@ -1,10 +1,18 @@
-"""The gate around a River model."""
+"""The gate around a River model: one core, and four public faces on it.
+
+The names outside `__all__` are for the rest of this library.
+"""
+# ruff: noqa: F401
 
 from online_curriculum.learners._classifier import CurriculumClassifier
+from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._divergence import DivergenceWarning
 from online_curriculum.learners._forecaster import CurriculumForecaster
+from online_curriculum.learners._forecaster_core import MAX_HORIZON, ForecasterCore
+from online_curriculum.learners._learner import Learner, core_of
 from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor
 from online_curriculum.learners._regressor import CurriculumRegressor
+from online_curriculum.learners._result import StepResult
 
 __all__ = [
     "CurriculumClassifier",

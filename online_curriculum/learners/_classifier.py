@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from river import base, compose, linear_model, preprocessing
+from river import base, linear_model, preprocessing
 
-from online_curriculum import _river, _soundness
 from online_curriculum._store import stored_in
-from online_curriculum.gate import Gate
+from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._learner import Learner
 
 
@@ -45,39 +44,17 @@ class CurriculumClassifier(Learner, base.Classifier):
     """
 
     _kind = base.Classifier
-
-    def _stand_behind(self, gate: Gate) -> None:
-        super()._stand_behind(gate)
-        # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
-        last = _river.final_step(self.model) if type(self.model) is compose.Pipeline else self.model
-        self._picks_likeliest = type(last).predict_one is base.Classifier.predict_one
+    _core_class = LearnerCore
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        if self._picks_likeliest:
+        # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
+        if self._core.picks_likeliest:
             return super().predict_one(x, **kwargs)
-        model, x = self._tutor.ready(x)
+        model, x = self._core.answering(x)
         return model.predict_one(x, **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
-        if not kwargs and self._tutor.is_plain(x):
-            answer = self.model.predict_proba_one(x)
-            if isinstance(answer, dict):  # An active learner's is a pair.
-                self._tutor.asked, self._tutor.answer = x.copy(), dict(answer)
-            return answer
-        model, x = self._tutor.ready(x)
-        return model.predict_proba_one(x, **kwargs)
-
-    def _target_problem(self, y: Any) -> str | None:
-        if y is True or y is False:
-            return None
-        if y is None or not isinstance(y, Hashable):
-            return f"is {y!r}, not a class"
-        if y in (0, 1, -1):
-            return None
-        # River would take any text, "0" too, for the positive class, and -9999 for a huge weight.
-        if isinstance(_river.final_step(self.model), linear_model.LogisticRegression):
-            return f"is {y!r}, but the model needs True or False"
-        return _soundness.number_problem(y)
+        return self._core.predict_proba(x, kwargs)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -15,11 +15,9 @@ from typing import Any, Self
 
 from river import base
 
-from online_curriculum._scoring import Scorer
+from online_curriculum._soundness import number
 from online_curriculum._store import Part
-from online_curriculum.gate import Event
-from online_curriculum.gate._records import number
-from online_curriculum.gate._rule import Trial
+from online_curriculum.gate import Event, Trial
 
 # What is left of a lead after one more event. A short memory gives the answers back to the real
 # model soon after a burst.
@@ -62,28 +60,26 @@ class ModelCopy(Part):
             warnings.warn(f"{model} cannot be copied ({error}), so it sits runs out", stacklevel=2)
             return None
 
-    def learn(
+    def race(
         self,
         trial: Trial,
-        rival: Any,
-        tamed: Callable[[Any], Any],
+        compare: Callable[[Any, Event], tuple[Any, float, float]],
         teach: Callable[[Any, Event], None],
     ) -> None:
-        ours, theirs = Scorer(self.model), Scorer(rival)
+        """Learn a trial. `compare` gives the real model's answer and loss, and the copy's loss."""
         for event in trial.events:
             # If the model cannot learn this event, that is reported when the real one tries.
             with contextlib.suppress(Exception):
-                self._race(event, ours(event.x, event.y), theirs, tamed(event.x))
+                self._score(event, *compare(self.model, event))
                 teach(self.model, event)
         is_better = self.lead > 0 and (self.skill > 0 or not trial.is_erratic)
         self.answers = self.is_unrivalled or is_better
 
-    def _race(self, event: Event, loss: float, rival: Scorer, x: Any) -> None:
-        if self.is_unrivalled:
-            answer = rival.answer(x)
-            self.is_unrivalled = len(set(answer.values())) <= 1 if rival.classifies else not answer
-        self.lead = _FADE_LEAD * self.lead + rival(x, event.y) - loss
-        if not rival.classifies:
+    def _score(self, event: Event, real_answer: Any, real_loss: float, loss: float) -> None:
+        classifies = isinstance(self.model, base.Classifier)
+        self.is_unrivalled &= len(set(real_answer.values())) <= 1 if classifies else not real_answer
+        self.lead = _FADE_LEAD * self.lead + real_loss - loss
+        if not classifies:
             target, last = number(event.y), self.last_target
             step = 0.0 if target is None or last is None else abs(target - last)
             self.skill, self.last_target = _FADE_SKILL * self.skill + _SKILL * step - loss, target

@@ -8,12 +8,12 @@ from typing import Any
 
 from river import compose
 
+from online_curriculum._soundness import number
 from online_curriculum._store import Part, stored_in
-from online_curriculum.gate._records import number
-from online_curriculum.teachers._restart import current_rate
+from online_curriculum.teachers import current_rate
 
 # An error of this many times the largest target is divergence. A learned fault gives far less.
-_ABSURD = 1e4
+ABSURD = 1e4
 # A first error up to this may only mean that the targets are large.
 _HOPELESS = 1e9
 # One wild feature throws one prediction, and says nothing of the model.
@@ -41,7 +41,7 @@ class DivergenceWarning(RuntimeWarning):
     """
 
 
-class Watch(Part):
+class DivergenceWatch(Part):
     stored_as = "divergence"
 
     def __init__(self) -> None:
@@ -58,24 +58,19 @@ class Watch(Part):
         """Take the error on an admitted event. It says yes until there is a `message`."""
         if (size := abs(y)) > self.largest:
             self.largest = float(size)
-        if error <= _ABSURD * self.largest or not self.largest:
+        if error <= ABSURD * self.largest or not self.largest:
             self.streak = 0
             return False
         self.streak += 1
         return self.streak >= _IN_A_ROW and not self.message
 
-    @property
-    def highest_error(self) -> float:
-        """Up to this, an error is no sign of divergence."""
-        return _ABSURD * self.largest
-
     def admit(self, ys: Sequence[float]) -> None:
-        """Take the targets of events whose errors were no higher."""
+        """Take the targets of events whose errors were no sign of divergence."""
         self.largest, self.streak = float(max(self.largest, max(ys), -min(ys))), 0
 
     def warn(self, model: Any, x: Any, *, aloud: bool) -> None:
         self.message = (
-            f"the model has diverged: its errors are over {_ABSURD:,.0f} times the largest "
+            f"the model has diverged: its errors are over {ABSURD:,.0f} times the largest "
             f"target. {_cause(model, x)}"
         )
         if aloud:

@@ -6,19 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from river import time_series
-from river.utils import dataframe
 
-from online_curriculum import _soundness
 from online_curriculum._store import stored_in
-from online_curriculum.gate import Gate
-from online_curriculum.gate._gate import core_of
+from online_curriculum.learners import _frames
+from online_curriculum.learners._forecaster_core import ForecasterCore
 from online_curriculum.learners._learner import Learner
-from online_curriculum.learners._series import SeriesTutor
-
-
-def _rows(features: Any) -> list[dict[Any, Any]]:
-    frame = dataframe.into_frame(features)
-    return list(frame.iter_rows(named=True)) if frame.columns else [{}] * len(frame)
 
 
 @stored_in("online_curriculum")
@@ -51,7 +43,8 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
     """
 
     _kind = time_series.base.Forecaster
-    _tutor: SeriesTutor
+    _core_class = ForecasterCore
+    _core: ForecasterCore
 
     def learn_one(self, y: float, x: dict[Any, Any] | None = None) -> None:  # type: ignore[override]
         """Offer the next value to the gate."""
@@ -63,28 +56,15 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
 
     def forecast(self, horizon: int, xs: Iterable[dict[Any, Any]] | None = None) -> list[float]:
         """The next `horizon` values. `xs` has the features of each, if the model takes any."""
-        return self._tutor.forecast(horizon, xs)
+        return self._core.forecast(horizon, xs)
 
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, in order, with its value in `y`."""
-        if len(X) != len(y):
-            raise ValueError(f"X has {len(X):,} rows and y has {len(y):,}; give one for each")
-        for x, value in zip(_rows(X), y, strict=True):
-            self.learn_one(value, x, **kwargs)
+        _frames.learn(self._core, lambda x, y, **own: self.learn_one(y, x, **own), X, [*y], kwargs)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
         """The forecast for each row of the data frame `X`, which are the next steps in order."""
-        forecasts = self.forecast(len(X), _rows(X), **kwargs)
-        return dataframe.to_native_series(
-            forecasts, name="prediction", like=dataframe.into_frame(X)
-        )
-
-    def _stand_behind(self, gate: Gate) -> None:
-        self._gate = gate
-        self._tutor = SeriesTutor(self, core_of(gate), self._target_problem)
-
-    def _target_problem(self, y: Any) -> str | None:
-        return _soundness.quantity_problem(y)
+        return _frames.series(self.forecast(len(X), _frames.rows(X), **kwargs), like=X)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -1,30 +1,57 @@
-"""What the classifier and the regressor share, as River and their users see it."""
+"""What the four learners share, as River and their users see it."""
 
 from __future__ import annotations
 
-import abc
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from river import base
 
-from online_curriculum import _arguments, _store
-from online_curriculum.difficulty import Loss
-from online_curriculum.gate import Event, Gate, Stats
-from online_curriculum.gate._gate import core_of
-from online_curriculum.gate._ranges import Range
-from online_curriculum.gate._records import OnChange, OnDrop, Policy
-from online_curriculum.learners._tutor import SETTINGS, Tutor
+from online_curriculum import _store
+from online_curriculum.gate import Event, OnChange, OnDrop, Policy, Range, Stats
+from online_curriculum.learners import _frames
+from online_curriculum.learners._core import CALLBACKS, SETTINGS, LearnerCore
+from online_curriculum.learners._tutor import tutor_of  # ALIAS  # noqa: F401
 from online_curriculum.pacing import Adaptive, Pacing
 
-# Any other attribute is a setting, or a subclass's own.
-_INTERNAL = ("_gate", "_tutor", "_picks_likeliest")
-_CALLBACKS = ("on_drop", "on_change")
+
+class _Setting:
+    """An argument of a learner, which its core keeps. To set it is to change it at once.
+
+    Before there is a core, it is an ordinary attribute, as a subclass's constructor may expect.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, learner: Learner | None, owner: type) -> Any:
+        if learner is None:
+            return self
+        own = vars(learner)
+        try:
+            return (own["_core"].settings if "_core" in own else own)[self._name]
+        except KeyError:
+            raise AttributeError(self._name) from None
+
+    def __set__(self, learner: Learner, value: Any) -> None:
+        if "_core" not in vars(learner):
+            vars(learner)[self._name] = value
+        elif self._name == "model":
+            core_of(learner).replace_model(value)
+        else:
+            learner.mutate({self._name: value})
 
 
 class Learner(base.Wrapper[Any], base.Estimator):
+    # What its model must be, and its workings.
     _kind: ClassVar[type[base.Estimator]]
+    _core_class: ClassVar[type[LearnerCore]]
+
+    model, pacing, difficulty, scale = _Setting(), _Setting(), _Setting(), _Setting()
+    window, capacity, max_hold, warmup = _Setting(), _Setting(), _Setting(), _Setting()
+    when_full, when_overdue, when_invalid, budget = _Setting(), _Setting(), _Setting(), _Setting()
+    restart_annealing, valid_target, valid_features = _Setting(), _Setting(), _Setting()
 
     def __init__(
         self,
@@ -52,85 +79,37 @@ class Learner(base.Wrapper[Any], base.Estimator):
             raise TypeError(
                 f"model must be a River {kind}, or a pipeline that ends in one: {model}"
             )
-        _arguments.choice("when_invalid", when_invalid, ("raise", "reject"))
-        # A clone must score with its own model, not with a copy of this one.
-        if isinstance(difficulty, Loss) and difficulty.model is model:
-            difficulty = None
-        self.model: Any = model
-        self.pacing = pacing
-        self.difficulty = difficulty
-        self.scale = scale
-        self.window = window
-        self.capacity = capacity
-        self.max_hold = max_hold
-        self.when_full = when_full
-        self.when_overdue = when_overdue
-        self.warmup = warmup
-        self.budget = budget
-        self.when_invalid = when_invalid
-        self.restart_annealing = restart_annealing
-        self.valid_target = valid_target
-        self.valid_features = valid_features
-        gate = Gate(
-            Loss(model) if difficulty is None else difficulty,
-            pacing,
-            scale=scale,
-            window=window,
-            capacity=capacity,
-            max_hold=max_hold,
-            when_full=when_full,
-            when_overdue=when_overdue,
-            warmup=warmup,
-            budget=budget,
-            on_drop=on_drop,
-            on_change=on_change,
-            valid_target=valid_target,
-            valid_features=valid_features,
-        )
-        self._stand_behind(gate)
-        self._tutor.warn_if_weights_are_lost()
-
-    def _stand_behind(self, gate: Gate) -> None:
-        self._gate = gate
-        self._tutor = Tutor(self, core_of(gate), self._target_problem)
+        self._stand_on(self._core_class.new(locals()))
 
     @property
     def stats(self) -> Stats:
         """A snapshot of the gate's counts, competence and state."""
-        return self._gate.stats
+        return self._core.gate.stats
 
     @property
     def held(self) -> tuple[Event, ...]:
         """The events that wait for a verdict, oldest first. Each has an `explanation`."""
-        return self._gate.held
+        return tuple(self._core.gate.held)
 
     @property
     def on_drop(self) -> OnDrop | None:
-        return self._gate.on_drop
+        return self._core.gate.on_drop
 
     @on_drop.setter
     def on_drop(self, callback: OnDrop | None) -> None:
-        self._gate.on_drop = callback
+        self._core.gate.on_drop = callback
 
     @property
     def on_change(self) -> OnChange | None:
-        return self._gate.on_change
+        return self._core.gate.on_change
 
     @on_change.setter
     def on_change(self, callback: OnChange | None) -> None:
-        self._gate.on_change = callback
+        self._core.gate.on_change = callback
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Offer an event to the gate, and learn whatever it releases."""
-        tutor = self._tutor
-        try:
-            if not kwargs and tutor.learns_at_once(x, y):
-                return
-        except Exception:
-            tutor.gate.report()
-            raise
-        tutor.take(Event(x, y, kwargs))
-        self._learn_released()
+        self._core.step(x, y, None, kwargs, True)
 
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, in order, with its target in `y`.
@@ -139,20 +118,15 @@ class Learner(base.Wrapper[Any], base.Estimator):
         a scaler and a linear or logistic regression learn many rows in compiled code.
         Keywords go with every row, but `w` may also have a weight for each.
         """
-        from online_curriculum._fast import _frames
-
-        _frames.learn(self, X, y, kwargs)
+        _frames.learn(self._core, self.learn_one, X, y, kwargs)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
         """`predict_one` for each row of the data frame `X`, as a series of the same library."""
-        from online_curriculum._fast import _frames
-
-        return _frames.predict(self, X, kwargs)
+        return _frames.predict(self._core, self.predict_one, X, kwargs)  # type: ignore[attr-defined]
 
     def learn_trusted(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Learn an event that you have checked, past the gate. It moves none of the limits."""
-        self._tutor.trust(Event(x, y, kwargs))
-        self._learn_released()
+        self._core.trust(Event(x, y, kwargs))
 
     def release(self, indices: Iterable[int] | None = None) -> None:
         """Learn the held events with these indices, or all of them.
@@ -160,23 +134,19 @@ class Learner(base.Wrapper[Any], base.Estimator):
         Releasing most of a run says that the change is real, so the gate goes on from its level.
         An index that is not held raises a `ValueError`, and nothing changes.
         """
-        self._tutor.overrule(indices, None)
-        self._learn_released()
+        self._core.overrule(indices, None, raises=True)
 
     def drop(self, indices: Iterable[int] | None = None) -> None:
         """Drop the held events with these indices, or all, with the reason "manual"."""
-        self._tutor.overrule(indices, "manual")
-        self._learn_released()
+        self._core.overrule(indices, "manual", raises=True)
 
     def close_window(self) -> None:
         """Close the gate's window now, and learn whatever it releases."""
-        self._tutor.close_window()
-        self._learn_released()
+        self._core.close_window(raises=True)
 
     def flush(self) -> None:
         """Settle every held event, as at the end of a stream. The learner stays usable."""
-        self._tutor.flush()
-        self._learn_released()
+        self._core.flush(raises=True)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -199,67 +169,40 @@ class Learner(base.Wrapper[Any], base.Estimator):
         """
         changes = dict(new_attrs)
         of_model = changes.pop("model", {})
-        callbacks = {name: changes.pop(name) for name in _CALLBACKS if name in changes}
-        for name in [*["model"] * (not isinstance(of_model, dict)), *changes.keys() - SETTINGS]:
+        unknown = changes.keys() - {*SETTINGS, *CALLBACKS}
+        for name in [*["model"] * (not isinstance(of_model, dict)), *unknown]:
             raise ValueError(
                 f"{name!r} is not mutable here; give a setting, or {{'model': {{...}}}}"
             )
-        for name, callback in callbacks.items():
-            _arguments.callback(name, callback)
         if isinstance(changes.get("pacing"), dict):
             changes["pacing"] = (self.pacing or Adaptive()).clone(changes["pacing"])
-        self._tutor.configure(changes, of_model)
-        for name, callback in callbacks.items():
-            setattr(self, name, callback)
-        self._learn_released()
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        is_live = "_tutor" in vars(self)
-        if is_live and name in SETTINGS:
-            self.mutate({name: value})
-            return
-        super().__setattr__(name, value)
-        if is_live and name == "model":
-            core = core_of(self._gate)
-            core.configure(core.settings | ({} if self.difficulty else {"difficulty": Loss(value)}))
-            self._stand_behind(self._gate)
+        self._core.configure(changes, of_model, raises=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "format": _store.FORMAT,
-            "attributes": {name: v for name, v in vars(self).items() if name not in _INTERNAL},
-            "gate": self._gate,
-            **self._tutor.to_state(),
-        }
+        of_subclass = {name: value for name, value in vars(self).items() if name != "_core"}
+        return {"format": _store.FORMAT, "attributes": of_subclass} | self._core.to_state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_tutor" in state:  # A subclass has stored its attributes as they are.
+        if "_core" in state:  # A subclass has stored its attributes as they are.
             vars(self).update(state)
             return
         state = _store.upgraded("learner", state)
         vars(self).update(state["attributes"])
-        self._stand_behind(state["gate"])
-        self._tutor.restore(state)
+        self._stand_on(self._core_class.from_state(state))
+
+    def _stand_on(self, core: LearnerCore) -> None:
+        self._core = core
+        core.is_of_subclass = "_core_class" not in vars(type(self))
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {*SETTINGS, *_CALLBACKS}
+        return {*SETTINGS, *CALLBACKS}
 
     @property
     def _wrapped_model(self) -> Any:
         return self.model
 
-    @abc.abstractmethod
-    def _target_problem(self, y: Any) -> str | None:
-        """Why the model cannot learn `y`, if it cannot."""
 
-    def _learn_released(self) -> None:
-        tutor = self._tutor
-        if failure := tutor.teach(tutor.gate.hand_over()):
-            tutor.gate.report()
-            raise failure
-
-
-def tutor_of(learner: Learner) -> Tutor:
-    """The workings, for the rest of this package."""
-    return learner._tutor  # noqa: SLF001  # This module's own.
+def core_of(learner: Learner) -> LearnerCore:
+    """The workings, for the rest of this library."""
+    return learner._core  # noqa: SLF001  # This module's own.

@@ -8,8 +8,8 @@ from typing import Any
 
 from river import base, linear_model, preprocessing
 
-from online_curriculum import _soundness
 from online_curriculum._store import stored_in
+from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._learner import Learner
 from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor
 
@@ -43,6 +43,7 @@ class CurriculumRegressor(Learner, base.Regressor):
     """
 
     _kind = base.Regressor
+    _core_class = LearnerCore
 
     @functools.wraps(Learner.__init__, assigned=())  # type: ignore[misc]
     def __new__(cls, model: Any = None, *arguments: Any, **keywords: Any) -> Any:
@@ -52,17 +53,7 @@ class CurriculumRegressor(Learner, base.Regressor):
         return super().__new__(cls)
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        tutor = self._tutor
-        if not kwargs and tutor.is_plain(x):
-            tutor.answer = tutor.predicted = prediction = self.model.predict_one(x)
-            tutor.asked = x.copy()
-            return prediction
-        model, x = tutor.ready(x)
-        tutor.predicted = prediction = model.predict_one(x, **kwargs)
-        return prediction
-
-    def _target_problem(self, y: Any) -> str | None:
-        return _soundness.quantity_problem(y)
+        return self._core.predict(x, kwargs)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

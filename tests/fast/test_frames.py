@@ -8,7 +8,8 @@ import pytest
 from river import tree
 
 from online_curriculum import CurriculumClassifier
-from online_curriculum._fast import _choice, _frames
+from online_curriculum._fast import _choice
+from online_curriculum.learners import _frames
 from tests.fast import streams
 
 

@@ -18,6 +18,7 @@ from online_curriculum import (
     teachers,
 )
 from online_curriculum._fast import Block, Loop, obstacle
+from online_curriculum.learners import core_of
 from tests.fast import streams
 
 pytestmark = pytest.mark.slow
@@ -36,7 +37,7 @@ def in_blocks(learner, events, size=500):
     predictions, handed = [], 0
     for start in range(0, len(events), size):
         xs, ys = zip(*events[start : start + size], strict=True)
-        loop = Loop(learner, Block.of([dict(x) for x in xs], ys))
+        loop = Loop(core_of(learner), Block.of([dict(x) for x in xs], ys))
         own = {row: in_python(learner, [(xs[row], ys[row])])[0] for row in loop.learn()}
         predictions += [own.get(row, answer) for row, answer in enumerate(loop.predictions())]
         handed += len(own)
@@ -147,4 +148,4 @@ def scaled(**settings):
     ],
 )
 def test_what_the_loop_cannot_do_is_named(learner, reason):
-    assert reason in obstacle(learner)
+    assert reason in obstacle(core_of(learner))

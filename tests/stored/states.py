@@ -195,9 +195,9 @@ def opened(path):
 
 def contents(one):
     """What every later release must find: the counts, the held events and the model's answer."""
-    gate = getattr(one, "_gate", one)
-    ledger = getattr(gate, "_ledger", None) or gate._core.ledger  # Each release runs this.
-    held = [[e.index, e.x, e.y, e.kwargs] for e in ledger.held.values()]
+    # Each release runs this, and the first had no `held`.
+    events = one.held if hasattr(one, "held") else getattr(one, "_gate", one)._ledger.held.values()
+    held = [[e.index, e.x, e.y, e.kwargs] for e in events]
     found = {"stats": dataclasses.asdict(one.stats), "held": held, "answer": None}
     if isinstance(one, CurriculumRegressor):
         found["answer"] = one.model.predict_one({"a": 0.25, "b": 0.75})

@@ -103,7 +103,7 @@ def test_every_retired_class_is_in_some_stored_file(monkeypatch):
     for path in [*FOLDER.glob("*.ckpt"), *FOLDER.with_name("v1").glob("*.ckpt")]:
         if replay := _store.read(path).get("replay"):
             _store.loads(replay["state"], path.name)
-    for path in FOLDER.glob("*.pickle"):
+    for path in [*FOLDER.glob("*.pickle"), *FOLDER.with_name("v1").glob("*.pickle")]:
         with path.open("rb") as file:
             _retired.Format1Unpickler(file).load()
     retired = _retired._RETIRED | _retired._OF_CHECKPOINTS

@@ -13,10 +13,11 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
+from online_curriculum._soundness import number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Features, Limits
-from online_curriculum.gate._records import Event, number, own
+from online_curriculum.gate._records import Event, own
 
 # A kind is believed if random faults would show its pattern with less than this chance.
 _CHANCE = 1e-7

@@ -14,12 +14,13 @@ from collections.abc import Collection, Container, Hashable, Iterable, Iterator,
 from typing import Any
 
 from online_curriculum import _soundness
+from online_curriculum._soundness import number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import Band
-from online_curriculum.gate._ranges import Range
-from online_curriculum.gate._records import Event, number, own
-from online_curriculum.gate._rows import Rows
+from online_curriculum.gate._records import Event, own
+from online_curriculum.gate._rule import FeatureTable
+from online_curriculum.gate._settings import Range
 
 Features = dict[Hashable, Any]
 
@@ -41,7 +42,7 @@ def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict
             for name in x if names is None else filter(names.__contains__, x):
                 if type(value := x[name]) is float or (value := number(value)) is not None:
                     found[name].append(value)
-        elif type(x) is Rows:
+        elif type(x) is FeatureTable:
             for place, name in enumerate(x.names):
                 if names is None or name in names:
                     found[name] += x.values[:, place].tolist()
@@ -86,7 +87,7 @@ class Limits(Part):
         self.has_own_score = has_own_score
         self.target = self.score = _band.UNKNOWN
         self.features: dict[Hashable, Band] = {}
-        # Several in a row may have one `Rows` for their features. `events` has dictionaries.
+        # Several in a row may share a `FeatureTable` for features. `events` has dictionaries.
         self.recent: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=MEMORY)
         self.targets: collections.deque[float] = collections.deque(maxlen=MEMORY)
         self.last_target: float | None = None
@@ -100,23 +101,23 @@ class Limits(Part):
 
     def events(self) -> Iterator[tuple[Any, Any]]:
         """The features and the target of each recent event."""
-        xs = (part if type(part) is Rows else [part] for part in self._parts())
+        xs = (part if type(part) is FeatureTable else [part] for part in self._parts())
         targets = map(operator.itemgetter(1), self.recent)
         yield from zip(itertools.chain.from_iterable(xs), targets, strict=True)
 
     @property
     def latest(self) -> tuple[Any, Any]:
         x, y = self.recent[-1]
-        return x[-1] if type(x) is Rows else x, y
+        return x[-1] if type(x) is FeatureTable else x, y
 
     def _parts(self) -> Iterator[Any]:
-        """The recent features, with each `Rows` once, less its rows that have been forgotten."""
+        """The recent features, with each `FeatureTable` once, less its forgotten rows."""
         xs, place = list(map(operator.itemgetter(0), self.recent)), 0
         while place < len(xs):
-            if type(x := xs[place]) is Rows and not place:
+            if type(x := xs[place]) is FeatureTable and not place:
                 x = x[-sum(map(operator.is_, xs, itertools.repeat(x))) :]
             yield x
-            place += len(x) if type(x) is Rows else 1
+            place += len(x) if type(x) is FeatureTable else 1
 
     def pin(self, target: Range | None, features: dict[Hashable, Range]) -> None:
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
@@ -210,7 +211,7 @@ class Limits(Part):
 
     def remember_all(self, xs: Sequence[Features], ys: Sequence[Any]) -> None:
         """For events inside the limits, whose features are ours to keep."""
-        self.recent.extend(zip(itertools.repeat(xs) if type(xs) is Rows else xs, ys))  # noqa: B905
+        self.recent.extend(zip(itertools.repeat(xs) if type(xs) is FeatureTable else xs, ys))  # noqa: B905
         if self.has_quantities:
             moved = map(operator.ne, ys, [self.last_target, *ys])
             self.targets.extend(map(float, itertools.compress(ys, moved)))

@@ -6,7 +6,7 @@
 
 An event outside the limits is a suspect. It is held, and released if a later window clears it or
 its run lasts. Nobody can know whether a run is a fault until it ends, so the rule does not guess.
-Its verdict names the run's events as a trial for a copy of the model, on which no verdict depends.
+Its decision names the run's events as a trial for a copy of the model, on which none depends.
 """
 
 from __future__ import annotations
@@ -30,8 +30,8 @@ from online_curriculum.gate._adaptive._one_offs import OneOffs
 from online_curriculum.gate._adaptive._run import Run
 from online_curriculum.gate._adaptive._stuck import Stuck, is_code
 from online_curriculum.gate._adaptive._warm_up import WarmUp
-from online_curriculum.gate._records import Change, Event, State
-from online_curriculum.gate._rule import TARGET, Allowance, Finding, Trial, Verdict
+from online_curriculum.gate._records import Change, Event, GateState
+from online_curriculum.gate._rule import TARGET, Decision, Finding, OrdinaryBounds, Trial
 
 # In events. Most bursts are shorter, and five times as many still fit the default capacity.
 _WAIT = 180
@@ -75,7 +75,7 @@ class AdaptiveRule(Part):
         self.limits.pin(settings["valid_target"], settings["valid_features"])
 
     @property
-    def state(self) -> State:
+    def state(self) -> GateState:
         return "warming_up" if self.warm_up else "quarantine" if self.is_quarantined else "open"
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -88,7 +88,7 @@ class AdaptiveRule(Part):
         for event in inherited:
             self.run.suspect(event, self.limits, self._is_stuck(event))
 
-    def tamed(self, x: Any, for_trial: bool = False) -> Any:
+    def sanitized(self, x: Any, for_trial: bool = False) -> Any:
         """`x` with typical values in place of wild ones, which the model is never taught."""
         wild = self.limits.wild(x)
         if for_trial:
@@ -120,20 +120,22 @@ class AdaptiveRule(Part):
         self.now = index
         return True
 
-    def allowance(self, events: float, highest_score: float) -> Allowance | None:
+    def ordinary_bounds(self, events: float, highest_score: float) -> OrdinaryBounds | None:
         """What `passes` will say yes to, within the caller's own two limits."""
         if not self.is_calm and self._is_eventful:
             return None
         bands, (low, _, high) = self.limits.features, self.limits.target
         if labels := self.labels:
             highest_score = min(highest_score, labels.ceiling)
-            return Allowance(events, bands, 0.0, 1.0, highest_score, labels.spare_errors, TOSS_UP)
-        return Allowance(events, bands, low, high, highest_score, 0.0, math.inf)
+            return OrdinaryBounds(
+                events, bands, 0.0, 1.0, highest_score, labels.spare_errors, TOSS_UP
+            )
+        return OrdinaryBounds(events, bands, low, high, highest_score, 0.0, math.inf)
 
     def admit(
         self, xs: Sequence[Features], ys: Sequence[Any], scores: list[float], last: int
     ) -> None:
-        """`passes` for each event of an allowance. `last` is the index of the last."""
+        """`passes` for each event within the ordinary bounds. `last` is the index of the last."""
         if self.labels:
             self.labels.admit(ys, scores)
         for place in range(len(xs)):
@@ -146,49 +148,49 @@ class AdaptiveRule(Part):
         self.arrived += len(scores)
         self.now = last
 
-    def judge(self, event: Event) -> Verdict:
+    def judge(self, event: Event) -> Decision:
         self._rate(event)
         self.now = event.index
         if self.warm_up:
             trial = self.warm_up.add(event, self.limits)
-            return self._open(self.warm_up) if self.warm_up.is_over else Verdict([], trial=trial)
-        verdict, joining = Verdict([]), []
+            return self._open(self.warm_up) if self.warm_up.is_over else Decision([], trial=trial)
+        decision, joining = Decision([]), []
         is_stuck = self._is_stuck(event)
         if is_stuck or self._is_suspect(event, arriving=True):
-            joining = self._take_suspect(event, is_stuck, verdict)
+            joining = self._take_suspect(event, is_stuck, decision)
         else:
-            self._take_ordinary(event, verdict)
+            self._take_ordinary(event, decision)
             joining = [event] if event.suspicion != "label" or self._label_run else []
         self.arrived += 1
-        self.held_back += event not in verdict.release
+        self.held_back += event not in decision.release
         if self.is_on_trial or self.is_quarantined or self.run.lead or self._label_run:
-            self._follow_runs(event, joining, verdict)
+            self._follow_runs(event, joining, decision)
         self._note_calm()
-        return verdict
+        return decision
 
-    def close_window(self, rescored: list[Event]) -> Verdict:
-        verdict = self._review(rescored)
+    def close_window(self, rescored: list[Event]) -> Decision:
+        decision = self._review(rescored)
         if self.arrived:
             self.competence = 1 - self.held_back / self.arrived
             admitted = self.arrived - self.held_back
             if self.lag and admitted:
                 latest = sorted(itertools.islice(reversed(self.scores), admitted))
                 if self.lag.is_drift(latest[len(latest) // 2], admitted):
-                    verdict.changes = [*verdict.changes, "drift"]
+                    decision.changes = [*decision.changes, "drift"]
         # A run that the stream never finishes must not keep its events for ever.
         self.idle_windows = 0 if self.arrived else self.idle_windows + 1
         self.arrived = self.held_back = 0
         if self.idle_windows >= self.max_hold:
             self.is_quarantined = False
         elif firsts := [events[0].index for events in (self.run.events, self._label_run) if events]:
-            verdict.keep_from = min(firsts)
-        return verdict
+            decision.keep_from = min(firsts)
+        return decision
 
-    def flush(self, held: list[Event]) -> Verdict:
+    def flush(self, held: list[Event]) -> Decision:
         """A run stays open, unreported: the stream may go on, and nobody knows what it was."""
-        verdict = self._review(held)
+        decision = self._review(held)
         self.is_quarantined = False
-        return verdict
+        return decision
 
     def finding(self, event: Event) -> Finding:
         if self.warm_up or event.suspicion in ("label", "burst"):
@@ -208,13 +210,13 @@ class AdaptiveRule(Part):
         self.is_on_trial = bool(events)
         return Trial(events, True, self.run.is_erratic) if events else None
 
-    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Verdict:
+    def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:
         """A run that is mostly released is drift, and one that is mostly dropped is a burst."""
         settled, run, labels = set(events), self.run, self.labels
         if self.warm_up:
             if not is_release:
                 self.warm_up.forget(settled)
-            return Verdict([])
+            return Decision([])
         in_run = [e for e in held if run.lead and e.index >= run.onset and e.suspicion != "label"]
         ours = [event for event in in_run if event in settled]
         if is_release:  # The user may release a run one event at a time.
@@ -236,11 +238,11 @@ class AdaptiveRule(Part):
             else:
                 labels.run, labels.lead, labels.waited = [], 0.0, 0
         if not self.is_quarantined or run.lead or self._label_run:
-            return Verdict([])
+            return Decision([])
         self.is_quarantined = False
         if is_release and self.lag:
             self.lag.forget()
-        return Verdict([], changes=["drift" if is_release else "burst"])
+        return Decision([], changes=["drift" if is_release else "burst"])
 
     @property
     def _label_run(self) -> list[Event]:
@@ -296,7 +298,7 @@ class AdaptiveRule(Part):
             limits.has_crept(target) or (limits.wakes(event.x) and not is_code(target))
         )
 
-    def _take_suspect(self, event: Event, is_stuck: bool, verdict: Verdict) -> list[Event]:
+    def _take_suspect(self, event: Event, is_stuck: bool, decision: Decision) -> list[Event]:
         self.streak += 1
         if is_stuck:
             event.suspicion = "target"
@@ -304,7 +306,7 @@ class AdaptiveRule(Part):
             event, self.streak, self.limits, by_flags=is_stuck
         )
         if is_kind and not self.limits.wild(event.x):
-            self._take_ordinary(event, verdict)
+            self._take_ordinary(event, decision)
             return [event]
         if self.one_offs:
             self.one_offs.note(event, self.limits)
@@ -319,7 +321,7 @@ class AdaptiveRule(Part):
         is_waiting = self.run.lead or self.run.waited or self.stuck.repeats
         self.is_calm = not (self.streak or is_waiting or self.is_quarantined)
 
-    def _take_ordinary(self, event: Event, verdict: Verdict) -> None:
+    def _take_ordinary(self, event: Event, decision: Decision) -> None:
         self._calm_down(event.x)
         self.limits.remember(event)
         self.scores.append(event.score)
@@ -327,34 +329,34 @@ class AdaptiveRule(Part):
         if self.labels and (self.labels.weigh(event) or not self.labels.admits(event)):
             event.suspicion = "label"
         else:
-            verdict.release.append(event)
+            decision.release.append(event)
 
-    def _follow_runs(self, event: Event, joining: list[Event], verdict: Verdict) -> None:
+    def _follow_runs(self, event: Event, joining: list[Event], decision: Decision) -> None:
         """End the runs that are over or have lasted, and say what a copy should learn."""
         run, labels = self.run, self.labels
         has_drifted = run.has_lasted or bool(labels and labels.run and labels.waited >= run.wait)
         if run.has_lasted:
-            verdict.release += run.events
+            decision.release += run.events
             self._accept(run.events)
             run.waited = run.lead = 0
         if not run.lead:
             run.end()
         if labels and labels.run and labels.waited >= run.wait:
-            verdict.release += labels.run
+            decision.release += labels.run
             labels.forget()
         elif labels and labels.run and not labels.lead:
-            verdict.drop, rest = labels.end_run()
-            verdict.release += filter(labels.admits, rest)
-            for dropped in verdict.drop:
+            decision.drop, rest = labels.end_run()
+            decision.release += filter(labels.admits, rest)
+            for dropped in decision.drop:
                 dropped.suspicion = "burst"
         if has_drifted and self.lag:
             self.lag.forget()
-        verdict.changes = self._changes(has_drifted)
+        decision.changes = self._changes(has_drifted)
         was_on_trial, self.is_on_trial = self.is_on_trial, bool(run.events or self._label_run)
         if self.is_on_trial:
             if not was_on_trial:
                 joining = sorted({*run.events, *self._label_run, *joining}, key=_by_index)
-            verdict.trial = Trial(joining, not was_on_trial, run.is_erratic)
+            decision.trial = Trial(joining, not was_on_trial, run.is_erratic)
 
     def _accept(self, events: Collection[Event]) -> None:
         self.limits.accept(events)
@@ -371,20 +373,20 @@ class AdaptiveRule(Part):
             return [*ended, "quarantine"] if is_running else ended
         return [] if was == is_running else ["quarantine"] if is_running else ["burst"]
 
-    def _open(self, warm_up: WarmUp) -> Verdict:
+    def _open(self, warm_up: WarmUp) -> Decision:
         """Set the limits by the first events that agree, and judge the others by those limits."""
-        self.warm_up, verdict, limits = None, Verdict([]), self.limits
+        self.warm_up, decision, limits = None, Decision([]), self.limits
         warm_up.measure(limits)
         sound = {event for event in warm_up.events if warm_up.is_sound(event, limits)}
         for event in warm_up.events:
             if event in sound or not self._is_suspect(event, arriving=False):
-                self._take_ordinary(event, verdict)
+                self._take_ordinary(event, decision)
             else:
-                self._take_suspect(event, self._is_stuck(event), verdict)
+                self._take_suspect(event, self._is_stuck(event), decision)
             if not self.run.lead:
                 self.run.end()
         self._measure([])
-        return verdict
+        return decision
 
     def _measure(self, held: list[Event]) -> None:
         self.fresh, self.ranked_scores = 0, sorted(self.scores)
@@ -392,9 +394,9 @@ class AdaptiveRule(Part):
         if self.labels and not self.labels.run:
             self.labels.measure()
 
-    def _review(self, held: list[Event]) -> Verdict:
+    def _review(self, held: list[Event]) -> Decision:
         if self.warm_up:
-            return self._open(self.warm_up) if self.warm_up.events else Verdict([])
+            return self._open(self.warm_up) if self.warm_up.events else Decision([])
         # Measuring is slow, so short windows wait until a fair part of the memory is new.
         self.fresh += self.arrived
         if self.fresh > len(self.limits.recent) // 3:
@@ -411,4 +413,4 @@ class AdaptiveRule(Part):
             ):
                 cleared.append(event)
                 self.limits.remember_target(event)
-        return Verdict(cleared)
+        return Decision(cleared)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from online_curriculum._soundness import number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import Limits
 from online_curriculum.gate._adaptive._stuck import is_code
-from online_curriculum.gate._records import Event, number
+from online_curriculum.gate._records import Event
 from online_curriculum.gate._rule import Trial
 
 

@@ -3,48 +3,62 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
 from river.utils import dataframe
 
-from online_curriculum._fast._block import BLOCK_ROWS, Block
-from online_curriculum._fast._choice import is_chosen
-from online_curriculum._fast._loop import Loop
-from online_curriculum.gate._rows import Rows
+from online_curriculum._fast import BLOCK_ROWS, Block, Loop, ShortCut, is_chosen
+from online_curriculum.gate import FeatureTable
 
 
-def learn(learner: Any, features: Any, targets: Any, keywords: dict[str, Any]) -> None:
+def learn(
+    core: ShortCut,
+    learn_one: Callable[..., None],
+    features: Any,
+    targets: Any,
+    keywords: dict[str, Any],
+) -> None:
     frame = _frame(features)
     ys, w = _column("y", targets, len(frame)), keywords.get("w")
     weights = _column("w", w, len(frame)) if isinstance(w, Sized) else None
-    is_compiled = not keywords and is_chosen(learner, len(frame))
+    is_compiled = not keywords and is_chosen(core, len(frame))
     for start, xs in zip(itertools.count(0, BLOCK_ROWS), _blocks(frame, is_compiled)):
         own = ys[start : start + len(xs)]
-        for row in Loop(learner, Block.of(xs, own)).learn() if is_compiled else range(len(xs)):
+        for row in Loop(core, Block.of(xs, own)).learn() if is_compiled else range(len(xs)):
             if weights:
                 keywords["w"] = weights[start + row]
             try:
-                learner.learn_one(xs[row], own[row], **keywords)
+                learn_one(xs[row], own[row], **keywords)
             except Exception as error:
                 error.add_note(f"This was at position {start + row:,}. Earlier rows were taken.")
                 raise
 
 
-def predict(learner: Any, features: Any, keywords: dict[str, Any]) -> Any:
+def predict(
+    core: ShortCut, predict_one: Callable[..., Any], features: Any, keywords: dict[str, Any]
+) -> Any:
     frame, predictions = _frame(features), []
-    is_compiled = not keywords and is_chosen(learner, len(frame))
+    is_compiled = not keywords and is_chosen(core, len(frame))
     for xs in _blocks(frame, is_compiled):
         if is_compiled:
-            loop = Loop(learner, Block.of(xs, ()))
-            rows, answers = loop.predict(), loop.predictions()
-            for row in rows:
-                answers[row] = learner.predict_one(xs[row])
+            loop = Loop(core, Block.of(xs, ()))
+            left, answers = loop.predict(), loop.predictions()
+            for row in left:
+                answers[row] = predict_one(xs[row])
             predictions += answers
         else:
-            predictions += [learner.predict_one(x, **keywords) for x in xs]
-    return dataframe.to_native_series(predictions, name="prediction", like=frame)
+            predictions += [predict_one(x, **keywords) for x in xs]
+    return series(predictions, like=features)
+
+
+def rows(features: Any) -> list[dict[Any, Any]]:
+    return [x for xs in _blocks(_frame(features), is_compiled=False) for x in xs]
+
+
+def series(predictions: list[Any], like: Any) -> Any:
+    return dataframe.to_native_series(predictions, name="prediction", like=_frame(like))
 
 
 def _frame(features: Any) -> Any:
@@ -80,8 +94,8 @@ def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]
         if is_compiled and kinds == {"Float64"}:
             values = dataframe.to_numpy(part).copy()  # The gate keeps some of it.
             if not np.isnan(values).any():  # An array cannot tell a NaN from a null.
-                yield Rows(frame.columns, values)
+                yield FeatureTable(frame.columns, values)
                 continue
-        # Rows with no cells would not be iterated over.
+        # FeatureTable with no cells would not be iterated over.
         cells = part.iter_rows() if frame.columns else [()] * len(part)
         yield list(map(dict, map(zip, itertools.repeat(frame.columns), cells)))

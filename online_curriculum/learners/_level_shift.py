@@ -18,8 +18,8 @@ _ALIKE = 4.0
 _EVIDENCE = 0.9
 
 
-class Surprises(Part):
-    stored_as = "surprises"
+class LevelShift(Part):
+    stored_as = "level shift"
 
     def __init__(self) -> None:
         # Each surprise before a run, and from -1 to 1 how much of it was there a step later.

@@ -1,4 +1,4 @@
-"""Whether a model can take an event's features."""
+"""Whether a model can take an event's label, weight and features."""
 
 from __future__ import annotations
 
@@ -9,17 +9,39 @@ import reprlib
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from online_curriculum import _soundness
+from river import linear_model
+
+from online_curriculum import _river, _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum._store import Part
-from online_curriculum.gate import Event
+from online_curriculum.gate import Event, own
 from online_curriculum.learners._copy import copy_of
 
-# Verdicts are a cache, so forgetting them costs only time.
-_MAX_VERDICTS = 10_000
+# What has been tried is a cache, so forgetting it costs only time.
+_MAX_TRIED = 10_000
 
 _Kind = tuple[Hashable, type]
 _Teach = Callable[[Any, Event], None]
+
+
+def label_problem(model: Any, y: Any) -> str | None:
+    if y is True or y is False:
+        return None
+    if y is None or not isinstance(y, Hashable):
+        return f"is {y!r}, not a class"
+    if y in (0, 1, -1):
+        return None
+    # River would take any text, "0" too, for the positive class, and -9999 for a huge weight.
+    if isinstance(_river.final_step(model), linear_model.LogisticRegression):
+        return f"is {y!r}, but the model needs True or False"
+    return _soundness.number_problem(y)
+
+
+def weight_problem(kwargs: Mapping[str, Any]) -> str | None:
+    w = kwargs.get("w", 1.0)
+    if isinstance(w, numbers.Real) and 0 <= float(w) <= _soundness.LARGEST:
+        return None
+    return f"w must be a finite number of at least 0, not {w!r}"
 
 
 class FeatureCheck(Part):
@@ -40,6 +62,9 @@ class FeatureCheck(Part):
 
     def problem(self, model: Any, event: Event, teach: _Teach) -> str | None:
         x = event.x
+        if _soundness.plainly_valid(x):
+            self.example = own(x)
+            return None
         if isinstance(x, str):  # River's text pipelines take a bare document.
             return None
         if not isinstance(x, Mapping):
@@ -62,7 +87,7 @@ class FeatureCheck(Part):
     def _refusal(
         self, model: Any, event: Event, teach: _Teach, kinds: tuple[_Kind, ...]
     ) -> str | None:
-        if len(self.accepted) + len(self.refused) > _MAX_VERDICTS:
+        if len(self.accepted) + len(self.refused) > _MAX_TRIED:
             self.accepted.clear()
             self.refused.clear()
         try:

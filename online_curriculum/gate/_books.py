@@ -1,9 +1,11 @@
-"""The books: where each event is. Rules decide; only the ledger moves an event."""
+"""The books: where each event is. Rules decide; only the ledger moves an event.
+
+new -> held -> ready -> learned     and from any of these to dropped or rejected
+"""
 
 from __future__ import annotations
 
 import collections
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +14,7 @@ from online_curriculum.gate._records import Change, Event, Policy, Report, Unlea
 
 
 class Ledger(Part):
-    stored_as = "books"
+    stored_as = "ledger"
 
     # The gate's settings, which it sets and stores itself.
     capacity: int
@@ -21,7 +23,8 @@ class Ledger(Part):
     when_overdue: Policy
 
     def __init__(self) -> None:
-        self.seen = self.learned = self.dropped = self.rejected = self.windows = self.drifts = 0
+        self.seen = self.learned = self.dropped = self.rejected = self.windows = 0
+        self.has_drifted = False
         # The held events twice, oldest first and longest unscored first, so that no step
         # costs more for a larger buffer.
         self.held: collections.OrderedDict[int, Event] = collections.OrderedDict()
@@ -29,30 +32,38 @@ class Ledger(Part):
         # Released events and reports wait here, so that a callback that raises loses none.
         self.ready: list[Event] = []
         self.reports: collections.deque[Report] = collections.deque()
+        # The ready events that an interrupt kept from the model. To the user they are still held.
+        self.interrupted: list[Event] = []
 
     def to_state(self) -> dict[str, Any]:
         reports = [r if isinstance(r, str) else tuple(r) for r in self.reports]
-        return super().to_state() | {"reports": reports}
+        plain = {"held": list(self.held.values()), "turns": list(self.turns), "reports": reports}
+        return super().to_state() | plain
 
     def restore(self, state: Mapping[str, Any]) -> None:
         reports = [r if isinstance(r, str) else Unlearned(*r) for r in state["reports"]]
-        super().restore({**state, "reports": reports})
+        held = collections.OrderedDict((event.index, event) for event in state["held"])
+        turns = collections.OrderedDict((index, held[index]) for index in state["turns"])
+        super().restore({**state, "held": held, "turns": turns, "reports": reports})
+
+    def waiting(self) -> Mapping[int, Event]:
+        """The events that the user may settle, by index and oldest first."""
+        if not self.interrupted:
+            return self.held
+        return dict(sorted((e.index, e) for e in (*self.interrupted, *self.held.values())))
 
     def oldest(self) -> Event | None:
         return next(iter(self.held.values()), None)
+
+    def count(self, event: Event) -> None:
+        """Account for a new event that no rule will see. It must be settled at once."""
+        event.x, event.index = own(event.x), self.seen
+        self.seen += 1
 
     def hold(self, event: Event) -> None:
         event.x = own(event.x)
         event.held_since = self.windows
         self.held[event.index] = self.turns[event.index] = event
-
-    def make_room(self) -> None:
-        while len(self.held) > self.capacity:
-            self.settle(next(iter(self.held.values())), self.when_full, "capacity")
-
-    def _remove(self, event: Event) -> None:
-        if self.held.pop(event.index, None):
-            del self.turns[event.index]
 
     def release(self, event: Event) -> None:
         self._remove(event)
@@ -69,23 +80,12 @@ class Ledger(Part):
         event.explanation = None
         self.reports.append(Unlearned(event, kind, problem))
 
-    def count(self, event: Event) -> None:
-        """Account for a new event that no rule will see. It must be settled at once."""
-        event.x, event.index = own(event.x), self.seen
-        self.seen += 1
-
-    def refuse(self, event: Event, kind: str, problem: str) -> None:
-        """Account for a new event that cannot be judged."""
+    def refuse(self, event: Event, kind: str, problem: str) -> None:  # ALIAS
         self.count(event)
         self.reject(event, kind, problem)
 
-    def take_back(self, event: Event, problem: str) -> None:
-        """Account for a released event that could not be learned."""
-        self.learned -= 1
-        self.reject(event, "error", problem)
-
     def note(self, change: Change) -> None:
-        self.drifts += change == "drift"
+        self.has_drifted |= change == "drift"
         self.reports.append(change)
 
     def settle(self, event: Event, policy: Policy, reason: str) -> None:
@@ -94,6 +94,11 @@ class Ledger(Part):
         else:
             self.drop(event, reason)
 
+    def make_room(self, capacity: int) -> None:
+        """Push out the oldest events, until no more than `capacity` are held."""
+        while len(self.held) > capacity and (oldest := self.oldest()):
+            self.settle(oldest, self.when_full, "capacity")
+
     def settle_overdue(self, before: int | None = None) -> None:
         """Settle the events held too long, but for those from index `before` on."""
         while (event := self.oldest()) and self.windows - event.held_since >= self.max_hold:
@@ -101,8 +106,9 @@ class Ledger(Part):
                 break
             self.settle(event, self.when_overdue, event.suspicion)
 
-    def next_turns(self, budget: int) -> list[Event]:
-        return list(itertools.islice(self.turns.values(), budget))
-
-    def end_turn(self, event: Event) -> None:
-        self.turns.move_to_end(event.index)
+    def _remove(self, event: Event) -> None:
+        if self.held.pop(event.index, None):
+            del self.turns[event.index]
+        elif event in self.interrupted:
+            self.interrupted.remove(event)
+            self.ready.remove(event)

@@ -1,0 +1,290 @@
+"""A forecaster's workings. Its model takes every step once and in order, whatever the gate decides.
+
+The model's own forecast stands in for a value that is not admitted. While one is held, a copy from
+before it is kept, with the steps since. If it is released, the model is rebuilt from those.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import numbers
+from collections.abc import Container, Iterable, Iterator, Mapping
+from typing import Any, Literal
+
+from online_curriculum import _soundness, teachers
+from online_curriculum._scoring import Scorer
+from online_curriculum.gate import (
+    FAR,
+    TARGET,
+    Event,
+    GateCore,
+    Trial,
+    including,
+    is_code,
+    own,
+    reach,
+)
+from online_curriculum.learners._copy import ModelCopy, copy_of
+from online_curriculum.learners._core import LearnerCore, TooLate
+from online_curriculum.learners._level_shift import LevelShift
+from online_curriculum.learners._result import StepResult
+
+# Under the commands, each row costs as many forecasts.
+MAX_HORIZON = 1000
+# Rebuilding takes time, so a value is held for at most this many steps for each place in the gate.
+_STEPS_PER_PLACE = 2
+_REPLACED = "the model was replaced by one that has already passed this step"
+
+
+@dataclasses.dataclass(slots=True)
+class _TimeStep:
+    event: Event
+    # A value on trial is held, but the rule finds it like its neighbours.
+    fate: Literal["suspect", "on trial", "learned"] = "suspect"
+    # The latest value before it that was not suspect.
+    last: float | None = None
+
+
+def _learned(step: _TimeStep) -> _TimeStep:
+    return _TimeStep(step.event, "learned", step.last)
+
+
+class ForecasterCore(LearnerCore):
+    stored_as = "forecaster"
+
+    def __init__(self, settings: dict[str, Any], gate: GateCore) -> None:
+        super().__init__(settings, gate)
+        # The model as it was before the oldest held value, and the steps that it has taken since.
+        self.origin: Any = None
+        self.steps: collections.deque[_TimeStep] = collections.deque()
+        # The steps that no model has taken yet.
+        self.new_steps: list[_TimeStep] = []
+        self.last: float | None = None
+        self.level_shift = LevelShift()
+        # For the commands: the forecasts made so many steps ahead, oldest first.
+        self.ahead: collections.deque[float] = collections.deque(maxlen=1)
+
+    def to_state(self) -> dict[str, Any]:
+        state = super().to_state()
+        for key in ("steps", "new_steps"):
+            state[key] = [(step.event, step.fate, step.last) for step in state[key]]
+        return state
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        steps = {key: [_TimeStep(*step) for step in state[key]] for key in ("steps", "new_steps")}
+        super().restore({**state, **steps})
+
+    @property
+    def horizon(self) -> int:
+        return self.ahead.maxlen or 1
+
+    @horizon.setter
+    def horizon(self, steps: int) -> None:
+        if steps != self.horizon:
+            self.ahead = collections.deque(maxlen=steps)
+
+    @property
+    def farthest(self) -> float | None:
+        """The forecast for `horizon` steps after the latest, if that is more than one."""
+        return self.ahead[-1] if self.ahead else None
+
+    def predict_one(self, x: Any) -> float | None:
+        """What was forecast for the next step, `horizon` steps before it, if anything was known."""
+        if self.horizon > 1:
+            return self.ahead[0] if len(self.ahead) == self.horizon else None
+        [value] = self.forecast(1, [x])
+        return value if value or self.last is not None else None
+
+    def forecast(self, horizon: int, xs: Iterable[Any] | None) -> list[float]:
+        model, _ = self.answering({})
+        shift = self.level_shift.shift if self.steps and self._is_held(self.steps[-1]) else 0
+        try:
+            sanitized = None if xs is None else [self.answering(x or {})[1] for x in xs]
+            return [y + shift for y in model.forecast(horizon, sanitized)]
+        except IndexError:  # `HoltWinters` has not seen a whole season yet.
+            return [self.last or 0.0] * horizon
+
+    def pass_over(self, x: Any) -> None:
+        """Take a step that has no value, and so is no event."""
+        self.new_steps.append(_TimeStep(Event(own(x), None), last=self.last))
+        self._teach_released(StepResult())
+
+    def replace_model(self, model: Any) -> None:
+        """An untrained model takes the steps from the oldest held value on. A trained one is past
+        them, and to take them again would shift its season."""
+        takes_steps = self.steps and not Scorer(model).answer(self._features_of(self.steps[-1]))
+        origin = copy_of(model) if takes_steps else None
+        super().replace_model(model)
+        self.origin, self.level_shift = origin, LevelShift()
+        self.ahead.clear()
+        if not takes_steps:
+            self.steps.clear()
+        self._play(model, self.steps)
+
+    def _take(self, event: Event) -> None:
+        with self._as_step(event):
+            if not self._drops_as_code(event):
+                super()._take(event)
+
+    def _trust(self, event: Event) -> None:
+        with self._as_step(event):
+            if self._is_valid(event):
+                self.gate.release_new(event)
+
+    def _feature_problem(self, event: Event) -> str | None:
+        if not isinstance(event.x, Mapping):
+            return f"x must be a dictionary of features, not {type(event.x).__name__}"
+        return _soundness.feature_problem(event.x)
+
+    def _teach(
+        self, released: list[Event], restarts: bool
+    ) -> Iterator[tuple[Event, Exception | None]]:
+        """After an interrupt, the steps that were not finished are still new."""
+        model, new, fresh = self.model, self.new_steps, set(released)
+        if late := fresh - {step.event for step in new}:
+            yield from self._retake([event for event in released if event in late])
+        new = [_learned(step) if step.event in fresh else step for step in new]
+        if self.origin is None and any(map(self._is_held, new)):
+            self.origin = copy_of(model)
+        self._warm_up(new)
+        for step in new:
+            self._note_surprise(step)
+        errors = self._play(model, new)
+        self.new_steps = []
+        self.steps.extend(new)
+        yield from ((event, errors.get(event)) for event in released if event not in late)
+        if restarts:
+            teachers.restart_annealing([model, self.origin])
+        self._forget_settled_steps()
+        self._look_ahead(len(new))
+
+    def _retake(self, late: list[Event]) -> Iterator[tuple[Event, Exception | None]]:
+        """Rebuild the model with values that were held. Until that is done, nothing changes."""
+        if due := {step.event for step in self.steps}.intersection(late):
+            steps = [_learned(step) if step.event in due else step for step in self.steps]
+            errors = self._play(rebuilt := copy_of(self.origin), steps)
+            self.model.__dict__ = vars(rebuilt)  # The user and the gate hold on to this object.
+            self.steps = collections.deque(steps)
+        for event in late:
+            yield event, errors.get(event) if event in due else TooLate(_REPLACED)
+
+    @contextlib.contextmanager
+    def _as_step(self, event: Event) -> Iterator[None]:
+        """An event that raises has not been taken."""
+        event.x = own(event.x)
+        self.new_steps.append(step := _TimeStep(event, last=self.last))
+        try:
+            yield
+        except BaseException:
+            self.new_steps.remove(step)
+            raise
+        if len(self.steps) >= _STEPS_PER_PLACE * self.gate.settings["capacity"]:
+            self.gate.push_out_oldest()
+
+    def _drops_as_code(self, event: Event) -> bool:
+        """Beside wide swings, the rule takes -9999 for a real level. It knows a farther one."""
+        gate, y = self.gate, event.y
+        if not (isinstance(event.y, numbers.Real) and y < 0):
+            return False
+        if not gate.adaptive or gate.settings["valid_target"] or self.problem(event):
+            return False
+        band = gate.adaptive.limits.target
+        is_far = y < min(band[0], 0) - 2 * FAR * reach(band) and not gate.adaptive.warm_up
+        if is_far or not is_code(y):
+            return False
+        event.score = self._scorer(gate.sanitized(event.x), y)
+        if event.score < -y / 2:
+            return False
+        gate.explain(event, (TARGET, y, None, None))
+        gate.drop_new(event, "target")
+        return True
+
+    def _note_surprise(self, step: _TimeStep) -> None:
+        event = step.event
+        is_held = self._is_held(step) and event.suspicion == "target" and self._follows_runs
+        if not (is_held or self.level_shift.latest):
+            return
+        if event.explanation and event.explanation.prediction is not None:
+            forecast = event.explanation.prediction
+        elif step.fate == "learned":
+            forecast = self._scorer.answer(event.x)
+        else:
+            return
+        self.level_shift.take(event.y, forecast, is_held=is_held, is_in_run=step.fate == "on trial")
+
+    def _is_held(self, step: _TimeStep) -> bool:
+        return self.gate.holds(step.event)
+
+    def _forget_settled_steps(self) -> None:
+        """Keep the steps from the oldest held one on."""
+        steps = self.steps
+        self.last = next((s.event.y for s in reversed(steps) if s.fate != "suspect"), self.last)
+        if not any(map(self._is_held, steps)):
+            self.origin = None
+            steps.clear()
+        while steps and not self._is_held(steps[0]):
+            self._play(self.origin, [steps[0]])
+            steps.popleft()
+
+    def _look_ahead(self, steps: int) -> None:
+        if self.horizon > 1 and steps and self.last is not None:
+            with contextlib.suppress(Exception):  # The step itself has been taken.
+                self.ahead.extend(self.forecast(self.horizon, None)[-1:] * steps)
+
+    def _follow(self, trial: Trial | None) -> None:
+        """Mark the trial's steps. In the warm-up, `_teach` has a copy take them, which answers."""
+        is_warming_up = self.gate.rule.state == "warming_up"
+        if trial is None or trial.is_new or not is_warming_up:
+            self.copy = None
+        if trial is None or trial.is_erratic:
+            return
+        tried = set(trial.events)
+        for step in (*self.steps, *self.new_steps) if is_warming_up else self.new_steps:
+            if step.event in tried or (trial.is_new and step.fate == "on trial"):
+                step.fate = "on trial" if step.event in tried else "suspect"
+
+    def _warm_up(self, new: list[_TimeStep]) -> None:
+        if self.gate.rule.state == "warming_up" and self.gate.adaptive and self.origin:
+            steps = new if self.copy else [*self.steps, *new]
+            self.copy = self.copy or ModelCopy(copy_of(self.origin), True, True)
+            self._play(self.copy.model, steps, learns=("learned", "on trial"))
+
+    def _play(
+        self, model: Any, steps: Iterable[_TimeStep], learns: Container[str] = ("learned",)
+    ) -> dict[Event, Exception]:
+        errors = {}
+        for step in steps:
+            try:
+                if step.fate in learns:
+                    self._teach_one(model, step.event)
+                else:
+                    self._stand_in(model, step)
+            except Exception as error:
+                errors[step.event] = error
+        return errors
+
+    def _features_of(self, step: _TimeStep) -> Any:
+        return self.gate.sanitized(_soundness.usable_features(step.event.x))
+
+    def _stand_in(self, model: Any, step: _TimeStep) -> None:
+        event, x = step.event, self._features_of(step)
+        if event.suspicion == "feature":
+            model.learn_one(event.y, x)
+            return
+        value = Scorer(model).answer(x)
+        # An untrained model forecasts 0, which is no value of the series.
+        if not value or _soundness.number_problem(value):
+            has_begun = self.gate.rule.state != "warming_up" or model is not self.model
+            value = step.last if has_begun else None
+        elif step.last is not None:  # Forecasts from forecasts can run away.
+            rule, last = self.gate.adaptive, step.last
+            band = rule.limits.target if rule else (last, last, last)
+            low, _, high = including(band, last - reach(band), last + reach(band))
+            value = max(low, min(value, high))
+        if value is not None:
+            model.learn_one(value, x)
+
+    def _teach_one(self, model: Any, event: Event) -> None:
+        model.learn_one(event.y, event.x)

@@ -1,0 +1,36 @@
+"""What a learner's step did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from online_curriculum.gate import Change, Event, Explanation, Report, Unlearned
+
+
+class StepResult:
+    """The defaults are the class's, so that an ordinary event pays for its `index` alone."""
+
+    # What became of the step's own event, and why it was held or dropped.
+    status: Literal["learned", "held", "dropped", "rejected"] = "learned"
+    explanation: Explanation | None = None
+    # The events that were learned or given up. The step's own is among them, unless it is held or
+    # was learned at once.
+    released: Sequence[Event] = ()
+    unlearned: Sequence[Unlearned] = ()
+    changes: Sequence[Change] = ()
+    # The first that the model raised, and the first that one of the user's callbacks did. The
+    # books are whole after either, so the caller may go on.
+    error: Exception | None = None
+    callback_error: Exception | None = None
+
+    def __init__(self, index: int | None = None) -> None:
+        """`index` is that of the step's own event, if it has one."""
+        self.index = index
+
+    def take_reports(self, reports: list[Report]) -> None:
+        self.changes = [report for report in reports if isinstance(report, str)]
+        self.unlearned = [report for report in reports if isinstance(report, Unlearned)]
+        for lost in self.unlearned:
+            if lost.event.index == self.index:
+                self.status, self.explanation = lost.status, lost.event.explanation
