@@ -44,6 +44,8 @@ def number_problem(value: Any) -> str | None:
 
 
 def quantity_problem(value: Any) -> str | None:
+    if type(value) is float and -LARGEST <= value <= LARGEST:
+        return None
     if not isinstance(value, (float, numbers.Real, np.bool_)):
         return f"is {reprlib.repr(value)}, not a number"
     return number_problem(value)

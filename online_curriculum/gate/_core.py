@@ -85,7 +85,7 @@ class GateCore(Handover, _store.Part):
     def suspend_windows(self, drops_when_full: bool) -> None:
         """Have only `close_window` close a window. This is never stored."""
         self.window = math.inf
-        usual = self.settings["when_full"] or "release"
+        usual: Policy = self.settings["when_full"] or "release"
         self.ledger.when_full = "drop" if drops_when_full else usual
 
     def resume_windows(self) -> None:
@@ -207,7 +207,7 @@ class GateCore(Handover, _store.Part):
         """Judge a new event."""
         rule, ledger, rescored = self.rule, self.ledger, None
         # Every score is taken before anything changes, so that a failing one changes nothing.
-        if rule.state != "warming_up":
+        if not (was_warming_up := rule.state == "warming_up"):
             if self.arrivals + 1 >= self.window:
                 rescored = self._rescore()
             self.arrivals += 1
@@ -219,7 +219,6 @@ class GateCore(Handover, _store.Part):
         ledger.seen += 1
         if self._tracks_means:
             self._difficulty.update(event.x)  # type: ignore[attr-defined]
-        was_warming_up = rule.state == "warming_up"
         decision = rule.judge(event)
         if decision.release == [event] and not (decision.drop or decision.changes):
             ledger.ready.append(event)

@@ -90,15 +90,16 @@ class FixedRule(Part):
         if self.warmup_left:
             self.warmup_left -= 1
             return Decision([event])
-        return Decision(self._within_reach([event]))
+        return Decision([event] if self._admits(event) else [])
 
     def close_window(self, rescored: list[Event]) -> Decision:
         self.windows += 1
-        return Decision(self._within_reach(self._ranked(rescored)))
+        return Decision(list(filter(self._admits, self._ranked(rescored))))
 
     def flush(self, held: list[Event]) -> Decision:
         ranked = self._ranked(held)
-        self._within_reach(ranked)
+        for event in ranked:
+            self._admits(event)
         return Decision(ranked)
 
     def finding(self, event: Event) -> Finding:
@@ -112,9 +113,8 @@ class FixedRule(Part):
             event.difficulty = self.scale(event.score)
         return sorted(events, key=_easiest_first)
 
-    def _within_reach(self, events: list[Event]) -> list[Event]:
-        """Those that the pacing admits, each with its weight set."""
-        admitted = [event for event in events if self.pacing.admits(event.difficulty, self.windows)]
-        for event in admitted:
+    def _admits(self, event: Event) -> bool:
+        """Whether the pacing does. If so, the event's weight is set."""
+        if is_admitted := self.pacing.admits(event.difficulty, self.windows):
             event.weight = self.pacing.weight(event.difficulty, self.windows)
-        return admitted
+        return is_admitted

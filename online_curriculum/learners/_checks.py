@@ -14,7 +14,7 @@ from river import linear_model
 from online_curriculum import _river, _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum._store import Part
-from online_curriculum.gate import Event, own
+from online_curriculum.gate import Event
 from online_curriculum.learners._copy import copy_of
 
 # What has been tried is a cache, so forgetting it costs only time.
@@ -62,9 +62,6 @@ class FeatureCheck(Part):
 
     def problem(self, model: Any, event: Event, teach: _Teach) -> str | None:
         x = event.x
-        if _soundness.plainly_valid(x):
-            self.example = own(x)
-            return None
         if isinstance(x, str):  # River's text pipelines take a bare document.
             return None
         if not isinstance(x, Mapping):

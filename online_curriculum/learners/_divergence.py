@@ -51,7 +51,7 @@ class DivergenceWatch(Part):
 
     def begin(self, error: float) -> None:
         """A trained model has known larger targets than ours, and its first error shows as much."""
-        if not self.largest and error < _HOPELESS:
+        if error < _HOPELESS:
             self.largest = error
 
     def has_diverged(self, error: float, y: float) -> bool:

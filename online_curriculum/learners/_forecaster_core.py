@@ -10,7 +10,7 @@ import collections
 import contextlib
 import dataclasses
 import numbers
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, Literal
 
 from online_curriculum import _soundness, teachers
@@ -27,7 +27,7 @@ from online_curriculum.gate import (
     reach,
 )
 from online_curriculum.learners._copy import ModelCopy, copy_of
-from online_curriculum.learners._core import LearnerCore, TooLate
+from online_curriculum.learners._core import LearnerCore, Taught, TooLate
 from online_curriculum.learners._level_shift import LevelShift
 from online_curriculum.learners._result import StepResult
 
@@ -123,29 +123,44 @@ class ForecasterCore(LearnerCore):
             self.steps.clear()
         self._play(model, self.steps)
 
-    def _take(self, event: Event) -> None:
-        with self._as_step(event):
-            if not self._drops_as_code(event):
-                super()._take(event)
-
-    def _trust(self, event: Event) -> None:
-        with self._as_step(event):
-            if self._is_valid(event):
-                self.gate.release_new(event)
-
-    def _feature_problem(self, event: Event) -> str | None:
+    def problem(self, event: Event) -> str | None:
+        if problem := self.target_problem(event.y):
+            return f"the target {problem}"
         if not isinstance(event.x, Mapping):
             return f"x must be a dictionary of features, not {type(event.x).__name__}"
         return _soundness.feature_problem(event.x)
 
-    def _teach(
-        self, released: list[Event], restarts: bool
-    ) -> Iterator[tuple[Event, Exception | None]]:
+    def _take(self, event: Event) -> None:
+        self._as_step(self._take_value, event)
+
+    def _trust(self, event: Event) -> None:
+        self._as_step(super()._trust, event)
+
+    def _as_step(self, take: Callable[[Event], None], event: Event) -> None:
+        """An event that raises has not been taken."""
+        event.x = own(event.x)
+        self.new_steps.append(step := _TimeStep(event, last=self.last))
+        try:
+            take(event)
+        except BaseException:
+            self.new_steps.remove(step)
+            raise
+        if len(self.steps) >= _STEPS_PER_PLACE * self.gate.settings["capacity"]:
+            self.gate.push_out_oldest()
+
+    def _take_value(self, event: Event) -> None:
+        if not self._drops_as_code(event):
+            super()._take(event)
+
+    def _teach_copy(self, event: Event) -> None:
+        """The copy takes its steps in `_warm_up`."""
+
+    def _teach(self, released: list[Event], taught: Taught, restarts: bool) -> None:
         """After an interrupt, the steps that were not finished are still new."""
-        model, new, fresh = self.model, self.new_steps, set(released)
-        if late := fresh - {step.event for step in new}:
-            yield from self._retake([event for event in released if event in late])
-        new = [_learned(step) if step.event in fresh else step for step in new]
+        model, fresh = self.model, set(released)
+        new = [_learned(step) if step.event in fresh else step for step in self.new_steps]
+        if late := fresh.difference([step.event for step in new]):
+            taught |= self._retake([event for event in released if event in late])
         if self.origin is None and any(map(self._is_held, new)):
             self.origin = copy_of(model)
         self._warm_up(new)
@@ -154,39 +169,26 @@ class ForecasterCore(LearnerCore):
         errors = self._play(model, new)
         self.new_steps = []
         self.steps.extend(new)
-        yield from ((event, errors.get(event)) for event in released if event not in late)
+        for event in released:
+            taught.setdefault(event, errors.get(event))
         if restarts:
             teachers.restart_annealing([model, self.origin])
         self._forget_settled_steps()
         self._look_ahead(len(new))
 
-    def _retake(self, late: list[Event]) -> Iterator[tuple[Event, Exception | None]]:
+    def _retake(self, late: list[Event]) -> Taught:
         """Rebuild the model with values that were held. Until that is done, nothing changes."""
         if due := {step.event for step in self.steps}.intersection(late):
             steps = [_learned(step) if step.event in due else step for step in self.steps]
             errors = self._play(rebuilt := copy_of(self.origin), steps)
             self.model.__dict__ = vars(rebuilt)  # The user and the gate hold on to this object.
             self.steps = collections.deque(steps)
-        for event in late:
-            yield event, errors.get(event) if event in due else TooLate(_REPLACED)
-
-    @contextlib.contextmanager
-    def _as_step(self, event: Event) -> Iterator[None]:
-        """An event that raises has not been taken."""
-        event.x = own(event.x)
-        self.new_steps.append(step := _TimeStep(event, last=self.last))
-        try:
-            yield
-        except BaseException:
-            self.new_steps.remove(step)
-            raise
-        if len(self.steps) >= _STEPS_PER_PLACE * self.gate.settings["capacity"]:
-            self.gate.push_out_oldest()
+        return {event: errors.get(event) if event in due else TooLate(_REPLACED) for event in late}
 
     def _drops_as_code(self, event: Event) -> bool:
         """Beside wide swings, the rule takes -9999 for a real level. It knows a farther one."""
         gate, y = self.gate, event.y
-        if not (isinstance(event.y, numbers.Real) and y < 0):
+        if not (isinstance(event.y, (float, numbers.Real)) and y < 0):
             return False
         if not gate.adaptive or gate.settings["valid_target"] or self.problem(event):
             return False
@@ -221,7 +223,7 @@ class ForecasterCore(LearnerCore):
         """Keep the steps from the oldest held one on."""
         steps = self.steps
         self.last = next((s.event.y for s in reversed(steps) if s.fate != "suspect"), self.last)
-        if not any(map(self._is_held, steps)):
+        if self.origin is None or not any(map(self._is_held, steps)):
             self.origin = None
             steps.clear()
         while steps and not self._is_held(steps[0]):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from online_curriculum import _soundness
 from online_curriculum.difficulty import FarthestTarget
 from online_curriculum.gate import Event, Explanation, own
-from online_curriculum.learners._core import LearnerCore
+from online_curriculum.learners._core import LearnerCore, Taught
 
 
 class MultiTargetCore(LearnerCore):
@@ -48,13 +48,11 @@ class MultiTargetCore(LearnerCore):
                 farthest = score.farthest(suspect.y, found.prediction, found.high)
                 suspect.explanation = Explanation(*farthest)
 
-    def _teach(
-        self, released: list[Event], restarts: bool
-    ) -> Iterator[tuple[Event, Exception | None]]:
-        for event, error in super()._teach(released, restarts):
-            if self._score:
+    def _teach(self, released: list[Event], taught: Taught, restarts: bool) -> None:
+        if self._score:
+            for event in released:
                 self._score.update(event.y)
-            yield event, error
+        super()._teach(released, taught, restarts)
 
     def _compare(self, copy: Any, event: Event) -> tuple[Any, float, float]:
         """Each error counts in its own target's spread."""

@@ -11,7 +11,8 @@ from online_curriculum.gate import Change, Event, Explanation, Report, Unlearned
 class StepResult:
     """The defaults are the class's, so that an ordinary event pays for its `index` alone."""
 
-    # What became of the step's own event, and why it was held or dropped.
+    # The step's own event, if it has one: what became of it, and why it was held or dropped.
+    index: int | None = None
     status: Literal["learned", "held", "dropped", "rejected"] = "learned"
     explanation: Explanation | None = None
     # The events that were learned or given up. The step's own is among them, unless it is held or
@@ -23,10 +24,6 @@ class StepResult:
     # books are whole after either, so the caller may go on.
     error: Exception | None = None
     callback_error: Exception | None = None
-
-    def __init__(self, index: int | None = None) -> None:
-        """`index` is that of the step's own event, if it has one."""
-        self.index = index
 
     def take_reports(self, reports: list[Report]) -> None:
         self.changes = [report for report in reports if isinstance(report, str)]
