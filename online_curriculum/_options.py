@@ -44,6 +44,10 @@ class Group:
         }
         return dataclasses.field(default=default, metadata=metadata)
 
+    def unsaved(self, default: Any, help: str, metavar: str, kind: type = str) -> Any:
+        """An option that does not shape the model, and so may differ on each run."""
+        return self(default, help, metavar=metavar, type=kind, saved=False)
+
 
 COLUMNS = Group("columns")
 MODEL = Group("model and gate")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from online_curriculum._engine._serving import Server
+from online_curriculum._engine import Server
 from online_curriculum._reading import read_message
 
 __all__ = ["Predictor"]

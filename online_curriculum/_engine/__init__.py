@@ -1,18 +1,18 @@
-"""What every way in shares. A source brings rows to an `Engine`, and carries outcomes away."""
+"""What every way in shares. A source brings rows to a `Runner`, and carries outcomes away.
 
-from online_curriculum._engine._by_id import JoiningEngine
-from online_curriculum._engine._delay import Delay, LateLabels, Waiting
-from online_curriculum._engine._joining import Join, Unjoined
-from online_curriculum._engine._steps import Engine, Outcome, row_of
+RunSettings, RunState   what a run is asked to do, and all that it knows
+Runner                  reads a row, finds its key's learners, and lets it wait for its label
+Engine                  predicts an event and learns it, which is all that Spark needs
+"""
 
-__all__ = [
-    "Delay",
-    "Engine",
-    "Join",
-    "JoiningEngine",
-    "LateLabels",
-    "Outcome",
-    "Unjoined",
-    "Waiting",
-    "row_of",
-]
+# ruff: noqa: F401
+from ._batches import Batch, Steps, Way, batches, by_key, step_batch
+from ._by_id import new_runner
+from ._delay import Delay
+from ._files import check_outputs, exclusive, json_line, naming, row_writer, separator_of, spelled
+from ._runner import Runner
+from ._saving import Checkpoints, changed_settings, resumable, trained
+from ._serving import Server
+from ._settings import CHECKPOINT_EVERY, RunSettings
+from ._state import COUNTS, Key, RunState, Side
+from ._steps import Engine, Outcome, goes_by_time, row_of

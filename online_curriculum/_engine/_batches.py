@@ -10,17 +10,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from online_curriculum._engine._steps import Engine, Key, Outcome, read
-from online_curriculum._fast import FEWEST_ROWS, Block, Loop, _sheets
-from online_curriculum._reading import TOTALS, Event, Row, Schema, Sheet
-from online_curriculum.gate._rows import Rows
-from online_curriculum.learners._learner import tutor_of
-from online_curriculum.teachers._dense import Array
+from online_curriculum._engine import _tables
+from online_curriculum._engine._runner import Runner, read
+from online_curriculum._engine._state import Key
+from online_curriculum._engine._steps import Outcome
+from online_curriculum._fast import FEWEST_ROWS, Block, Loop
+from online_curriculum._reading import TOTALS, Observation, PlainLines, Row, Schema
+from online_curriculum.gate import FeatureTable
+from online_curriculum.learners import core_of
+from online_curriculum.teachers import Array
 
 # Up to this share of odd rows is left to Python, which costs less than a block that can hold them.
 _ODD_SHARE = 0.02
 
-# How a batch's ordinary rows are learned: by the engine, in a plain loop, or in a compiled one.
+# How a batch's ordinary rows are learned: by the runner, in a plain loop, or in a compiled one.
 Way = Literal["singly", "plainly", "compiled"]
 # By position: the loop's answer to each row that it took, and the outcome of each other row.
 Steps = tuple[Array, dict[int, Outcome]]
@@ -29,42 +32,42 @@ Steps = tuple[Array, dict[int, Outcome]]
 @dataclasses.dataclass(slots=True)
 class Batch:
     row: Callable[[int], Row]
-    xs: Rows | list[dict[str, Any]]
+    xs: FeatureTable | list[dict[str, Any]]
     ys: list[Any]
     keys: list[Key]
     # For each row that the schema has read itself: its event, or why it has none.
-    read: dict[int, Event | str] = dataclasses.field(default_factory=dict)
+    read: dict[int, Observation | str] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Sequence[Row], events: Iterable[Event | str]) -> Batch:
+    def of(cls, rows: Sequence[Row], events: Iterable[Observation | str]) -> Batch:
         count = len(rows)
         batch = cls(rows.__getitem__, [{}] * count, [None] * count, [None] * count)
         batch.put(enumerate(events))
         return batch
 
-    def put(self, events: Iterable[tuple[int, Event | str]]) -> None:
+    def put(self, events: Iterable[tuple[int, Observation | str]]) -> None:
         for i, event in events:
             self.read[i] = event
-            event = Event({}, None) if isinstance(event, str) else event
+            event = Observation({}, None) if isinstance(event, str) else event
             self.ys[i], self.keys[i] = event.y, event.key
-            if isinstance(self.xs, Rows):
+            if isinstance(self.xs, FeatureTable):
                 self.xs.values[i] = np.nan
             else:
                 self.xs[i] = event.x
 
-    def event(self, i: int) -> Event | str:
-        return self.read.get(i) or Event(self.xs[i], self.ys[i], key=self.keys[i])
+    def event(self, i: int) -> Observation | str:
+        return self.read.get(i) or Observation(self.xs[i], self.ys[i], key=self.keys[i])
 
-    def share(self, positions: Array, engine: Engine) -> tuple[Sequence[Any], list[Any]]:
-        """One key's features and targets. A row that the engine must see has no target."""
+    def share(self, positions: Array, runner: Runner) -> tuple[Sequence[Any], list[Any]]:
+        """One key's features and targets. A row that the runner must see has no target."""
         xs, ys = self.xs, self.ys
         if len(positions) < len(ys):
             own = positions.tolist()
-            xs = xs[positions] if isinstance(xs, Rows) else [xs[i] for i in own]
+            xs = xs[positions] if isinstance(xs, FeatureTable) else [xs[i] for i in own]
             ys = [ys[i] for i in own]
         # The rows of a table are all alike in this.
-        if engine.may_be_labels(xs[:1] if isinstance(xs, Rows) else xs):
-            doubted = set(engine.may_be_labels(xs))
+        if runner.may_be_labels(xs[:1] if isinstance(xs, FeatureTable) else xs):
+            doubted = set(runner.may_be_labels(xs))
             ys = [None if i in doubted else y for i, y in enumerate(ys)]
         return xs, ys
 
@@ -79,47 +82,44 @@ def by_key(keys: list[Key]) -> dict[Key, Array]:
     return {key: np.array(positions) for key, positions in groups.items()}
 
 
-def batches(part: Sheet | Sequence[Row], schema: Schema, way: Way) -> Iterator[Batch]:
+def batches(part: PlainLines | Sequence[Row], schema: Schema, way: Way) -> Iterator[Batch]:
     """One batch, unless a row shows the schema a new class or column. That changes how rows are
     taken and written, so it must not be read before the rows ahead of it have been played."""
     saved, outline = schema.to_state(), _outline(schema)
-    batch = _of_sheet(part, schema, way) if isinstance(part, Sheet) else _of_rows(part, schema)
+    batch = _of_lines(part, schema, way) if isinstance(part, PlainLines) else _of_rows(part, schema)
     if (count := len(batch.xs)) == 1 or _outline(schema) == outline:
         yield batch
         return
-    settings = {name: getattr(schema, name) for name in ("missing_truth", "needs_zeros")}
-    vars(schema).update(vars(Schema.from_state(saved)) | settings)
+    schema.roll_back(saved)
     for half in (range(count // 2), range(count // 2, count)):
         yield from batches(list(map(batch.row, half)), schema, way)
 
 
-def step(engine: Engine, batch: Batch, way: Way) -> Steps:
+def step_batch(runner: Runner, batch: Batch, way: Way) -> Steps:
     predictions, outcomes = np.zeros(len(batch.ys)), {}
     for key, positions in by_key(batch.keys).items():
-        learner = engine.meet(key, batch.row(positions.item(0)))
+        learner = runner.meet(key, batch.row(positions.item(0)))
         handed: Iterable[int] = range(len(positions))
         answers = np.zeros(len(positions))
         if way != "singly" and learner and len(positions) >= FEWEST_ROWS:
-            xs, ys = batch.share(positions, engine)
+            xs, ys = batch.share(positions, runner)
             if way == "compiled":
-                loop = Loop(learner, Block.of(xs, ys))
+                loop = Loop(core_of(learner), Block.of(xs, ys))
                 handed, answers = loop.learn(), loop.answers
             else:
                 handed = _learn_plainly(learner, xs, ys, answers)
         for i in map(positions.item, handed):
-            outcomes[i] = engine.take(batch.row(i), batch.event(i))
+            outcomes[i] = runner.take(batch.row(i), batch.event(i))
         predictions[positions] = answers
     return predictions, outcomes
 
 
 def _learn_plainly(learner: Any, xs: Sequence[Any], ys: list[Any], answers: Array) -> Iterator[int]:
     """`Loop.learn` without a compiler, for the same models, which a second prediction leaves as
-    they were. It saves the engine's work on each ordinary row."""
-    tutor, predict = tutor_of(learner), learner.predict_one
-    learns_at_once, watch = tutor.learns_at_once, tutor.watch
+    they were. It saves the runner's work on each ordinary row."""
+    predict, learns_at_once = learner.predict_one, core_of(learner).learns_at_once
     for row, (x, y) in enumerate(zip(xs, ys, strict=True)):
-        # Where a warning may be due, the engine is there to catch it as an error.
-        if y is not None and not watch.streak:
+        if y is not None:
             answers[row] = predict(x)
             if learns_at_once(x, y):
                 continue
@@ -134,12 +134,12 @@ def _of_rows(rows: Sequence[Row], schema: Schema) -> Batch:
     return Batch.of(rows, map(read, repeat(schema), rows))
 
 
-def _of_sheet(sheet: Sheet, schema: Schema, way: Way) -> Batch:
-    options, count = schema.options, len(sheet.lines)
-    features, roles = schema.plain_places(sheet.layout["names"]) or ({}, {})
+def _of_lines(plain: PlainLines, schema: Schema, way: Way) -> Batch:
+    options, count = schema.options, len(plain.lines)
+    features, roles = schema.plain_places(plain.names) or ({}, {})
     wanted = {options.target, options.key} - {None}
     if roles.keys() != wanted or len(options.roles) > len(wanted):
-        return _of_rows(list(map(sheet.row, range(count))), schema)
+        return _of_rows(list(map(plain.row, range(count))), schema)
     # The schema is asked once what each class or key means, and for a row of totals.
     worded = {"key": roles[options.key]} if options.key else {}
     numbers = list(features.values())
@@ -147,32 +147,36 @@ def _of_sheet(sheet: Sheet, schema: Schema, way: Way) -> Batch:
         numbers.append(roles[options.target])
     else:
         worded["y"] = roles[options.target]
-    table, texts = _sheets.cells(
-        sheet, numbers, list(worded.values()), uses_arrow=way == "compiled"
+    table, texts = _tables.cells(
+        plain, numbers, list(worded.values()), uses_arrow=way == "compiled"
     )
     is_odd = np.isnan(table).any(axis=1)
-    if any(word[0] in sheet.text and word in sheet.text for word in TOTALS):
-        is_odd |= [line.startswith(tuple(TOTALS)) for line in sheet.lines]
+    if any(word[0] in plain.text and word in plain.text for word in TOTALS):
+        is_odd |= [line.startswith(tuple(TOTALS)) for line in plain.lines]
     columns = {"y": table[:, -1].tolist(), "key": [None] * count}
     for role, cells in zip(worded, texts, strict=True):
-        columns[role] = _meanings(sheet, schema, role, cells, is_odd)
-    xs = Rows(list(features), np.ascontiguousarray(table[:, : len(features)]))
+        columns[role] = _meanings(plain, schema, role, cells, is_odd)
+    xs = FeatureTable(list(features), np.ascontiguousarray(table[:, : len(features)]))
     odd = np.flatnonzero(is_odd).tolist()
     batch = Batch(
-        functools.cache(sheet.row),
+        functools.cache(plain.row),
         xs if len(odd) <= _ODD_SHARE * count else list(xs),
         *columns.values(),
     )
-    batch.put((i, read(schema, sheet.row(i))) for i in odd)
+    batch.put((i, read(schema, plain.row(i))) for i in odd)
     return batch
 
 
-def _meanings(sheet: Sheet, schema: Schema, role: str, cells: list[str], is_odd: Any) -> list[Any]:
+def _meanings(
+    plain: PlainLines, schema: Schema, role: str, cells: list[str], is_odd: Any
+) -> list[Any]:
     """Each cell's class or key. The rows for which that cannot be told are marked as odd."""
-    plain = np.flatnonzero(~is_odd).tolist()
-    examples = dict(zip(map(cells.__getitem__, plain), plain, strict=True))
-    events = {cell: read(schema, sheet.row(i)) for cell, i in examples.items()}
-    known = {cell: getattr(one, role) for cell, one in events.items() if isinstance(one, Event)}
+    usual = np.flatnonzero(~is_odd).tolist()
+    examples = dict(zip(map(cells.__getitem__, usual), usual, strict=True))
+    events = {cell: read(schema, plain.row(i)) for cell, i in examples.items()}
+    known = {
+        cell: getattr(one, role) for cell, one in events.items() if isinstance(one, Observation)
+    }
     if len(known) < len(events):
         is_odd |= [cell not in known for cell in cells]
     return list(map(known.get, cells))

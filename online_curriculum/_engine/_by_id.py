@@ -1,56 +1,68 @@
-"""The engine under `--id`. A row is predicted when it comes, and learned with its label."""
+"""The runner under `--id`. A row is predicted when it comes, and learned with its label."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from online_curriculum import _reading
+from online_curriculum._engine._delay import Delay
 from online_curriculum._engine._joining import Half, Join, merged
-from online_curriculum._engine._steps import Engine, Outcome
-from online_curriculum._reading import Record
-from online_curriculum.gate import Event
+from online_curriculum._engine._runner import Runner
+from online_curriculum._engine._state import RunState
+from online_curriculum._engine._steps import Outcome
+from online_curriculum._reading import Observation, Record
+from online_curriculum._recipe import Recipe
 
 
-class JoiningEngine(Engine):
-    def __init__(self, join: Join, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self._join = join
+def new_runner(state: RunState, recipes: Sequence[Recipe], timeout: Delay, **more: Any) -> Runner:
+    if state.schema and state.schema.options.id is not None:
+        return JoiningRunner(state, recipes, timeout, **more)
+    return Runner(state, recipes, **more)
 
-    def last_labels(self) -> Iterator[Outcome]:
-        return self.expire(is_over=True)
 
-    def expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
+class JoiningRunner(Runner):
+    def __init__(
+        self, state: RunState, recipes: Sequence[Recipe], timeout: Delay, **more: Any
+    ) -> None:
+        super().__init__(state, recipes, **more)
+        self._join = Join(state.unjoined, timeout)
+        self._has_times = self._schema.options.time is not None
+        self._counts_seconds = timeout.is_duration and not self._has_times
+
+    def let_time_pass(self, seconds: float) -> Iterator[Outcome]:
+        self._state.unjoined.now += seconds * self._counts_seconds
+        return self._expire()
+
+    def end_rows(self) -> Iterator[Outcome]:
+        return self._expire(is_over=True)
+
+    def _expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
         for half, problem in self._join.expired(is_over=is_over):
-            yield self._give_up(half, "expired", problem)
+            yield self.reject(half.event, half.tag, "expired", problem)
 
-    def _take(self, row: Record, event: _reading.Event, tag: Any, number: int) -> Outcome:
-        assert self._schema
-        own = self._join.arrive(event, tag, has_times=self._schema.options.time is not None)
-        before = list(self.expire())
+    def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
+        own = self._join.arrive(event, tag, has_times=self._has_times)
+        before = list(self._expire())
         if event.id is None:
             outcome = super()._take(row, event, tag, number)
         elif event.y is None:
             outcome = self._take_features(row, own)
         else:
             outcome = self._take_label(row, own)
-        outcome.earlier = [*before, *outcome.earlier, *self.expire()]
+        outcome.earlier = [*before, *outcome.earlier, *self._expire()]
         return outcome
 
     def _take_features(self, row: Record, own: Half) -> Outcome:
         event, other = own.event, self._join.waiting(own.event)
-        if event.key not in self._tutors:
-            self._add(event.key, row)
-        self._predict(event, outcome := Outcome(event, key=event.key))
-        if outcome.error:
-            refused = Event(event.x, None, tag=own.tag)
-            self._refuse(event.key, refused, "error", self._explain(outcome.error), outcome)
-            return outcome
+        self.meet(event.key, row)
+        if (outcome := self._predict(event)).error:
+            problem = self._explain(outcome.error)
+            return self._refuse(event.x, None, own.tag, "error", problem, outcome)
         if other and other.event.y is not None:
             return self._learn_whole(own, other, outcome)
         if other:
             problem = "a later row with the same id has taken its place"
-            outcome.earlier = [self._give_up(other, "duplicate", problem)]
+            outcome.earlier = [self.reject(other.event, other.tag, "duplicate", problem)]
         self._join.wait(own._replace(predictions=tuple(outcome.predictions)))
         outcome.status = "unjoined"
         return outcome
@@ -58,7 +70,7 @@ class JoiningEngine(Engine):
     def _take_label(self, row: Record, own: Half) -> Outcome:
         other = self._join.waiting(own.event)
         if other.event.y is not None if other else self._join.is_joined(own.event):
-            return self._give_up(own, "duplicate", "this id has had its label already")
+            return self.reject(own.event, own.tag, "duplicate", "this id has had its label already")
         if other:
             outcome = Outcome(None, other.predictions, is_label=True, key=other.event.key)
             return self._learn_whole(other, own, outcome)
@@ -73,13 +85,5 @@ class JoiningEngine(Engine):
         outcome.event = event
         self._join.close(features.event, label.event)
         if self._is_skipped and self._is_skipped(Record(*tag), event):
-            return self._skip(tag, outcome)
-        self._learn(event.key, event.x, event.y, tag, outcome)
-        return outcome
-
-    def _give_up(self, half: Half, kind: str, problem: str) -> Outcome:
-        key, refused = half.event.key, Event(half.event.x, half.event.y, tag=half.tag)
-        if key not in self._tutors:
-            return self.reject(refused, kind, problem)
-        self._refuse(key, refused, kind, problem, outcome := Outcome(key=key))
-        return outcome
+            return self._skip(event, tag, outcome)
+        return self._learn(event.x, event.y, tag, outcome)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from online_curriculum import _arguments
-from online_curriculum._reading import Event
+from online_curriculum._reading import Observation
 
 # Each waiting row is kept in memory, and in every checkpoint.
 MAX_WAITING = 1_000_000
@@ -81,7 +81,7 @@ class LateLabels:
         self._delay, self._waiting = delay, waiting
         self._queue = sorted((row.moment + delay.lag, row.number) for row in waiting.values())
 
-    def add(self, number: int, event: Event, tag: Any) -> list[Waiting]:
+    def add(self, number: int, event: Observation, tag: Any) -> list[Waiting]:
         """Let a row wait, and return those whose labels arrive before it is predicted."""
         moment, lag = number if event.time is None else event.time, self._delay.lag
         if not self._waiting:

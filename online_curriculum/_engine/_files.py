@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import csv
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import filelock
 
-from online_curriculum._reading import STDIN, Schema
+from online_curriculum._reading import STDIN, Schema, escape_cell
 from online_curriculum._store import CheckpointError
 
 
@@ -68,6 +69,20 @@ def separator_of(path: str) -> str | None:
     if path.lower().endswith((".jsonl", ".ndjson", ".json")):
         return None
     return "\t" if path.lower().endswith(".tsv") else ","
+
+
+def row_writer(
+    file: IO[str], path: str, header: Sequence[str], *, is_new: bool = True, end: str = "\r\n"
+) -> Callable[[Mapping[str, Any]], object]:
+    """A function that writes a row's cells under `header`, in the format that `path` names."""
+    if (separator := separator_of(path)) is None:
+        return lambda cells: file.write(json_line({name: cells.get(name) for name in header}))
+    table = csv.writer(file, delimiter=separator, lineterminator=end)
+    if is_new:
+        table.writerow(header)
+    return lambda cells: table.writerow(
+        [escape_cell(cell) if type(cell) is str else cell for cell in map(cells.get, header)]
+    )
 
 
 def spelled(y: Any, schema: Schema | None) -> Any:

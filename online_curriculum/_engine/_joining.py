@@ -4,47 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 import heapq
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from online_curriculum._engine._delay import Delay
-from online_curriculum._options import RUN
-from online_curriculum._reading import Event, Options, Record, Schema, is_missing
+from online_curriculum._reading import Observation, Record, Schema, is_missing
+from online_curriculum._store import Part
 
 # Each waiting row is kept in memory and in every checkpoint, and so is each joined id.
 MAX_UNJOINED = 100_000
-
-
-def timeout_option() -> Any:
-    return RUN(
-        None,
-        "how long a row waits for its label, with --id: a duration such as 15m or 2h, or a number "
-        "of rows or, with --time, of that column's units",
-        metavar="TIME",
-        saved=False,
-    )
-
-
-def checked_timeout(given: Any, options: Options) -> Delay:
-    if given is None:
-        return Delay(math.inf, is_duration=False)
-    if options.id is None:
-        raise ValueError("--label-timeout needs --id COLUMN")
-    return Delay.parse(given, "--label-timeout")
 
 
 def is_an_id(feature: str) -> bool:
     return feature in ("id", "Id", "ID")
 
 
-def is_only_a_label(schema: Schema, row: Record, event: Event) -> bool:
+def is_only_a_label(schema: Schema, row: Record, event: Observation) -> bool:
     """Features that are there but blank do not show that, unless the log has such rows."""
     if event.y is None or not all(map(is_an_id, event.x)) or not schema.has_features:
         return False
-    roles = {name for _, name in schema.options.role_columns(schema.columns)}
+    roles = {name for _, name in schema.roles}
     absent = {name for name in schema.inputs if name not in roles and not is_an_id(name)}
-    return bool(absent) and (schema.has_halves or absent.isdisjoint(row.names))
+    return bool(absent) and (schema.has_label_rows or absent.isdisjoint(row.names))
 
 
 # A row's key, if it has one, and its id.
@@ -56,14 +37,16 @@ class Half(NamedTuple):
 
     moment: float
     number: int
-    event: Event
+    event: Observation
     tag: Any
     predictions: tuple[Any, ...]
 
 
 @dataclasses.dataclass
-class Unjoined:
+class Unjoined(Part):
     """The whole state."""
+
+    stored_as = "unjoined"
 
     halves: dict[Name, Half] = dataclasses.field(default_factory=dict)
     # The ids that have had their label, in two generations, of which the older is forgotten first.
@@ -78,14 +61,12 @@ class Unjoined:
             name: (half.moment, half.number, _fields(half.event), half.tag, half.predictions)
             for name, half in self.halves.items()
         }
-        return vars(self) | {"halves": halves}
+        return super().to_state() | {"halves": halves}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any] | None) -> Unjoined:
-        unjoined = cls(**state or {})
-        for name, (moment, number, event, *rest) in unjoined.halves.items():
-            unjoined.halves[name] = Half(moment, number, Event(*event), *rest)  # type: ignore[misc]
-        return unjoined
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        for name, (moment, number, event, *rest) in state["halves"].items():
+            self.halves[name] = Half(moment, number, Observation(*event), *rest)
 
 
 class Join:
@@ -98,7 +79,7 @@ class Join:
         self._names: dict[str, list[Name]] = {}
         self._renew_queue()
 
-    def arrive(self, event: Event, tag: Any, *, has_times: bool) -> Half:
+    def arrive(self, event: Observation, tag: Any, *, has_times: bool) -> Half:
         state = self._state
         state.rows += 1
         if event.time is not None:
@@ -122,16 +103,16 @@ class Join:
         if len(self._queue) > 2 * len(state.halves) + MAX_UNJOINED // 100:
             self._renew_queue()
 
-    def waiting(self, event: Event) -> Half | None:
+    def waiting(self, event: Observation) -> Half | None:
         """The other half of `event`, or a row like it. A label need not have the key."""
         halves, (key, name) = self._state.halves, _name(event)
         names = [(key, name), (None, name)] if key else reversed(self._names.get(name, ()))
         return next((halves[name] for name in names if name in halves), None)
 
-    def is_joined(self, event: Event) -> bool:
+    def is_joined(self, event: Observation) -> bool:
         return any(_name(event) in generation for generation in self._state.joined)
 
-    def close(self, *events: Event) -> None:
+    def close(self, *events: Observation) -> None:
         """These rows have had their label."""
         state = self._state
         if len(state.joined[1]) >= 2 * MAX_UNJOINED:
@@ -165,11 +146,11 @@ class Join:
             self._names.setdefault(name[1], []).append(name)
 
 
-def _name(event: Event) -> Name:
+def _name(event: Observation) -> Name:
     return event.key, event.id or ""
 
 
-def merged(features: Half, label: Half) -> tuple[Event, Any]:
+def merged(features: Half, label: Half) -> tuple[Observation, Any]:
     """The whole event, and a tag with the cells of both rows, so that it can be replayed."""
     truth = features.event.truth if label.event.truth is None else label.event.truth
     (file, line, *ours), (_, _, *theirs) = features.tag, label.tag
@@ -179,5 +160,5 @@ def merged(features: Half, label: Half) -> tuple[Event, Any]:
     return event, (file, line, tuple(cells), list(cells.values()))
 
 
-def _fields(event: Event) -> tuple[Any, ...]:
+def _fields(event: Observation) -> tuple[Any, ...]:
     return event.x, event.y, event.truth, event.time, event.key, event.id

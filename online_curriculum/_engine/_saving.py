@@ -1,4 +1,4 @@
-"""A run's checkpoint: "learner" and "schema", ready to serve, and a section of the source's own."""
+"""A run's checkpoints: writing them, starting from one, and comparing its settings."""
 
 from __future__ import annotations
 
@@ -11,42 +11,59 @@ from typing import Any
 
 from online_curriculum import _store
 from online_curriculum._engine._files import naming
-from online_curriculum._options import RESULTS
+from online_curriculum._engine._settings import RunSettings
+from online_curriculum._engine._state import RunState, Side
 from online_curriculum._reading import Schema
 from online_curriculum._store import CheckpointError
 
-# A kill then costs under a second's work, and saving a few percent of the time.
-CHECKPOINT_EVERY = 10_000
 # Enough of a setting to recognise it in a one-line message.
 _SHOWN = 80
 
 
-def keep_option() -> Any:
-    text = "keep this many earlier checkpoints, as FILE.at-ROW, --checkpoint-every apart"
-    return RESULTS(0, text, type=int, metavar="N", saved=False)
+class Checkpoints:
+    """`row` says how far the run has come. Those that are kept are `apart` rows apart."""
+
+    def __init__(self, settings: RunSettings, row: int, apart: int = 1) -> None:
+        self._settings, self._saved_row, self._apart = settings, row, apart
+
+    def save(self, sections: dict[str, Any], row: int) -> None:
+        path, before = self._settings.checkpoint, self._saved_row
+        assert path is not None
+        if (
+            self._settings.keep_checkpoints
+            and before
+            and row // self._apart > before // self._apart
+        ):
+            self._keep(Path(path).resolve())
+        with naming(path, "; any earlier checkpoint is still whole"):
+            _store.write(path, sections)
+        self._saved_row = row
+
+    def _keep(self, current: Path) -> None:
+        """Copy the checkpoint to `PATH.at-ROW`, and delete the oldest such copies."""
+        row = self._saved_row
+        draft, copy = (Path(f"{current}.{end}") for end in ("partial", f"at-{row}"))
+        with naming(os.fspath(copy)):
+            shutil.copy(current, draft)
+            draft.replace(copy)
+        name = re.compile(re.escape(current.name) + r"\.at-(\d+)")
+        found = (name.fullmatch(other) for other in os.listdir(current.parent))
+        # After a return to an earlier one, the copies from beyond it go first.
+        ranked = sorted((int(m[1]) <= row, int(m[1]), m[0]) for m in found if m)
+        for *_, old in ranked[: -self._settings.keep_checkpoints]:
+            current.with_name(old).unlink()
 
 
-def save(path: str, learner: Any, schema: Schema | None, **sections: Any) -> None:
-    with naming(path, "; any earlier checkpoint is still whole"):
-        ready = {"learner": learner, "schema": schema and schema.to_state()}
-        _store.write(path, ready | sections)
+def trained(sections: Mapping[str, Any]) -> RunState:
+    """The learners and the schema that any checkpoint serves, with nothing else of its run."""
+    found, schema = sections["learner"], sections.get("schema")
+    learners = found if type(found) is dict else {} if found is None else {None: found}
+    return RunState(schema=Schema.from_state(schema) if schema else None, sides=[Side(learners)])
 
 
-def keep(path: str, number: int, count: int) -> None:
-    """Copy the checkpoint to `PATH.at-NUMBER`, and keep only the latest `count` such copies."""
-    current = Path(path).resolve()
-    draft, copy = (
-        current.with_name(f"{current.name}.{end}") for end in ("partial", f"at-{number}")
-    )
-    with naming(os.fspath(copy)):
-        shutil.copy(current, draft)
-        draft.replace(copy)
-    name = re.compile(re.escape(current.name) + r"\.at-(\d+)")
-    found = (name.fullmatch(other) for other in os.listdir(current.parent))
-    # After a return to an earlier one, the copies from beyond it go first.
-    ranked = sorted((int(m[1]) <= number, int(m[1]), m[0]) for m in found if m)
-    for *_, old in ranked[:-count]:
-        current.with_name(old).unlink()
+def resumable(sections: dict[str, Any], path: str) -> dict[str, Any]:
+    """A finished replay serves settled learners. A longer log goes on from before that."""
+    return _store.loads(sections["resume"], path) if "resume" in sections else sections
 
 
 def changed_settings(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,25 +12,26 @@ from typing import Any
 from river.time_series.base import Forecaster
 
 from online_curriculum import _store
-from online_curriculum._engine import _feeding, _files, _warm
-from online_curriculum._engine._outlook import outlook
+from online_curriculum._engine._files import spelled
+from online_curriculum._engine._saving import trained
+from online_curriculum._engine._steps import TIME, add_time, goes_by_time, needs_zeros
 from online_curriculum._reading import (
     BadRow,
-    Event,
     InputError,
     Log,
-    Options,
+    Observation,
+    ReadOptions,
     Record,
     Row,
-    Schema,
     fold,
     is_missing,
     quoted,
 )
-from online_curriculum._reading._cells import Notation
-from online_curriculum._store import CheckpointError
-from online_curriculum.learners._learner import Learner
+from online_curriculum._scoring import Scorer
+from online_curriculum.learners import Learner
+from online_curriculum.models import steps_until
 
+MAX_STEPS = 100_000
 # A model that was trained in Python has no record of its columns, and every table has a first one.
 _ANY_COLUMN = "1"
 # Each row has much the same names, and folding one takes a regular expression.
@@ -40,33 +42,28 @@ class Server:
     """`formats` are options that say how the new rows are saved."""
 
     def __init__(self, checkpoint: str | os.PathLike[str], formats: Mapping[str, Any]) -> None:
-        sections = _store.read(checkpoint)
-        found, state = sections["learner"], sections.get("schema")
-        if found is None:
-            raise CheckpointError(f"{os.fspath(checkpoint)} has no model yet; let it learn first")
-        self._learners = found if type(found) is dict else {None: found}
-        model = next(iter(self._learners.values()), None)
-        model = model.model if isinstance(model, Learner) else model
-        self._forecasts = isinstance(model, Forecaster)
-        self._goes_by_time = _feeding.goes_by_time(model)
+        state = trained(_store.read(checkpoint))
+        if (model := state.sides[0].first) is None:
+            name = os.fspath(checkpoint)
+            raise _store.CheckpointError(f"{name} has no model yet; let it learn first")
+        model, schema = _bare(model), state.schema
+        self._forecasts, self._goes_by_time = isinstance(model, Forecaster), goes_by_time(model)
+        self._learners: dict[Any, Any] = state.learners
         if self._forecasts:
-            self._learners = {key: outlook(one) for key, one in self._learners.items()}
-        # Whatever only learning needs cannot spoil a prediction.
-        unused = {"truth": None} | ({} if self._goes_by_time else {"time": None})
-        self._schema: Schema | None = None
+            kind = _ForecastsByTime if self._goes_by_time else _ForecastsByRow
+            self._learners = {key: kind(one) for key, one in state.learners.items()}
+        self._roles = schema.roles if schema else []
+        target = schema.options.target if schema else _ANY_COLUMN
+        self._options = options = ReadOptions(target=target, **formats)
+        if schema:
+            schema = schema.with_spelling(decimal=options.decimal, date_format=options.date_format)
+            # Whatever only learning needs cannot spoil a prediction.
+            schema = schema.with_roles(truth=None, **{} if self._goes_by_time else {"time": None})
+            schema.needs_zeros = needs_zeros(model)
+        self._schema = schema
         # The latest row's columns, and the places of those that the model has a use for.
         self._names: tuple[str, ...] = ()
         self._kept: list[int] = []
-        stored = state and Schema.from_state(state)
-        self._roles = stored.options.role_columns(stored.columns) if stored else []
-        self._options = Options(target=stored.options.target if stored else _ANY_COLUMN, **formats)
-        if state:
-            if self._options.date_format:
-                state["options"]["date_format"] = self._options.date_format
-            if self._options.decimal:
-                state["notation"] = Notation.infer([], self._options.decimal)
-            self._schema = _warm.with_roles(state, **unused)
-            self._schema.needs_zeros = _feeding.needs_zeros(model)
 
     def answers(
         self, paths: Sequence[str], note: Callable[[str], None]
@@ -82,9 +79,9 @@ class Server:
         with Log(paths, self._options, schema=self._schema) as log:
             described = 0
             for row in log.rows():
-                for line in log.describe()[described:]:
-                    note(line)
-                    if ", without " in line:
+                for file in log.opened[described:]:
+                    note(file.description)
+                    if file.absent:
                         note("Warning: the model's log had more columns, so it may predict badly.")
                     described += 1
                 cells = {_fold(n): c for n, c in row.cells.items()} if type(row) is Record else {}
@@ -103,20 +100,19 @@ class Server:
     def predict(self, row: Row) -> Any:
         if isinstance(row, BadRow):
             raise row.error()
-        event = self._event(row)
+        event = self._read(row)
         if (learner := self._learners.get(event.key)) is None:
             raise InputError(
                 f"there is no model for the key {quoted(event.key)}", row.file, row.line
             )
         if self._goes_by_time:
-            _feeding.add_time(event)
-        return _files.spelled(learner.predict_one(event.x), self._schema)
+            add_time(event)
+        return spelled(learner.predict_one(event.x), self._schema)
 
-    def _event(self, row: Record) -> Event:
+    def _read(self, row: Record) -> Observation:
         if not self._schema:
-            return Event(
-                {n: _plain(cell) for n, cell in row.cells.items() if not is_missing(cell)}, None
-            )
+            cells = row.cells.items()
+            return Observation({n: _plain(cell) for n, cell in cells if not is_missing(cell)}, None)
         if row.names != self._names:
             needed = set(map(fold, self._schema.inputs))
             self._names = row.names
@@ -125,7 +121,43 @@ class Server:
         try:
             return self._schema.event(Record(row.file, row.line, tuple(names), values))
         except InputError as error:  # Its advice is for the flags of a replay.
-            raise InputError(error.reason.partition("; ")[0], row.file, row.line) from None
+            raise InputError(error.cause, row.file, row.line) from None
+
+
+class _ForecastsByTime:
+    """A row gets the forecast for its time, whatever was asked before."""
+
+    def __init__(self, learner: Any) -> None:
+        self._learner = learner
+        self._path: list[float] = []
+
+    def predict_one(self, x: dict[str, Any]) -> float:
+        steps = steps_until(_bare(self._learner), x)
+        if not 0 < steps <= MAX_STEPS:
+            where = f"over {MAX_STEPS:,} steps after" if steps else "not after"
+            raise InputError(f"the time is {where} the last one that the model has learned")
+        if steps > len(self._path):
+            self._path = self._learner.forecast(min(2 * steps, MAX_STEPS))
+        # What the row's own features would add to the next step, they add to a later one.
+        features = {name: value for name, value in x.items() if name != TIME}
+        effect: float = self._learner.forecast(1, [features])[0] - self._path[0]
+        return self._path[steps - 1] + effect
+
+
+class _ForecastsByRow:
+    """Each row is the next step, on a copy that takes each forecast for what happened."""
+
+    def __init__(self, learner: Any) -> None:
+        self._model = copy.deepcopy(_bare(learner))
+
+    def predict_one(self, x: dict[str, Any]) -> Any:
+        forecast = Scorer(self._model).answer(x)
+        self._model.learn_one(forecast, x)
+        return forecast
+
+
+def _bare(learner: Any) -> Any:
+    return learner.model if isinstance(learner, Learner) else learner
 
 
 def _plain(cell: Any) -> Any:

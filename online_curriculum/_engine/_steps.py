@@ -1,48 +1,41 @@
-"""The one loop: read a row, predict it, learn it, and say what became of every event."""
+"""The one step: predict an event, learn it, and say what became of every event."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from online_curriculum import _reading
-from online_curriculum._engine import _feeding, _joining
-from online_curriculum._engine._delay import LateLabels, Waiting
-from online_curriculum._reading import BadRow, InputError, Record, Row, Schema, read_message
-from online_curriculum.gate import Event, Explanation
-from online_curriculum.gate._adaptive._findings import ends
-from online_curriculum.gate._records import Change, Report, Unlearned
-from online_curriculum.learners._learner import Learner, tutor_of
-from online_curriculum.learners._series import SeriesTutor
-from online_curriculum.learners._tutor import Tutor
+from river import compose
 
-Key = str | None
+from online_curriculum._engine._delay import LATEST_SECONDS
+from online_curriculum._engine._state import Key, Side
+from online_curriculum._reading import BadRow, Observation, Record, Row, read_message
+from online_curriculum.gate import Change, Event, Explanation, Unlearned
+from online_curriculum.learners import ForecasterCore, LearnerCore, StepResult, core_of
+from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster
+from online_curriculum.pacing import Pacing
+
 # "waiting" has a label that is yet to arrive, and "unjoined" has features or a label, but not both.
-Status = Literal[
+RowStatus = Literal[
     "learned", "held", "dropped", "rejected", "unlabelled", "waiting", "unjoined", "skipped"
 ]
-
-# Every key's learner is kept in memory and written to each checkpoint.
-MAX_KEYS = 10_000
-_ALONE = (
-    "the row has a target but no features; if labels come in rows of their own, give both rows an "
-    "id, and pass --id COLUMN"
-)
+# The feature in which our forecaster gets a row's time.
+TIME = "(time)"
 
 
 @dataclasses.dataclass(slots=True)
 class Outcome:
-    """What a step did. Apart from the predictions and errors, it speaks of the first lane."""
+    """What a step did. Apart from the predictions and errors, it speaks of the first side."""
 
     # The row as it was read, if it could be.
-    event: _reading.Event | None = None
-    # One for each lane, or none at all if a model could not predict.
+    event: Observation | None = None
+    # One for each side, or none at all if a model could not predict.
     predictions: Sequence[Any] = ()
     # Whether the row is a label, and the event and the predictions are from its features' row.
     is_label: bool = False
-    status: Status = "learned"
+    status: RowStatus = "learned"
     # Whose gate the events are from, and why the row was held or dropped.
     key: Key = None
     explanation: Explanation | None = None
@@ -62,245 +55,138 @@ class Outcome:
     tag: Any = None
     label: Any = None
 
+    def of(self, first: StepResult, *others: StepResult) -> Outcome:
+        """This, with what each side's learner did."""
+        self.index, self.status, self.explanation = first.index, first.status, first.explanation
+        self.released, self.unlearned, self.changes = first.released, first.unlearned, first.changes
+        for result in (first, *others):
+            self.error = self.error or result.error
+            self.callback_error = self.callback_error or result.callback_error
+        return self
+
 
 class Engine:
-    """Each lane has a learner for each key, or one under None, and every lane gets every row.
-
-    `new_key` adds a key's learners to the lanes. `explain` words an error as a reason.
-    """
+    """Every side gets every event. `explain` words an error as a reason."""
 
     def __init__(
         self,
-        lanes: Sequence[dict[Key, Learner]],
-        schema: Schema | None = None,
-        *,
+        sides: Sequence[Side],
         target: str | None = None,
-        new_key: Callable[[Key], None] | None = None,
-        late_labels: LateLabels | None = None,
-        is_skipped: Callable[[Record, _reading.Event], bool] | None = None,
         explain: Callable[[Exception], str] = str,
     ) -> None:
-        self._lanes, self._schema, self._new_key = lanes, schema, new_key
-        self._late_labels, self._is_skipped, self._explain = late_labels, is_skipped, explain
-        self._target = schema.options.target if schema else target
-        self._goes_by_time = False
-        self._has_ids = bool(schema and any(map(_joining.is_an_id, schema.inputs)))
+        self._sides, self._target, self._explain = sides, target, explain
+        self._cores: dict[Key, list[LearnerCore]] = {}
         self._predictors: dict[Key, list[Callable[[Any], Any]]] = {}
-        self._tutors = {key: self._tutors_of(key) for key in lanes[0]}
+        self._goes_by_time = False
+        self._pass: Literal["early", "last"] | None = None
+        for key in sides[0].learners:
+            self.renew(key)
 
-    def step(self, row: Row, number: int = 0) -> Outcome:
-        """`number` counts the rows, which is how late labels go without a time column."""
-        assert self._schema
-        return self.take(row, read(self._schema, row), number)
-
-    def take(self, row: Row, event: _reading.Event | str, number: int = 0) -> Outcome:
-        """`step`, for a row that has been `read`."""
-        if isinstance(event, str):
-            if None in self._tutors:
-                self._pass_over(_reading.Event({}, None))
-            return self.reject(Event({}, None, tag=row), "invalid", event)
-        assert isinstance(row, Record)
-        # Plain, because held events take it into checkpoints, and from there to other sources.
-        tag = row.file, row.line, row.names, row.values
-        return self._take(row, event, tag, number)
-
-    def _take(self, row: Record, event: _reading.Event, tag: Any, number: int) -> Outcome:
-        if event.key not in self._tutors:
-            self._add(event.key, row)
-        if (self._has_ids or not event.x) and self._is_only_a_label(row, event):
-            outcome = Outcome(key=event.key)
-            self._refuse(event.key, Event(event.x, event.y, tag=tag), "invalid", _ALONE, outcome)
-            return outcome
-        if self._is_skipped and self._is_skipped(row, event) and event.y is not None:
-            self._predict(event, outcome := Outcome(event, key=event.key))
-            return self._skip(tag, outcome)
-        if self._late_labels is None:
-            return self.play(event, tag)
-        outcome = Outcome(event, key=event.key)
-        outcome.earlier = [
-            self._label(label) for label in self._late_labels.add(number, event, tag)
+    def renew(self, key: Key) -> None:
+        """This key's learners are new to the sides."""
+        learners = [side.learners[key] for side in self._sides]
+        self._cores[key] = cores = list(map(core_of, learners))
+        self._predictors[key] = [
+            (core if isinstance(core, ForecasterCore) else learner).predict_one
+            for core, learner in zip(cores, learners, strict=True)
         ]
-        self._predict(event, outcome)
-        outcome.status = "unlabelled" if event.y is None else "waiting"
-        if event.y is not None and self._tutors[event.key][0].problem(Event(event.x, event.y)):
-            outcome.status = "rejected"  # It is counted once its label arrives.
-        return outcome
+        self._goes_by_time = goes_by_time(cores[0].model)
+        for core in cores:
+            core.attach(self._target, warns=core is cores[0], explain=self._explain)
+        if self._has_passes(cores[0]):
+            cores[0].gate.suspend_windows(drops_when_full=self._pass == "early")
 
     def play(
-        self, event: _reading.Event, tag: Any = None, refusal: tuple[str, str] | None = None
+        self, event: Observation, tag: Any = None, refusal: tuple[str, str] | None = None
     ) -> Outcome:
         """Predict an event and learn it, or reject it if the source has a kind and a problem."""
-        outcome = Outcome(event, key=event.key)
-        self._predict(event, outcome)
+        outcome = self._predict(event)
         if event.y is None:
             self._pass_over(event)
-        if refusal is None and event.y is not None:
-            self._learn(event.key, event.x, event.y, tag, outcome)
-        elif refusal or outcome.error:
-            refusal = refusal or ("error", self._explain(outcome.error))  # type: ignore[arg-type]
-            self._refuse(event.key, Event(event.x, event.y, tag=tag), *refusal, outcome)
-        else:
-            outcome.status = "unlabelled"
+            if outcome.error:
+                refusal = refusal or ("error", self._explain(outcome.error))
+        elif refusal is None:
+            return self._learn(event.x, event.y, tag, outcome)
+        if refusal:
+            return self._refuse(event.x, event.y, tag, *refusal, outcome)
+        outcome.status = "unlabelled"
         return outcome
 
-    def reject(self, event: Event, kind: str, problem: str) -> Outcome:
-        """Account for what cannot be predicted. With keys no gate counts it, so it has no index."""
-        outcome = Outcome(status="rejected")
-        if None in self._tutors:
-            self._refuse(None, event, kind, problem, outcome)
-        else:
-            outcome.unlearned = [Unlearned(event, kind, problem)]
-        return outcome
-
-    def meet(self, key: Key, row: Row) -> Learner | None:
-        """The first lane's learner for a row's key, which is added if it is new."""
-        if key is not None and key not in self._tutors:
-            assert isinstance(row, Record)
-            self._add(key, row)
-        return self._lanes[0].get(key)
-
-    def may_be_labels(self, xs: Sequence[dict[str, Any]]) -> list[int]:
-        """The places of the rows that `take` may refuse before any gate has seen them."""
-        if all(xs) and not self._has_ids:
-            return []
-        return [i for i, x in enumerate(xs) if all(map(_joining.is_an_id, x))]
-
-    def renew(self, keys: Iterable[Key]) -> None:
-        """These keys' learners have been replaced in the lanes."""
-        self._tutors |= {key: self._tutors_of(key) for key in keys}
-
-    def count_rejected(self, count: int) -> None:
-        """Book the rows that were rejected before there was a learner."""
-        for tutor in self._tutors[None]:
-            tutor.gate.ledger.seen += count
-            tutor.gate.ledger.rejected += count
-
-    def held(self) -> Collection[int]:
-        """The indices of the events that the learner without a key holds, oldest first."""
-        return self._tutors[None][0].gate.ledger.held.keys()
+    def reject(self, event: Observation, tag: Any, kind: str, problem: str) -> Outcome:
+        """Account for what is not predicted. If no gate has its key, it gets no index."""
+        if event.key in self._cores:
+            return self._refuse(event.x, event.y, tag, kind, problem, Outcome(key=event.key))
+        for side in self._sides:
+            side.keyless += 1
+        unlearned = Unlearned(Event(event.x, event.y, tag=tag), kind, problem)
+        return Outcome(status="rejected", unlearned=[unlearned])
 
     def target_limits(self, key: Key) -> tuple[float | None, float | None]:
-        gate = self._tutors[key][0].gate
-        if gate.settings["valid_target"] or not gate.adaptive or gate.adaptive.warm_up:
-            return gate.settings["valid_target"] or (None, None)
-        return ends(gate.adaptive.limits.target)
+        return self._cores[key][0].gate.target_limits
 
-    def last_labels(self) -> Iterator[Outcome]:
-        """The rows have ended, so every late label arrives."""
-        for label in self._late_labels.due(math.inf) if self._late_labels else ():
-            yield self._label(label)
+    def flush(self) -> Iterator[Outcome]:
+        for key, cores in self._cores.items():
+            yield Outcome(key=key).of(*(core.flush() for core in cores))
 
-    def settle(self, step: Callable[[Tutor], None] = Tutor.flush) -> Iterator[Outcome]:
-        """Flush each key's learners, or take another such step."""
-        for key, tutors in self._tutors.items():
-            outcome = Outcome(key=key)
-            for tutor in tutors:
-                outcome.error = outcome.error or _patiently(tutor, step)
-                _conclude(tutor, outcome, is_first=tutor is tutors[0])
-            yield outcome
+    def overrule(self, key: Key, indices: Sequence[int], reason: str | None) -> Outcome:
+        """Release these held events, or drop them for a reason."""
+        return Outcome(key=key).of(self._cores[key][0].overrule(indices, reason))
 
-    def retune(self, settings: Mapping[str, Any]) -> Iterator[Outcome]:
-        """Change the settings of the first lane's learners."""
-        for key, (tutor, *_) in self._tutors.items():
-            tutor.configure(settings)
-            _conclude(tutor, outcome := Outcome(key=key), is_first=True)
-            yield outcome
+    def configure(self, settings: Mapping[str, Any]) -> Iterator[Outcome]:
+        for key, cores in self._cores.items():
+            yield Outcome(key=key).of(cores[0].configure(settings))
 
-    def _tutors_of(self, key: Key) -> list[Tutor]:
-        if self._schema:
-            self._schema.needs_zeros = _feeding.needs_zeros(self._lanes[0][key].model)
-        tutors = [tutor_of(lane[key]) for lane in self._lanes]
-        self._predictors[key] = list(map(_feeding.predictor, tutors))
-        self._goes_by_time = _feeding.goes_by_time(tutors[0].learner.model)
-        for tutor in tutors:
-            tutor.gate.target_name = self._target or tutor.gate.target_name
-            tutor.warns_aloud = tutor is tutors[0]
-        return tutors
+    def set_pass(self, which: Literal["early", "last"] | None) -> None:
+        """Make a whole pass one window of a fixed curriculum, or with None stop doing so.
 
-    def _add(self, key: Key, row: Record) -> None:
-        if len(self._tutors) == MAX_KEYS:
-            raise InputError(
-                f"--key has more than {MAX_KEYS:,} different values, which is the limit; "
-                "check the column, split the log, or use online_curriculum.spark",
-                row.file,
-                row.line,
-            )
-        assert self._new_key
-        self._new_key(key)
-        self._tutors[key] = self._tutors_of(key)
+        In an early pass a full buffer drops events, since to release every hard one a little late
+        is no curriculum, and the next pass brings them again. None of this is saved.
+        """
+        self._pass = which
+        for key, cores in self._cores.items():
+            cores[0].gate.resume_windows()
+            self.renew(key)
 
-    def _is_only_a_label(self, row: Record, event: _reading.Event) -> bool:
-        assert self._schema
-        is_series = isinstance(self._tutors[event.key][0], SeriesTutor)
-        return not is_series and _joining.is_only_a_label(self._schema, row, event)
+    def end_pass(self) -> Iterator[Outcome]:
+        for key, cores in self._cores.items():
+            ends = (core.close_window if self._has_passes(core) else core.flush for core in cores)
+            yield Outcome(key=key).of(*(end() for end in ends))
 
-    def _pass_over(self, event: _reading.Event) -> None:
-        for tutor in self._tutors[event.key]:
-            _feeding.pass_over(tutor, event)
+    def _has_passes(self, core: LearnerCore) -> bool:
+        return self._pass is not None and isinstance(core.settings["pacing"], Pacing)
 
-    def _skip(self, tag: Any, outcome: Outcome) -> Outcome:
-        event = outcome.event
-        assert event
-        tutors = self._tutors[event.key]
+    def _predict(self, event: Observation) -> Outcome:
+        """Always, even if nobody asks: a prediction can leave a trace in the model."""
+        if self._goes_by_time:
+            add_time(event)
+        x, predictions = event.x, []
+        try:
+            for predict in self._predictors[event.key]:
+                predictions.append(predict(x))
+        except Exception as error:  # If the row is at fault, learning it gives the reason.
+            return Outcome(event, key=event.key, error=error)
+        return Outcome(event, predictions, key=event.key)
+
+    def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
+        return outcome.of(*[core.step(x, y, tag) for core in self._cores[outcome.key]])
+
+    def _refuse(
+        self, x: Any, y: Any, tag: Any, kind: str, problem: str, outcome: Outcome
+    ) -> Outcome:
+        cores = self._cores[outcome.key]
+        return outcome.of(*[core.reject(x, y, tag, kind, problem) for core in cores])
+
+    def _skip(self, event: Observation, tag: Any, outcome: Outcome) -> Outcome:
         self._pass_over(event)
-        for tutor in tutors:
-            tutor.gate.ledger.count(skipped := Event(event.x, event.y, tag=tag))
-            tutor.gate.ledger.drop(skipped, "skipped")
-            _conclude(tutor, outcome, is_first=tutor is tutors[0])
+        outcome.of(*[core.skip(event.x, event.y, tag) for core in self._cores[event.key]])
         outcome.status = "skipped"
         return outcome
 
-    def _label(self, label: Waiting) -> Outcome:
-        outcome = Outcome(key=label.key, tag=label.tag, label=label.y)
-        self._learn(label.key, label.x, label.y, label.tag, outcome)
-        return outcome
-
-    def _predict(self, event: _reading.Event, outcome: Outcome) -> None:
-        """Always, even if nobody asks: a prediction can leave a trace in the model."""
-        predictions = []
-        if self._goes_by_time:
-            _feeding.add_time(event)
-        try:
-            for predict in self._predictors[event.key]:
-                predictions.append(predict(event.x))
-        except Exception as error:  # If the row is at fault, learning it gives the reason.
-            outcome.error = outcome.error or error
-        else:
-            outcome.predictions = predictions
-
-    def _learn(self, key: Key, x: Any, y: Any, tag: Any, outcome: Outcome) -> None:
-        if y is None:
-            return
-        tutors = self._tutors[key]
-        outcome.index = tutors[0].gate.ledger.seen
-        for tutor in tutors:
-            try:
-                if tutor.learns_at_once(x, y, tag):
-                    continue
-            except Exception as error:
-                outcome.error = outcome.error or error
-            else:
-                event = Event(x, y, {}, tag)
-                if failure := _patiently(tutor, type(tutor).take, event):
-                    # To stop would be to meet the same row again after every restart.
-                    tutor.gate.ledger.refuse(event, "error", self._explain(failure))
-                    outcome.error = outcome.error or failure
-            _conclude(tutor, outcome, is_first=tutor is tutors[0])
-
-    def _refuse(self, key: Key, event: Event, kind: str, problem: str, outcome: Outcome) -> None:
-        tutors = self._tutors[key]
-        outcome.index = tutors[0].gate.ledger.seen
-        for tutor in tutors:
-            tutor.gate.ledger.refuse(dataclasses.replace(event), kind, problem)
-            _conclude(tutor, outcome, is_first=tutor is tutors[0])
-
-
-def read(schema: Schema, row: Row) -> _reading.Event | str:
-    """A row's event, or why it has none."""
-    try:
-        return schema.event(row)
-    except InputError as error:
-        return error.reason
+    def _pass_over(self, event: Observation) -> None:
+        """A row that is not offered to the gate is still a step of the season."""
+        for core in self._cores[event.key]:
+            if isinstance(core, ForecasterCore) and not self._goes_by_time:
+                core.pass_over(event.x)
 
 
 def row_of(event: Event, target: str) -> Row:
@@ -315,43 +201,19 @@ def row_of(event: Event, target: str) -> Row:
     return read_message({**features, target: event.y})
 
 
-def _patiently(tutor: Tutor, step: Callable[..., None], *arguments: Any) -> Exception | None:
-    """Take a step, and return its error. The gate gives up a held event at its second failure."""
-    while True:
-        unscorable = tutor.gate.unscorable
-        try:
-            step(tutor, *arguments)
-            return None
-        except Exception as error:
-            if tutor.gate.unscorable in (None, unscorable):
-                return error
+def needs_zeros(model: Any) -> bool:
+    """Whether it tells a category's indicator at 0 from an absent one."""
+    return not (isinstance(model, compose.Pipeline) and isinstance(model[0], Scaler))
 
 
-def _conclude(tutor: Tutor, outcome: Outcome, *, is_first: bool) -> None:
-    """Teach what a step has released, and call the user's callbacks."""
-    gate = tutor.gate
-    reports: list[Report] = []
-    released = gate.take_ready()
-    if failure := tutor.teach(released):
-        outcome.error = outcome.error or failure
-    # A callback that raises leaves the reports after it waiting.
-    for _ in range(len(gate.ledger.reports)):
-        try:
-            gate.report(reports)
-            break
-        except Exception as error:
-            outcome.callback_error = outcome.callback_error or error
-    if not is_first:
-        return
-    if outcome.index is not None and (own := gate.ledger.held.get(outcome.index)):
-        outcome.status, outcome.explanation = "held", own.explanation
-    if reports:
-        unlearned = [report for report in reports if isinstance(report, Unlearned)]
-        outcome.unlearned = [*outcome.unlearned, *unlearned]
-        outcome.changes = [*outcome.changes, *(r for r in reports if isinstance(r, str))]
-        lost = {report.event.index: report for report in unlearned}
-        released = [event for event in released if event.index not in lost]
-        if outcome.index in lost:
-            outcome.status = lost[outcome.index].status
-            outcome.explanation = lost[outcome.index].event.explanation
-    outcome.released = [*outcome.released, *released]
+def goes_by_time(model: Any) -> bool:
+    """River's forecasters count rows, and a date would break them."""
+    return isinstance(model, SeasonalForecaster)
+
+
+def add_time(event: Observation) -> None:
+    if (seconds := event.time) is not None:
+        while abs(seconds) > LATEST_SECONDS / 2:  # It counts milliseconds, or finer.
+            seconds /= 1000
+        x: dict[str, Any] = event.x
+        x[TIME] = EPOCH + datetime.timedelta(seconds=seconds)

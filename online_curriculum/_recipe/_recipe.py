@@ -15,24 +15,36 @@ from river.time_series.base import Forecaster
 
 from online_curriculum import _arguments, _river, _specs, models
 from online_curriculum._options import MODEL, as_flag
-from online_curriculum._reading import Options, Schema
-from online_curriculum._recipe import _models, _valid
+from online_curriculum._reading import ReadOptions, Schema
+from online_curriculum._recipe import _valid
 from online_curriculum._recipe._describing import described
 from online_curriculum.learners import (
+    MAX_HORIZON,
     CurriculumClassifier,
     CurriculumForecaster,
     CurriculumRegressor,
+    Learner,
+    core_of,
 )
-from online_curriculum.learners._learner import Learner, tutor_of
-from online_curriculum.learners._series import MAX_HORIZON, SeriesTutor
-from online_curriculum.models import _race
-from online_curriculum.models._defaults import MODELS, TAUGHT
-from online_curriculum.pacing import Competence
+from online_curriculum.models import MODELS, TAUGHT, is_race
+from online_curriculum.pacing import Adaptive, Annealing, Competence, Root, SelfPaced
+from online_curriculum.teachers import TEACHERS, new_teacher
 
+PACINGS: dict[str, Any] = {
+    "adaptive": Adaptive,
+    "competence": Competence,
+    "annealing": Annealing,
+    "self-paced": SelfPaced,
+    "root": Root,
+}
 _LIMITS = ("window", "capacity", "max_hold")
 _GATE_CHOICES = ("pacing", *_LIMITS, "restart_annealing", "valid")
 # Features are never their own target, so this scores 0. Unlike ours, it has a public name to store.
 _NO_DIFFICULTY = operator.is_
+
+
+def _limit(help: str) -> Any:
+    return MODEL(None, help, type=int, metavar="N", may_change=True)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,7 +59,7 @@ class Recipe:
     )
     teacher: Any = MODEL(
         None,
-        f"the optimiser of a linear model: {', '.join(_specs.TEACHERS)}, with any parameters as in "
+        f"the optimiser of a linear model: {', '.join(TEACHERS)}, with any parameters as in "
         "momentum:lr=0.001,inertia=0.8; or auto, which races several and names the winner",
         metavar="NAME",
         saved=lambda self: described(self.teacher),
@@ -58,34 +70,18 @@ class Recipe:
     )
     pacing: Any = MODEL(
         None,
-        f"when the gate releases an event: {', '.join(_specs.PACINGS)}, with any parameters as in "
+        f"when the gate releases an event: {', '.join(PACINGS)}, with any parameters as in "
         "adaptive:wait=500, which sits out bursts of up to 500 events (default: adaptive)",
         metavar="NAME",
         saved=lambda self: described(self.pacing),
         may_change=True,
     )
     gate: bool = MODEL(True, "use no gate, and learn every valid event")
-    window: int | None = MODEL(
-        None,
-        "look at the held events again after this many new ones (default: 100)",
-        type=int,
-        metavar="N",
-        may_change=True,
+    window: int | None = _limit(
+        "look at the held events again after this many new ones (default: 100)"
     )
-    capacity: int | None = MODEL(
-        None,
-        "hold at most this many events (default: 1000)",
-        type=int,
-        metavar="N",
-        may_change=True,
-    )
-    max_hold: int | None = MODEL(
-        None,
-        "hold an event for at most this many windows (default: 3)",
-        type=int,
-        metavar="N",
-        may_change=True,
-    )
+    capacity: int | None = _limit("hold at most this many events (default: 1000)")
+    max_hold: int | None = _limit("hold an event for at most this many windows (default: 3)")
     restart_annealing: bool = MODEL(
         False, "put the teacher's rate back to its start after a real change", may_change=True
     )
@@ -112,8 +108,8 @@ class Recipe:
         for name in _LIMITS:
             if getattr(self, name) is not None:
                 _arguments.count(as_flag(name), getattr(self, name))
-        if not (self.teacher is None or _race.is_asked_for(self.teacher)):
-            _specs.teacher(self.teacher)
+        if not (self.teacher is None or is_race(self.teacher)):
+            new_teacher(self.teacher)
         if self.horizon is not None:
             _arguments.count("--horizon", self.horizon)
             _arguments.number("--horizon", self.horizon, 1, MAX_HORIZON)
@@ -124,7 +120,7 @@ class Recipe:
             flags = ", ".join(map(as_flag, given))
             warnings.warn(f"with --no-gate there is no gate to take {flags}", stacklevel=2)
 
-    def reading(self, options: Options) -> Options:
+    def reading(self, options: ReadOptions) -> ReadOptions:
         """`options`, with the task of a forecast or of the user's own model if it names none."""
         if self.forecast and options.task not in (None, "regression"):
             raise ValueError(f"--forecast is for quantities; leave out --task {options.task}")
@@ -139,8 +135,10 @@ class Recipe:
             model = self.own_model()
         elif self.forecast:
             model = models.forecaster(self.model, self.teacher)
+        elif schema.task == "regression":
+            model = models.regressor(self.model, self.teacher)
         else:
-            model = _models.built_in(self.model, self.teacher, schema)
+            model = models.classifier(self.model, self.teacher, multiclass=schema.task != "binary")
         if self.forecast and isinstance(model, base.Regressor):
             if isinstance(model, Learner):
                 raise ValueError("--forecast puts its own gate in front; give the bare regressor")
@@ -177,10 +175,10 @@ class Recipe:
         learner.when_invalid = "reject"
         if isinstance(bare, models.SeasonalForecaster) and schema.options.time is None:
             raise ValueError("a forecast needs --time COLUMN, to find the seasons")
-        if isinstance(tutor := tutor_of(learner), SeriesTutor):
-            tutor.horizon = self.horizon or tutor.horizon
-        elif self.horizon:
+        if self.horizon and not isinstance(learner, CurriculumForecaster):
             raise ValueError("--horizon needs --forecast")
+        if self.horizon:
+            core_of(learner).horizon = self.horizon
         return learner
 
     def ungated(self) -> Recipe:
@@ -198,6 +196,10 @@ class Recipe:
     @property
     def is_built_in(self) -> bool:
         return isinstance(self.model, str) and self.model in MODELS
+
+    @property
+    def names_a_model(self) -> bool:
+        return self.teacher is not None or not (self.is_built_in and self.model == "linear")
 
     def own_model(self) -> Any:
         # A copy even of a factory's result, which may be one shared object.
@@ -219,8 +221,18 @@ class Recipe:
     def _gate_arguments(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in _GATE_CHOICES if getattr(self, name)}
         if isinstance(self.pacing, str):
-            given["pacing"] = _specs.from_spec("pacing", self.pacing, _specs.PACINGS)
+            given["pacing"] = _specs.from_spec("pacing", self.pacing, PACINGS)
         return given
+
+
+def horizon_of(learner: Any) -> int:
+    return core_of(learner).horizon if isinstance(learner, CurriculumForecaster) else 1
+
+
+def is_same_task(given: str | None, schema: Schema) -> bool:
+    return given in (None, schema.task) or (
+        given == "classification" and schema.task != "regression"
+    )
 
 
 def _check_task(model: Any, task: str) -> None:

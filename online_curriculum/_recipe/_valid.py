@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from online_curriculum._reading import Schema, find, fold, unknown
-from online_curriculum.gate import _ranges
-from online_curriculum.gate._ranges import Range
+from online_curriculum.gate import Range, checked_range
 
 
 def parse(given: Any) -> dict[str, Range]:
@@ -18,7 +17,7 @@ def parse(given: Any) -> dict[str, Range]:
     for name, ends in pairs:
         if fold(name := str(name)) in map(fold, ranges):
             raise ValueError(f"--valid names {name!r} twice; give both ends at once")
-        ranges[name] = _ranges.checked(f"--valid {name}", ends)
+        ranges[name] = checked_range(f"--valid {name}", ends)
     return ranges
 
 

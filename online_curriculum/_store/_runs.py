@@ -1,29 +1,72 @@
-"""The stored keys of replays, consumers and Spark jobs, and the upgrades of their checkpoints."""
+"""The stored keys of replays, consumers and Spark jobs, and the upgrades of their checkpoints.
+
+A run's checkpoint has the sections "learner" and "schema", and "replay", "consume" or "spark". A
+finished replay has "resume" in place of "replay": a whole checkpoint, from before the held events
+and the late labels were settled.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
 from online_curriculum._store._rules import DEFAULT_WAIT
+from online_curriculum._store._schemas import run_from_1, run_from_2
 from online_curriculum._store._scores import history_from_1
 
 _State = dict[str, Any]
 
-KEYS: dict[str, list[str]] = {}
+_OF_ANY_RUN = "settings sides template delayed unjoined unlabelled"
+KEYS = {
+    "side": "learners keyless brought_along",
+    "unjoined": "halves joined rows now",
+    "replay": f"{_OF_ANY_RUN} first_schema position log_end rows rows_before_pass passes_done "
+    "skips_met written headers reasons changes first_rejections scoreboard",
+    "scoreboard": "scores truth_scores earlier_passes baseline history comparison has_dates "
+    "unarrived unsettled",
+    "consume": f"{_OF_ANY_RUN} name positions waiting sample predictions letters letters_start "
+    "held_since redelivered lost errors",
+}
 
 _EITHER_WAIT = "wait=180|None"
 
 
 def _checkpoint_from_1(sections: _State) -> _State:
+    run_from_1(sections)
     if sections.get("history"):
         sections["history"] = history_from_1(sections["history"])
-    for name in ("replay", "consume", "spark"):
-        sections.get(name, {}).pop("format", None)
+    for side in sections.get("lanes", ()):
+        if not isinstance(shared := side["brought_along"], dict):
+            side["brought_along"] = dict.fromkeys(side["learners"] if shared else (), shared)
     settings = sections.get("consume", sections).get("settings", {})
     for flag in settings.keys() & {"--model", "--pacing"}:
         if isinstance(text := settings[flag], str):
             settings[flag] = text.replace(f"( wait={DEFAULT_WAIT} )", f"( {_EITHER_WAIT} )")
     return sections
+
+
+def _checkpoint_from_2(sections: _State) -> _State:
+    run_from_2(sections)
+    if "replay" in sections:
+        sections["resume"] = sections.pop("replay")["state"]
+    elif "lanes" in sections:  # This is that state.
+        return {"schema": sections["schema"], "replay": _replay_from_2(sections)}
+    elif old := sections.get("consume"):
+        learners = {None: sections["learner"]} if old["has_learner"] else {}
+        old |= {"sides": [{"learners": learners, "keyless": old["unreadable"]}], "delayed": []}
+    return sections
+
+
+def _replay_from_2(old: _State) -> _State:
+    def of_sides(name: str) -> list[Any]:
+        return [side[name] for side in old["lanes"]]
+
+    scores = {name: of_sides(name) for name in ("scores", "truth_scores")}
+    return old | {
+        "sides": [{name: side[name] for name in KEYS["side"].split()} for side in old["lanes"]],
+        "template": old.get("trained"),
+        "delayed": list(old["waiting"].values()),
+        "scoreboard": old | scores | {"earlier_passes": of_sides("earlier_passes")[0]},
+    }
 
 
 def is_same_setting(saved: Any, given: Any) -> bool:
@@ -35,4 +78,4 @@ def is_same_setting(saved: Any, given: Any) -> bool:
     return bool(given == saved)
 
 
-UPGRADES = {"checkpoint": [_checkpoint_from_1, dict]}
+UPGRADES = {"checkpoint": [_checkpoint_from_1, _checkpoint_from_2]}

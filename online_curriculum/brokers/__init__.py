@@ -5,15 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum.brokers import _run, _settings
+from online_curriculum.brokers import _run
 from online_curriculum.brokers._kafka import KafkaSource
-from online_curriculum.brokers._protocol import Message, Progress, Source
+from online_curriculum.brokers._protocol import Message, Progress, Source, spell  # noqa: F401
 from online_curriculum.brokers._redis import RedisSource
+from online_curriculum.brokers._requests import ask  # noqa: F401
+from online_curriculum.brokers._settings import ConsumerSettings
 
 __all__ = ["KafkaSource", "Message", "Progress", "RedisSource", "Source", "consume"]
 
 
-@_options.takes(_settings.Settings)
+@_options.takes(ConsumerSettings)
 async def consume(source: Source, target: str, **options: Any) -> Any:
     """Predict each message, then learn it through a gate, as `online-curriculum consume` does.
 
@@ -54,5 +56,5 @@ async def consume(source: Source, target: str, **options: Any) -> Any:
     """
     if not callable(getattr(source, "fetch", None)):
         raise TypeError("source must be a KafkaSource, a RedisSource or another Source")
-    settings = _options.build(_settings.Settings, options | {"target": target})
+    settings = _options.build(ConsumerSettings, options | {"target": target})
     return await _run.run(source, settings)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import logging
 import os
 import time
 import uuid
@@ -17,10 +16,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from online_curriculum._engine import _files
+from online_curriculum._engine import exclusive
 from online_curriculum._store import CheckpointError
-
-_log = logging.getLogger("online_curriculum.brokers")
+from online_curriculum.brokers._state import log
 
 # Longer than a consumer's longest wait for its broker, and its back-off.
 _PATIENCE_SECONDS = 45.0
@@ -43,7 +41,7 @@ def ask(checkpoint: str, *, releases: bool, indices: list[int] | None) -> list[i
     if not os.path.isfile(checkpoint):
         raise ValueError(f"{checkpoint} is not a file; give the consumer's --checkpoint")
     try:
-        with _files.exclusive(checkpoint):
+        with exclusive(checkpoint):
             pass
     except CheckpointError:
         pass
@@ -78,7 +76,7 @@ def take(checkpoint: str) -> Iterator[Request]:
             # One that a killed command left must not act on other events, days later.
             is_current = time.time() <= fields["until"]
         except (OSError, ValueError, TypeError, KeyError) as error:
-            _log.warning("The request %s cannot be read: %s", asked, error)
+            log.warning("The request %s cannot be read: %s", asked, error)
             continue
         if is_current:
             yield request

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
 import math
+import os
 import random
 import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
-from online_curriculum._engine import _files, _saving
-from online_curriculum.brokers import _dead_letters, _requests, _state
+from online_curriculum._engine import Checkpoints, exclusive, naming
+from online_curriculum._store import CheckpointError
+from online_curriculum.brokers import _requests
 from online_curriculum.brokers._protocol import Message, Source
-from online_curriculum.brokers._settings import Settings
+from online_curriculum.brokers._settings import ConsumerSettings
+from online_curriculum.brokers._state import ConsumerState, first_state, log
 from online_curriculum.brokers._status import Status
 from online_curriculum.brokers._worker import Worker
-from online_curriculum.learners._learner import Learner
 
-_log = logging.getLogger("online_curriculum.brokers")
 _T = TypeVar("_T")
 
 # How long the model may keep the event loop to itself, if its events are short.
@@ -37,38 +37,45 @@ _GRACE_SECONDS = 2.0
 _OUTAGES = (ConnectionError, TimeoutError)
 
 
-async def run(source: Source, settings: Settings) -> Learner | None:
-    with _files.exclusive(settings.checkpoint):
-        state = _state.restore(settings)
+async def run(source: Source, settings: ConsumerSettings) -> Any:
+    with exclusive(settings.checkpoint):
+        state = first_state(settings)
         with contextlib.closing(Status(state)) as status:
             if settings.metrics_port:
                 status.serve(settings.metrics_host, settings.metrics_port)
             await _Consumer(source, settings, state, status).run()
-        return state.learner
+        return state.served
 
 
 class _Consumer:
     """This is also the `Progress` that the source is given."""
 
     def __init__(
-        self, source: Source, settings: Settings, state: _state.State, status: Status
+        self, source: Source, settings: ConsumerSettings, state: ConsumerState, status: Status
     ) -> None:
         self._source, self._settings, self._state, self._status = source, settings, state, status
         self._worker = Worker(settings, state)
         self.name, self.positions = state.name, state.positions
         self._saved: Mapping[str, Any] = {}
         self._is_open = self._is_dirty = self._owes_commit = self._has_begun_letters = False
-        self._unsaved_messages, self._saved_messages = 0, state.messages
+        # Saves come each second, which is too often for the kept ones to reach far back.
+        self._checkpoints = Checkpoints(settings, state.messages, settings.checkpoint_every)
+        self._unsaved_messages = 0
         self._save_at = 0.0
         self._backoff = _FIRST_BACKOFF
 
-    def save(self, stand_in: Learner | None = None) -> Mapping[str, Any]:
+    def save(self, served: Any = None) -> Mapping[str, Any]:
         state, started = self._state, time.monotonic()
         # Letters that a failed write has begun must go on from the same place.
         if not self._has_begun_letters:
-            state.letters_start = _dead_letters.size(self._settings.letters)
-        self._keep_earlier()
-        _state.save(self._settings.checkpoint, state, stand_in)
+            state.letters_start = _size(self._settings.letters)
+        sections = state.sections() | ({} if served is None else {"learner": served})
+        try:
+            self._checkpoints.save(sections, state.messages)
+        except OSError as error:  # Some of these would pass for a broker's.
+            raise CheckpointError(
+                f"{error.filename} cannot be written: {error.strerror}"
+            ) from error
         self._saved, self._owes_commit = dict(state.positions), True
         # The next checkpoint will say that these letters have been written.
         self._is_dirty, self._unsaved_messages = bool(state.letters), 0
@@ -80,18 +87,21 @@ class _Consumer:
     def report_loss(self, partition: str, count: int | None) -> None:
         self._state.lost += count or 0
         self._is_dirty = True
-        _log.warning(
+        log.warning(
             "%s: retention removed %s before they were read; keep messages for longer",
             partition,
             "an unknown number of messages, if any," if count is None else f"{count} messages",
         )
+
+    def report_partitions(self, at_end: Mapping[str, bool]) -> Collection[str]:
+        return ()
 
     async def run(self) -> None:
         self._write_letters()
         # Before the broker hears our name, which a restart must find again.
         self.save()
         if self._state.schema is None:
-            _log.info(
+            log.info(
                 "Learning and predictions begin once %d labelled messages (--sample) have shown "
                 "how to read the columns",
                 self._settings.sample,
@@ -110,10 +120,10 @@ class _Consumer:
         try:
             await self._source.open(self)
             self._is_open = self._owes_commit = True
-            _log.info("Connected as %s", self.name)
+            log.info("Connected as %s", self.name)
             await self._consume()
         except _OUTAGES as error:
-            _log.warning("The source is unavailable, and will be tried again: %s", error)
+            log.warning("The source is unavailable, and will be tried again: %s", error)
             return False
         return True
 
@@ -173,18 +183,22 @@ class _Consumer:
             await self._source.commit(self._saved)
 
     def _write_letters(self) -> None:
-        state = self._state
-        if state.letters:
-            self._has_begun_letters = True
-            _dead_letters.complete(self._settings.letters, state.letters_start, state.letters)
-            state.letters, self._has_begun_letters = bytearray(), False
-
-    def _keep_earlier(self) -> None:
-        """Saves come each second, which is too often for the kept ones to reach far back."""
-        settings, before, now = self._settings, self._saved_messages, self._state.messages
-        every, self._saved_messages = settings.checkpoint_every, now
-        if settings.keep_checkpoints and before and now // every > before // every:
-            _saving.keep(settings.checkpoint, before, settings.keep_checkpoints)
+        """They go into a checkpoint first and into their file second, so that each comes once."""
+        state, path = self._state, self._settings.letters
+        if not state.letters:
+            return
+        self._has_begun_letters = True
+        # Opened each time, so that the file can be rotated.
+        with naming(path), open(path, "a+b") as file:
+            file.seek(state.letters_start)
+            present = file.read(len(state.letters))
+            if _size(path) < state.letters_start or not state.letters.startswith(present):
+                log.warning("%s has changed, so its latest letters are written again", path)
+                present = b""
+            file.write(state.letters[len(present) :])
+            file.flush()
+            os.fsync(file.fileno())
+        state.letters, self._has_begun_letters = bytearray(), False
 
     def _heed_requests(self) -> None:
         for request in _requests.take(self._settings.checkpoint):
@@ -214,10 +228,9 @@ class _Consumer:
     async def _stop(self) -> None:
         try:
             if self._worker.is_whole:
-                stand_in = self._worker.stand_in()
-                self.save(stand_in)
+                self.save(served := self._worker.served())
                 if self._is_dirty:
-                    self.save(stand_in)
+                    self.save(served)
                 if self._is_open:
                     with contextlib.suppress(*_OUTAGES):
                         await asyncio.wait_for(self._commit(), _GRACE_SECONDS)
@@ -229,6 +242,10 @@ class _Consumer:
         self._is_open = False
         with contextlib.suppress(*_OUTAGES):
             await asyncio.wait_for(self._source.close(), _GRACE_SECONDS)
+
+
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
 async def _see_through(step: Awaitable[_T]) -> _T:

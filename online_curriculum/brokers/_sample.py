@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import logging
 
 from online_curriculum._reading import (
     InputError,
-    Options,
+    ReadOptions,
     Record,
     Schema,
     find,
@@ -20,8 +19,7 @@ from online_curriculum._reading import (
     quoted,
     unknown,
 )
-
-_log = logging.getLogger("online_curriculum.brokers")
+from online_curriculum.brokers._state import log
 
 # Unlabelled messages wait with the sample, up to this many times its size.
 _PATIENCE = 10
@@ -30,7 +28,7 @@ _LEAST_PATIENCE = 1000
 
 
 class Sample:
-    def __init__(self, options: Options, size: int) -> None:
+    def __init__(self, options: ReadOptions, size: int) -> None:
         self._options, self._size = options, size
         self._records: list[Record] = []
         self._labelled = 0
@@ -45,7 +43,7 @@ class Sample:
 
     def warn_if_unlabelled(self) -> None:
         if not self._labelled:
-            _log.warning(
+            log.warning(
                 "None of the first %d messages has a value for --target %s; the last has %s",
                 *(len(self._records), quoted(self._options.target)),
                 listed(self._records[-1].names),

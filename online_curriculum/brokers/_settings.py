@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import datetime
 from typing import Any
 
 from online_curriculum import _arguments, _options
-from online_curriculum._engine import _files, _joining
-from online_curriculum._engine._saving import CHECKPOINT_EVERY, keep_option
+from online_curriculum._engine import CHECKPOINT_EVERY, RunSettings, check_outputs
 from online_curriculum._options import COLUMNS, REQUIRED, RESULTS, RUN
-from online_curriculum._reading import Options
+from online_curriculum._reading import ReadOptions
 from online_curriculum._recipe import Recipe
 
 # Enough to tell numbers from categories and classes from quantities, and soon reached.
@@ -23,54 +21,40 @@ _OF_MESSAGES = (
 )
 
 
-def _own(group: _options.Group, default: Any, help: str, metavar: str, kind: type = str) -> Any:
-    """None of these shapes the model, so each may change on a restart."""
-    return group(default, help, metavar=metavar, type=kind, saved=False)
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
-    options: Options = _options.part(Options, only=_OF_MESSAGES)
+class ConsumerSettings(RunSettings):
+    options: ReadOptions = _options.part(ReadOptions, only=_OF_MESSAGES)
     recipe: Recipe = _options.part(Recipe)
-    sample: int = _own(
-        COLUMNS,
-        _SAMPLE,
-        f"labelled messages to infer the columns from (default: {_SAMPLE})",
-        "N",
-        int,
+    sample: int = COLUMNS.unsaved(
+        _SAMPLE, f"labelled messages to infer the columns from (default: {_SAMPLE})", "N", int
     )
-    label_timeout: str | float | datetime.timedelta | None = _joining.timeout_option()
-    stop_when_idle: float | None = _own(RUN, None, "exit once nothing arrives", "SECONDS", float)
-    checkpoint: str = _own(
-        RESULTS, REQUIRED, "save here, and go on from here if the file exists", "FILE"
+    stop_when_idle: float | None = RUN.unsaved(None, "exit once nothing arrives", "SECONDS", float)
+    checkpoint: str = RESULTS.unsaved(
+        REQUIRED, "save here, and go on from here if the file exists", "FILE"
     )
-    checkpoint_every: int = _own(
-        RESULTS,
+    checkpoint_every: int = RESULTS.unsaved(
         CHECKPOINT_EVERY,
         f"save each second, or sooner after N messages (default: {CHECKPOINT_EVERY})",
         "N",
         int,
     )
-    keep_checkpoints: int = keep_option()
-    warm_start: str | None = _own(
-        RESULTS, None, "take a new checkpoint's model from this one, which is only read", "FILE"
+    predictions: str | None = RESULTS.unsaved(
+        None, "the topic or stream to write predictions to", "NAME"
     )
-    predictions: str | None = _own(
-        RESULTS, None, "the topic or stream to write predictions to", "NAME"
+    dead_letter: str | None = RESULTS.unsaved(
+        None, "write the messages not learned (default: CHECKPOINT.dead.jsonl)", "FILE"
     )
-    dead_letter: str | None = _own(
-        RESULTS, None, "write the messages not learned (default: CHECKPOINT.dead.jsonl)", "FILE"
-    )
-    metrics_port: int | None = _own(RESULTS, None, "serve Prometheus metrics", "PORT", int)
-    metrics_host: str = _own(
-        RESULTS, _LOOPBACK, f"where to serve them (default: {_LOOPBACK})", "ADDRESS"
+    metrics_port: int | None = RESULTS.unsaved(None, "serve Prometheus metrics", "PORT", int)
+    metrics_host: str = RESULTS.unsaved(
+        _LOOPBACK, f"where to serve them (default: {_LOOPBACK})", "ADDRESS"
     )
 
     def __post_init__(self) -> None:
+        if not isinstance(self.checkpoint, str):
+            raise TypeError(f"checkpoint must be the name of a file, not {self.checkpoint!r}")
+        super().__post_init__()
         _arguments.count("--checkpoint-every", self.checkpoint_every)
-        _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0)
         _arguments.count("--sample", self.sample)
-        _joining.checked_timeout(self.label_timeout, self.options)
         if self.stop_when_idle is not None:
             _arguments.number("--stop-when-idle", self.stop_when_idle, 0)
         if self.metrics_port is not None:
@@ -79,14 +63,11 @@ class Settings:
             raise ValueError("--metrics-host needs --metrics-port")
         if self.predictions == "":
             raise ValueError("--predictions is empty; name a topic or stream")
-        if not isinstance(self.checkpoint, str):
-            raise TypeError(f"checkpoint must be the name of a file, not {self.checkpoint!r}")
         if self.letters.lower().endswith((".csv", ".tsv")):
             raise ValueError("a consumer's dead letters are JSON Lines; end the name with .jsonl")
         letters = {"--dead-letter": self.letters}
-        _files.check_outputs(letters, self.checkpoint, {})
-        if self.warm_start:
-            _files.check_outputs(letters, None, {self.warm_start: "the checkpoint to start from"})
+        check_outputs(letters, self.checkpoint, {})
+        check_outputs(letters, None, self.inputs)
 
     @property
     def letters(self) -> str:
@@ -95,6 +76,8 @@ class Settings:
 
     def given(self) -> dict[str, Any]:
         """The saved options that are not left at their defaults."""
-        defaults = _options.saved(Options(target=self.options.target)) | _options.saved(Recipe())
+        defaults = _options.saved(ReadOptions(target=self.options.target)) | _options.saved(
+            Recipe()
+        )
         saved = _options.saved(self).items()
         return {flag: v for flag, v in saved if flag == "--target" or v != defaults[flag]}

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import logging
 import time
 import typing
 from collections.abc import Iterator
 from typing import Any
 
 from online_curriculum._extras import require
-from online_curriculum.brokers._state import State
-from online_curriculum.gate import _records
-from online_curriculum.learners._learner import tutor_of
-from online_curriculum.models import _race
-from online_curriculum.teachers._restart import current_rate
-
-_log = logging.getLogger("online_curriculum.brokers")
+from online_curriculum.brokers._state import ConsumerState, log
+from online_curriculum.gate import GateState
+from online_curriculum.learners import core_of
+from online_curriculum.models import leader
+from online_curriculum.teachers import current_rate
 
 _LOG_SECONDS = 10.0
 _COUNTERS = {
@@ -45,7 +42,7 @@ _GAUGES = {
 class Status:
     """Figures are taken between messages, so that the server's thread never reads the model."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ConsumerState) -> None:
         self._state = state
         self._log_at = 0.0
         self._server: Any = None
@@ -74,7 +71,7 @@ class Status:
                 for name, value in figures.items()
                 if value is not None
             )
-            _log.info("%s", line, extra={"status": figures})
+            log.info("%s", line, extra={"status": figures})
 
     def collect(self) -> Iterator[Any]:
         core, figures = require("prometheus_client.core", "metrics"), self._figures
@@ -88,25 +85,22 @@ class Status:
         states = core.GaugeMetricFamily(
             "online_curriculum_state", "1 for the gate's present state", labels=["state"]
         )
-        for state in typing.get_args(_records.State):
+        for state in typing.get_args(GateState):
             states.add_metric([state], state == figures["state"])
         yield states
 
 
-def _figures(state: State, *, connected: bool) -> dict[str, Any]:
-    figures: dict[str, Any] = dict.fromkeys(("seen", "learned", "held", "dropped", "rejected"), 0)
+def _figures(state: ConsumerState, *, connected: bool) -> dict[str, Any]:
+    figures: dict[str, Any] = dict(state.sides[0].counts())
     figures |= {"competence": None, "state": "warming_up", "learning_rate": None}
     figures |= {"error": None, "passed_error": None, "copy_answering": 0, "diverged": 0}
     figures |= {name: total / count for name, (total, count) in state.errors.items()}
-    if state.learner is None:
-        figures["seen"] = figures["rejected"] = state.unreadable
-    else:
-        figures |= {name: v for name, v in vars(state.learner.stats).items() if name in figures}
-        figures["learning_rate"] = current_rate(state.learner.model)
-        figures["teacher"] = _race.leader(state.learner.model)
-        tutor = tutor_of(state.learner)
-        figures["copy_answering"] = int(tutor.is_copy_answering)
-        figures["diverged"] = int(bool(tutor.watch.message))
+    if (learner := state.sides[0].first) is not None:
+        stats, core = learner.stats, core_of(learner)
+        figures |= {"competence": stats.competence, "state": stats.state}
+        figures |= {"learning_rate": current_rate(core.model), "teacher": leader(core.model)}
+        figures |= {"copy_answering": int(core.is_copy_answering)}
+        figures |= {"diverged": int(bool(core.divergence))}
     now = time.time()
     return figures | {
         "oldest_held_seconds": max(0.0, now - next(iter(state.held_since.values()), now)),

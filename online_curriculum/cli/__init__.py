@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from online_curriculum import __version__
 from online_curriculum.cli import _consume, _held, _predict, _replay
 from online_curriculum.cli._examples import with_examples
 from online_curriculum.cli._printing import PROGRAM, note
@@ -40,14 +41,6 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         note(f"{PROGRAM}: {message}; see {self.prog} --help")
         sys.exit(_MISUSED)
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib import metadata
-
-        print(PROGRAM, metadata.version(PROGRAM))
-        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -82,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog=PROGRAM, description=with_examples("Keep broken events away from an online model.")
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         for own in command.add_parsers(commands):

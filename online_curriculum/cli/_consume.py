@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from online_curriculum import _options, brokers
-from online_curriculum.brokers._settings import Settings
 from online_curriculum.cli import _flags
 
 
@@ -26,7 +25,7 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     parser.add_argument(
         "url", metavar="URL", help="kafka://HOST:PORT/TOPIC or redis://HOST:PORT[/DB]/STREAM"
     )
-    add = _flags.add(parser, Settings)[_options.RUN].add_argument
+    add = _flags.add(parser, brokers.ConsumerSettings)[_options.RUN].add_argument
     add("--group", metavar="NAME", help="divide the messages with other consumers of this name")
     add(
         "--client-option",
@@ -47,7 +46,9 @@ def run(args: argparse.Namespace) -> None:
     kind = brokers.KafkaSource if scheme.startswith("kafka") else brokers.RedisSource
     source = kind(args.url, group=args.group, options=dict(_client_options(args)))
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    asyncio.run(_until_signalled(brokers.consume(source, **_flags.given(args, Settings))))
+    asyncio.run(
+        _until_signalled(brokers.consume(source, **_flags.given(args, brokers.ConsumerSettings)))
+    )
 
 
 def _client_options(args: argparse.Namespace) -> Iterator[tuple[str, str]]:

@@ -7,10 +7,8 @@ import os
 import sys
 from typing import Any
 
-from online_curriculum import checkpoint
-from online_curriculum._engine import row_of
-from online_curriculum.brokers import _requests
-from online_curriculum.brokers._protocol import spell
+from online_curriculum import _store, brokers
+from online_curriculum._engine import row_of, trained
 from online_curriculum.cli._printing import need_output, note, show
 
 
@@ -34,12 +32,11 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
 def _list(args: argparse.Namespace) -> None:
     need_output()
     sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
-    found = checkpoint.load(args.file)
     lines = []
-    for key, learner in found.items() if isinstance(found, dict) else [(None, found)]:
+    for key, learner in trained(_store.read(args.file)).learners.items():
         for event in getattr(learner, "held", ()):
             row = row_of(event, "target")
-            place = [f"{row.file}:{spell(row.line)}"] * bool(event.tag)
+            place = [f"{row.file}:{brokers.spell(row.line)}"] * bool(event.tag)
             cells = [*filter(None, [key]), str(event.index), *place, str(event.explanation)]
             lines.append("  ".join(cells))
     show(lines)
@@ -47,7 +44,7 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _settle(args: argparse.Namespace) -> None:
-    settled = _requests.ask(args.file, releases=args.releases, indices=args.indices or None)
+    settled = brokers.ask(args.file, releases=args.releases, indices=args.indices or None)
     note(f"Events {'released' if args.releases else 'dropped'}: {len(settled):,}.")
     if missed := sorted(set(args.indices) - set(settled)):
         raise ValueError(f"these events were not held: {', '.join(map(str, missed))}")

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import csv
 import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._engine import _files
-from online_curriculum._engine._serving import Server
+from online_curriculum._engine import Server, check_outputs, naming, row_writer
 from online_curriculum._options import FILE_FORMAT, RESULTS
-from online_curriculum._reading import STDIN, Options, escape_cell
+from online_curriculum._reading import STDIN, ReadOptions
 from online_curriculum.cli import _flags
 from online_curriculum.cli._printing import need_output, note
 
 # The columns' kinds and roles are the checkpoint's. These say how the new files are saved.
 _OF_FILES = [
     option.name
-    for option in _options.declared(Options)
+    for option in _options.declared(ReadOptions)
     if option.metadata["group"] is FILE_FORMAT or option.name == "decimal"
 ]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Settings:
-    options: Options = _options.part(Options, only=_OF_FILES)
+class _PredictSettings:
+    options: ReadOptions = _options.part(ReadOptions, only=_OF_FILES)
     predictions: str | None = RESULTS(
         None, "write here (.csv, .tsv or .jsonl), and not to standard output", metavar="FILE"
     )
@@ -46,18 +44,18 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     parser.add_argument("file", metavar="CHECKPOINT", help="from replay or consume")
     text = 'rows with or without a target; "-" is standard input, answered line by line'
     parser.add_argument("files", nargs="+", metavar="FILE", help=text)
-    _flags.add(parser, _Settings)
+    _flags.add(parser, _PredictSettings)
     parser.set_defaults(run=run)
     return [parser]
 
 
 def run(args: argparse.Namespace) -> None:
-    given = _flags.given(args, _Settings)
+    given = _flags.given(args, _PredictSettings)
     path = given.pop("predictions", None)
     if path is None:
         need_output()
     inputs = dict.fromkeys(args.files, "the rows") | {args.file: "the checkpoint"}
-    _files.check_outputs({"--predictions": path}, None, inputs)
+    check_outputs({"--predictions": path}, None, inputs)
     sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
     answers, failed = Server(args.file, given).answers(args.files, note), 0
     # Whatever the user's own model prints must not end up inside the CSV.
@@ -67,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
         if (first := next(answers, None)) is None:
             raise ValueError("there are no rows to predict")
         with _output(path, stdout) as output:
-            write = _writer(output, path or "", list(first))
+            write = row_writer(output, path or "", list(first), end="\n")
             for count, answer in enumerate(itertools.chain([first], answers), 1):  # noqa: B007
                 write(answer)
                 failed += answer["problem"] is not None
@@ -79,20 +77,10 @@ def run(args: argparse.Namespace) -> None:
         note(f'Rows with no prediction: {failed:,}. The column "problem" says why.')
 
 
-def _writer(output: Any, name: str, header: list[str]) -> Callable[[dict[str, Any]], object]:
-    if (separator := _files.separator_of(name)) is None:
-        return lambda answer: output.write(_files.json_line(answer))
-    table = csv.writer(output, delimiter=separator, lineterminator="\n")
-    table.writerow(header)
-    return lambda answer: table.writerow(
-        escape_cell(cell) if type(cell) is str else cell for cell in answer.values()
-    )
-
-
 @contextlib.contextmanager
 def _output(path: str | None, stdout: Any) -> Iterator[Any]:
     if path is None:
         yield stdout
         return
-    with _files.naming(path), open(path, "w", encoding="utf-8", newline="") as file:
+    with naming(path), open(path, "w", encoding="utf-8", newline="") as file:
         yield file

@@ -13,8 +13,8 @@ from online_curriculum import _options
 from online_curriculum._reading import Schema
 from online_curriculum.cli import _flags, _printing
 from online_curriculum.cli._printing import note, table
-from online_curriculum.replay import Result, _run, _summary
-from online_curriculum.replay._settings import Settings
+from online_curriculum.replay import ReplaySettings, Result, Watcher, metric_rows, remarks
+from online_curriculum.replay import run as run_replay
 
 # Past this many columns, plain numbers are counted instead of listed.
 _COLUMNS_SHOWN = 40
@@ -35,7 +35,7 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
         metavar="FILE",
         help='the log, as CSV, JSON, ARFF, Parquet or .xlsx, read in order; "-" is standard input',
     )
-    results = _flags.add(parser, Settings)[_options.RESULTS]
+    results = _flags.add(parser, ReplaySettings)[_options.RESULTS]
     results.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.set_defaults(run=run)
     return [parser]
@@ -43,10 +43,12 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
 
 def run(args: argparse.Namespace) -> None:
     _printing.need_output()
-    settings = _options.build(Settings, _flags.given(args, Settings), paths=tuple(args.files))
+    settings = _options.build(
+        ReplaySettings, _flags.given(args, ReplaySettings), paths=tuple(args.files)
+    )
     # Whatever the user's own model prints must not end up inside the JSON.
     with contextlib.closing(_Progress()) as progress, contextlib.redirect_stdout(sys.stderr):
-        result = _run.run(settings, progress)
+        result = run_replay(settings, progress)
     for rejection in result.first_rejections:
         note(f"Rejected {rejection}")
     if result.events["rejected"] > len(result.first_rejections) * settings.passes:
@@ -63,14 +65,14 @@ def _summary_lines(result: Result, *, gated: bool) -> Iterator[str]:
     titles = ["gated" if gated else "ungated", "ungated"][: len(sides)]
     counts = [[name, *(f"{side[name]:,}" for side in sides)] for name in result.events]
     yield f"Task: {result.task}"
-    yield from table([["", *titles], *counts, *_summary.metric_rows(result)], numbers=True)
-    yield from _summary.remarks(result)
+    yield from table([["", *titles], *counts, *metric_rows(result)], numbers=True)
+    yield from remarks(result)
     yield f"Engine: {result.engine}" + (f", as {why}." if (why := result.engine_reason) else ".")
     if result.comparison:
         yield result.comparison["summary"]
 
 
-class _Progress(_run.Watcher):
+class _Progress(Watcher):
     """How the log is read and, on a terminal, a bar."""
 
     def __init__(self) -> None:

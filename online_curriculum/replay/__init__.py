@@ -7,16 +7,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum.replay import _run
 from online_curriculum.replay._result import Result
-from online_curriculum.replay._settings import Settings
+from online_curriculum.replay._run import Watcher, run
+from online_curriculum.replay._settings import ReplaySettings
+from online_curriculum.replay._summary import metric_rows, remarks  # noqa: F401
 
 __all__ = ["Result", "replay"]
 
 _Path = str | os.PathLike[str]
 
 
-@_options.takes(Settings)
+@_options.takes(ReplaySettings)
 def replay(log: _Path | Iterable[_Path], target: str, **options: Any) -> Result:
     """Stream a log through a gated model, as `online-curriculum replay` does.
 
@@ -45,6 +46,6 @@ def replay(log: _Path | Iterable[_Path], target: str, **options: Any) -> Result:
         raise TypeError(f"log is a {type(log).__name__}; give the name of a file, or several")
     paths = [log] if isinstance(log, (str, os.PathLike)) else log
     settings = _options.build(
-        Settings, options | {"target": target}, paths=tuple(map(os.fspath, paths))
+        ReplaySettings, options | {"target": target}, paths=tuple(map(os.fspath, paths))
     )
-    return _run.run(settings, _run.Watcher())
+    return run(settings, Watcher())

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from online_curriculum._engine._batches import by_key
+from online_curriculum._engine import by_key
 from online_curriculum.replay._scores import Array, Metrics, Scores, new_scores
 
 _NAMES = {

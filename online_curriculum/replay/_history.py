@@ -8,12 +8,12 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from online_curriculum._engine import Side
 from online_curriculum._store import Part
 from online_curriculum.gate import Event
 from online_curriculum.replay._comparison import error
-from online_curriculum.replay._lane import Lane
 from online_curriculum.replay._spells import Spells
-from online_curriculum.teachers._restart import current_rate
+from online_curriculum.teachers import current_rate
 
 # A chart has between half this many stretches and all of them: about four pixels for each.
 MAX_STRETCHES = 200
@@ -34,7 +34,7 @@ class Stretch(Part):
 
     stored_as = "stretch"
 
-    # For each lane, the count and the sum of its errors.
+    # For each side, the count and the sum of its errors.
     errors: list[list[float]]
     row: int = 0
     competence: float = 1.0
@@ -53,8 +53,8 @@ class Stretch(Part):
     dots: dict[str, dict[Any, tuple[int, float | None]]] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def empty(cls, lanes: int) -> Stretch:
-        return cls([[0, 0.0] for _ in range(lanes)])
+    def empty(cls, sides: int) -> Stretch:
+        return cls([[0, 0.0] for _ in range(sides)])
 
     def thin(self) -> None:
         if len(self.sample) > _SAMPLE:
@@ -94,8 +94,8 @@ class History(Part):
     spells: Spells = dataclasses.field(default_factory=Spells)
 
     @classmethod
-    def start(cls, lanes: int) -> History:
-        return cls(Stretch.empty(lanes))
+    def start(cls, sides: int) -> History:
+        return cls(Stretch.empty(sides))
 
     def to_state(self) -> dict[str, Any]:
         return super().to_state() | {
@@ -149,10 +149,10 @@ class History(Part):
         if len(self.worst) > _WORST_ROWS:
             heapq.heappop(self.worst)
 
-    def close_stretch(self, row: int, lane: Lane) -> None:
+    def close_stretch(self, row: int, side: Side) -> None:
         stretch = self.open
-        stretch.row, stretch.rejected = row, lane.counts()["rejected"]
-        if learners := lane.learners.values():
+        stretch.row, stretch.rejected = row, side.counts()["rejected"]
+        if learners := side.learners.values():
             stretch.competence = statistics.fmean(one.stats.competence for one in learners)
             stretch.rate = current_rate(next(iter(learners)).model)
         self.stretches.append(stretch)
@@ -161,11 +161,11 @@ class History(Part):
             self.stretches = list(map(_merge, self.stretches[::2], self.stretches[1::2]))
             self.stretch_rows *= 2
 
-    def finish(self, row: int, lane: Lane) -> None:
+    def finish(self, row: int, side: Side) -> None:
         """Close the last stretch. If it is too short to see, it joins the one before."""
         is_short = bool(self.stretches) and row % self.stretch_rows < self.stretch_rows / 2
         rows_before = self.stretch_rows
-        self.close_stretch(row, lane)
+        self.close_stretch(row, side)
         if is_short and self.stretch_rows == rows_before:
             self.stretches[-2:] = [_merge(*self.stretches[-2:])]
 

@@ -14,37 +14,45 @@ import signal
 import subprocess
 import sys
 import warnings
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from online_curriculum._engine import Engine, _batches
-from online_curriculum._engine._batches import Batch, Steps, Way
-from online_curriculum._engine._steps import Key
-from online_curriculum.replay._state import State
+from online_curriculum._engine import (
+    Batch,
+    Key,
+    Runner,
+    RunState,
+    Side,
+    Steps,
+    Way,
+    by_key,
+    step_batch,
+)
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as jobs; jobs.serve()"
 _NOT_SENT = (
     "--jobs cannot send the model to another process ({}); define its classes and functions in a "
     "module other than the main script, or leave out --jobs"
 )
+_CLOSED = (BrokenPipeError, EOFError, pickle.UnpicklingError)
 
 
 class Jobs:
-    def __init__(self, count: int, state: State, engine: Engine) -> None:
-        self._count, self._state, self._engine = count, state, engine
-        self._workers: list[subprocess.Popen[bytes]] = []
+    def __init__(self, count: int, state: RunState, runner: Runner) -> None:
+        self._count, self._state, self._runner = count, state, runner
+        self._workers: list[Any] = []
         # The rows that each worker has had, and the worker that has each key's learners.
         self._loads: list[int] = []
         self._lent: dict[Key, int] = {}
 
     def step(self, batch: Batch, way: Way) -> Steps:
         predictions, outcomes = np.zeros(len(batch.ys)), {}
-        groups = {key: found.tolist() for key, found in _batches.by_key(batch.keys).items()}
+        groups = {key: found.tolist() for key, found in by_key(batch.keys).items()}
         for key, positions in groups.items():
-            self._engine.meet(key, batch.row(positions[0]))
+            self._runner.meet(key, batch.row(positions[0]))
         for i in groups.pop(None, ()):  # These could not be read.
-            outcomes[i] = self._engine.take(batch.row(i), batch.event(i))
+            outcomes[i] = self._runner.take(batch.row(i), batch.event(i))
         shares: dict[int, tuple[list[int], dict[Key, Any]]] = {}
         for key in sorted(groups, key=lambda key: (key not in self._lent, -len(groups[key]))):
             is_new = key not in self._lent
@@ -53,11 +61,10 @@ class Jobs:
             own += groups[key]
             self._loads[number] += len(groups[key])
             if is_new:
-                learners[key] = [lane.learners[key] for lane in self._state.lanes]
-        schema = self._state.schema
+                learners[key] = [side.learners[key] for side in self._state.sides]
         for number, (own, learners) in shares.items():
             rows = list(map(batch.row, own)), list(map(batch.event, own))
-            self._send(number, (schema, len(self._state.lanes), learners, rows, way))
+            self._send(number, (learners, self._state.schema, rows, way))
         for number, (own, _) in shares.items():
             predictions[own], handed = self._receive(number)
             outcomes |= {own[i]: outcome for i, outcome in handed.items()}
@@ -65,13 +72,13 @@ class Jobs:
 
     def recall(self) -> None:
         """Bring every learner back into the state."""
-        numbers = sorted(set(self._lent.values()))
-        for number in numbers:
+        for number in set(self._lent.values()):
             self._send(number, None)
-        for number in numbers:
-            for lane, learners in zip(self._state.lanes, self._receive(number), strict=True):
-                lane.learners.update(learners)
-        self._engine.renew(self._lent)
+        for number in set(self._lent.values()):
+            for key, learners in self._receive(number).items():
+                for side, learner in zip(self._state.sides, learners, strict=True):
+                    side.learners[key] = learner
+                self._runner.renew(key)
         self._lent, self._loads = {}, [0] * len(self._loads)
 
     def close(self) -> None:
@@ -95,13 +102,16 @@ class Jobs:
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise ValueError(_NOT_SENT.format(error)) from error
         with contextlib.suppress(BrokenPipeError):  # The missing answer will tell.
-            _write(data, self._workers[number].stdin)
+            pickle.dump(data, pipe := self._workers[number].stdin)
+            pipe.flush()
 
     def _receive(self, number: int) -> Any:
         worker = self._workers[number]
-        if (data := _read(worker.stdout)) is None:
-            raise RuntimeError(f"a process of --jobs ended with the status {worker.wait()}")
-        answer, caught = pickle.loads(data)
+        try:
+            answer, caught = pickle.load(worker.stdout)
+        except _CLOSED:
+            status = worker.wait()
+            raise RuntimeError(f"a process of --jobs ended with the status {status}") from None
         for warning in caught:
             warnings.warn(warning, stacklevel=2)
         if isinstance(answer, Exception):
@@ -114,30 +124,30 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The replay hears it too, and ends us.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a model prints must stay out of the answers.
-    lanes: list[dict[Key, Any]] = []
-    with contextlib.suppress(BrokenPipeError):
-        while (data := _read(requests)) is not None:
+    borrowed: dict[Key, list[Any]] = {}
+    with contextlib.suppress(*_CLOSED):
+        while data := pickle.load(requests):
             with warnings.catch_warnings(record=True) as caught:
                 try:
                     request = pickle.loads(data)
                 except Exception as error:  # Unpickling runs the code of the model's own classes.
                     answer: Any = ValueError(_NOT_SENT.format(error))
                 else:
-                    answer, lanes = _step(lanes, *request) if request else (lanes, [])
-            _write(pickle.dumps((answer, [_portable(one.message) for one in caught])), answers)
+                    answer = _step(borrowed, *request) if request else borrowed
+                    borrowed = borrowed if request else {}
+            pickle.dump((answer, [_portable(one.message) for one in caught]), answers)
+            answers.flush()
 
 
-def _step(
-    lanes: list[dict[Key, Any]], schema: Any, count: int, lent: Any, rows: Any, way: Way
-) -> tuple[Steps, list[dict[Key, Any]]]:
-    lanes = lanes or [{} for _ in range(count)]
-    for number, lane in enumerate(lanes):
-        lane.update({key: learners[number] for key, learners in lent.items()})
-    steps = _batches.step(Engine(lanes, schema), Batch.of(*rows), way)
+def _step(borrowed: dict[Key, list[Any]], lent: Any, schema: Any, rows: Any, way: Way) -> Steps:
+    borrowed |= lent
+    by_side = zip(*borrowed.values(), strict=True)
+    sides = [Side(dict(zip(borrowed, learners, strict=True))) for learners in by_side]
+    steps = step_batch(Runner(RunState(schema=schema, sides=sides)), Batch.of(*rows), way)
     for outcome in steps[1].values():
         outcome.error = outcome.error and _portable(outcome.error)
         outcome.callback_error = outcome.callback_error and _portable(outcome.callback_error)
-    return steps, lanes
+    return steps
 
 
 def _portable(error: Any) -> Any:
@@ -147,16 +157,3 @@ def _portable(error: Any) -> Any:
     except Exception:
         kind = UserWarning if isinstance(error, Warning) else RuntimeError
         return kind(f"{type(error).__name__}: {error}")
-
-
-def _write(data: bytes, pipe: IO[bytes] | None) -> None:
-    assert pipe
-    pipe.write(len(data).to_bytes(8) + data)
-    pipe.flush()
-
-
-def _read(pipe: IO[bytes] | None) -> bytes | None:
-    assert pipe
-    size = int.from_bytes(pipe.read(8))
-    data = pipe.read(size)
-    return data if size and len(data) == size else None

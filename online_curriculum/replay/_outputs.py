@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from online_curriculum import _reading
-from online_curriculum._engine import _files
-from online_curriculum._engine._batches import Batch
-from online_curriculum._reading import Event, Record, Row, escape_cell
-from online_curriculum.checkpoint import CheckpointError
-from online_curriculum.gate._records import Unlearned
+from online_curriculum._engine import Batch, json_line, naming, row_writer, separator_of, spelled
+from online_curriculum._reading import Observation, Record, Row, escape_cell
+from online_curriculum._store import CheckpointError
+from online_curriculum.gate import Unlearned
 from online_curriculum.replay._scores import Array
-from online_curriculum.replay._settings import Settings
-from online_curriculum.replay._state import State
+from online_curriculum.replay._settings import ReplaySettings
+from online_curriculum.replay._state import ReplayState
 
 _CHUNK = 1 << 20
 
@@ -25,9 +24,9 @@ _CHUNK = 1 << 20
 class Output:
     """Rows of CSV or, by the file's suffix, JSON Lines. The file is untouched until a `flush`."""
 
-    def __init__(self, path: str, flag: str, state: State) -> None:
+    def __init__(self, path: str, flag: str, state: ReplayState) -> None:
         self._path, self._flag, self._state = path, flag, state
-        separator = _files.separator_of(path)
+        separator = separator_of(path)
         self._is_json = separator is None
         self._text = io.StringIO()
         self._csv = csv.writer(self._text, delimiter=separator or ",")
@@ -39,7 +38,7 @@ class Output:
     def flush(self, *, to_disk: bool = False) -> None:
         size, checksum = self._state.written.get(self._flag, (0, 0))
         data = self._text.getvalue().encode(errors="backslashreplace")
-        with _files.naming(self._path):
+        with naming(self._path):
             if self._file is None:
                 self._file = open(self._path, "ab" if size else "wb")  # noqa: SIM115
                 if size:
@@ -70,7 +69,7 @@ class Output:
 
 
 class Predictions(Output):
-    def __init__(self, path: str, settings: Settings, state: State) -> None:
+    def __init__(self, path: str, settings: ReplaySettings, state: ReplayState) -> None:
         super().__init__(path, "--predictions", state)
         options = settings.options
         wanted = {
@@ -83,14 +82,13 @@ class Predictions(Output):
             "target": True,
             "truth": options.truth is not None,
             "prediction": True,
-            "ungated_prediction": len(state.lanes) > 1,
+            "ungated_prediction": len(state.sides) > 1,
         }
         header = [name for name, is_wanted in wanted.items() if is_wanted]
         self._header = state.headers.setdefault(self._flag, header)
-        if self._is_new and not self._is_json:
-            self._csv.writerow(self._header)
+        self._write = row_writer(self._text, path, self._header, is_new=self._is_new)
 
-    def write(self, row: Record, event: Event, predictions: Sequence[Any]) -> None:
+    def write(self, row: Record, event: Observation, predictions: Sequence[Any]) -> None:
         label, schema = self._label, self._state.schema
         cells = {
             "file": row.file,
@@ -104,11 +102,7 @@ class Predictions(Output):
             "prediction": label(predictions[0]),
             "ungated_prediction": label(predictions[-1]),
         }
-        if self._is_json:
-            self._text.write(_files.json_line({name: cells[name] for name in self._header}))
-        else:
-            values = map(cells.get, self._header)
-            self._csv.writerow([escape_cell(v) if type(v) is str else v for v in values])
+        self._write(cells)
 
     def write_all(self, batch: Batch, rows: range, answers: Array) -> None:
         """For rows that the block path took, whose numbers are finite."""
@@ -118,7 +112,7 @@ class Predictions(Output):
             for i, prediction in zip(rows, predictions, strict=True):
                 self.write(batch.row(i), batch.event(i), [prediction])  # type: ignore[arg-type]
             return
-        # They are lines of a sheet, with no time, truth or id.
+        # They are plain lines, with no time, truth or id.
         first, ys = batch.row(rows.start), batch.ys[rows.start : rows.stop]
         columns: dict[str, Any] = {
             "file": [first.file] * len(rows),
@@ -130,12 +124,12 @@ class Predictions(Output):
         }
         worded = ["file", "key"]
         if classifies:
-            spelled = {label: self._label(label) for label in (False, True)}
+            spellings = {label: self._label(label) for label in (False, True)}
             worded += ["target", "prediction"]
-            columns |= {name: list(map(spelled.get, columns[name])) for name in worded[2:]}
+            columns |= {name: list(map(spellings.get, columns[name])) for name in worded[2:]}
         if self._is_json:
             for cells in zip(*map(columns.__getitem__, self._header), strict=True):
-                self._text.write(_files.json_line(dict(zip(self._header, cells, strict=True))))
+                self._text.write(json_line(dict(zip(self._header, cells, strict=True))))
             return
         for name in set(worded).intersection(self._header):
             escaped = {v: escape_cell(v) if type(v) is str else v for v in set(columns[name])}
@@ -143,11 +137,11 @@ class Predictions(Output):
         self._csv.writerows(zip(*map(columns.__getitem__, self._header), strict=True))
 
     def _label(self, y: Any) -> Any:
-        return _files.spelled(y, self._state.schema)
+        return spelled(y, self._state.schema)
 
 
 class DeadLetters(Output):
-    def __init__(self, path: str, state: State) -> None:
+    def __init__(self, path: str, state: ReplayState) -> None:
         super().__init__(path, "--dead-letter", state)
         self._header = state.headers.setdefault(self._flag, _reading.csv_header(state.schema))
         if self._is_new and not self._is_json:
@@ -158,6 +152,6 @@ class DeadLetters(Output):
             self._state.schema, row, unlearned.reason, unlearned.event.explanation
         )
         if self._is_json:
-            self._text.write(_files.json_line(letter))
+            self._text.write(json_line(letter))
         else:
             self._csv.writerow(_reading.csv_row(letter, self._header))

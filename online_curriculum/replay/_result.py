@@ -7,11 +7,10 @@ import dataclasses
 from typing import Any
 
 from online_curriculum._store import stored_in
-from online_curriculum.learners._learner import tutor_of
-from online_curriculum.models import _race
-from online_curriculum.replay import _saving, _verdict
-from online_curriculum.replay._lane import Lane
-from online_curriculum.replay._state import State
+from online_curriculum.learners import core_of
+from online_curriculum.models import leader
+from online_curriculum.replay import _verdict
+from online_curriculum.replay._state import ReplayState
 
 _NOT_FIGURES = ("first_rejections", "columns", "learner", "engine", "engine_reason")
 
@@ -101,29 +100,31 @@ class Result:
         return {k: v for k, v in vars(self).items() if k not in _NOT_FIGURES and v is not None}
 
 
-def _warnings(state: State) -> list[str]:
-    """One for each lane, since with many keys they would all say the same."""
+def _warnings(state: ReplayState) -> list[str]:
+    """One for each side, since with many keys they would all say the same."""
     found = []
-    for lane, side in zip(state.lanes, ("", "without the gate, "), strict=False):
-        messages = {key: tutor_of(one).watch.message for key, one in lane.learners.items()}
+    for side, which in zip(state.sides, ("", "without the gate, "), strict=False):
+        messages = {key: core_of(one).divergence for key, one in side.learners.items()}
         if keys := [key for key in messages if messages[key]]:
             others = f" and {len(keys) - 1:,} more" * (len(keys) > 1)
             whose = "" if keys[0] is None else f"for the key {keys[0]!r}{others}, "
-            found.append(f"{side}{whose}{messages[keys[0]]}")
+            found.append(f"{which}{whose}{messages[keys[0]]}")
     return found
 
 
-def result_of(state: State, engine_reason: str | None) -> Result:
-    lane, options = state.lanes[0], state.schema.options
+def result_of(state: ReplayState, engine_reason: str | None) -> Result:
+    first, options, board = state.sides[0], state.schema.options, state.scoreboard
 
-    def figures(lane: Lane) -> dict[str, Any]:
-        truth = {} if options.truth is None else {"truth_metrics": lane.truth_scores.metrics()}
-        return {"events": lane.counts(), "metrics": lane.scores.metrics(), **truth}
+    def figures(side: int) -> dict[str, Any]:
+        found = {"events": state.sides[side].counts(), "metrics": board.scores[side].metrics()}
+        return found | (
+            {"truth_metrics": board.truth_scores[side].metrics()} if options.truth else {}
+        )
 
-    keys = {key: lane.counts_for(key) for key in lane.learners if key is not None}
-    sides, evidence = list(map(figures, state.lanes)), state.comparison
-    guess, baseline = state.baseline.best() if state.baseline else (None, None)
-    winners = collections.Counter(_race.leader(one.model) for one in lane.learners.values())
+    keys = {key: first.counts_for(key) for key in first.learners if key is not None}
+    sides, evidence = list(map(figures, range(len(state.sides)))), board.comparison
+    guess, baseline = board.baseline.best() if board.baseline else (None, None)
+    winners = collections.Counter(leader(one.model) for one in first.learners.values())
     return Result(
         task=state.schema.task,
         **sides[0],
@@ -133,7 +134,7 @@ def result_of(state: State, engine_reason: str | None) -> Result:
         unlabelled=state.unlabelled,
         ungated=sides[1] if len(sides) > 1 else None,
         comparison=_verdict.judge(sides[0], sides[1], evidence) if evidence else None,
-        passes=[*lane.earlier_passes, lane.scores.metrics()] if lane.earlier_passes else None,
+        passes=[*board.earlier_passes, sides[0]["metrics"]] if board.earlier_passes else None,
         keys=None if options.key is None else keys,
         reasons=dict(state.reasons.most_common()),
         changes=dict(state.changes),
@@ -142,5 +143,5 @@ def result_of(state: State, engine_reason: str | None) -> Result:
         columns=state.schema.describe(),
         engine="python" if engine_reason else "fast",
         engine_reason=engine_reason,
-        learner=_saving.served(state),
+        learner=state.served,
     )

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import warnings
 from pathlib import Path
+from typing import Any
 
-from online_curriculum._engine import _files
-from online_curriculum._engine._saving import keep
-from online_curriculum._reading import InputError, Log, Position, Row, Schema, Sheet
-from online_curriculum.replay import _path, _saving, _start
+from online_curriculum import _store
+from online_curriculum._engine import Checkpoints, exclusive, naming
+from online_curriculum._reading import InputError, Log, PlainLines, Position, Row, Schema
+from online_curriculum.learners import CurriculumForecaster
 from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
-from online_curriculum.replay._settings import Settings
-from online_curriculum.replay._state import State
+from online_curriculum.replay._settings import ReplaySettings
+from online_curriculum.replay._speed import Speed
+from online_curriculum.replay._state import ReplayState, first_state, resumed_state, warn
 
 # How often, in rows, output is written and progress is told.
 _TICK = 256
@@ -28,41 +29,39 @@ class Watcher:
     def advanced(self, rows: int, share: float | None) -> None: ...
 
 
-def run(settings: Settings, watcher: Watcher) -> Result:
+def run(settings: ReplaySettings, watcher: Watcher) -> Result:
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
-    with _files.exclusive(settings.checkpoint), contextlib.ExitStack() as cleanup:
-        state = _saving.resume(settings)
+    with exclusive(settings.checkpoint), contextlib.ExitStack() as cleanup:
+        state = resumed_state(settings)
         position = state.position if state else None
         log = cleanup.enter_context(Log(settings.paths, settings.options, position))
         if settings.passes > 1 and not log.repeatable:
             raise ValueError("--passes needs files, since a pipe can be read only once")
-        state = state or _start.first_state(settings, log.infer_schema())
+        state = state or first_state(settings, log.infer_schema())
         state.schema.missing_truth = settings.missing_truth
         player = Player(settings, state)
         for output in player.outputs:
             cleanup.callback(output.close)
         cleanup.callback(player.jobs.close)
-        if state.rows:
-            player.retune(_saving.adopt(settings, state))
+        player.start()
         return _Run(settings, state, player, watcher).complete(log)
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
-
-
 class _Run:
-    def __init__(self, settings: Settings, state: State, player: Player, watcher: Watcher) -> None:
+    def __init__(
+        self, settings: ReplaySettings, state: ReplayState, player: Player, watcher: Watcher
+    ) -> None:
         self._settings, self._state, self._player, self._watcher = settings, state, player, watcher
-        self._first_row = self._saved_row = state.rows
+        self._first_row, self._checkpoints = state.rows, Checkpoints(settings, state.rows)
         self._has_started = False
-        self._path = _path.Path(settings, state)
+        self._speed = Speed(settings, state)
         # Rows that are counted and not yet played, and the next row after which anything is due.
         self._pending: list[Row] = []
         self._due = 0
         # Set once a pass has read its last whole line. What follows may yet change.
         self._last_whole_line: Position | None = None
-        self._frozen = b""
+        # The checkpoint from that moment, before late labels arrive and held events are settled.
+        self._unsettled = b""
 
     def complete(self, log: Log) -> Result:
         settings, state = self._settings, self._state
@@ -72,34 +71,37 @@ class _Run:
             with Log(settings.paths, settings.options) as log:
                 self._play(log)
         self._player.finish()
-        if not (state.schema.has_features or state.lanes[0].forecasts):
-            _warn("no column became a feature, so the model learned from the target alone")
+        if not (
+            state.schema.has_features or isinstance(state.sides[0].first, CurriculumForecaster)
+        ):
+            warn("no column became a feature, so the model learned from the target alone")
         self._flush()
-        result = result_of(state, self._path.reason)
+        result = result_of(state, self._speed.reason)
         if state.reasons["invalid"] == state.rows and state.first_rejections:
             raise InputError(f"every row was rejected; the first was {state.first_rejections[0]}")
         if settings.report:
             self._write_report(settings.report, result)
         if settings.checkpoint:
-            self._save(settings.checkpoint, self._frozen)
+            served = {"learner": state.served, "schema": state.schema.to_state()}
+            self._checkpoints.save(served | {"resume": self._unsettled}, state.rows)
         return result
 
     def _play(self, log: Log) -> None:
         state, play = self._state, self._player.play
         self._last_whole_line = None
-        self._due, path = state.rows + 1, self._path
+        self._due, speed = state.rows + 1, self._speed
 
-        def sheet_rows() -> int:
-            return self._due - state.rows if path.takes_sheets else 0
+        def most_lines() -> int:
+            return self._due - state.rows if speed.takes_plain_lines else 0
 
-        for row in log.rows_and_sheets(sheet_rows, at_end=lambda: self._reach_end(log)):
-            if type(row) is Sheet:
+        for row in log.rows_and_plain_lines(most_lines, at_end=lambda: self._reach_end(log)):
+            if type(row) is PlainLines:
                 self._catch_up()
                 state.rows += len(row.lines)
-                self._player.play_many(row, path)
+                self._player.play_many(row, speed)
             else:
                 state.rows += 1
-                (self._pending.append if path.batch_rows else play)(row)  # type: ignore[arg-type]
+                (self._pending.append if speed.batch_rows else play)(row)  # type: ignore[arg-type]
             if state.rows == self._due:
                 self._catch_up()
                 self._due = self._between_rows(log)
@@ -111,7 +113,7 @@ class _Run:
     def _catch_up(self) -> None:
         if rows := self._pending:
             self._pending = []
-            self._player.play_many(rows, self._path)
+            self._player.play_many(rows, self._speed)
 
     def _make_whole(self) -> None:
         self._catch_up()
@@ -121,17 +123,17 @@ class _Run:
         """Do what is due after this row, and return the next row after which anything is."""
         settings, state, rows = self._settings, self._state, self._state.rows
         self._announce(log)
-        self._path.review(log.progress)
-        tick = self._path.batch_rows or _TICK
+        self._speed.review(log.progress)
+        tick = self._speed.batch_rows or _TICK
         periods = [tick]
-        if history := state.history:
+        if history := state.scoreboard.history:
             if rows % history.stretch_rows == 0:
-                history.close_stretch(rows, state.lanes[0])
+                history.close_stretch(rows, state.sides[0])
             periods.append(history.stretch_rows)
         if settings.checkpoint:
-            every = settings.rows_between_saves(len(state.lanes[0].learners))
+            every = settings.rows_between_saves(len(state.learners))
             if rows % every == 0 and not self._last_whole_line:
-                self._save(settings.checkpoint, self._freeze(log))
+                self._checkpoints.save(self._sections(log), rows)
             periods.append(every)
         if rows % tick == 0:
             for output in self._player.outputs:
@@ -152,27 +154,20 @@ class _Run:
         self._announce(log)
         self._make_whole()
         self._last_whole_line = log.position
-        counts = state.lanes[0].counts()
-        if state.waiting and counts["seen"] == counts["rejected"]:
-            _warn(
+        counts = state.sides[0].counts()
+        if state.delayed and counts["seen"] == counts["rejected"]:
+            warn(
                 "no label arrived before the end of the log, so every prediction is an untrained "
                 "model's; check the unit of --delay, and that the oldest row comes first"
             )
         if settings.checkpoint and state.passes_done + 1 == settings.passes:
-            self._frozen = self._freeze(log)
+            self._unsettled = _store.dumps(self._sections(log))
 
-    def _save(self, path: str, frozen: bytes) -> None:
-        count = self._settings.keep_checkpoints
-        if count and 0 < self._saved_row < self._state.rows:
-            keep(path, self._saved_row, count)
-        _saving.save(path, self._state, frozen)
-        self._saved_row = self._state.rows
-
-    def _freeze(self, log: Log) -> bytes:
+    def _sections(self, log: Log) -> dict[str, Any]:
         self._make_whole()
         self._flush()
         self._state.position = log.position
-        return _saving.freeze(self._state)
+        return self._state.sections()
 
     def _flush(self) -> None:
         for output in self._player.outputs:
@@ -182,8 +177,8 @@ class _Run:
         from online_curriculum.replay import _report
 
         state = self._state
-        assert state.history
-        state.history.finish(state.rows, state.lanes[0])
+        assert state.scoreboard.history
+        state.scoreboard.history.finish(state.rows, state.sides[0])
         page = _report.page(self._settings, result, state)
-        with _files.naming(path):
+        with naming(path):
             Path(path).write_bytes(page.encode(errors="backslashreplace"))

@@ -6,29 +6,15 @@ import contextlib
 import datetime
 import math
 import re
-import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from online_curriculum._reading import Event, Record, is_number
-from online_curriculum.replay._state import State
+from online_curriculum._reading import Observation, Record, is_number
+from online_curriculum.replay._state import ReplayState, warn
 
 _DAY_SECONDS = 86_400
 _CLOCK = re.compile(r":|\d[T ]\d\d$")
 _MONTH = re.compile(r"\d{4}-\d\d")
-
-
-def parse(given: Any) -> list[tuple[str, str]]:
-    """The ends of each stretch, from one or more of "FROM..TO"."""
-    stretches = []
-    for text in [given] if isinstance(given, str) else given or ():
-        ends = [end.strip() for end in str(text).split("..")]
-        if len(ends) != 2 or not any(ends):
-            raise ValueError(
-                f"--skip is {text!r}; write FROM..TO, as in 500..800 or 2024-03-01..2024-03-02"
-            )
-        stretches.append((ends[0], ends[1]))
-    return stretches
 
 
 class _Span(NamedTuple):
@@ -43,12 +29,12 @@ class _Span(NamedTuple):
 class Skips:
     """Both ends are included. They are times if they can be, and otherwise rows."""
 
-    def __init__(self, stretches: Iterable[tuple[str, str]], state: State) -> None:
+    def __init__(self, stretches: Iterable[tuple[str, str]], state: ReplayState) -> None:
         self._stretches, self._state = stretches, state
         # Only a row shows what the time column holds.
         self._spans: list[_Span] = []
 
-    def __call__(self, row: Record, event: Event) -> bool:
+    def __call__(self, row: Record, event: Observation) -> bool:
         state, cell = self._state, self._state.schema.time_cell(row)
         self._spans = self._spans or [self._span(*ends, cell) for ends in self._stretches]
         is_skipped = False
@@ -63,9 +49,8 @@ class Skips:
     def warn_of_unmet(self) -> None:
         for text in map("..".join, self._stretches):
             if text not in self._state.skips_met:
-                warnings.warn(
-                    f"--skip {text} met no row; with a --time column of numbers, give such numbers",
-                    stacklevel=2,
+                warn(
+                    f"--skip {text} met no row; with a --time column of numbers, give such numbers"
                 )
 
     def _span(self, first: str, last: str, cell: Any) -> _Span:

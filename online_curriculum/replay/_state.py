@@ -1,77 +1,135 @@
-"""Everything that a replay knows, which is what a checkpoint holds."""
+"""Everything that a replay knows, and where it gets that: a checkpoint, a warm start or nowhere."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import field
 from typing import Any
 
-from online_curriculum._engine import Unjoined, Waiting
-from online_curriculum._reading import Position, Schema
+from online_curriculum import _options, _store
+from online_curriculum._engine import RunState, Side, changed_settings, resumable, trained
+from online_curriculum._reading import Log, Position, Schema, fold, listed, quoted
+from online_curriculum._recipe import horizon_of, is_same_task
+from online_curriculum._store import CheckpointError
 from online_curriculum.replay._baseline import Baseline
-from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._history import History
-from online_curriculum.replay._lane import Lane
+from online_curriculum.replay._scoreboard import Scoreboard
+from online_curriculum.replay._settings import ReplaySettings
 
 
 @dataclasses.dataclass
-class State:
-    settings: dict[str, Any]
-    schema: Schema
+class ReplayState(RunState):
+    stored_as = "replay"
+
+    schema: Schema = field(kw_only=True)
     # As inferred from the head of the log, before it learned anything from the rows.
-    first_schema: dict[str, Any]
-    lanes: list[Lane]
-    history: History | None
+    first_schema: dict[str, Any] = field(default_factory=dict)
     position: Position | None = None
-    passes_done: int = 0
     # Where the first pass found its last whole line, and where it ended.
     log_end: tuple[Position, Position] | None = None
     rows: int = 0
     rows_before_pass: int = 0
+    passes_done: int = 0
     # The stretches of `--skip` that have met a row.
-    skips_met: dict[str, None] = dataclasses.field(default_factory=dict)
-    unlabelled: int = 0
-    waiting: dict[int, Waiting] = dataclasses.field(default_factory=dict)
-    reasons: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
-    changes: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
-    first_rejections: list[str] = dataclasses.field(default_factory=list)
-    # Each output file's size and checksum, by flag.
-    written: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
-    # Each output file's columns, by flag.
-    headers: dict[str, list[str]] = dataclasses.field(default_factory=dict)
-    comparison: Comparison | None = None
-    # The observer's: whether the times are dates, the rows whose labels are awaited by file and
-    # line, and those that are held by key and index.
-    has_dates: bool | None = None
-    unarrived: dict[tuple[str, int], list[Any]] = dataclasses.field(default_factory=dict)
-    unsettled: dict[tuple[str | None, int], Any] = dataclasses.field(default_factory=dict)
-    # There is none in a replay that began under format 1.
-    baseline: Baseline | None = None
-    unjoined: Unjoined = dataclasses.field(default_factory=Unjoined)
-    # After `--warm-start`, what each new key starts from.
-    trained: Any = None
+    skips_met: dict[str, None] = field(default_factory=dict)
+    # Each output file's size and checksum, and its columns, by flag.
+    written: dict[str, tuple[int, int]] = field(default_factory=dict)
+    headers: dict[str, list[str]] = field(default_factory=dict)
+    reasons: collections.Counter[str] = field(default_factory=collections.Counter)
+    changes: collections.Counter[str] = field(default_factory=collections.Counter)
+    first_rejections: list[str] = field(default_factory=list)
+    scoreboard: Scoreboard = field(default_factory=Scoreboard)
 
-    def to_state(self) -> dict[str, Any]:
-        return vars(self) | {
-            "schema": self.schema.to_state(),
-            "lanes": [lane.to_state() for lane in self.lanes],
-            "history": self.history and self.history.to_state(),
-            "comparison": self.comparison and self.comparison.to_state(),
-            "baseline": self.baseline and self.baseline.to_state(),
-            "unjoined": self.unjoined.to_state(),
-            "waiting": {number: tuple(row) for number, row in self.waiting.items()},
-        }
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.scoreboard.task = self.schema.task
+        super().restore(state)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> State:
-        schema = Schema.from_state(state["schema"])
-        parts: dict[str, Any] = {
-            "schema": schema,
-            "lanes": [Lane.from_state(lane, schema.task) for lane in state["lanes"]],
-            "history": state["history"] and History.from_state(state["history"]),
-            "comparison": Comparison(**kept) if (kept := state.get("comparison")) else None,
-            "baseline": Baseline.from_state(kept) if (kept := state.get("baseline")) else None,
-            "unjoined": Unjoined.from_state(state.get("unjoined")),
-            "waiting": {number: Waiting(*row) for number, row in state["waiting"].items()},
-        }
-        return cls(**state | parts)
+
+def first_state(settings: ReplaySettings, inferred: Schema) -> ReplayState:
+    head, recipes = inferred.to_state(), settings.recipes
+    start = _warm(settings.warm_start, settings, inferred) if settings.warm_start else RunState()
+    schema = start.schema or inferred
+    state = ReplayState(_options.saved(settings), schema=schema, first_schema=head)
+    state.sides, state.template = [Side() for _ in recipes], start.learners.get(None)
+    if start.learners and state.template is None:
+        for side, recipe in zip(state.sides, recipes, strict=True):
+            for key, learner in start.learners.items():
+                side.add(key, recipe.continued(learner, schema))
+        state.template = next(iter(state.learners.values())).clone()
+    horizon = settings.recipe.horizon or horizon_of(start.sides[0].first)
+    history = History.start(len(recipes)) if settings.report else None
+    state.scoreboard = Scoreboard(
+        schema.task, baseline=Baseline(schema.task, horizon), history=history
+    )
+    state.scoreboard.start_pass(len(recipes))
+    return state
+
+
+def resumed_state(settings: ReplaySettings) -> ReplayState | None:
+    """The state to go on from, or None to start at the first row."""
+    path = settings.checkpoint
+    if path is None or not os.path.exists(path):
+        return None
+    wanted = _options.saved(settings)  # This imports the user's module, which unpickling needs.
+    if "replay" not in (sections := resumable(_store.read(path), path)):
+        raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
+    state = ReplayState.from_sections(sections)
+    # An older checkpoint lacks the newer flags, which were not given then.
+    saved = {flag: None for flag, value in wanted.items() if value} | state.settings
+    changed_settings(path, saved, wanted, _options.changeable(settings))
+    return None if _is_outgrown(settings, state) else state
+
+
+def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
+    start, task = trained(_store.read(path)), settings.options.task
+    if not start.learners:
+        raise CheckpointError(f"{path} has no model yet; let it learn first")
+    if None not in start.learners and settings.options.key is None:
+        raise ValueError(f"{path} has a model for each key; pass --key COLUMN")
+    if settings.recipe.names_a_model:
+        warn(f"--model and --teacher have no effect, since the model comes from {path}")
+    if start.schema is None:
+        return start
+    before = start.schema.options.target
+    schema = start.schema = inferred.inheriting(start.schema)
+    if not is_same_task(task, schema):
+        raise ValueError(f"the model in {path} is for the task {schema.task}, not {task}")
+    if fold(before) != fold(schema.options.target):
+        warn(f"the model in {path} has learned {quoted(before)}, which is another target")
+    present = set(map(fold, inferred.columns))
+    if absent := [name for name in schema.inputs if fold(name) not in present]:
+        warn(f"the model in {path} has features that the log lacks so far: {listed(absent)}")
+    return start
+
+
+def _is_outgrown(settings: ReplaySettings, state: ReplayState) -> bool:
+    """Whether rows added to the log change what was done before them. Refuses any other log."""
+    if state.log_end:
+        # The second pass began too early.
+        last_whole_line, end = state.log_end
+        with Log(settings.paths, settings.options, last_whole_line) as log:
+            collections.deque(log.rows(), maxlen=0)
+            return log.position != end
+    with Log(settings.paths, settings.options, state.position) as rest:
+        if not rest.repeatable:
+            return False
+        # A log that was shorter than the sample may now show other kinds of columns.
+        try:
+            with Log(settings.paths, settings.options) as log:
+                outgrown = log.infer_schema().to_state() != state.first_schema
+        except ValueError:
+            outgrown = True
+        # Predictions name their file once there are several.
+        if settings.predictions and len(settings.paths) > 1:
+            outgrown |= "file" not in state.headers["--predictions"]
+        if outgrown:
+            next(rest.rows(), None)
+        return outgrown
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)

@@ -31,7 +31,7 @@ _OPENINGS = {
 
 
 def judge(gated: dict[str, Any], ungated: dict[str, Any], evidence: Comparison) -> dict[str, Any]:
-    """`Result.comparison`, from each lane's figures."""
+    """`Result.comparison`, from each side's figures."""
     has_truth = any(
         value is not None
         for side in (gated, ungated)

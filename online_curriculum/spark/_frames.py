@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from online_curriculum import _extras
 from online_curriculum.spark._job import Job
-from online_curriculum.spark._keyed import Keyed, Result
+from online_curriculum.spark._keyed import Keyed, ResultRow
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -117,6 +117,6 @@ def _micro_batch(job: Job, chunks: Any, state: Any) -> Iterator[Any]:
     yield _table(results)
 
 
-def _table(results: list[Result]) -> Any:
+def _table(results: list[ResultRow]) -> Any:
     pandas = _extras.require("pandas", "spark")
-    return pandas.DataFrame(results, columns=Result._fields, dtype=object)
+    return pandas.DataFrame(results, columns=ResultRow._fields, dtype=object)

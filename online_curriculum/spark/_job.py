@@ -8,8 +8,7 @@ import pickle
 from typing import Any
 
 from online_curriculum import _arguments, _store, checkpoint
-from online_curriculum.learners._learner import Learner, tutor_of
-from online_curriculum.learners._series import MAX_HORIZON, SeriesTutor
+from online_curriculum.learners import MAX_HORIZON, ForecasterCore, Learner, core_of
 from online_curriculum.spark._columns import Columns
 
 
@@ -46,8 +45,8 @@ def first_state(learner: Any, horizon: int = 1) -> bytes:
     sections = _ExecutorUnpickler(io.BytesIO(pickled)).load()
     sections["learner"].when_invalid = "reject"
     _arguments.number("horizon", _arguments.count("horizon", horizon), 1, MAX_HORIZON)
-    if isinstance(tutor := tutor_of(sections["learner"]), SeriesTutor):
-        tutor.horizon = horizon
+    if isinstance(core := core_of(sections["learner"]), ForecasterCore):
+        core.horizon = horizon
     elif horizon > 1:
         raise ValueError("horizon needs a CurriculumForecaster")
     return _store.dumps(sections)

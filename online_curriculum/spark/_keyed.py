@@ -13,21 +13,21 @@ import math
 import zlib
 from typing import Any, NamedTuple
 
-from online_curriculum import _fast, _reading, _store
-from online_curriculum._engine import Engine, Outcome, _feeding
-from online_curriculum.gate import Event
-from online_curriculum.learners._learner import tutor_of
+from online_curriculum import _fast, _store
+from online_curriculum._engine import Engine, Outcome, Side, goes_by_time
+from online_curriculum._reading import Observation
+from online_curriculum.learners import core_of
 from online_curriculum.spark._job import Job
 
 # Fractions stay text until their column's reader has them, so that a decimal keeps its digits.
 _decode = json.JSONDecoder(parse_float=str).decode
 
 
-class Result(NamedTuple):
+class ResultRow(NamedTuple):
     row: str
     prediction: str | None
     gate_status: str
-    gate_reason: str | None
+    gate_reason: str | None = None
     gate_follow_up: bool = False
     gate_checkpoint: bytes | None = None
     gate_explanation: str | None = None
@@ -36,7 +36,7 @@ class Result(NamedTuple):
 class _Row(NamedTuple):
     order: tuple[Any, ...]
     text: str
-    event: _reading.Event
+    event: Observation
     # The kind and the problem, if it is to be rejected.
     refusal: tuple[str, str] | None
 
@@ -47,28 +47,28 @@ class Keyed:
         section = sections.get("spark", {"latest": {}, "held": {}})
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
-        self._engine = Engine([{None: self._learner}], target=job.columns.target)
-        self._goes_by_time = _feeding.goes_by_time(self._learner.model)
+        self._core = core_of(self._learner)
+        self._engine = Engine([Side({None: self._learner})], job.columns.target)
+        self._goes_by_time = goes_by_time(self._learner.model)
         # A query that restarts with other order columns has nothing to compare them with.
         latest = section["latest"]
         self._latest = tuple(latest.values()) if list(latest) == list(job.columns.order) else ()
-        self._unsettled: dict[int, tuple[str, str | None]] = section["held"]
-        self._first_new = self._learner.stats.seen
+        # By the event's index: those that an earlier micro-batch left held, and the new ones.
+        self._results = {
+            i: ResultRow(*held, "held", None, True) for i, held in section["held"].items()
+        }
         self._has_key = True
-        # The status and the reason of each event that has left the gate, by its index.
-        self._settled: dict[int, tuple[str, str | None]] = {}
-        self._explanations: dict[int, object] = {}
 
     @property
     def holds_events(self) -> bool:
-        return bool(self._engine.held())
+        return bool(self._core.gate.held_indices)
 
     def take(self, rows: list[str]) -> None:
         """Predict and learn `rows` in their order."""
         parsed = [(self._order(cells := _decode(row)), row, cells) for row in rows]
         # A hash breaks ties the same way on every run, without sorting them by their values.
         parsed.sort(key=lambda item: (item[0], zlib.crc32(item[1].encode()), item[1]))
-        is_compiled = _fast.is_chosen(self._learner, len(rows))
+        is_compiled = _fast.is_chosen(self._core, len(rows))
         for start in range(0, len(parsed), _fast.BLOCK_ROWS):
             block = [self._read(*item) for item in parsed[start : start + _fast.BLOCK_ROWS]]
             if is_compiled:
@@ -78,41 +78,41 @@ class Keyed:
                 self._take_one(one)
 
     def flush(self) -> None:
-        for outcome in self._engine.settle():
+        for outcome in self._engine.flush():
             self._carry(outcome)
 
-    def results(self) -> list[Result]:
+    def results(self) -> list[ResultRow]:
         """A row for each new event, and for each earlier one that is no longer held."""
-        results = []
-        self._explanations |= {event.index: event.explanation for event in self._learner.held}
-        for index, (row, prediction) in self._unsettled.items():
-            follow_up = index < self._first_new
-            if index in self._settled or not follow_up:
-                status, reason = self._settled.get(index, ("held", None))
-                why = self._explanations.get(index)
-                text = None if why is None else str(why)
-                results.append(Result(row, prediction, status, reason, follow_up, None, text))
-        self._unsettled = {i: kept for i, kept in self._unsettled.items() if i not in self._settled}
-        return results
+        for event in self._learner.held:
+            self._settle(event.index, "held", None, event.explanation)
+        return [
+            r for r in self._results.values() if r.gate_status != "held" or not r.gate_follow_up
+        ]
 
     def state(self) -> bytes | None:
-        """The checkpoint to go on from, after `results`. The rows with no key have none."""
+        """The checkpoint to go on from. The rows with no key have none."""
         if not self._has_key:
             return None
         latest = dict(zip(self._columns.order, self._latest, strict=False))
-        section = {"latest": latest, "held": self._unsettled}
-        return _store.dumps({"learner": self._learner, "spark": section})
+        held = {
+            i: result[:2] for i, result in self._results.items() if result.gate_status == "held"
+        }
+        return _store.dumps({"learner": self._learner, "spark": {"latest": latest, "held": held}})
 
     def _carry(self, outcome: Outcome) -> None:
         if outcome.callback_error:  # That is the program's fault, and not a row's.
             raise outcome.callback_error
-        if outcome.index is not None and outcome.status == "learned":
-            self._settled[outcome.index] = "learned", None
         for event in outcome.released:
-            self._settled[event.index] = "learned", None
-        for unlearned in outcome.unlearned:
-            self._settled[unlearned.event.index] = unlearned.status, unlearned.reason
-            self._explanations[unlearned.event.index] = unlearned.event.explanation
+            self._settle(event.index, "learned", None, None)
+        for lost in outcome.unlearned:
+            self._settle(lost.event.index, lost.status, lost.reason, lost.event.explanation)
+
+    def _settle(self, index: int, status: str, reason: str | None, explanation: object) -> None:
+        """A learner may have held the event before it came to Spark."""
+        if result := self._results.get(index):
+            why = None if explanation is None else str(explanation)
+            changes = {"gate_status": status, "gate_reason": reason, "gate_explanation": why}
+            self._results[index] = result._replace(**changes)  # type: ignore[arg-type]
 
     def _order(self, cells: dict[str, Any]) -> tuple[Any, ...]:
         """The row's place among its key's, or () if it has none."""
@@ -131,19 +131,20 @@ class Keyed:
         if self._job.omits_missing:
             x = {name: value for name, value in x.items() if value == value}
         target = cells.get(columns.target)
-        event = _reading.Event(x, None if target is None else columns.read_target(target))
+        event = Observation(x, None if target is None else columns.read_target(target))
         event.time = _seconds(order[0]) if order and self._goes_by_time else None
         return _Row(order, row, event, self._refusal(order, event))
 
     def _take_block(self, rows: list[_Row]) -> None:
         xs = [row.event.x for row in rows]
         ys = [None if row.refusal else row.event.y for row in rows]
-        loop, start = _fast.Loop(self._learner, _fast.Block.of(xs, ys)), 0
+        loop, start = _fast.Loop(self._core, _fast.Block.of(xs, ys)), 0
         for stop in itertools.chain(loop.learn(), [len(rows)]):
-            first = tutor_of(self._learner).gate.ledger.seen - stop
+            first = self._core.gate.seen - stop
             for i, prediction in enumerate(loop.predictions(start, stop), start):
-                self._unsettled[first + i] = rows[i].text, self._spelled(prediction)
-                self._settled[first + i] = "learned", None
+                self._results[first + i] = ResultRow(
+                    rows[i].text, self._spelled(prediction), "learned"
+                )
             if start < stop:
                 self._latest = max(self._latest, rows[stop - 1].order)
             if stop < len(rows):
@@ -153,17 +154,18 @@ class Keyed:
     def _take_one(self, row: _Row) -> None:
         order, text, event, refusal = row
         if refusal and not (self._has_key and order):  # It has no place at which to be predicted.
-            outcome = self._engine.reject(Event(event.x, event.y), *refusal)
+            outcome = self._engine.reject(event, None, *refusal)
         else:
             outcome = self._engine.play(event, refusal=refusal)
         assert outcome.index is not None
-        self._unsettled[outcome.index] = text, self._spelled(next(iter(outcome.predictions), None))
+        prediction = self._spelled(next(iter(outcome.predictions), None))
+        self._results[outcome.index] = ResultRow(text, prediction, outcome.status)
         self._carry(outcome)
         # A rejected row must not make the sound ones before it late.
         if outcome.status != "rejected":
             self._latest = max(self._latest, order)
 
-    def _refusal(self, order: tuple[Any, ...], event: _reading.Event) -> tuple[str, str] | None:
+    def _refusal(self, order: tuple[Any, ...], event: Observation) -> tuple[str, str] | None:
         columns = self._columns
         if not self._has_key:
             return "invalid", f"the key {columns.key!r} is null"

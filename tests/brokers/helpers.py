@@ -104,9 +104,8 @@ def taken(path):
     """How many messages a checkpoint accounts for."""
     if not path.exists():
         return 0
-    sections = _store.read(path)
-    own = sections["consume"]
-    seen = sections["learner"].stats.seen if own["has_learner"] else own["unreadable"]
+    [side] = (own := saved(path))["sides"]
+    seen = side["keyless"] + sum(learner.stats.seen for learner in side["learners"].values())
     return seen + own["unlabelled"] + len(own["waiting"]) + len(own["sample"])
 
 

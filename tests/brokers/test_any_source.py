@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from river import linear_model
 
 from online_curriculum import CurriculumRegressor, checkpoint, pacing
-from online_curriculum.brokers import Message, _dead_letters, consume
+from online_curriculum.brokers import Message, consume
 from online_curriculum.checkpoint import CheckpointError
 from tests.brokers.helpers import (
     HOLDING,
@@ -259,14 +259,16 @@ def test_a_short_stream_with_a_task_and_no_label_is_warned_of(path, caplog):
 
 @pytest.mark.parametrize("written", [0, 9, None])
 def test_dead_letters_that_a_kill_cut_short_are_completed(path, monkeypatch, written):
-    def cut_short(file, start, text):
-        with open(file, "ab") as letters_file:
-            letters_file.write(text[:written])
+    def cut_short(descriptor, fsync=os.fsync):
+        if not (file.exists() and os.fstat(descriptor).st_ino == file.stat().st_ino):
+            return fsync(descriptor)
+        os.truncate(file, file.stat().st_size if written is None else written)
         shutil.copy(path, f"{path}.killed")
         monkeypatch.undo()
-        raise InterruptedError
+        raise InterruptedError(errno.EINTR, "killed")
 
-    monkeypatch.setattr(_dead_letters, "complete", cut_short)
+    file = Path(f"{path}.dead.jsonl")
+    monkeypatch.setattr(os, "fsync", cut_short)
     with pytest.raises(InterruptedError):
         run(Listed(payloads(300)), path, gate=False, checkpoint_every=300)
     assert [found["_oc_line"] for found in letters(path)] == [10, 110, 210]

@@ -4,9 +4,8 @@ import pytest
 from river import linear_model, optim, preprocessing
 
 from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
-from online_curriculum._engine import Engine
-from online_curriculum._reading import Event
 from online_curriculum.checkpoint import CheckpointError
+from online_curriculum.learners import core_of
 from online_curriculum.replay import replay
 from tests.brokers.helpers import HOLDING, Listed, fingerprint, letters, payloads, rows, run, saved
 
@@ -57,7 +56,7 @@ def test_a_warm_start_takes_none_of_the_other_consumers_messages(path, tmp_path,
     message = "list", 900, {"a": 1.0, "y": 2.0}, None
     own = {"waiting": [message], "predictions": [("list", 899, b"{}", None)], "lost": 3}
     if taken < 100:
-        own |= {"has_learner": False, "sample": [message], "unreadable": 1}
+        own |= {"sides": [{"learners": {}, "keyless": 1}], "sample": [message]}
         sections["schema"] = None
     sections["consume"] |= own
     _store.write(first, sections)
@@ -87,7 +86,7 @@ def test_an_event_held_before_the_warm_start_can_become_a_dead_letter(path, tag)
     model = preprocessing.StandardScaler() | linear_model.LinearRegression()
     closed = pacing.Competence(0, 0)
     learner = CurriculumRegressor(model, closed, warmup=0, capacity=1, when_full="drop")
-    Engine([{None: learner}]).play(Event({"a": 0.5}, 99.0), tag)
+    core_of(learner).step({"a": 0.5}, 99.0, tag)
     assert learner.stats.held == 1
     checkpoint.save(learner, path)
     run(Listed([{"a": 0.1, "y": 1000 + n} for n in range(3)]), path)

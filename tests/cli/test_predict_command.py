@@ -65,6 +65,11 @@ def test_a_row_that_cannot_be_predicted_says_why_and_text_stays_text(predict):
         Predictor("model").predict_one({"site": "W", "a": 1})
 
 
+def test_a_cell_with_a_semicolon_is_quoted_whole():
+    with pytest.raises(ValueError, match=r'"3; 4" in column "a" is not a number$'):
+        Predictor("model").predict_one({"site": "N", "a": "3; 4"})
+
+
 def test_a_consumers_classes_are_spelled_as_in_its_messages(predict):
     rows = [row | {"y": "high" if row["y"] > 5 else "low"} for row in logs.plain(300, spikes=0)]
     helpers.run(helpers.Listed(rows), "live")

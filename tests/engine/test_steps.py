@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from river import base, stream
 
-from online_curriculum import CurriculumRegressor, _reading, pacing
-from online_curriculum._engine import Delay, Engine, LateLabels, row_of
-from online_curriculum._reading import Options, Schema, read_message
+from online_curriculum import CurriculumRegressor, pacing
+from online_curriculum._engine import Delay, Runner, RunState, Side, row_of
+from online_curriculum._engine._delay import LateLabels
+from online_curriculum._reading import Observation, ReadOptions, Schema, read_message
 
 
 class Touchy(base.Regressor):
@@ -23,14 +24,14 @@ class Touchy(base.Regressor):
 
 def engine_with(*arguments, **options):
     learner = CurriculumRegressor(Touchy(), *arguments, when_invalid="reject", **options)
-    schema = Schema.infer([{"a": 0.5, "y": 0.5}], Options(target="y", task="regression"))
-    return Engine([{None: learner}], schema), learner
+    schema = Schema.infer([{"a": 0.5, "y": 0.5}], ReadOptions(target="y", task="regression"))
+    return Runner(RunState(schema=schema, sides=[Side({None: learner})])), learner
 
 
 def test_an_outcome_tells_of_the_row_and_of_what_it_released():
     engine, _ = engine_with(pacing.Competence(0.2, 0.5), scale=None, warmup=0, window=2)
     first, second = (engine.step(read_message({"a": 1, "y": y})) for y in (0.6, 0.1))
-    assert (first.predictions, first.status, first.released) == ([0.0], "held", [])
+    assert (first.predictions, first.status, [*first.released]) == ([0.0], "held", [])
     assert (second.status, [event.index for event in second.released]) == ("learned", [1, 0])
 
 
@@ -45,7 +46,7 @@ def test_the_outcomes_account_for_every_row_once_whatever_fails(rows, callback_f
         warmup=5, window=7, on_drop=lambda *report: heard.append(report) or 1 / (not callback_fails)
     )
     outcomes = [engine.step(read_message(row, "log", line)) for line, row in enumerate(rows)]
-    outcomes += engine.settle()
+    outcomes += engine.flush()
     unlearned = [report for outcome in outcomes for report in outcome.unlearned]
     lines = [row_of(report.event, "y").line for report in unlearned]
     unlabelled = sum(outcome.status == "unlabelled" for outcome in outcomes)
@@ -65,6 +66,6 @@ def test_late_labels_come_in_rivers_order_even_across_a_restart(seed):
     waiting, found = {}, []
     for number, moment in enumerate(moments):
         labels = LateLabels(Delay.parse(6), waiting)
-        arrived = labels.add(number, _reading.Event({}, True, time=moment), None)
+        arrived = labels.add(number, Observation({}, True, time=moment), None)
         found += [*((row.number, True) for row in arrived), (number, None)]
     assert found + [(row.number, True) for row in labels.due(1e9)] == expected

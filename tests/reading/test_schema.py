@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import compose, linear_model, preprocessing
 
+from online_curriculum import models
 from online_curriculum._reading import BadRow, InputError, ReadOptions, Schema, read_message
-from online_curriculum._recipe._models import built_in
 
 
 def infer(sample, **options):
@@ -95,7 +95,7 @@ def test_a_model_that_needs_no_zeros_gets_them_only_while_they_are_few():
 @pytest.mark.parametrize("model", ["linear", "softmax", "knn"])
 def test_a_model_behind_our_scaler_learns_the_same_without_zeros(model):
     def predictions(zeros):
-        rng, learner, made = random.Random(0), built_in(model, None, infer([{"y": 0}])), []
+        rng, learner, made = random.Random(0), models.classifier(model), []
         for _ in range(60):
             colour = rng.choice("rgb")
             x = {f"c={c}": int(c == colour) for c in "rgb" if zeros or c == colour}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from river import datasets, evaluate, linear_model, metrics, optim
 
 from online_curriculum import CurriculumRegressor, pacing
-from online_curriculum._engine import _delay, _steps
+from online_curriculum._engine import _delay, _runner
 from online_curriculum.replay import replay
 from online_curriculum.replay._scores import Errors
 from tests.replay import logs
@@ -153,7 +153,7 @@ def test_each_key_has_the_learner_of_its_own_rows():
 
 
 def test_a_key_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(_steps, "MAX_KEYS", 2)
+    monkeypatch.setattr(_runner, "MAX_KEYS", 2)
     with pytest.raises(ValueError, match=r"log\.csv, line 4: --key has more than 2 "):
         replay(logs.write("log.csv", logs.eventful(50)), "y", key="site")
 

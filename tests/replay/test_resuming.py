@@ -7,7 +7,7 @@ import pytest
 from river import ensemble, linear_model, optim, preprocessing
 
 from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
-from online_curriculum._engine import Engine
+from online_curriculum._engine import Runner
 from online_curriculum._reading import Schema
 from online_curriculum.replay import replay
 from tests.replay import logs
@@ -45,7 +45,7 @@ def predicted(monkeypatch):
     class Lines(list):
         limit = None
 
-    lines, predict = Lines(), Engine.step
+    lines, predict = Lines(), Runner.step
 
     def spy(self, row, number):
         if len(lines) == lines.limit:
@@ -53,7 +53,7 @@ def predicted(monkeypatch):
         lines.append(row.line)
         return predict(self, row, number)
 
-    monkeypatch.setattr(Engine, "step", spy)
+    monkeypatch.setattr(Runner, "step", spy)
     return lines
 
 
@@ -184,7 +184,7 @@ def test_numbers_that_river_prints_the_same_are_told_apart(options):
 
 def test_a_second_replay_on_one_checkpoint_is_refused_and_changes_nothing(monkeypatch):
     logs.write("log.csv", logs.eventful(600))
-    expected, step, refusals = unbroken(), Engine.step, []
+    expected, step, refusals = unbroken(), Runner.step, []
     os.symlink("state", "other name")
 
     def interfere(self, row, number):
@@ -196,7 +196,7 @@ def test_a_second_replay_on_one_checkpoint_is_refused_and_changes_nothing(monkey
             assert snapshot() == before
         return step(self, row, number)
 
-    monkeypatch.setattr(Engine, "step", interfere)
+    monkeypatch.setattr(Runner, "step", interfere)
     assert run() == expected
     assert len(refusals) == 1
 

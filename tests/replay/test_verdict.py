@@ -148,7 +148,7 @@ def test_a_checkpoint_without_the_evidence_gives_no_verdict():
 
 def test_a_row_is_kept_only_while_it_is_held_or_awaits_its_label():
     compared(logs.eventful(1500), key="site", delay=20, checkpoint="state")
-    state = _store.loads(_store.read("state")["replay"]["state"], "state")
-    held = sum(learner.stats.held for learner in state["lanes"][0]["learners"].values())
-    assert len(state["unsettled"]) == held
-    assert len(state["unarrived"]) <= 20
+    state = _store.loads(_store.read("state")["resume"], "state")["replay"]
+    held = sum(learner.stats.held for learner in state["sides"][0]["learners"].values())
+    assert len(state["scoreboard"]["unsettled"]) == held
+    assert len(state["scoreboard"]["unarrived"]) <= 20

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from online_curriculum import checkpoint
-from online_curriculum._engine import Engine
+from online_curriculum._engine import Runner
 from online_curriculum.cli import main
 from tests.brokers import helpers
 from tests.replay import logs
@@ -52,7 +52,7 @@ def _command(arguments, folder, moment, is_io):
         setattr(owner, name, begin)
 
     if moment:
-        begin_at(Engine, "step")
+        begin_at(Runner, "step")
         begin_at(os, "fsync")
     os.chdir(folder)
     with open("out", "w") as sys.stdout, open("err", "w") as sys.stderr:

@@ -101,8 +101,8 @@ def test_every_retired_class_is_in_some_stored_file(monkeypatch):
 
     monkeypatch.setattr(_retired.Format1Unpickler, "find_class", spy)
     for path in [*FOLDER.glob("*.ckpt"), *FOLDER.with_name("v1").glob("*.ckpt")]:
-        if replay := _store.read(path).get("replay"):
-            _store.loads(replay["state"], path.name)
+        if state := _store.read(path).get("resume"):
+            _store.loads(state, path.name)
     for path in [*FOLDER.glob("*.pickle"), *FOLDER.with_name("v1").glob("*.pickle")]:
         with path.open("rb") as file:
             _retired.Format1Unpickler(file).load()

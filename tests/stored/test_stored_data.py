@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum.replay import _run, replay
+from online_curriculum.replay import Watcher, replay
 from tests.stored import makers, since_2, states
 
 HERE = Path(__file__).parent
@@ -48,8 +48,8 @@ def names_in(data):
             return super().find_class(module, name)
 
     found = Spy(io.BytesIO(data.partition(b"\n")[2] if data.startswith(b"{") else data)).load()
-    if isinstance(found, dict) and "replay" in found:
-        names |= names_in(found["replay"]["state"])
+    if isinstance(found, dict) and "resume" in found:
+        names |= names_in(found["resume"])
     return names
 
 
@@ -74,7 +74,7 @@ def test_it_opens_with_the_same_model_counts_and_held_events(stored):
 def test_it_resumes_with_balanced_books_and_is_stored_again(stored, monkeypatch):
     make, count, end = KINDS[stored.name]
     starts = []
-    monkeypatch.setattr(_run.Watcher, "started", lambda *arguments: starts.append(arguments[-1]))
+    monkeypatch.setattr(Watcher, "started", lambda *arguments: starts.append(arguments[-1]))
     path = Path(shutil.copy(stored, "."))
     make(path, end)
     # A replay that began again would end with the same counts.

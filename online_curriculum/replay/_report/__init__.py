@@ -19,8 +19,8 @@ from online_curriculum.replay._report._axes import Timeline
 from online_curriculum.replay._report._charts import Series, chart
 from online_curriculum.replay._result import Result
 from online_curriculum.replay._scores import figure
-from online_curriculum.replay._settings import Settings
-from online_curriculum.replay._state import State
+from online_curriculum.replay._settings import ReplaySettings
+from online_curriculum.replay._state import ReplayState
 
 # These keep the page small, whatever the log holds.
 _TEXT_LENGTH = 1000
@@ -29,14 +29,14 @@ _TABLE_ROWS = 100
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def page(settings: Settings, result: Result, state: State) -> str:
-    history = state.history
+def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
+    history = state.scoreboard.history
     assert history
     first, *others = settings.paths
     name = "standard input" if first == "-" else os.path.basename(first)
     title = _text(f"Replay of {name}" + (f" and {len(others):,} more" if others else ""))
     style = resources.files(__name__).joinpath("_style.css").read_text(encoding="utf-8")
-    timeline = Timeline(history.stretches, has_dates=bool(state.has_dates))
+    timeline = Timeline(history.stretches, has_dates=bool(state.scoreboard.has_dates))
     target = _text(settings.options.target)
     return "\n".join(
         [
@@ -82,12 +82,12 @@ def _table(name: str, titles: Sequence[str], rows: Iterable[Sequence[object]]) -
     return f'<div class="scroll"><table id="{name}"><tr>{head}</tr>{body}</table></div>{more}'
 
 
-def _sides(settings: Settings) -> list[tuple[str, str]]:
+def _sides(settings: ReplaySettings) -> list[tuple[str, str]]:
     sides = [("with the gate", "gated"), ("without the gate", "ungated")]
     return sides if settings.recipe.gate else sides[1:]
 
 
-def _overview(settings: Settings, result: Result) -> str:
+def _overview(settings: ReplaySettings, result: Result) -> str:
     counts = "".join(
         f'<div><dt>{name}</dt><dd id="{name}">{count:,}</dd></div>'
         for name, count in result.events.items()
@@ -99,7 +99,7 @@ def _overview(settings: Settings, result: Result) -> str:
 
 
 def _charts(
-    settings: Settings, result: Result, history: History, timeline: Timeline
+    settings: ReplaySettings, result: Result, history: History, timeline: Timeline
 ) -> Iterator[str]:
     stretches = history.stretches
     each = f"for each {history.stretch_rows:,} rows"
@@ -151,11 +151,11 @@ def _increases(totals: Sequence[int]) -> list[int]:
     return [after - before for before, after in itertools.pairwise([0, *totals])]
 
 
-def _line(settings: Settings, file: str, line: int) -> str:
+def _line(settings: ReplaySettings, file: str, line: int) -> str:
     return f"{os.path.basename(file)}:{line}" if len(settings.paths) > 1 else str(line)
 
 
-def _spells(settings: Settings, history: History, timeline: Timeline) -> Iterator[str]:
+def _spells(settings: ReplaySettings, history: History, timeline: Timeline) -> Iterator[str]:
     spells = history.spells
     if not spells.count:
         return
@@ -175,7 +175,7 @@ def _spells(settings: Settings, history: History, timeline: Timeline) -> Iterato
     yield _table("spells", list(rows[0]), (list(row.values()) for row in rows))
 
 
-def _not_learned(settings: Settings, result: Result, history: History) -> Iterator[str]:
+def _not_learned(settings: ReplaySettings, result: Result, history: History) -> Iterator[str]:
     yield "<h2>The worst dropped rows</h2>"
     if history.worst:
         yield (
@@ -197,7 +197,7 @@ def _not_learned(settings: Settings, result: Result, history: History) -> Iterat
         yield _table("rejections", ["place and reason"], zip(result.first_rejections))
 
 
-def _details(settings: Settings, result: Result) -> Iterator[str]:
+def _details(settings: ReplaySettings, result: Result) -> Iterator[str]:
     yield "<details><summary>How each column was read</summary>"
     yield _table("columns", ("column", "read as"), result.columns.items())
     yield "</details><details><summary>Settings</summary>"

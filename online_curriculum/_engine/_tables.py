@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,36 +10,32 @@ import numpy as np
 
 from online_curriculum import _soundness
 from online_curriculum._extras import require
-from online_curriculum._reading import Sheet
-from online_curriculum.teachers._dense import Array
+from online_curriculum._reading import PlainLines
+from online_curriculum.teachers import Array
 
 # What pyarrow and `float` both read, and to the same number.
 _NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def cells(
-    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int], *, uses_arrow: bool
+    plain: PlainLines, numbers: Sequence[int], texts: Sequence[int], *, uses_arrow: bool
 ) -> tuple[Array, list[list[str]]]:
     """A table of the columns `numbers`, and a list for each of the columns `texts`.
 
     The table has NaN for any cell but a plain number of a safe size, and for a line that is too
     short or too long.
     """
-    separator = sheet.layout["separator"]
-    uses_arrow &= separator.isascii() and "\r" not in sheet.text
-    table, columns = (_by_arrow if uses_arrow else _by_python)(sheet, numbers, texts)
+    uses_arrow &= plain.separator.isascii() and "\r" not in plain.text
+    table, columns = (_by_arrow if uses_arrow else _by_python)(plain, numbers, texts)
     table[~(np.abs(table) <= _soundness.LARGEST)] = np.nan
     return table, columns
 
 
 def _by_python(
-    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int]
+    plain: PlainLines, numbers: Sequence[int], texts: Sequence[int]
 ) -> tuple[Array, list[list[str]]]:
-    separator, width, lines = sheet.layout["separator"], len(sheet.layout["names"]), sheet.lines
-    if set(map(str.count, lines, itertools.repeat(separator))) != {width - 1}:
-        blank = separator * (width - 1)
-        lines = [line if line.count(separator) == width - 1 else blank for line in lines]
-    flat, table = separator.join(lines).split(separator), np.empty((len(lines), len(numbers)))
+    flat, width = plain.cells(), len(plain.names)
+    table = np.empty((len(plain.lines), len(numbers)))
     for place, number in enumerate(numbers):
         try:
             table[:, place] = np.fromiter(map(float, flat[number::width]), float)
@@ -57,14 +52,14 @@ def _float(cell: str) -> float:
 
 
 def _by_arrow(
-    sheet: Sheet, numbers: Sequence[int], texts: Sequence[int]
+    plain: PlainLines, numbers: Sequence[int], texts: Sequence[int]
 ) -> tuple[Array, list[list[str]]]:
     arrow = require("pyarrow", "fast")
     kinds = dict.fromkeys(numbers, arrow.float64()) | dict.fromkeys(texts, arrow.string())
     try:
-        table, misfits = _read(sheet, kinds)
+        table, misfits = _read(plain, kinds)
     except arrow.ArrowInvalid:
-        table, misfits = _read(sheet, dict.fromkeys(kinds, arrow.string()))
+        table, misfits = _read(plain, dict.fromkeys(kinds, arrow.string()))
     found = np.empty((len(table), len(numbers)))
     for place, number in enumerate(numbers):
         found[:, place] = _floats(table[str(number)].combine_chunks())
@@ -77,22 +72,20 @@ def _by_arrow(
     return found, columns
 
 
-def _read(sheet: Sheet, kinds: dict[int, Any]) -> tuple[Any, list[int]]:
+def _read(plain: PlainLines, kinds: dict[int, Any]) -> tuple[Any, list[int]]:
     arrow, csv = require("pyarrow", "fast"), require("pyarrow.csv", "fast")
-    data, misfits = sheet.text.encode(), []
+    data, misfits = plain.text.encode(), []
     kinds_by_name = {str(number): kind for number, kind in kinds.items()}
 
     def skip(row: Any) -> str:
         misfits.append(row.number - 1)
         return "skip"
 
-    names = list(map(str, range(len(sheet.layout["names"]))))
+    names = list(map(str, range(len(plain.names))))
     table = csv.read_csv(
         arrow.BufferReader(data),
         csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-        csv.ParseOptions(
-            delimiter=sheet.layout["separator"], quote_char=False, invalid_row_handler=skip
-        ),
+        csv.ParseOptions(delimiter=plain.separator, quote_char=False, invalid_row_handler=skip),
         csv.ConvertOptions(column_types=kinds_by_name, include_columns=list(kinds_by_name)),
     )
     return table, misfits

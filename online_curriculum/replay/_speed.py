@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import warnings
-
 from online_curriculum import _fast
-from online_curriculum._engine import Delay
-from online_curriculum._engine._batches import Way
-from online_curriculum.learners._learner import Learner
+from online_curriculum._engine import Delay, Way
+from online_curriculum.learners import Learner, core_of
 from online_curriculum.pacing import Pacing
-from online_curriculum.replay._settings import Settings
-from online_curriculum.replay._state import State
+from online_curriculum.replay._settings import ReplaySettings
+from online_curriculum.replay._state import ReplayState, warn
 
 # A batch grows with the keys, so that each has about so many rows in it, up to so many cells.
 _ROWS_PER_KEY = 128
 _MOST_CELLS = 1_000_000
-# A sheet is a batch of its own, of a few thousand rows, which more keys would spread too thinly.
-_MOST_KEYS_IN_SHEETS = 100
+# Plain lines are a batch of their own, of a few thousand, which more keys would spread too thinly.
+_MOST_KEYS_IN_LINES = 100
 
 
-class Path:
+class Speed:
     """A replay starts row by row, and changes to batches once the rest looks long enough."""
 
-    def __init__(self, settings: Settings, state: State) -> None:
+    def __init__(self, settings: ReplaySettings, state: ReplayState) -> None:
         self._settings, self._state, self._first_row = settings, state, state.rows
         self.way: Way = "singly"
         self._fits = self.is_spread = self._has_looked = False
@@ -38,13 +35,13 @@ class Path:
         return self._obstacle or "the log is too short to pay for starting the fast one"
 
     @property
-    def takes_sheets(self) -> bool:
-        return self.way != "singly" and len(self._state.lanes[0].learners) <= _MOST_KEYS_IN_SHEETS
+    def takes_plain_lines(self) -> bool:
+        return self.way != "singly" and len(self._state.learners) <= _MOST_KEYS_IN_LINES
 
     def review(self, share: float | None) -> None:
         """Given the share of this pass that has been read, if that is known."""
         settings, state = self._settings, self._state
-        learners = state.lanes[0].learners
+        learners = state.learners
         if learners and not self._has_looked:
             self._look_at(next(iter(learners.values())))
         if self._fits and self.way == "singly":
@@ -72,10 +69,10 @@ class Path:
         flag = next(filter(flags.get, flags), None)
         self.is_spread = settings.jobs > 1 and not flag
         if settings.jobs > 1 and flag:
-            warnings.warn(f"{flag} needs one process here, so --jobs has no effect", stacklevel=2)
+            warn(f"{flag} needs one process here, so --jobs has no effect")
         flag = flag or ("--compare" if settings.compare else None)
         flag = flag or ("--forecast" if settings.recipe.forecast else None)
-        misfit = f"{flag} takes one row at a time" if flag else _fast.obstacle(learner)
+        misfit = f"{flag} takes one row at a time" if flag else _fast.obstacle(core_of(learner))
         self._fits, self._obstacle = not misfit, misfit or _fast.missing_extra()
         if settings.engine == "python":
             self._obstacle = "--engine asks for it"

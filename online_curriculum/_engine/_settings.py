@@ -1,0 +1,60 @@
+"""The options that a replay and a consumer share."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import math
+
+from online_curriculum import _arguments, _options
+from online_curriculum._engine._delay import Delay
+from online_curriculum._options import RESULTS, RUN
+from online_curriculum._reading import ReadOptions
+
+# A kill then costs under a second's work, and saving a few percent of the time.
+CHECKPOINT_EVERY = 10_000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    options: ReadOptions = _options.part(ReadOptions)
+    label_timeout: str | float | datetime.timedelta | None = RUN(
+        None,
+        "how long a row waits for its label, with --id: a duration such as 15m or 2h, or a number "
+        "of rows or, with --time, of that column's units",
+        metavar="TIME",
+        saved=False,
+    )
+    checkpoint: str | None = RESULTS.unsaved(
+        None, "save here, and resume from here if the file exists", "FILE"
+    )
+    checkpoint_every: int | None = RESULTS.unsaved(
+        None, f"rows between saves (default: {CHECKPOINT_EVERY})", "N", int
+    )
+    keep_checkpoints: int = RESULTS.unsaved(
+        0, "keep this many earlier checkpoints, as FILE.at-ROW, --checkpoint-every apart", "N", int
+    )
+    warm_start: str | None = RESULTS.unsaved(
+        None, "start from the model in this checkpoint, which is only read", "FILE"
+    )
+
+    def __post_init__(self) -> None:
+        if self.checkpoint_every is not None:
+            _arguments.count("--checkpoint-every", self.checkpoint_every)
+            if self.checkpoint is None:
+                raise ValueError("--checkpoint-every needs --checkpoint FILE")
+        if _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0) and not self.checkpoint:
+            raise ValueError("--keep-checkpoints needs --checkpoint FILE")
+        if self.timeout.lag < math.inf and self.options.id is None:
+            raise ValueError("--label-timeout needs --id COLUMN")
+
+    @property
+    def timeout(self) -> Delay:
+        if self.label_timeout is None:
+            return Delay(math.inf, is_duration=False)
+        return Delay.parse(self.label_timeout, "--label-timeout")
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """What each file is that no output may overwrite."""
+        return {self.warm_start: "the checkpoint to start from"} if self.warm_start else {}

@@ -1,0 +1,57 @@
+"""All that a replay measures. `Observer` keeps it up to date."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any
+
+from online_curriculum._store import Part
+from online_curriculum.replay._baseline import Baseline
+from online_curriculum.replay._comparison import Comparison
+from online_curriculum.replay._history import History
+from online_curriculum.replay._scores import Metrics, Scores, new_scores
+
+_SCORES = ("scores", "truth_scores")
+
+
+@dataclasses.dataclass
+class Scoreboard(Part):
+    stored_as = "scoreboard"
+
+    task: str = "regression"
+    # Each side's, against the log's labels and against the truth column, in this pass.
+    scores: list[Scores] = field(default_factory=list)
+    truth_scores: list[Scores] = field(default_factory=list)
+    earlier_passes: list[Metrics] = field(default_factory=list)
+    # An older replay may have begun without any of these.
+    baseline: Baseline | None = None
+    history: History | None = None
+    comparison: Comparison | None = None
+    # Whether the times are dates, the rows whose labels are awaited by file and line, and those
+    # that are held by key and index.
+    has_dates: bool | None = None
+    unarrived: dict[tuple[str, int], list[Any]] = field(default_factory=dict)
+    unsettled: dict[tuple[str | None, int], Any] = field(default_factory=dict)
+
+    def start_pass(self, sides: int) -> None:
+        self.earlier_passes += [scores.metrics() for scores in self.scores[:1]]
+        self.scores = [new_scores(self.task) for _ in range(sides)]
+        self.truth_scores = [new_scores(self.task) for _ in range(sides)]
+        if self.baseline:
+            self.baseline.start_pass()
+
+    def to_state(self) -> dict[str, Any]:
+        scores = {name: [one.to_state() for one in getattr(self, name)] for name in _SCORES}
+        return (
+            super().to_state() | scores | {"baseline": self.baseline and self.baseline.to_state()}
+        )
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        kind = type(new_scores(self.task))
+        self.scores, self.truth_scores = ([kind(**one) for one in state[n]] for n in _SCORES)
+        self.baseline = Baseline.from_state(kept) if (kept := state.get("baseline")) else None
+        self.history = History.from_state(kept) if (kept := state["history"]) else None
+        self.comparison = Comparison(**kept) if (kept := state.get("comparison")) else None
