@@ -57,18 +57,3 @@ def call_factory(spec: str) -> Any:
             "module:factory, where the module is installed or in the current directory, "
             "and factory() returns a River model"
         ) from error
-
-
-def __getattr__(name: str) -> Any:  # ALIAS: for `_recipe`, until it has its own.
-    if name not in ("TEACHERS", "teacher", "PACINGS"):
-        raise AttributeError(name)
-    teachers = importlib.import_module("online_curriculum.teachers")
-    pacing = importlib.import_module("online_curriculum.pacing")
-    pacings = {
-        "adaptive": pacing.Adaptive,
-        "competence": pacing.Competence,
-        "annealing": pacing.Annealing,
-        "self-paced": pacing.SelfPaced,
-        "root": pacing.Root,
-    }
-    return dict(TEACHERS=teachers.TEACHERS, teacher=teachers.new_teacher, PACINGS=pacings)[name]  # noqa: C408

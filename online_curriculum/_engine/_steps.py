@@ -84,7 +84,7 @@ class Engine:
 
     def renew(self, key: Key) -> None:
         """This key's learners are new to the sides."""
-        learners = [side.learners[key] for side in self._sides]
+        learners: list[Any] = [side.learners[key] for side in self._sides]
         self._cores[key] = cores = list(map(core_of, learners))
         self._predictors[key] = [
             (core if isinstance(core, ForecasterCore) else learner).predict_one

@@ -49,7 +49,6 @@ def missing_extra() -> str | None:
 
 def obstacle(learner: ShortCut) -> str | None:
     """Why the loop would never take a row for this learner, if it would not."""
-    learner = getattr(learner, "_core", learner)  # ALIAS
     return learner.obstacle or _model.problem(learner.model)
 
 

@@ -22,7 +22,6 @@ class Loop:
     def __init__(self, learner: ShortCut, block: Block) -> None:
         from online_curriculum._fast import _kernels
 
-        learner = getattr(learner, "_core", learner)  # ALIAS
         self._kernels, self._learner, self._block = _kernels, learner, block
         self._cells = block.starts, block.slots, block.may_indicate, block.values
         self._classifies = isinstance(learner.model, base.Classifier)

@@ -23,6 +23,7 @@ from online_curriculum.learners import (
     CurriculumClassifier,
     CurriculumForecaster,
     CurriculumRegressor,
+    ForecasterCore,
     Learner,
     core_of,
 )
@@ -175,10 +176,10 @@ class Recipe:
         learner.when_invalid = "reject"
         if isinstance(bare, models.SeasonalForecaster) and schema.options.time is None:
             raise ValueError("a forecast needs --time COLUMN, to find the seasons")
-        if self.horizon and not isinstance(learner, CurriculumForecaster):
+        if isinstance(core := core_of(learner), ForecasterCore):
+            core.horizon = self.horizon or core.horizon
+        elif self.horizon:
             raise ValueError("--horizon needs --forecast")
-        if self.horizon:
-            core_of(learner).horizon = self.horizon
         return learner
 
     def ungated(self) -> Recipe:
@@ -226,7 +227,8 @@ class Recipe:
 
 
 def horizon_of(learner: Any) -> int:
-    return core_of(learner).horizon if isinstance(learner, CurriculumForecaster) else 1
+    core = isinstance(learner, Learner) and core_of(learner)
+    return core.horizon if isinstance(core, ForecasterCore) else 1
 
 
 def is_same_task(given: str | None, schema: Schema) -> bool:

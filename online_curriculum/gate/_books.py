@@ -80,10 +80,6 @@ class Ledger(Part):
         event.explanation = None
         self.reports.append(Unlearned(event, kind, problem))
 
-    def refuse(self, event: Event, kind: str, problem: str) -> None:  # ALIAS
-        self.count(event)
-        self.reject(event, kind, problem)
-
     def note(self, change: Change) -> None:
         self.has_drifted |= change == "drift"
         self.reports.append(change)

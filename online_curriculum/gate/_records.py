@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from online_curriculum import _store
-from online_curriculum._soundness import number  # ALIAS  # noqa: F401
 from online_curriculum._store import stored_in
 from online_curriculum.gate._explanation import Explanation
 
 GateState = Literal["warming_up", "open", "quarantine"]
-State = GateState  # ALIAS
 Change = Literal["quarantine", "burst", "drift"]
 Policy = Literal["release", "drop"]
 

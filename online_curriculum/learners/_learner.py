@@ -12,7 +12,6 @@ from online_curriculum import _store
 from online_curriculum.gate import Event, OnChange, OnDrop, Policy, Range, Stats
 from online_curriculum.learners import _frames
 from online_curriculum.learners._core import CALLBACKS, SETTINGS, LearnerCore
-from online_curriculum.learners._tutor import tutor_of  # ALIAS  # noqa: F401
 from online_curriculum.pacing import Adaptive, Pacing
 
 

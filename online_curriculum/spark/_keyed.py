@@ -55,7 +55,8 @@ class Keyed:
         self._latest = tuple(latest.values()) if list(latest) == list(job.columns.order) else ()
         # By the event's index: those that an earlier micro-batch left held, and the new ones.
         self._results = {
-            i: ResultRow(*held, "held", None, True) for i, held in section["held"].items()
+            i: ResultRow(row, prediction, "held", gate_follow_up=True)
+            for i, (row, prediction) in section["held"].items()
         }
         self._has_key = True
 

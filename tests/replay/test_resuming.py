@@ -217,7 +217,7 @@ def test_a_checkpoint_that_no_replay_wrote_or_a_newer_one_is_refused():
     logs.write("log.csv", logs.eventful(100))
     run()
     sections = _store.read("state")
-    Path("state").write_bytes(Path("state").read_bytes().replace(b'"format": 2', b'"format": 3', 1))
+    Path("state").write_bytes(Path("state").read_bytes().replace(b'"format": ', b'"format": 9', 1))
     with pytest.raises(checkpoint.CheckpointError, match="newer"):
         run()
     checkpoint.save(sections["learner"], "state")
