@@ -48,6 +48,7 @@ _RETIRED: dict[str, dict[str, Any]] = {
     "gate._scheduled": _objects("ScheduledRule"),
     "learners._understudy": _objects("Understudy"),
     "learners._validity": _objects("FeatureCheck"),
+    "teachers._velocity": _objects("Velocities"),
     "_recipe._parts": {
         "Pair": "online_curriculum.models:Pair",
         "Scaler": "online_curriculum.models:Scaler",

@@ -11,7 +11,7 @@ from importlib import resources
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._reading._rows import printable
+from online_curriculum._reading import printable
 from online_curriculum.replay import _summary
 from online_curriculum.replay._history import History, Stretch, clip
 from online_curriculum.replay._report import _target

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from online_curriculum._reading._rows import printable
+from online_curriculum._reading import printable
 from online_curriculum.replay._history import History, Stretch, clip
 from online_curriculum.replay._report._axes import Axis, Timeline
 from online_curriculum.replay._report._charts import Series, chart

@@ -1,1 +1,0 @@
-from online_curriculum._store._retired import _Object as Velocities  # noqa: F401  # ALIAS
