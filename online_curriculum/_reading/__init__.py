@@ -87,5 +87,3 @@ from .layout.splitter import PlainLines
 from .values.cells import as_truth, escape_cell, is_missing, is_number
 from .values.dead_letters import csv_header, csv_row, dead_letter
 from .values.schema import TOTALS, Observation, Schema
-
-Event, Options, Sheet = Observation, ReadOptions, PlainLines  # ALIAS

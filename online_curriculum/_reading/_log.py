@@ -63,9 +63,7 @@ class Log:
         self._all_tables = True
         self._declared: Declared = {}
         self._run_length: Callable[[], int] = lambda: 0
-        self._file = position = _BEGINNING | (position or {})  # ALIAS
-        if layout := position["layout"]:  # ALIAS
-            position["layout"] = {"under": (), "categories": ()} | layout
+        self._file = position = position or _BEGINNING
         self._line: Line = position["lines"], "", position["checksum"]
         self._entries: Iterator[_Entry] = chain.from_iterable(self._files(position, self._line))
 
@@ -116,8 +114,6 @@ class Log:
                 at_end = None
         if at_end:
             at_end()
-
-    rows_and_sheets = rows_and_plain_lines  # ALIAS
 
     def infer_schema(self) -> Schema:
         entries: list[_Entry] = []

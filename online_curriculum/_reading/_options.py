@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import io
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from online_curriculum._options import COLUMNS, FILE_FORMAT, REQUIRED
+from online_curriculum._store import Part
 
 from ._names import parts
 from ._rows import InputError, listed, quoted
@@ -21,8 +22,6 @@ TASKS = ("regression", "classification", "binary", "multiclass")
 KIND_FLAGS = ("ignore", "category", "number", "features")
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-# Stored only when given, so that an older checkpoint's schema equals the one inferred today.
-_OPTIONAL = ("id", "features", "missing", "header_rows", "sheet")
 
 
 def _columns(name: str, effect: str) -> Any:
@@ -39,7 +38,7 @@ def _wrong(flag: str, advice: str, value: object) -> InputError:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ReadOptions(Part):
     """None means "work it out from the log"."""
 
     target: str = COLUMNS(REQUIRED, "the column to predict", metavar="COLUMN")
@@ -85,6 +84,8 @@ class ReadOptions:
     date_format: str | None = FILE_FORMAT(
         None, 'the pattern of --time, such as "%d/%m/%Y", or "excel"', metavar="PATTERN"
     )
+
+    stored_as = "read options"
 
     def __post_init__(self) -> None:
         for field in KIND_FLAGS:
@@ -133,6 +134,3 @@ class ReadOptions:
     def choices(self) -> list[tuple[str, str]]:
         """Each flag that lists columns, with each name or glob that it was given."""
         return [(flag, text) for flag in KIND_FLAGS for text in getattr(self, flag)]
-
-    def to_state(self) -> dict[str, Any]:
-        return {k: v for k, v in asdict(self).items() if v or k not in _OPTIONAL}

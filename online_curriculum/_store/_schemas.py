@@ -1,6 +1,7 @@
 """The stored keys of a schema, and of a position in a log.
 
 The upgrades take a checkpoint's sections or a replay's state, and change whatever it has of both.
+A position's keys are those of `_reading.Position`, which is plain data as it stands.
 """
 
 from __future__ import annotations
@@ -9,7 +10,18 @@ from typing import Any
 
 _State = dict[str, Any]
 
-KEYS: dict[str, list[str]] = {}
+_NAMES = {
+    "schema": "options columns target notation day_first sampled_columns has_label_rows "
+    "missing_words",
+    "read options": "target task time truth key id features ignore category number missing format "
+    "separator decimal encoding header header_rows sheet skip_rows date_format",
+    "column": "name kind categories unit remark",
+    "target": "task style classes",
+}
+KEYS = {kind: names.split() for kind, names in _NAMES.items()}
+
+# What format 2 left out when it was not given.
+_UNGIVEN = {"id": None, "features": (), "missing": (), "header_rows": None, "sheet": None}
 
 
 def run_from_1(state: _State) -> _State:
@@ -23,7 +35,19 @@ def run_from_2(state: _State) -> _State:
         position.setdefault("parquet_text", "json")
         if position["layout"]:
             position["layout"] = {"under": (), "categories": ()} | position["layout"]
+    for key in filter(state.get, ("schema", "first_schema")):
+        state[key] = _schema_from_2(state[key])
     return state
+
+
+def _schema_from_2(old: _State) -> _State:
+    return {key: old[key] for key in ("notation", "day_first", "sampled_columns")} | {
+        "options": _UNGIVEN | old["options"],
+        "columns": [{"remark": ""} | column for column in old["columns"]],
+        "target": old["labels"],
+        "has_label_rows": old.get("has_halves", False),
+        "missing_words": old.get("gaps", []),
+    }
 
 
 def _positions(state: _State) -> list[_State]:

@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 import random
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from river import compose, linear_model, preprocessing
 
 from online_curriculum import models
-from online_curriculum._reading import BadRow, InputError, ReadOptions, Schema, read_message
+from online_curriculum._reading import BadRow, InputError, Log, ReadOptions, Schema, read_message
 
 
 def infer(sample, **options):
@@ -328,7 +329,15 @@ def test_a_time_in_two_columns_has_one_spelling_for_outputs():
     assert infer([row]).time_cell(row) is None
 
 
-def test_options_that_are_not_given_stay_out_of_the_state_of_an_older_checkpoint():
-    state = infer([{"a": 1, "y": 0.5}]).to_state()
-    assert not {"id", "features"} & state["options"].keys()
-    assert Schema.from_state(state).options == ReadOptions(target="y")
+def test_the_stored_keys_are_pinned(write):
+    with Log(write("a,y\n1,0.5\n"), ReadOptions(target="y")) as log:
+        state, _, position = log.infer_schema().to_state(), list(log.rows()), log.position
+    parts = state, state["options"], state["columns"][0], state["target"], position
+    assert [" ".join(part) for part in (*parts, position["layout"])] == [
+        "options columns target notation day_first sampled_columns has_label_rows missing_words",
+        " ".join(field.name for field in dataclasses.fields(ReadOptions)),
+        "name kind categories unit remark",
+        "task style classes",
+        "finished lines checksum layout parquet_text",
+        "separator names required header start under categories",
+    ]

@@ -1,19 +1,25 @@
-"""Opening a file, and streaming its lines with their numbers and a running checksum."""
+"""Opening and unpacking a file, and streaming its lines with their numbers and a checksum."""
 
 from __future__ import annotations
 
+import bz2
 import contextlib
+import gzip
 import io
 import itertools
+import lzma
+import re
 import sys
+import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
 from .._limits import MAX_LINE
 from .._options import ReadOptions
-from .._rows import START, TOO_LONG, InputError, Line
-from . import archives, excel, json_array, parquet
+from .._rows import START, TOO_LONG, InputError, Line, library
+from . import excel, json_array, parquet
 
 STDIN = "-"
 # What a file's lines are: its own, a Parquet file's rows, an array's elements or a sheet's rows.
@@ -23,6 +29,13 @@ LINES, PARQUET, ARRAY, WORKSHEET = "text", "Parquet", "JSON array", "sheet"
 _BLOCK = 16_384
 # The most that `ahead` shows, which must not pass the limit for a line.
 _AHEAD = MAX_LINE // 2
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_ZIP = b"PK\x03\x04"
+
+# A frame of data, or a skippable one, as pzstd writes first.
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_SPREADSHEET = "this spreadsheet is encrypted, or is not .xlsx"
 
 
 class OpenFile:
@@ -94,13 +107,13 @@ class OpenFile:
             self._need_seeking("Parquet")
             self.kind = self.title = PARQUET
             return self._numbered(parquet.rows(raw, checksum))
-        if magic.startswith(archives.ZIP) or format == "xlsx":
+        if magic.startswith(_ZIP) or format == "xlsx":
             self._need_seeking("a zip archive or an .xlsx file")
             if format == "xlsx" or excel.is_workbook(raw):
                 sheet = excel.Worksheet(raw, options, wanted, self._closers)
                 self.kind, self.title = WORKSHEET, sheet.title
                 return self._numbered(sheet.lines())
-        stream = archives.unpacked(raw, magic, self._closers)
+        stream = _unpacked(raw, magic, self._closers)
         # Undecodable bytes survive until `encode` meets them, which tells us their line.
         reader = io.TextIOWrapper(stream, options.encoding, errors="surrogateescape")
         self._closers.callback(reader.detach)
@@ -166,7 +179,7 @@ class OpenFile:
             raise error.at(self.name, line()) from None
         except UnicodeError:
             raise wrong_encoding(self._encoding).at(self.name, line() or 1) from None
-        except archives.DAMAGE as error:
+        except _DAMAGE as error:
             if isinstance(error, OSError) and error.strerror:
                 raise InputError(f"cannot be read: {error.strerror}", self.name) from None
             cause = f"the archive is truncated or damaged ({error})"
@@ -180,3 +193,60 @@ def display_name(path: str) -> str:
 def wrong_encoding(encoding: str, line: int | None = None) -> InputError:
     advice = "pass its encoding, such as --encoding cp1252 or --encoding utf-16"
     return InputError(f"not {encoding.removesuffix('-sig')} text", line=line, advice=advice)
+
+
+def _unpacked(raw: Any, magic: bytes, closers: contextlib.ExitStack) -> Any:
+    """A stream of the file's content. Its first bytes show how it is compressed."""
+    if magic.startswith(b"\x1f\x8b"):
+        return closers.enter_context(gzip.open(raw))
+    if re.match(rb"BZh[1-9]", magic):
+        return io.BufferedReader(_Streams(raw, bz2.BZ2Decompressor))
+    if magic.startswith(b"\xfd7zXZ\x00"):
+        return io.BufferedReader(_Streams(raw, lzma.LZMADecompressor))
+    if _ZSTD.match(magic):
+        return library("pyarrow", "parquet").CompressedInputStream(raw, "zstd")
+    if magic.startswith(_ZIP):
+        return closers.enter_context(_only_member(closers.enter_context(zipfile.ZipFile(raw))))
+    if magic.startswith(_OLD_EXCEL):
+        raise InputError(_SPREADSHEET, advice="save it as .xlsx or CSV")
+    return raw
+
+
+def _only_member(archive: zipfile.ZipFile) -> Any:
+    names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        raise InputError(_SPREADSHEET, advice="save it as .xlsx or CSV")
+    if len(names) != 1:
+        raise InputError(f"the archive has {len(names)} files", advice="unpack it first")
+    try:
+        return archive.open(names[0])
+    except RuntimeError:
+        cause = "the archive is encrypted or uses an unusual method"
+        raise InputError(cause, advice="unpack it first") from None
+
+
+class _Streams(io.RawIOBase):
+    """Joined streams. `bz2.open` and `lzma.open` take padding or a damaged one for the end."""
+
+    def __init__(self, raw: Any, new_decompressor: Callable[[], Any]) -> None:
+        self._raw, self._new = raw, new_decompressor
+        self._decompressor = new_decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = b""
+            if self._decompressor.eof:
+                packed = self._decompressor.unused_data
+                while not (packed := packed.lstrip(b"\0")):
+                    if not (packed := self._raw.read1()):
+                        return 0
+                self._decompressor = self._new()
+            elif self._decompressor.needs_input and not (packed := self._raw.read1()):
+                raise EOFError("it ends in the middle of a stream")
+            data = self._decompressor.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -14,7 +14,7 @@ from .._names import fold
 from .._options import ReadOptions
 from .._rows import REASON, START, InputError, Line, listed, printable, quoted
 from ..layout.finding import Layout, describe_header, find_known_layout, find_layout
-from ..layout.headings import are_formats
+from ..layout.head import are_formats
 from ..values.cells import mostly
 from ..values.kinds import NUMBER, Declared
 from ..values.schema import Schema

@@ -15,7 +15,7 @@ from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from .._messages import read_message, revive
 from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, printable, quoted
 from ..layout.finding import Layout
-from ..layout.headings import label_column
+from ..layout.head import label_column
 from ..layout.splitter import PlainLines, UnclosedQuote, ends_row, split, split_leniently
 from ..values.cells import is_number, unescape_cell
 from .files import OpenFile

@@ -15,8 +15,7 @@ from .._options import ReadOptions
 from .._rows import RESERVED, InputError, Line, listed
 from ..values.cells import unescape_cell
 from ..values.schema import Schema
-from .head import Head, is_name
-from .headings import category_columns, namings, rows_under
+from .head import Head, category_columns, is_name, namings, rows_under
 
 _SEPARATORS = ",;\t|"
 # CleverCSV's time grows with its sample, and this much settles a separator.

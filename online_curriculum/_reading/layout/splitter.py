@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
 
 from .._rows import Row
 
@@ -85,7 +84,3 @@ class PlainLines:
                 text if text.count(separator) == count else separator * count for text in lines
             ]
         return split(separator.join(lines), separator)
-
-    @property
-    def layout(self) -> dict[str, Any]:  # ALIAS
-        return {"names": self.names, "separator": self.separator}

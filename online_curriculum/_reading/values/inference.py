@@ -14,9 +14,8 @@ from .._options import KIND_FLAGS, ReadOptions
 from .._rows import REASON, RESERVED, InputError, Record, listed, quoted
 from . import kinds
 from .cells import Notation, as_text, as_truth, is_accounting, is_doubtful, is_missing, mostly
-from .columns import Column
+from .columns import Column, MissingValues, are_measurements, find_words
 from .kinds import NUMBER, Choices, Declared
-from .missing import MissingValues, are_measurements, find_words
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
 from .times import hint_at_serials, infer_day_first, join_time
 

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from math import hypot, nan
 from operator import itemgetter
 from typing import Any, Self
 
 from .._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
 from .._messages import read_message
-from .._names import fold, parts
+from .._names import fold
 from .._options import ReadOptions
-from .._rows import RESERVED, BadRow, InputError, Record, Row, bad_cell, printable, quoted
+from .._rows import RESERVED, BadRow, InputError, Record, Row, bad_cell, quoted
 from . import kinds
-from .cells import Notation, as_text, is_missing, is_number
-from .columns import Column
+from .cells import as_text, is_missing, is_number
+from .columns import Column, MissingValues
+from .findings import Findings
 from .inference import infer
 from .kinds import EMPTY, FEATURE_KINDS, NUMBER, Choices, Declared
-from .missing import MissingValues
-from .targets import REGRESSION, Classes, TargetReader
+from .targets import REGRESSION, Classes
 from .times import join_time, read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
@@ -61,33 +60,22 @@ class _Plan:
 
 
 @dataclass(eq=False)
-class Schema:
-    """How each column is read. The package's docstring has the contract."""
+class Schema(Findings):
+    """Reads rows, and learns from them. The package's docstring has the contract."""
 
-    # Here the options name each column as the log does.
-    options: ReadOptions
-    by_name: dict[str, Column]
-    target: TargetReader
-    notation: Notation
-    day_first: bool | None
-    sampled_columns: int
-    # Whether the log's first rows had either features or a label.
-    has_label_rows: bool
-    missing_words: list[str]
     # A run's settings, which are not saved: the number that the truth column has for no value,
     # and whether the model tells an indicator at 0 from an absent one.
     missing_truth: float | None = None
     needs_zeros: bool = True
 
     def __post_init__(self) -> None:
-        self.roles = self.options.role_columns(self.columns)
+        super().__post_init__()
         self._times = [name for role, name in self.roles if role == "time"]
         self._missing = MissingValues(self.options.missing, self.missing_words)
         self._has_gaps = bool(self.options.missing or self.missing_words)
         self._choices = Choices(self.options, self.by_name)
         self._only_target = len(self.roles) == 1
         self._is_regression = self.task == REGRESSION
-        self._folded = {fold(name): column for name, column in reversed(self.by_name.items())}
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
         self._targets: dict[Any, Any] = {}
@@ -99,101 +87,11 @@ class Schema:
         rows = (row if isinstance(row, Record | BadRow) else read_message(row) for row in sample)
         return cls(**infer([r for r in rows if isinstance(r, Record)], options, declared or {}))
 
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        state = deepcopy(state)
-        return cls(
-            ReadOptions(**state["options"]),
-            {column["name"]: Column(**column) for column in state["columns"]},
-            TargetReader(**state["labels"]),
-            Notation(*state["notation"]),
-            state["day_first"],
-            state["sampled_columns"],
-            state.get("has_halves", False),
-            state.get("gaps", []),
-        )
-
-    def to_state(self) -> dict[str, Any]:
-        optional = {"gaps": list(self.missing_words), "has_halves": self.has_label_rows}
-        return {
-            "options": self.options.to_state(),
-            "columns": [column.to_state() for column in self.by_name.values()],
-            "labels": asdict(self.target),
-            "notation": tuple(self.notation),
-            "day_first": self.day_first,
-            "sampled_columns": self.sampled_columns,
-        } | {name: value for name, value in optional.items() if value}
-
     def roll_back(self, state: Mapping[str, Any]) -> None:
         """Forget the categories, classes and columns that have come since `to_state`."""
         earlier = self.from_state(state)
         self.by_name, self.target = earlier.by_name, earlier.target
         self.__post_init__()
-
-    def inheriting(self, trained: Schema) -> Schema:
-        """This log's roles and spelling, with the classes and kinds that a trained model knows."""
-        trained = deepcopy(trained)
-        known = {fold(name): column for name, column in trained.by_name.items()}
-        for _, name in trained.roles:
-            if fold(name) in known:
-                known[fold(name)].kind = kinds.IGNORED
-        roles, columns = {fold(name) for _, name in self.roles}, {}
-        for name, column in deepcopy(self.by_name).items():
-            old = known.pop(fold(name), None)
-            if old and fold(name) not in roles and column.kind not in kinds.UNWANTED:
-                is_feature = old.kind in FEATURE_KINDS
-                column = replace(old, unit=column.unit or old.unit) if is_feature else old
-            columns[column.name] = column
-        columns |= {column.name: column for column in known.values()}
-        return replace(self, by_name=columns, target=trained.target, sampled_columns=len(columns))
-
-    def with_roles(self, **roles: str | None) -> Schema:
-        """A copy with other columns for these roles. One that loses its role is left out."""
-        copy = deepcopy(self)
-        for role, given in roles.items():
-            if given is not None:
-                names = parts(given, self.columns) if role == "time" else [given]
-                names = [
-                    self._folded[fold(n)].name if fold(n) in self._folded else n for n in names
-                ]
-                copy.by_name |= {name: Column(name, kinds.ROLE) for name in names}
-                roles[role] = ",".join(names)
-        return replace(copy, options=replace(self.options, **roles))  # type: ignore[arg-type]
-
-    def with_spelling(self, decimal: str | None, date_format: str | None) -> Schema:
-        """A copy for files that write numbers or dates otherwise. None changes nothing."""
-        options = replace(self.options, date_format=date_format or self.options.date_format)
-        notation = Notation.infer([], decimal) if decimal else self.notation
-        return replace(deepcopy(self), options=options, notation=notation)
-
-    @property
-    def has_halves(self) -> bool:  # ALIAS
-        return self.has_label_rows
-
-    @property
-    def task(self) -> str:
-        return self.target.task
-
-    @property
-    def columns(self) -> list[str]:
-        return list(self.by_name)
-
-    @property
-    def inputs(self) -> list[str]:
-        """The columns that a row needs in order to be predicted."""
-        return self._of(*FEATURE_KINDS) + [n for role, n in self.roles if role in ("time", "key")]
-
-    @property
-    def has_features(self) -> bool:
-        return bool(self._of(NUMBER, kinds.TRUTH, kinds.CATEGORY))
-
-    @property
-    def quantities(self) -> list[str]:
-        """The target and the features that are numbers, or may turn out to be."""
-        return [self.options.target] * self._is_regression + self._of(NUMBER, EMPTY)
-
-    def _of(self, *wanted: str) -> list[str]:
-        return [name for name, column in self.by_name.items() if column.kind in wanted]
 
     def time(self, cell: Any, column: str) -> float:
         return read_time(cell, column, self.options.date_format, self.day_first, self.notation)
@@ -207,21 +105,9 @@ class Schema:
         parts = [cells.get(name) for name in self._times]
         return join_time(parts, self.options.date_format) if parts else None
 
-    def label(self, y: Any) -> Any:
-        return self.target.spell(y)
-
-    def describe(self) -> dict[str, str]:
-        descriptions = {name: column.describe() for name, column in self.by_name.items()}
-        descriptions |= {name: f"the {role}" for role, name in self.roles}
-        descriptions[self.options.target] = f"the target: {self.target.describe()}"
-        if "," in self.notation.decimals:
-            commas = "number, with decimal commas"
-            descriptions = {k: commas if v == NUMBER else v for k, v in descriptions.items()}
-        return {printable(k): text + self.by_name[k].remark for k, text in descriptions.items()}
-
     def portable(self, name: str, cell: Any) -> Any:
         """The cell, spelled so that it means the same away from the rest of its log."""
-        if (column := self.by_name.get(name) or self._folded.get(fold(name))) is None:
+        if (column := self.column(name)) is None:
             return cell
         if column.name in (self.options.target, self.options.truth):
             numeric = self.target.style == "number"
@@ -265,11 +151,9 @@ class Schema:
                 except (ValueError, TypeError, OverflowError, KeyError):
                     size = nan
                 if size <= MAX_NUMBER:
-                    return (
-                        Observation(x, y)
-                        if self._only_target
-                        else self._with_roles(x, plan, values)
-                    )
+                    if self._only_target:
+                        return Observation(x, y)
+                    return self._with_roles(x, plan, values)
             return self._careful_event(plan, values)
         except InputError as error:
             raise error.at(row.file, row.line) from None
@@ -379,14 +263,13 @@ class Schema:
         for index, name in enumerate(names):
             if name.startswith(RESERVED):
                 continue
-            if (column := self.by_name.get(name)) is None:
-                column = self._folded.get(fold(name))
-                if column is None or column.name in present:
-                    column = Column(name, self._choices.kind(name, is_late=True) or EMPTY)
-                    if column.kind in kinds.UNWANTED:
-                        continue
-                    plan.late.append(column)
-                present.add(column.name)
+            column = self.column(name)
+            if column is None or (column.name != name and column.name in present):
+                column = Column(name, self._choices.kind(name, is_late=True) or EMPTY)
+                if column.kind in kinds.UNWANTED:
+                    continue
+                plan.late.append(column)
+            present.add(column.name)
             plan.roles |= {name: index for _, name in self.roles if name == column.name}
             plan.starts_with_stamp |= index == 0 and column.kind in (kinds.TIMESTAMP, kinds.COUNTER)
             if column.kind in FEATURE_KINDS:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from online_curriculum._store import Part
+
 from .._limits import MAX_CLASSES
 from .._rows import InputError, bad_cell, listed, quoted
 from .cells import Notation, as_name, as_text, as_truth, is_missing, is_number, mostly
@@ -28,11 +30,13 @@ Classes = dict[ClassKey, tuple[Any, Any]]
 
 
 @dataclass(slots=True)
-class TargetReader:
+class TargetReader(Part):
     task: str
     # How cells become keys: "number", "truth" or "text".
     style: str = "number"
     classes: Classes = field(default_factory=dict)
+
+    stored_as = "target"
 
     @classmethod
     def infer(cls, column: str, cells: Sequence[Any], task: str | None, notation: Notation) -> Self:

@@ -1,3 +1,0 @@
-"""# ALIAS module"""
-
-from .values.cells import Notation, is_number  # noqa: F401

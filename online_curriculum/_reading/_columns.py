@@ -1,3 +1,0 @@
-"""# ALIAS module"""
-
-from .values.kinds import FEATURE_KINDS, IGNORED, UNWANTED  # noqa: F401
