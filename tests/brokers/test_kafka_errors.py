@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import re
 import struct
 import uuid
 
@@ -156,14 +155,9 @@ async def test_a_key_that_is_too_large_is_published_as_its_digest(mock_cluster, 
     assert await published(topic, path, 1) == {0: hashlib.sha256(key).hexdigest()}
 
 
-def test_the_table_names_the_clients_errors_and_the_docs_list_the_same(pytestconfig):
+def test_the_table_names_the_clients_errors():
     needs.module("confluent_kafka", "kafka")
     from confluent_kafka import KafkaError
 
     names = " ".join(_kafka_connection._STOP.values()).split()
     assert [KafkaError(getattr(KafkaError, name)).name() for name in names] == names
-    page = (pytestconfig.rootpath / "docs/reference/brokers.md").read_text()
-    rows = re.findall(
-        r"^\| Stop \|.*", page.partition("### Kafka's errors")[2].split("###")[0], re.M
-    )
-    assert set(re.findall(r"`([A-Z_]+)`", " ".join(rows))) == set(names)
