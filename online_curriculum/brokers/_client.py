@@ -38,9 +38,14 @@ class Address:
         if parts.scheme not in schemes or not parts.netloc or is_cut_short:
             raise self.misspelt
         self.path = [unquote(step) for step in parts.path.split("/") if step]
-        self.options: dict[str, Any] = dict(parse_qsl(parts.query)) | dict(options or {})
+        query = parse_qsl(parts.query.replace("+", "%2B"))  # Only in a web form is + a space.
+        self.options: dict[str, Any] = dict(query) | dict(options or {})
         self._secrets = [unquote(parts.password or "")]
         self._secrets += [str(v) for name, v in self.options.items() if _SECRET_OPTION.search(name)]
+
+    def choice(self, name: str, default: str = "") -> str:
+        """An option that is one of a few words, whose case the client ignores."""
+        return str(self.options.get(name) or default).strip().lower()
 
     def redact(self, text: object) -> str:
         """`text` without the secrets, which a client or a server may have echoed."""
@@ -52,4 +57,4 @@ class Address:
 
 def check_destination(destination: str, source: str) -> None:
     if destination == source:
-        raise ValueError(f"predictions would be read back from {destination}; name another")
+        raise ValueError(f"results would be read back from {destination}; name another")

@@ -7,7 +7,7 @@ from typing import Any
 
 from online_curriculum._extras import require
 from online_curriculum.brokers._client import Address, check_destination
-from online_curriculum.brokers._kafka_connection import Connection
+from online_curriculum.brokers._kafka_connection import Connection, check_options
 from online_curriculum.brokers._kafka_publisher import Publisher
 from online_curriculum.brokers._kafka_reader import Reader
 from online_curriculum.brokers._protocol import Message, Progress, Source
@@ -44,10 +44,9 @@ class KafkaSource(Source):
             raise ValueError("give Kafka's credentials as the options sasl.username, sasl.password")
         if len(address.path) != 1:
             raise address.misspelt
-        if str(address.options.get("enable.auto.commit", False)).lower() not in ("false", "0"):
-            raise ValueError("enable.auto.commit would commit unsaved events; leave it out")
+        check_options(address)
         self._kafka = require("confluent_kafka", "kafka")
-        self._group = group or address.options.get("group.id")
+        self.group = group or address.options.get("group.id")
         self._is_open = False
 
     def __repr__(self) -> str:
@@ -56,7 +55,7 @@ class KafkaSource(Source):
     async def open(self, progress: Progress) -> None:
         # All new, since the last connection's thread may still be waiting for its broker.
         self._connection = connection = Connection(self._kafka, self._address)
-        self._reader = Reader(connection, self._group, progress)
+        self._reader = Reader(connection, self.group, progress)
         self._publisher, self._is_open = Publisher(connection), True
         await connection.run(self._reader.start)
 

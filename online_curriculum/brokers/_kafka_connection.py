@@ -8,12 +8,16 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import contextlib
+import importlib
 import re
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from online_curriculum.brokers._client import Address, log
+from online_curriculum.brokers._client import REPLY_SECONDS, Address, log
+
+FROM_END = ("latest", "largest", "end")
+_FROM_START = ("earliest", "smallest", "beginning")
 
 # What to check, and librdkafka's names of the errors that the same request would meet again.
 # The protocol's own "retriable" flag is too narrow: it leaves out what a new client cures.
@@ -40,9 +44,26 @@ _STOP = {
 _UNANSWERED = re.compile(r"failed: Local: |Disconnected|OAUTHBEARER (token|cannot log in)")
 
 
+def check_options(address: Address) -> None:
+    """Refuse what we would have to overrule, or what would overrule the URL."""
+    if address.choice("enable.auto.commit", "false") not in ("false", "f", "0"):
+        raise ValueError("enable.auto.commit would commit unsaved events; leave it out")
+    if address.choice("auto.offset.reset", "earliest") not in _FROM_START + FROM_END:
+        raise ValueError("auto.offset.reset must be earliest or latest")
+    for name in address.options.keys() & {"bootstrap.servers", "metadata.broker.list"}:
+        if _servers(address.choice(name)).isdisjoint(_servers(address.parts.netloc)):
+            raise ValueError(f"{name} names other servers than the URL; leave the option out")
+
+
+def _servers(listed: str) -> set[str]:
+    """Each may have its protocol before it, and the usual port is implied."""
+    servers = listed.lower().replace(",", " ").split()
+    return {server.rpartition("://")[2].removesuffix(":9092") for server in servers}
+
+
 class Connection:
     def __init__(self, kafka: Any, address: Address) -> None:
-        self.kafka, self.topic, self._redact = kafka, address.path[0], address.redact
+        self.kafka, self.address, self.topic = kafka, address, address.path[0]
         defaults = {
             "bootstrap.servers": address.parts.netloc,
             "logger": log.getChild("librdkafka"),
@@ -72,6 +93,22 @@ class Connection:
         threading.Thread(target=attempt, daemon=True).start()
         await asyncio.wrap_future(done)
 
+    def topic_id(self, cluster: Any) -> tuple[int, int] | None:
+        """What tells the topic from an earlier one of its name. Kafka has had it since 2.8."""
+        if cluster.controller_id not in cluster.brokers:  # The client would wait for one.
+            return None
+        client = importlib.import_module("confluent_kafka.admin").AdminClient(self.settings)
+        topics = self.kafka.TopicCollection([self.topic])
+        try:
+            answers = client.describe_topics(topics, request_timeout=REPLY_SECONDS)
+            found = answers[self.topic].result().topic_id
+        except self.kafka.KafkaException as error:
+            reason = self.address.redact(error.args[0].str())
+            log.warning("Cannot check that %s is still the same topic: %s", self.topic, reason)
+            return None
+        halves = found.get_most_significant_bits(), found.get_least_significant_bits()
+        return halves if any(halves) else None
+
     def check(self, error: Any) -> None:
         """Raise an error that a client has handed over as a value."""
         if error:
@@ -90,7 +127,7 @@ class Connection:
             yield
         except self.kafka.KafkaException as exception:
             error = self.refusal or exception.args[0]
-            text = self._redact(f"Kafka, topic {self.topic}: {error.str()}")
+            text = self.address.redact(f"Kafka, topic {self.topic}: {error.str()}")
             if advice := _remedy(error):
                 raise RuntimeError(f"{text} ({error.name()}); check {advice}") from None
             raise ConnectionError(text) from None

@@ -11,7 +11,8 @@ from online_curriculum.brokers._client import REPLY_SECONDS, log
 from online_curriculum.brokers._kafka_connection import Connection
 from online_curriculum.brokers._protocol import Message, spell
 
-_DEFAULTS = {"enable.idempotence": True}
+# Java's partitioner, so that a key lands where most producers put it, and topics can be joined.
+_DEFAULTS = {"enable.idempotence": True, "partitioner": "murmur2_random"}
 
 
 class Publisher:
@@ -29,9 +30,9 @@ class Publisher:
             # Unlike no key, a digest keeps equal keys together, and suits a compacted topic.
             digest = hashlib.sha256(message.key or b"").hexdigest().encode()
             if self._send(topic, [message._replace(key=digest)]):
-                self._fail("MSG_SIZE_TOO_LARGE", f"a prediction is too large for {topic}")
+                self._fail("MSG_SIZE_TOO_LARGE", f"a message is too large for {topic}")
             log.warning(
-                "%s, offset %s: the key is too large for %s, so the prediction has its SHA-256",
+                "%s, offset %s: the key is too large for %s, so the result has its SHA-256",
                 *(message.partition, spell(message.offset), topic),
             )
 
@@ -70,7 +71,10 @@ class Publisher:
 
     def _flush(self, topic: str) -> None:
         if self._producer.flush(REPLY_SECONDS):
-            self._fail("_TIMED_OUT", f"the predictions sent to {topic} are not confirmed")
+            error = self._producer.list_topics(topic, REPLY_SECONDS).topics[topic].error
+            if error and error.name() == "UNKNOWN_TOPIC_OR_PART":
+                raise RuntimeError(f"Kafka has no topic {topic} to write to; create it")
+            self._fail("_TIMED_OUT", f"the messages sent to {topic} are not confirmed")
 
     def _fail(self, name: str, text: str) -> None:
         self._connection.check(self._kafka.KafkaError(getattr(self._kafka.KafkaError, name), text))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 Offset = int | tuple[int, ...]
@@ -69,6 +69,14 @@ class Progress(Protocol):
     def report_loss(self, partition: str, count: int | None) -> None:
         """Log and count messages that were removed unread. None is an unknown number."""
 
+    def report_partitions(self, at_end: Mapping[str, bool]) -> Collection[str]:
+        """Name the partitions that the source has now, and whether each has been read to its end.
+
+        Call this as `fetch` returns, and the consumer merges a backlog by time and notices a
+        partition that moves. It returns those to fetch no more from until the next call.
+        """
+        return ()
+
 
 class Source(Protocol):
     """Where `consume` gets its messages. Subclass this, or just have these methods.
@@ -111,7 +119,7 @@ class Source(Protocol):
         """A checkpoint covers each partition up to and including these offsets."""
 
     async def publish(self, destination: str, predictions: Sequence[Message]) -> None:
-        """Return once the predictions are stored. Needed only for `consume(predictions=...)`."""
+        """Return once these are stored. Needed only for `predictions=` and `alerts=`."""
         raise NotImplementedError(f"{type(self).__name__} cannot publish; leave out predictions")
 
     async def close(self) -> None:

@@ -126,13 +126,15 @@ class RedisSource(Source):
         has_db = bool(address.path) and address.path[0].isdecimal()
         self._db = address.path[0] if has_db else ""
         self._stream = "/".join(address.path[has_db:])
+        if has_db and str(address.options.get("db", self._db)) != self._db:
+            raise ValueError("the option db names another database than the URL; leave one out")
         if not self._stream:
             raise ValueError(f"the URL names no stream; it must look like {_FORM}")
         # Names in the positions: the partition of claimed entries, and the place of the spans.
         self._claimed, self._spans_key = f"{self._stream}/claimed", f"{self._stream}/read"
         self._redis = require("redis.asyncio", "redis")
         self._explained = functools.partial(explained, self._redis, address)
-        self._shared_group = group
+        self.group = group
         self._client: Any = None
 
     def __repr__(self) -> str:
@@ -140,11 +142,11 @@ class RedisSource(Source):
 
     async def open(self, progress: Progress) -> None:
         self._progress = progress
-        self._group = self._shared_group or progress.name
+        self._group_name = self.group or progress.name
         position = progress.positions.get(self._stream, _START)
         self._client = connect(self._redis, self._address, self._db)
         with self._explained():
-            is_private = int(not self._shared_group)
+            is_private = int(not self.group)
             last_id = await self._script(self._client, _JOIN, is_private, spell(position))
         if _offset(last_id) < position:
             log.warning(
@@ -186,7 +188,7 @@ class RedisSource(Source):
                 await client.aclose()
 
     def _script(self, client: Any, script: str, *arguments: Any) -> Any:
-        return client.eval(script, 1, self._stream, self._group, *arguments)
+        return client.eval(script, 1, self._stream, self._group_name, *arguments)
 
     def _spans(self, positions: Mapping[str, Any]) -> _Spans:
         return positions.get(self._spans_key) or ((_START, positions.get(self._stream, _START)),)
@@ -211,7 +213,9 @@ class RedisSource(Source):
         return messages
 
     def _read(self, client: Any, after: str, count: int = BATCH) -> Any:
-        return client.xreadgroup(self._group, self._progress.name, {self._stream: after}, count)
+        return client.xreadgroup(
+            self._group_name, self._progress.name, {self._stream: after}, count
+        )
 
     async def _read_pending(self) -> Any:
         """Our oldest entries between the spans. A gap in which nothing is pending is closed."""

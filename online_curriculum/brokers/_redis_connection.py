@@ -31,8 +31,9 @@ _PREAMBLE = re.compile(r".*(of pipeline caused error|discarded because of): \W*"
 def connect(redis: Any, address: Address, db: str) -> Any:
     # Replies are read in the older protocol's shape. The pool must know that from its start.
     parts, options = address.parts, {**address.options, "protocol": 2}
-    # The client converts the options that it finds in a URL from text to their types.
-    query = urlencode({name: v for name, v in options.items() if isinstance(v, str)})
+    # The client gives options their types only in a URL. Older ones decode other text there twice.
+    typed = options.keys() & redis.connection.URL_QUERY_ARGUMENT_PARSERS.keys()
+    query = urlencode({name: options[name] for name in typed if isinstance(options[name], str)})
     url = f"{SCHEMES[parts.scheme]}://{parts.netloc}/{db}?{query}"
     timeouts = {"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": REPLY_SECONDS}
     # If the client sent a read again, the entries in the lost reply would be passed over.

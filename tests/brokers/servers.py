@@ -11,6 +11,8 @@ import time
 import uuid
 from pathlib import Path
 
+import pytest
+
 from online_curriculum.brokers import KafkaSource, RedisSource
 
 # Only a test that is about to fail waits this long.
@@ -24,12 +26,21 @@ REQUESTS = {
     "OffsetFetch": 9,
     "JoinGroup": 11,
 }
+UNKNOWN_TOPIC = 3
 
 
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def silent_port():
+    """A port of our own, on which nothing answers."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 def wait_until(condition):
@@ -132,6 +143,20 @@ class MockCluster:
         count = ctypes.c_size_t(len(codes))
         self._mock("push_request_errors_array", REQUESTS[request], count, array)
 
+    def tell_topic_ids(self):
+        """Only a controller tells them, and the mock has none at first."""
+        self._mock("set_controller_id", 1)
+
+    def delete(self, topic):
+        self._mock("topic_delete", topic.encode())
+
+    def hide(self, topic):
+        """The mock creates any topic that is asked for, unless it is told to deny this one."""
+        self._mock("topic_set_error", topic.encode(), UNKNOWN_TOPIC)
+
+    def delay(self, milliseconds):
+        self._mock("broker_set_rtt", 1, milliseconds)
+
     def set_leader(self, topic, partition, *, exists):
         self._mock("partition_set_leader", topic.encode(), partition, 1 if exists else -1)
 
@@ -156,7 +181,8 @@ class MockCluster:
         return self._call(f"mock_{name}", self._cluster, *arguments)
 
     def _call(self, name, *arguments):
-        function = getattr(self._library, f"rd_kafka_{name}")
+        if not (function := getattr(self._library, f"rd_kafka_{name}", None)):
+            pytest.skip(f"this librdkafka has no {name}")
         function.restype = ctypes.c_void_p
         return ctypes.c_void_p(function(*arguments))
 
@@ -205,6 +231,12 @@ class Topic:
             return sum(max(0, place.offset) for place in consumer.committed(places, PATIENCE))
         finally:
             consumer.close()
+
+    def commit(self, group, offset):
+        consumer = self._kafka.Consumer(self._settings | {"group.id": group})
+        with contextlib.closing(consumer):
+            place = self._kafka.TopicPartition(self.name, 0, offset)
+            consumer.commit(offsets=[place], asynchronous=False)
 
     def oldest(self):
         consumer = self._kafka.Consumer(self._settings | {"group.id": "reader"})

@@ -169,6 +169,14 @@ def test_tls_and_a_password_pass_through_and_the_password_is_kept_nowhere(
     assert taken(path) == 150 and b"hunter2" not in path.read_bytes()
 
 
+@pytest.mark.parametrize("url", ["redis://:{}@{}/events", "redis://{1}/events?password={0}"])
+def test_a_password_keeps_its_plus_and_is_decoded_once(redis_server, path, url):
+    stream = Stream(redis_server(password="a+b%41"))
+    stream.send(rows(5))
+    source = RedisSource(url.format("a+b%2541", f"127.0.0.1:{stream.server.port}"))
+    assert run(source, path, stop_when_idle=0).stats.seen == 5
+
+
 def test_a_key_that_is_no_stream_and_an_unknown_option_are_refused(stream, path):
     stream.client.set(stream.name, "text")
     with pytest.raises(RuntimeError, match="WRONGTYPE"):

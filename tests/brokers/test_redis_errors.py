@@ -2,29 +2,27 @@
 
 import asyncio
 import shlex
-import socket
 from pathlib import Path
 
 import pytest
 
 from online_curriculum.brokers import consume
 from tests.brokers.helpers import is_done, payloads, running, saved, until
-from tests.brokers.servers import PATIENCE
+from tests.brokers.servers import PATIENCE, silent_port
 
 pytestmark = pytest.mark.broker
 
 
 @pytest.fixture
-def silent_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
+def port():
+    with silent_port() as port:
+        yield port
 
 
 @pytest.fixture(params=["MASTERDOWN", "READONLY", "OOM", "NOREPLICAS", "MISCONF"])
-def lapse(request, stream, silent_port):
+def lapse(request, stream, port):
     """The commands that bring on a condition, those that end it, and a word of its message."""
-    follow, lead = f"REPLICAOF 127.0.0.1 {silent_port}", "REPLICAOF NO ONE"
+    follow, lead = f"REPLICAOF 127.0.0.1 {port}", "REPLICAOF NO ONE"
     if request.param == "MISCONF":  # A snapshot cannot replace a directory.
         (Path(stream.client.config_get("dir")["dir"]) / "dump.rdb").mkdir()
     return {
