@@ -11,6 +11,7 @@ from tests.brokers.helpers import (
     HOLDING,
     Tally,
     is_done,
+    letters,
     payloads,
     run,
     running,
@@ -142,7 +143,7 @@ async def test_a_new_consumer_can_start_at_the_end(cluster, path):
         await until(lambda: path.exists() and saved(path)["positions"])
         topic.send([b"", b'{"a": 1, "y": 2}'])
         await until(lambda: topic.committed(saved(path)["name"]) == 52)
-    assert (taken(path), saved(path)["unreadable"]) == (2, 1)
+    assert (taken(path), len(letters(path))) == (2, 1)
 
 
 def test_options_reach_the_client_and_secrets_reach_no_log(cluster, path, caplog):
