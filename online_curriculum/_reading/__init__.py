@@ -83,7 +83,9 @@ from ._names import find, fold, unknown
 from ._options import ReadOptions
 from ._rows import BadRow, InputError, Record, Row, listed, printable, quoted
 from .formats.files import STDIN
+from .formats.frames import is_frame
 from .layout.splitter import PlainLines
 from .values.cells import as_truth, escape_cell, is_missing, is_number
 from .values.dead_letters import csv_header, csv_row, dead_letter
 from .values.schema import TOTALS, Observation, Schema
+from .values.times import ticks_per_second

@@ -1,11 +1,17 @@
 """The limits that keep memory constant and refusals quick. See docs/reference/log-files.md."""
 
+from online_curriculum._soundness import LARGEST
+
 # Characters in a line or message, and in the names of its columns: 100 for each of MAX_COLUMNS.
 MAX_LINE = 1_000_000
+# Characters in an API's reply, which is held in memory.
+MAX_DOCUMENT = 50_000_000
 # A row wider than this is a file with lost line breaks, or identifiers used as keys.
 MAX_COLUMNS = 10_000
 # Keys that first appear after the sample. An endless supply of them is identifiers.
 MAX_LATE_COLUMNS = 1_000
+# Words for "no value", past which a new one is a fault.
+MAX_MISSING_WORDS = 10
 # Far deeper than real events, and far below Python's recursion limit.
 MAX_DEPTH = 32
 # How far to look for a closing quote before calling it unclosed.
@@ -21,8 +27,8 @@ FEW_INDICATORS = 300
 MAX_INDICATORS = 3_000
 # A softmax model keeps weights for each class.
 MAX_CLASSES = 1_000
-# The square of a larger number overflows a scaler's running variance.
-MAX_NUMBER = 1e150
+# A learner takes no larger one.
+MAX_NUMBER = LARGEST
 # An .xlsx file: Excel's own limit; how far it may unpack; and the texts
 # and styles that its sheets share, which are held in memory.
 MAX_SHEET_ROWS = 1_048_576
@@ -36,5 +42,7 @@ MAX_COMMENTS = 10_000
 # The sample that shows each column's kind ends at whichever of these comes first.
 SAMPLE_ROWS = 1_000
 SAMPLE_SIZE = 4_000_000
+# How far to look for a second row with a value, before a column is taken for identifiers.
+REPEAT_ROWS = 20_000
 # Characters in the names of its cells, which nesting makes far longer than their lines.
 SAMPLE_NAMES = 10 * SAMPLE_SIZE

@@ -7,14 +7,16 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Self, TypedDict, cast
+from typing import Any, Self, TypedDict, cast
 
-from ._limits import SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
+from ._limits import REPEAT_ROWS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, matches, unknown, within
 from ._options import ReadOptions
 from ._rows import START, BadRow, InputError, Line, Record, Row
 from .formats.files import STDIN, OpenFile, display_name
+from .formats.frames import OpenFrame, is_frame
 from .formats.opening import OpenedFile, Opening
+from .formats.tables import Entry
 from .layout.finding import Layout
 from .layout.splitter import PlainLines
 from .values.kinds import Declared
@@ -35,9 +37,7 @@ class Position(TypedDict):
     parquet_text: str
 
 
-_BEGINNING = Position(finished=(), lines=0, checksum=0, layout=None, parquet_text="json")
-# A position in place of a row is the start of a file.
-_Entry = tuple[Row | PlainLines | Position | None, Line]
+_BEGINNING = Position(finished=(), lines=0, checksum=0, layout=None, parquet_text="used")
 
 
 class Log:
@@ -45,27 +45,29 @@ class Log:
 
     def __init__(
         self,
-        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        paths: Any,
         options: ReadOptions,
         position: Position | None = None,
         *,
         schema: Schema | None = None,
     ) -> None:
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self._paths = [os.fspath(path) for path in paths]
-        if not self._paths or self._paths.count(STDIN) > 1:
+        paths = [paths] if isinstance(paths, str | os.PathLike) or is_frame(paths) else paths
+        self._paths = [path if is_frame(path) else os.fspath(path) for path in paths]
+        if not self._paths or [p for p in self._paths if type(p) is str].count(STDIN) > 1:
             raise InputError('name one or more files, and "-" for standard input at most once')
         self._options, self._schema = options, schema
         self._sizes = [_size(path) for path in self._paths]
         self._source: OpenFile | None = None
         self._bytes_done = 0
         self.opened: list[OpenedFile] = []
+        # For each file that has been opened, the lines in those before it.
+        self.lines_before: dict[str, int] = {}
         self._all_tables = True
         self._declared: Declared = {}
         self._run_length: Callable[[], int] = lambda: 0
         self._file = position = position or _BEGINNING
         self._line: Line = position["lines"], "", position["checksum"]
-        self._entries: Iterator[_Entry] = chain.from_iterable(self._files(position, self._line))
+        self._entries: Iterator[Entry] = chain.from_iterable(self._files(position, self._line))
 
     def __enter__(self) -> Self:
         return self
@@ -108,15 +110,29 @@ class Log:
                 self._line = line
                 yield row
             elif row is not None:
-                self._file, self._line = row, line
+                self._file, self._line = cast(Position, {**self._file, **row}), line
             elif at_end and len(self._file["finished"]) + 1 == len(self._paths):
                 at_end()
                 at_end = None
         if at_end:
             at_end()
 
-    def infer_schema(self) -> Schema:
-        entries: list[_Entry] = []
+    def infer_schema(self, *, raw_categories: bool = False) -> Schema:
+        rows, file = self._sample(SAMPLE_ROWS), display_name(self._paths[0])
+        if not rows:
+            raise InputError("the log is empty: it has no rows of data", file)
+        if not (records := [row for row in rows if isinstance(row, Record)]):
+            cause = f"{cast(BadRow, rows[0]).reason} (no row at the start of the log can be read)"
+            raise InputError(cause, rows[0].file, rows[0].line)
+        self._check_names(list(dict.fromkeys(chain(*(r.names for r in records)))), file)
+        schema = Schema.infer(records, self._options, self._declared, raw_categories=raw_categories)
+        if raw_categories and schema.identifiers:
+            schema.use_repeating(self._sample(REPEAT_ROWS))
+        return schema
+
+    def _sample(self, most: int) -> list[Row]:
+        """The first rows, which stay unread."""
+        entries: list[Entry] = []
         size = names = 0
         for row, line in self._entries:
             entries.append((row, line))
@@ -124,19 +140,10 @@ class Log:
             # A short sparse row has a cell for every column.
             size += max(len(str(line[1])), len(columns))
             names += sum(map(len, columns))
-            if len(entries) > SAMPLE_ROWS or size > SAMPLE_SIZE or names > SAMPLE_NAMES:
+            if len(entries) > most or size > SAMPLE_SIZE or names > SAMPLE_NAMES:
                 break
         self._entries = chain(iter(entries), self._entries)
-        records = [row for row, _ in entries if isinstance(row, Record)]
-        file = display_name(self._paths[0])
-        if not records:
-            for row, _ in entries:
-                if isinstance(row, BadRow):
-                    cause = f"{row.reason} (no row at the start of the log can be read)"
-                    raise InputError(cause, row.file, row.line)
-            raise InputError("the log is empty: it has no rows of data", file)
-        self._check_names(list(dict.fromkeys(chain(*(r.names for r in records)))), file)
-        return Schema.infer(records, self._options, self._declared)
+        return [row for row, _ in entries if isinstance(row, Record | BadRow)]
 
     def _check_names(self, names: list[str], file: str) -> None:
         options = self._options
@@ -152,17 +159,16 @@ class Log:
             if not covers and find(wanted, names) is None:
                 raise InputError(unknown(flag, wanted, names), file)
 
-    def _files(self, resumed: Position, place: Line) -> Iterator[Iterable[_Entry]]:
+    def _files(self, resumed: Position, place: Line) -> Iterator[Iterable[Entry]]:
         finished: tuple[tuple[int, int], ...] = ()
         layout, done, schema = resumed["layout"], resumed["finished"], self._schema
         if len(self._paths) <= len(done):
             advice = "name the same files in the same order, or use a new checkpoint"
             raise InputError(f"the checkpoint has read {len(done) + 1} files", advice=advice)
         for index, (path, size) in enumerate(zip(self._paths, self._sizes, strict=True)):
-            wanted = schema.columns if schema else [self._options.target]
-            is_live = schema is not None and size is None
-            source = OpenFile(path, self._options, wanted, resumed["parquet_text"], is_live)
-            self._source = source
+            kind, is_live = OpenFrame if is_frame(path) else OpenFile, bool(schema) and size is None
+            source = kind(path, self._options, schema, resumed["parquet_text"], is_live)
+            self._source, self.lines_before[source.name] = source, sum(n for n, _ in finished)
             try:
                 if index < len(done):
                     _skip(source.lines, START, (done[index][0], "", done[index][1]))
@@ -171,7 +177,7 @@ class Log:
                 else:
                     opening = self._open(source, layout, place if index == len(done) else START)
                     layout = opening.layout
-                    yield [(resumed | {"finished": finished, "layout": layout}, opening.start)]
+                    yield [({"finished": finished, "layout": layout}, opening.start)]
                     yield from opening.batches(lambda: self._run_length())
             except InputError as error:
                 raise error.at(source.name) from None
@@ -193,8 +199,10 @@ class Log:
         return opening
 
 
-def _size(path: str) -> int | None:
+def _size(path: Any) -> int | None:
     """None for a pipe. A missing file fails here, before hours go into the files ahead of it."""
+    if is_frame(path):
+        return len(path)
     if path == STDIN:
         return None
     try:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import numbers
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
@@ -12,12 +14,16 @@ from decimal import Decimal
 from typing import Any
 
 from ._limits import MAX_COLUMNS, MAX_DEPTH, MAX_LINE
-from ._rows import INVALID, REASON, RESERVED, TEXT, BadRow, InputError, Record, Row, quoted
+from ._rows import INVALID, PREFIX, REASON, RESERVED, TEXT, BadRow, InputError, Record, Row, quoted
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _SHAPES = 16
 # The most that Parquet has.
 _DECIMAL_DIGITS = 76
+# Schema Registry starts a message with a zero byte and the four bytes of a schema's number.
+_REGISTRY_BYTES = 5
+# A console consumer prints a topic or key first, and a key may be a JSON object itself.
+_BEFORE = re.compile(r"(?:\{.*?\}[\t|:;-]\s*+|[^{}]++)(?=\{)")
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 
 
@@ -26,6 +32,8 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
 
     >>> read_message(b'{"wind": {"speed": 3}, "gusts": [4, 6]}').cells
     {'wind.speed': 3, 'gusts.0': 4, 'gusts.1': 6}
+    >>> read_message(r'site/roof {"payload": "{\\"load\\": 4}"}').cells
+    {'payload.load': 4, 'before_json': 'site/roof'}
     """
     try:
         cells: dict[str, Any] = {}
@@ -34,13 +42,21 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
             raise InputError(
                 "not a JSON object", advice='each event must look like {"name": value}'
             )
-        if _SCALARS.issuperset(map(type, message.values())) and (names := _plain(tuple(message))):
-            return Record(source, line, names, list(message.values()))
+        types = set(map(type, values := list(message.values())))
+        is_flat = types <= _SCALARS and not (str in types and _may_hold_json(payload, values))
+        if is_flat and (names := _plain(tuple(message))):
+            return Record(source, line, names, values)
         _flatten(message.items(), "", 1, cells, MAX_LINE)
     except InputError as error:
         return BadRow(source, line, _raw_text(payload), error.reason)
     record = Record(source, line, tuple(cells), list(cells.values()))
     return revive(record) if TEXT in cells else record
+
+
+def _may_hold_json(payload: object, values: list[Any]) -> bool:
+    if isinstance(payload, str):  # Quotes inside a string are escaped.
+        return "\\" in payload
+    return any(value[:1] == "{" for value in values if type(value) is str)
 
 
 @functools.lru_cache(maxsize=_SHAPES)
@@ -63,22 +79,36 @@ def _repeated(name: str) -> InputError:
     return InputError(f"the key {quoted(name)} appears twice", advice="rename one")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise _repeated(Counter(name for name, _ in pairs).most_common(1)[0][0])
     return members
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
+DECODER = json.JSONDecoder(object_pairs_hook=unique)
 
 
 def _decode(payload: bytes | str) -> Any:
     if len(payload) > MAX_LINE:
         raise InputError(f"longer than {MAX_LINE:,} characters, which is the limit")
+    if isinstance(payload, bytes) and payload[:1] == b"\0" and len(payload) > _REGISTRY_BYTES:
+        payload = payload[_REGISTRY_BYTES:]
+        if not payload.lstrip().startswith(b"{"):
+            cause = "Avro or Protobuf behind Schema Registry's five-byte prefix"
+            raise InputError(cause, advice="have the producer write JSON")
     try:
         text = payload.decode("utf-8-sig") if isinstance(payload, bytes) else payload
-        message = _DECODER.decode(text)
+        try:
+            message = DECODER.decode(text)
+        except json.JSONDecodeError:
+            if not (before := _BEFORE.match(text.lstrip())):
+                raise
+            # Spaces in its place keep the count of characters right, for an error.
+            message = DECODER.decode(text.lstrip()[before.end() :].rjust(len(text)))
+            message.setdefault(PREFIX, before[0].strip(" \t|:;,=-"))
+        if type(message) is str:
+            message = _opened(message)
         if "\\ud" in text or "\\uD" in text:
             # Half a surrogate pair decodes, but could never be written out again.
             json.dumps(message, ensure_ascii=False).encode()
@@ -96,6 +126,13 @@ def _decode(payload: bytes | str) -> Any:
     return message
 
 
+def _opened(text: str) -> Any:
+    """The object in a string of JSON. Any other text stays as it is."""
+    with contextlib.suppress(InputError):
+        return _decode(text) if text.startswith("{") else text
+    return text
+
+
 def _flatten(
     members: Iterable[tuple[Any, Any]], prefix: str, depth: int, cells: dict[str, Any], room: int
 ) -> int:
@@ -111,6 +148,8 @@ def _flatten(
                 f"{MAX_LINE:,} characters, which is the limit",
                 advice="shorten the keys",
             )
+        if type(value) is str and value[:1] == "{" and not name.startswith(RESERVED):
+            value = _opened(value)
         if type(value) not in _SCALARS:
             if hasattr(value, "tolist"):  # A NumPy number or array.
                 value = value.tolist()
@@ -129,6 +168,8 @@ def _flatten(
 
 def _scalar(value: Any) -> Any:
     """A value from Parquet or Python as JSON would have it."""
+    if (differs := value != value) is True or differs is value:  # NaT, or the NA of pandas.
+        return None
     if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < _DECIMAL_DIGITS:
         # As floats, long keys would collide.
         return int(value) if value == int(value) else float(value)

@@ -15,7 +15,7 @@ from ._names import parts
 from ._rows import InputError, listed, quoted
 from .values.cells import as_text
 
-FORMATS = ("csv", "tsv", "jsonl", "json", "arff", "parquet", "xlsx")
+FORMATS = ("csv", "tsv", "jsonl", "json", "arff", "influx", "parquet", "xlsx")
 # "classification" leaves the choice between the last two to the sample.
 TASKS = ("regression", "classification", "binary", "multiclass")
 # The flags that each list columns, to overrule the kind that the sample shows.

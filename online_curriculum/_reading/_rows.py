@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,8 @@ from ._limits import MAX_LINE
 RESERVED = "_oc_"
 # A dead letter's unparsed text, its reason, and the cells that its CSV header has no room for.
 TEXT, REASON, MORE = RESERVED + "text", RESERVED + "reason", RESERVED + "more"
+# The column for a topic or key that is written before a JSON message.
+PREFIX = "before_json"
 # How the reason for a rejection starts, in the gate's callback and in a dead letter.
 INVALID = "invalid: "
 TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
@@ -80,6 +83,11 @@ def library(module: str, extra: str) -> Any:
         return require(module, extra)
     except ModuleNotFoundError as error:
         raise InputError(str(error)) from None
+
+
+def warn(cause: str, advice: str, file: str = "", line: int | None = None) -> None:
+    """Tell of a guess, in the words and form of an error."""
+    warnings.warn(str(InputError(cause, file, line, advice=advice)), stacklevel=3)
 
 
 def printable(text: str) -> str:

@@ -12,7 +12,7 @@ _State = dict[str, Any]
 
 _NAMES = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
-    "missing_words",
+    "missing_words raw_categories",
     "read options": "target task time truth key id features ignore category number missing format "
     "separator decimal encoding header header_rows sheet skip_rows date_format",
     "column": "name kind categories unit remark",
@@ -47,6 +47,7 @@ def _schema_from_2(old: _State) -> _State:
         "target": old["labels"],
         "has_label_rows": old.get("has_halves", False),
         "missing_words": old.get("gaps", []),
+        "raw_categories": False,
     }
 
 

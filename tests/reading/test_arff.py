@@ -81,3 +81,16 @@ def test_a_bad_row_spares_its_neighbours(read, row, reason):
 def test_an_unusable_header_gets_its_cause(read, header, message):
     with pytest.raises(InputError, match=message):
         read("@relation r\n" + header)
+
+
+def test_declared_values_are_taken_as_they_are_written(read):
+    head = "@relation r\n@attribute c {a, A,\n % more\n NA}\n@attribute y\n{None, low,\nLow}\n"
+    events = read(head + "@data\na,None\nA,low\nNA,Low\n?,?\n")
+    assert [y for _, y in events] == ["None", "low", "Low", None]
+    ones = [[name for name, value in x.items() if value] for x, _ in events]
+    assert ones == [["c=a"], ["c=A"], ["c=NA"], []]
+
+
+def test_a_list_that_never_ends_is_refused(read):
+    with pytest.raises(InputError, match='the attribute "y" has the type'):
+        read("@relation r\n@attribute y {a, b\n@data\na\n")

@@ -85,3 +85,20 @@ def test_the_extra_is_named_when_it_is_missing(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match=r"online-curriculum\[excel\]"):
         read(content)
+
+
+def test_minutes_and_seconds_are_a_duration(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(log=[["lap", "y"], [90 / 86_400, 0.5]])))
+    book.active["A2"].number_format = "mm:ss"
+    book.save(buffer := io.BytesIO())
+    assert read(buffer.getvalue()) == [({"lap": 90}, 0.5)]
+
+
+def test_a_formula_with_no_saved_value_is_named(read):
+    with pytest.warns(UserWarning, match="cell A2 has a formula with no saved value"):
+        assert read(workbook(log=[["a", "y"], ["=B2*2", 0.5]])) == [({}, 0.5)]
+
+
+def test_serial_dates_are_no_feature(read):
+    rows = [["Date", "wait_time", "y"], [45426.5, 45000, 0.5], [45427.5, 31000, 1.5]]
+    assert [list(x) for x, _ in read(workbook(log=rows))] == [["wait_time"]] * 2

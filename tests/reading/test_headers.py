@@ -164,6 +164,8 @@ def test_a_bad_row_of_several_lines_is_one_bad_row(read, end):
     [
         ("+1 1:0.5 3:-2e-3\n-1 2:1 # note\n", "libsvm"),
         ("2 qid:7 11:1 40:1\n0\n", "libsvm"),
+        ("+1 1:23 2:45\n-1 1:12 2:30\n", "libsvm"),
+        ("1.5 | a b c\n0.5 | b d\n", "Vowpal"),
         ("0.5 | a:1.5 b:2\n1.5 | a:2\n", "Vowpal"),
         ("1 2.0 'tag|text the cat\n-1 |text a dog |size n:3\n", "Vowpal"),
     ],

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from online_curriculum._reading import InputError, Log, ReadOptions
-from online_curriculum._reading.formats import json_array
+from online_curriculum._reading.formats import json_documents
 
 ROWS = [{"a": {"b": 1.5}, "y": 0.5}, {"a": {"b": 2}, "y": 1.5}]
 EVENTS = [({"a.b": 1.5}, 0.5), ({"a.b": 2}, 1.5)]
@@ -29,7 +29,7 @@ def test_an_array_reads_like_json_lines(read, write, resumes, indent):
 @given(st.lists(VALUES, max_size=4), st.integers(1, 9))
 def test_the_elements_do_not_depend_on_where_blocks_end(values, size):
     stream = io.StringIO(json.dumps(values))
-    texts = json_array.elements(stream.read(1), lambda _: stream.read(size))
+    texts = json_documents.elements(stream.read(1), lambda _: stream.read(size))
     assert list(map(json.loads, texts)) == values
 
 

@@ -3,7 +3,7 @@ from zlib import crc32
 
 import pytest
 
-from online_curriculum._reading import Log, ReadOptions
+from online_curriculum._reading import InputError, Log, ReadOptions
 from online_curriculum._store import _schemas
 
 arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
@@ -53,3 +53,17 @@ def test_a_position_of_the_first_release_resumes(load):
     rows, end = load(state["position"], a=["p", "q"])
     assert rows == [{"a": "q", "y": 1.5}]
     assert load(end, a=["p", "q"]) == ([], end)
+
+
+@pytest.mark.parametrize(
+    "flags", [{"ignore": ["until", "m.blob"]}, {"features": ["m.a", "site"]}], ids=str
+)
+def test_what_is_left_out_is_not_read_and_a_partition_is_a_column(read, tmp_path, flags):
+    path = tmp_path / "site=St%20Ives" / "part-0.parquet"
+    path.parent.mkdir()
+    never = arrow.array([2**62], arrow.timestamp("us"))
+    table = {"until": never, "m": [{"a": 2.5, "blob": b"\xff" * 300_000}], "y": [0.5]}
+    parquet.write_table(arrow.table(table), path)
+    assert read(path, **flags) == [({"m.a": 2.5, "site=St Ives": 1}, 0.5)]
+    with pytest.raises(InputError, match="--ignore"):
+        read(path)

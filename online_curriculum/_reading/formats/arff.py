@@ -9,7 +9,6 @@ import contextlib
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 from .._limits import MAX_COLUMNS, SAMPLE_SIZE
@@ -30,35 +29,28 @@ _JAVA_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"}
 _JAVA_FIELDS |= {java: f"%{own}" for java, own in zip("yMdHhmsSaEZX", "YmdHIMSfpazz", strict=True)}
 
 
-def recognise(lines: Iterator[Line], options: ReadOptions) -> tuple[Iterator[Line], bool]:
-    """The same lines again, and whether the first that is no comment is one of ARFF."""
-    if options.format:
-        return lines, options.format == "arff"
-    seen, size, text = [], 0, ""
-    for line in lines:
-        seen.append(line)
-        size, text = size + len(line[1]), line[1].lstrip()
-        if size > SAMPLE_SIZE or (line[0] > options.skip_rows and text[:1] not in ("", "%")):
-            break
-    return chain(iter(seen), lines), bool(re.match(r"@(relation|attribute)\s", text, re.I))
-
-
 class Arff:
     """Reads the header from `lines`, and leaves them at the first row."""
 
     def __init__(self, lines: Iterator[Line], options: ReadOptions) -> None:
         self.declared: dict[str, str | tuple[str, ...]] = {}
         self._patterns: dict[int, str] = {}
-        size = 0
+        size, tokens = 0, list[str]()
         for line in lines:
             try:
                 keyword = line[1].lstrip()[:10].lower()
+                if tokens and keyword.startswith("@"):  # It was never finished, which this reports.
+                    self._declare(tokens[1:], reads_dates=False)
                 if keyword.startswith("@data"):
                     break
-                if keyword == "@attribute":
-                    self._declare(_tokens(line[1])[1:], reads_dates=not options.date_format)
+                if tokens or keyword == "@attribute":
                     if (size := size + len(line[1])) > SAMPLE_SIZE:
                         raise InputError(f"the header passes its limit, {SAMPLE_SIZE:,} characters")
+                    tokens += (more := _tokens(line[1]))
+                    # A list of values may go on over several lines.
+                    if len(tokens) > 2 and (tokens[2] != "{" or "}" in more):
+                        self._declare(tokens[1:], reads_dates=not options.date_format)
+                        tokens = []
             except InputError as error:
                 raise error.at("", line[0]) from None
         else:
@@ -112,7 +104,7 @@ class Arff:
                 f"{len(tokens)} values where {len(self._names)} are expected",
                 advice="write ? for a missing one, and quote any that has a space",
             )
-        return list(map(_unquote, tokens))
+        return list(map(_value, tokens))
 
     def _sparse(self, tokens: list[str]) -> list[Any]:
         indexes, values = tokens[1:-1:2], tokens[2:-1:2]
@@ -122,7 +114,7 @@ class Arff:
         for index, value in zip(indexes, values, strict=True):
             if not (index.isdecimal() and len(index) < 10 and int(index) < len(cells)):
                 raise InputError(f"{quoted(index)} is not an index from 0 to {len(cells) - 1}")
-            cells[int(index)] = _unquote(value)
+            cells[int(index)] = _value(value)
         return cells
 
 
@@ -133,6 +125,10 @@ def _tokens(text: str) -> list[str]:
     if tokens and tokens[-1][0] in "'\"" and not re.fullmatch(_QUOTED, tokens[-1]):
         raise InputError("a quote is opened and not closed", advice="close it, or remove it")
     return tokens
+
+
+def _value(token: str) -> str | None:
+    return None if token == "?" else _unquote(token)
 
 
 def _unquote(token: str) -> str:

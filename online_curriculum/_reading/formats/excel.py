@@ -8,9 +8,9 @@ import io
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
 from .._limits import (
     HEAD_LINES,
@@ -18,11 +18,12 @@ from .._limits import (
     MAX_LINE,
     MAX_SHARED_BYTES,
     MAX_SHEET_ROWS,
+    SAMPLE_ROWS,
     SAMPLE_SIZE,
 )
 from .._names import fold
 from .._options import ReadOptions
-from .._rows import TOO_LONG, InputError, library, listed, quoted
+from .._rows import TOO_LONG, InputError, library, listed, quoted, warn
 from ..values.cells import is_number
 
 SEPARATOR = "\t"
@@ -39,7 +40,7 @@ class Worksheet:
     def __init__(
         self, raw: Any, options: ReadOptions, wanted: Collection[str], closers: contextlib.ExitStack
     ) -> None:
-        self._decimal = options.decimal or "."
+        self._decimal, self._raw = options.decimal or ".", raw
         openpyxl = library("openpyxl", "excel")
         with _parsing():
             _refuse_inflated(raw)
@@ -60,6 +61,11 @@ class Worksheet:
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each row as a line, with the text that its checksum is made from."""
+        with _parsing():
+            unsaved = self._unsaved_formula()
+        if unsaved:
+            cause = f"cell {unsaved} has a formula with no saved value, and such cells are empty"
+            warn(cause, "open the file in a spreadsheet program, and save it again")
         # A sheet leaves out the empty cells at the end of a row.
         width = max(map(len, islice(self._rows(self._sheet), HEAD_LINES)), default=0)
         for number, cells in enumerate(self._rows(self._sheet), 1):
@@ -70,6 +76,22 @@ class Worksheet:
             text = buffer.getvalue()
             yield text + SEPARATOR * (width - max(1, len(cells))) + "\n", text + "\n"
 
+    def _unsaved_formula(self) -> str | None:
+        """The first in the sample. A program that writes formulas may not work them out."""
+        cells = chain.from_iterable(islice(self._sheet.iter_rows(), SAMPLE_ROWS))
+        # A cell that the file does not have at all has no coordinate.
+        blank = {
+            getattr(c, "coordinate", "") for c in cells if (c.value, c.data_type) == (None, "n")
+        }
+        if not any(blank):
+            return None
+        book = library("openpyxl", "excel").load_workbook(self._raw, read_only=True)
+        (sheet := book[self._sheet.title]).reset_dimensions()
+        cells = chain.from_iterable(islice(sheet.iter_rows(), SAMPLE_ROWS))
+        return next(
+            (c.coordinate for c in cells if c.data_type == "f" and c.coordinate in blank), None
+        )
+
     def _has(self, sheet: Any, names: set[str]) -> bool:
         """A sheet of notes may name the columns too, but has no numbers."""
         rows = list(islice(self._rows(sheet), HEAD_LINES))
@@ -78,7 +100,7 @@ class Worksheet:
 
     def _rows(self, sheet: Any) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # Some programs state too few rows, and the rest would be lost.
-        rows = sheet.iter_rows(values_only=True)
+        rows = sheet.iter_rows()
         while True:
             with _parsing():
                 batch = list(islice(rows, HEAD_LINES))
@@ -86,7 +108,8 @@ class Worksheet:
                 return
             yield from map(self._cells, batch)
 
-    def _cells(self, values: Sequence[Any]) -> list[str]:
+    def _cells(self, row: Sequence[Any]) -> list[str]:
+        values = [cell.value if type(cell.value) is not time else _clock(cell) for cell in row]
         # Many cells can share one long text.
         if sum(len(value) for value in values if isinstance(value, str)) > MAX_LINE:
             raise InputError(f"a row is {TOO_LONG}")
@@ -100,6 +123,13 @@ class Worksheet:
         if isinstance(value, float):
             return str(value).replace(".", self._decimal)
         return " ".join(str(value).split())
+
+
+def _clock(cell: Any) -> time | timedelta:
+    """A time of day, unless its format shows no hours, as mm:ss does."""
+    if "h" in cell.number_format.lower():
+        return cast(time, cell.value)
+    return datetime.combine(datetime.min, cell.value) - datetime.min
 
 
 @contextlib.contextmanager

@@ -7,23 +7,25 @@ import contextlib
 import gzip
 import io
 import itertools
+import json
 import lzma
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
 from .._limits import MAX_LINE
 from .._options import ReadOptions
 from .._rows import START, TOO_LONG, InputError, Line, library
-from . import excel, json_array, parquet
+from ..values.schema import Schema
+from . import excel, json_documents, parquet
 
 STDIN = "-"
-# What a file's lines are: its own, a Parquet file's rows, an array's elements or a sheet's rows.
-LINES, PARQUET, ARRAY, WORKSHEET = "text", "Parquet", "JSON array", "sheet"
+# What a file's lines are: its own, typed rows, the objects in a JSON document or a sheet's rows.
+LINES, COLUMNAR, DOCUMENT, WORKSHEET = "text", "columnar", "document", "sheet"
 
 # Characters read at a time: enough to share the overhead, few enough to stay in the cache.
 _BLOCK = 16_384
@@ -41,11 +43,11 @@ _SPREADSHEET = "this spreadsheet is encrypted, or is not .xlsx"
 class OpenFile:
     """One open file. `lines` streams it once, and `last` is its last line when that has ended.
 
-    A live one never waits for more than the next line. `wanted` columns choose among sheets.
+    A live one never waits for more than the next line. A trained `schema` says what is wanted.
     """
 
     def __init__(
-        self, path: str, options: ReadOptions, wanted: Collection[str], checksum: str, is_live: bool
+        self, path: Any, options: ReadOptions, schema: Schema | None, checksum: str, is_live: bool
     ) -> None:
         self.name, self.is_live, self._encoding = display_name(path), is_live, options.encoding
         self.kind = self.title = LINES
@@ -57,7 +59,7 @@ class OpenFile:
         try:
             with self._failing(lambda: None):
                 self._raw = self._open(path)
-                self.lines = self._lines(path, options, wanted, checksum)
+                self.lines = self._lines(path, options, schema, checksum)
         except BaseException:
             self.close()
             raise
@@ -98,15 +100,16 @@ class OpenFile:
         return reader
 
     def _lines(
-        self, path: str, options: ReadOptions, wanted: Collection[str], checksum: str
+        self, path: str, options: ReadOptions, schema: Schema | None, checksum: str
     ) -> Iterator[Line]:
         raw, format = self._raw, options.format
-        magic = raw.peek(8)
+        magic, chosen = raw.peek(8), schema.options if schema else options
+        wanted = schema.columns if schema else [options.target]
         looks_like_parquet = magic.startswith(parquet.MAGIC) or path.lower().endswith(".parquet")
         if format == "parquet" if format else looks_like_parquet:
             self._need_seeking("Parquet")
-            self.kind = self.title = PARQUET
-            return self._numbered(parquet.rows(raw, checksum))
+            self.kind, self.title = COLUMNAR, "Parquet"
+            return self._numbered(parquet.rows(raw, path, chosen, checksum))
         if magic.startswith(_ZIP) or format == "xlsx":
             self._need_seeking("a zip archive or an .xlsx file")
             if format == "xlsx" or excel.is_workbook(raw):
@@ -114,8 +117,10 @@ class OpenFile:
                 self.kind, self.title = WORKSHEET, sheet.title
                 return self._numbered(sheet.lines())
         stream = _unpacked(raw, magic, self._closers)
+        is_given = options.encoding != ReadOptions.encoding
+        encoding = options.encoding if is_given else json.detect_encoding(stream.peek(4)[:4])
         # Undecodable bytes survive until `encode` meets them, which tells us their line.
-        reader = io.TextIOWrapper(stream, options.encoding, errors="surrogateescape")
+        reader = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
         self._closers.callback(reader.detach)
         # A codec such as "utf-8" or "utf-16-le" leaves the byte-order mark in.
         start = reader.readline(_BLOCK).removeprefix("\ufeff")
@@ -123,9 +128,17 @@ class OpenFile:
             if not (more := reader.readline(_BLOCK)):
                 break
             start += more
-        if format in (None, "json", "jsonl") and json_array.OPENING.match(start):
-            self.kind = self.title = ARRAY
-            texts = json_array.elements(start, reader.read)
+        texts = None
+        if format in (None, "json", "jsonl") and json_documents.ARRAY_START.match(start):
+            self.title, texts = "JSON array", json_documents.elements(start, reader.read)
+        elif format in (None, "json") and start.lstrip().startswith("{"):
+            start, is_reply = json_documents.peek_reply(start, reader, wanted)
+            if is_reply:
+                self.title = "JSON reply"
+                named = [*chosen.roles.values(), *chosen.features, *chosen.category]
+                texts = json_documents.reply_rows(start, reader, wanted, named)
+        if texts:
+            self.kind = DOCUMENT
             return self._numbered((text + "\n", text) for text in texts)
         return itertools.chain.from_iterable(self._blocks(start, reader))
 
@@ -186,7 +199,9 @@ class OpenFile:
             raise InputError(cause, self.name, advice="copy it again") from None
 
 
-def display_name(path: str) -> str:
+def display_name(path: Any) -> str:
+    if not isinstance(path, str):
+        return "the frame"
     return "standard input" if path == STDIN else path.encode(errors="backslashreplace").decode()
 
 
@@ -204,7 +219,7 @@ def _unpacked(raw: Any, magic: bytes, closers: contextlib.ExitStack) -> Any:
     if magic.startswith(b"\xfd7zXZ\x00"):
         return io.BufferedReader(_Streams(raw, lzma.LZMADecompressor))
     if _ZSTD.match(magic):
-        return library("pyarrow", "parquet").CompressedInputStream(raw, "zstd")
+        return io.BufferedReader(library("pyarrow", "parquet").CompressedInputStream(raw, "zstd"))
     if magic.startswith(_ZIP):
         return closers.enter_context(_only_member(closers.enter_context(zipfile.ZipFile(raw))))
     if magic.startswith(_OLD_EXCEL):

@@ -5,24 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, dropwhile
+from typing import Any, NamedTuple
 
 from .._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_SIZE
 from .._messages import read_message
 from .._names import fold
 from .._options import ReadOptions
-from .._rows import REASON, START, InputError, Line, listed, printable, quoted
+from .._rows import REASON, START, InputError, Line, Record, Row, listed, printable, quoted
 from ..layout.finding import Layout, describe_header, find_known_layout, find_layout
 from ..layout.head import are_formats
 from ..values.cells import mostly
-from ..values.kinds import NUMBER, Declared
+from ..values.kinds import COUNTER, NUMBER, Declared
 from ..values.schema import Schema
-from . import arff, excel
-from .files import LINES, PARQUET, WORKSHEET, OpenFile, wrong_encoding
-from .tables import Entry, Table
+from . import arff, excel, influx
+from .files import COLUMNAR, LINES, WORKSHEET, OpenFile, wrong_encoding
+from .tables import INFLUX_COLUMNS, Entry, Table
 
 _JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.I)
+_BY_LINE: dict[str | None, str] = {"arff": "ARFF", "influx": "InfluxDB line protocol"}
 # The first features show the format.
 _SEARCHED = 1_000
 _NUMBER = r"[-+]?+[\d.]++(?:e[-+]?\d+)?+"
@@ -34,13 +35,14 @@ _LOOKALIKES = {
         re.compile(
             rf"{_NUMBER}(?:,{_NUMBER})*+(?:\s++(?:qid|\d++):{_NUMBER})*+\s*+(?:#.*)?$", re.I
         ),
-        re.compile(rf"\s{_NO_CLOCK}\d++:"),
+        re.compile(rf"\s{_NO_CLOCK}\d++:|^\+\S+\s+\d+:|\s[1-9]\d*:\S+\s+[1-9]\d*:"),
     ),
     "Vowpal Wabbit": (
         re.compile(r"(?:[-+\d.'][^|\t;]*+)?\|"),
-        # A named value after a space, or a namespace and its first feature.
+        # A named value after a space, a namespace and its first feature, or several words.
         re.compile(
             rf" {_NO_CLOCK}[^\s|:]++:{_NUMBER}(?!\S)|(?:^|\d |'\S++ ?)\|[^\W\d]\w*+ +[^\s|]"
+            r"|^[^|]*+\| +[^\W\d][^\s|]*+ +[^|]++$"
         ),
     ),
 }
@@ -64,26 +66,50 @@ class Opening:
         self._source, self._options, self._schema = source, options, schema
         self.lines, self.start, self.layout = source.lines, START, layout
         self._arff: arff.Arff | None = None
+        self._format = options.format
+        self._wanted = set(map(fold, schema.columns if schema else [options.target]))
         if source.kind == LINES:
-            self.lines, is_arff = arff.recognise(self.lines, options)
-            if is_arff:
+            self._format = self._format or self._recognise()
+            if self._format == "arff":
                 self._arff = arff.Arff(self.lines, options)
                 self.start = self._arff.last_line
 
+    def _recognise(self) -> str | None:
+        """The formats that show in the first line that is no comment."""
+        seen, size, text = [], 0, ""
+        for line in self.lines:
+            seen.append(line)
+            size, text = size + len(line[1]), line[1].lstrip()
+            if size > SAMPLE_SIZE or (line[0] > self._options.skip_rows and text[:1] not in "%#"):
+                break
+        self.lines = chain(iter(seen), self.lines)
+        if re.match(r"@(relation|attribute)\s", text, re.I):
+            return "arff"
+        # A table's title, such as "Logger interval=5", has neither a time nor the target.
+        point = influx.POINT.match(text)
+        return "influx" if point and (point["time"] or self._names_target(text)) else None
+
+    def _names_target(self, text: str) -> bool:
+        return not self._wanted.isdisjoint(map(fold, re.split(r"[\s,;|=\"]", text)))
+
     @property
     def has_fixed_columns(self) -> bool:
-        return bool(self.layout or self._arff) or self._source.kind == PARQUET
+        return bool(self.layout or self._arff) or self._source.kind == COLUMNAR
 
     @property
     def declared(self) -> Declared:
         if self.layout and (under := self.layout["under"]) and are_formats(under[0].split("\t")):
             pairs = zip(self.layout["names"], under[0].lower().split("\t"), strict=False)
             return {name: NUMBER for name, format in pairs if format.endswith("n")}
+        if self.layout and self.layout["names"][1:3] == INFLUX_COLUMNS:
+            return dict.fromkeys(INFLUX_COLUMNS, COUNTER)
         return self._arff.declared if self._arff else {}
 
     def lay_out(self) -> None:
         previous, self.layout, kind = self.layout, None, self._source.kind
-        if self._arff or kind not in (LINES, WORKSHEET):
+        if self._format == "influx":
+            self.lines = dropwhile(lambda line: line[0] <= self._options.skip_rows, self.lines)
+        if self._format in _BY_LINE or kind not in (LINES, WORKSHEET):
             return
         head = self._read_head(previous)
         if kind == WORKSHEET:
@@ -112,7 +138,7 @@ class Opening:
     def describe(self) -> OpenedFile:
         layout, text, absent = self.layout, self._source.title, []
         if self._source.kind == LINES:
-            text = "ARFF" if self._arff else "JSON Lines"
+            text = _BY_LINE.get(self._format, "JSON Lines")
             text = f"separated by {quoted(layout['separator'])}" if layout else text
             text = "one column" if layout and len(layout["names"]) == 1 else text
         if layout:
@@ -160,18 +186,24 @@ class Opening:
         if format not in (None, "json", "jsonl"):
             return False
         texts = [text.strip() for _, text, _ in head]
-        if texts[0] in ("[", "{"):
-            raise InputError(
-                "this JSON document is neither an array of objects nor JSON Lines, which has an "
-                "object on each line",
-                advice="convert it, for example with jq -c",
-            )
-        objects = sum(text.startswith("{") for text in texts)
-        return bool(format or _JSON_NAME.search(file)) or 2 * objects >= sum(map(bool, texts))
+        if texts[0] == "[":
+            advice = "convert it, for example with jq -c"
+            raise InputError("this JSON array does not hold objects", advice=advice)
+        texts = list(filter(None, texts))
+        if format or _JSON_NAME.search(file) or mostly(sum(t[0] == "{" for t in texts), texts):
+            return True
+        # Messages behind a topic or key. A table with JSON in a cell has the target in its header.
+        rows = [row for row in map(read_message, texts) if isinstance(row, Record)]
+        is_headed = "{" not in texts[0] and self._names_target(texts[0])
+        has_target = any(self._wanted.intersection(map(fold, row.names)) for row in rows)
+        is_topic = all(re.match(r"[^\s,;|]+\s*\{", text) for text in texts)
+        return mostly(len(rows), texts) and not is_headed and (has_target or is_topic)
 
     def _row_by_line(self) -> Iterator[Entry]:
-        read, file = self._arff.row if self._arff else read_message, self._source.name
-        is_text = self._source.kind != PARQUET
+        read: Callable[[Any, str, int], Row | None]
+        read = influx.read_point if self._format == "influx" else read_message
+        read, file = self._arff.row if self._arff else read, self._source.name
+        is_text = self._source.kind != COLUMNAR
         for line in self.lines:
             number, content, _ = line
             if is_text:

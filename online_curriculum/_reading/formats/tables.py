@@ -6,22 +6,27 @@ import contextlib
 import csv
 import itertools
 import re
-import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import Any
 
 from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from .._messages import read_message, revive
-from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, printable, quoted
+from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, quoted, warn
 from ..layout.finding import Layout
 from ..layout.head import label_column
 from ..layout.splitter import PlainLines, UnclosedQuote, ends_row, split, split_leniently
 from ..values.cells import is_number, unescape_cell
 from .files import OpenFile
 
-# A row and its last line. A row of None says that what follows may be half written.
-Entry = tuple[Row | PlainLines | None, Line]
+# A row and its last line. A row of None says that what follows may be half written, and a mapping
+# that these keys of the position have changed.
+Entry = tuple[Row | PlainLines | Mapping[str, Any] | None, Line]
+
+# InfluxDB starts each header with these, and has a new one wherever its columns change.
+INFLUX_COLUMNS = ("result", "table")
+_INFLUX_NOTES = ("#group", "#datatype", "#default")
 
 # Lines checked at a time. Many more would keep the garbage collector busy.
 _BATCH = 64
@@ -38,6 +43,8 @@ class Table:
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
+        self._is_influx = self._names[1:3] == INFLUX_COLUMNS
+        self._marks = ['"', "\ufeff", *(["#", ",".join(INFLUX_COLUMNS)] * self._is_influx)]
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
@@ -66,7 +73,7 @@ class Table:
         """How much of `text` is finished lines that only need splitting."""
         if self._is_dead_letters or self._separator == " ":
             return 0
-        odd = [place for mark in '"\ufeff' if (place := text.find(mark)) >= 0]
+        odd = [place for mark in self._marks if (place := text.find(mark)) >= 0]
         return text.rfind("\n", 0, min(odd, default=None)) + 1
 
     def _plain_lines(self, wanted: int) -> PlainLines | None:
@@ -113,12 +120,15 @@ class Table:
     def _careful_row(self, line: Line) -> Iterator[Entry]:
         number, text = line[0], line[1].removesuffix("\n").removeprefix("\ufeff")
         cut_short = False
-        row: Row | None
+        row: Row | Mapping[str, Any] | None = None
         try:
             cells = split(text, self._separator)
             if self._may_end and self._are_last_totals(number, cells):
                 return
-            row = self._row(number, text, cells)
+            if self._is_influx and tuple(cells[1:3]) == INFLUX_COLUMNS:
+                row = self._new_header(text, cells)
+            elif not (self._is_influx and cells[0] in _INFLUX_NOTES):
+                row = self._row(number, text, cells)
         except UnclosedQuote:
             row, line, cut_short = self._quoted_row(line, text)
         except csv.Error as error:
@@ -127,6 +137,11 @@ class Table:
             yield None, line
         if row is not None:
             yield row, line
+
+    def _new_header(self, text: str, cells: list[str]) -> Mapping[str, Any]:
+        self._names = (self._names[0], *cells[1:])
+        self._layout = self._layout | {"names": self._names, "required": len(cells), "header": text}
+        return {"layout": self._layout}
 
     def _row(self, number: int, text: str, cells: list[str]) -> Row | None:
         # Files that were joined with `cat` repeat their header, and DOS ends a file with ^Z.
@@ -167,11 +182,9 @@ class Table:
         totals = 1
         for index in range(MAX_FOOTER_LINES):
             if (line := self._peek(index)) is None:
-                self._warn(
-                    number,
-                    f"the row with {quoted(cells[column])} is taken for totals, and is not an "
-                    f"event; if it is one, pass --category {quoted(self._names[column])}",
-                )
+                cause = f"the row with {quoted(cells[column])} is taken for totals"
+                advice = f"if it is one, pass --category {quoted(self._names[column])}"
+                warn(f"{cause}, and is not an event", advice, self._file, number)
                 return True
             totals += any(self._cells(line[1]))
             if totals > MAX_TOTALS or (any(self._cells(line[1])) and not self._is_totals(line[1])):
@@ -222,11 +235,8 @@ class Table:
         # With the quote in the last column, any first line is as wide as the table.
         if len(self._loose_cells(texts[0].rpartition('"')[2])) > 1:
             return True
-        self._warn(
-            number,
-            f"a quoted cell takes in {len(texts) - 1} more lines, which look like rows; if they "
-            "are, remove its quotes",
-        )
+        cause = f"a quoted cell takes in {len(texts) - 1} more lines, which look like rows"
+        warn(cause, "if they are, remove its quotes", self._file, number)
         return False
 
     def _loose_cells(self, text: str) -> list[str]:
@@ -235,6 +245,3 @@ class Table:
         with contextlib.suppress(csv.Error):
             return split(before + after, self._separator)
         return text.replace('"', "").split(self._separator)
-
-    def _warn(self, number: int, message: str) -> None:
-        warnings.warn(printable(f"{self._file}, line {number}: {message}"), stacklevel=2)

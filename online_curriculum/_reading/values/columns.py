@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from typing import Any
 from online_curriculum._store import Part
 
 from .._limits import MAX_CATEGORIES
-from .._rows import InputError, listed, quoted
+from .._rows import InputError, listed, quoted, warn
 from . import kinds
 from .cells import (
     Notation,
@@ -63,6 +62,8 @@ class Column(Part):
             except InputError:
                 pass  # Putting the advice together takes longer than reading a number.
             return notation.read(self.without_unit(cell), self.name, self._cure(cell))
+        if self.kind == kinds.EXACT:
+            return None if cell is None else as_text(cell) or None
         if is_missing(cell):
             return None
         if self.kind == kinds.TRUTH and (truth := as_truth(cell)) is not None:
@@ -75,29 +76,31 @@ class Column(Part):
         name = self.name if re.fullmatch(r"[\w.]+", self.name) else f'"{self.name}"'
         return f"fix it, or pass --ignore {name} or --category {name}"
 
+    def category(self, text: str) -> str:
+        return text if self.kind == kinds.EXACT else text.casefold()
+
     def is_new(self, text: str) -> bool:
-        return len(self.categories) < MAX_CATEGORIES and text.casefold() not in self.categories
+        return len(self.categories) < MAX_CATEGORIES and self.category(text) not in self.categories
 
     def indicator(self, text: str) -> str:
         """The feature for a category, which is noted if it is new."""
-        key = text.casefold()
+        key = self.category(text)
         if key not in self.categories:
             if len(self.categories) >= MAX_CATEGORIES:
                 key = text = _OTHER
                 if key not in self.categories:
-                    self._warn_if_numbers()
+                    self._warn_of_overflow()
             self.categories.setdefault(key, f"{self.name}={text}")
         return self.categories[key]
 
-    def _warn_if_numbers(self) -> None:
-        """A sensor may have been out for the whole sample."""
-        first, *rest = self.categories
+    def _warn_of_overflow(self) -> None:
+        cause = f"has more than {MAX_CATEGORIES} categories, and this model takes the rest for one"
+        advice, (first, *rest) = "--model blend tells them all apart", self.categories
+        # A sensor may have been out for the whole sample.
         if is_word(first) and mostly(sum(map(is_number, rest)), rest):
-            warnings.warn(
-                f"column {quoted(self.name)} began with words, so its numbers are read as "
-                f"categories; if those mean no value, pass --missing {quoted(first)}",
-                stacklevel=2,
-            )
+            cause = "began with words, so its numbers are read as categories"
+            advice = f"if those mean no value, pass --missing {quoted(first)}"
+        warn(f"column {quoted(self.name)} {cause}", advice)
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """If there is no room for every category, give it to the commonest, not the first."""
@@ -109,7 +112,7 @@ class Column(Part):
     def describe(self) -> str:
         if self.unit:
             return f"number, in {quoted(self.unit)}"
-        if self.kind != kinds.CATEGORY:
+        if self.kind not in (kinds.CATEGORY, kinds.EXACT):
             return kinds.DESCRIPTIONS.get(self.kind, self.kind)
         values = [feature[len(self.name) + 1 :] for feature in self.categories.values()]
         return f"category, so far {listed(values, 5)}" if values else "category"
@@ -166,10 +169,14 @@ def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> d
     return found
 
 
+def may_mean_missing(cell: Any, column: str) -> bool:
+    return is_word(cell) and not is_total(cell) and cell.strip() != column
+
+
 def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
     words: Counter[str] = Counter()
     for cell, count in Counter(cell for cell in cells if isinstance(cell, str)).items():
-        if is_word(cell) and not is_total(cell) and cell.strip() != name:
+        if may_mean_missing(cell, name):
             words[cell.strip().casefold()] += count
     return words if len(words) <= _FEW_WORDS else Counter()
 

@@ -18,6 +18,8 @@ from .columns import Column
 from .kinds import EMPTY, FEATURE_KINDS, NUMBER
 from .targets import REGRESSION, TargetReader
 
+_NEVER_REPEATS = "left out: its values never repeat (--category or --number keeps it)"
+
 
 @dataclass(eq=False)
 class Findings(Part):
@@ -31,6 +33,8 @@ class Findings(Part):
     # Whether the log's first rows had either features or a label.
     has_label_rows: bool
     missing_words: list[str]
+    # Whether a category is handed over as its text, for a model that hashes it.
+    raw_categories: bool
 
     stored_as = "schema"
 
@@ -69,7 +73,8 @@ class Findings(Part):
                 column = replace(old, unit=column.unit or old.unit) if is_feature else old
             columns[column.name] = column
         columns |= {column.name: column for column in known.values()}
-        return replace(self, by_name=columns, target=trained.target, sampled_columns=len(columns))
+        inherited = replace(self, target=trained.target, raw_categories=trained.raw_categories)
+        return replace(inherited, by_name=columns, sampled_columns=len(columns))
 
     def with_roles(self, **roles: str | None) -> Self:
         """A copy with other columns for these roles. One that loses its role is left out."""
@@ -103,12 +108,17 @@ class Findings(Part):
 
     @property
     def has_features(self) -> bool:
-        return bool(self._of(NUMBER, kinds.TRUTH, kinds.CATEGORY))
+        return bool(self._of(NUMBER, kinds.TRUTH, kinds.CATEGORY, kinds.EXACT))
 
     @property
     def quantities(self) -> list[str]:
         """The target and the features that are numbers, or may turn out to be."""
         return [self.options.target] * (self.task == REGRESSION) + self._of(NUMBER, EMPTY)
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The columns that are left out for their many values, but not an id that joins labels."""
+        return [] if self.has_label_rows and not self.options.id else self._of(kinds.IDENTIFIER)
 
     def _of(self, *wanted: str) -> list[str]:
         return [name for name, column in self.by_name.items() if column.kind in wanted]
@@ -118,6 +128,8 @@ class Findings(Part):
 
     def describe(self) -> dict[str, str]:
         descriptions = {name: column.describe() for name, column in self.by_name.items()}
+        if self.raw_categories:
+            descriptions |= dict.fromkeys(self.identifiers, _NEVER_REPEATS)
         descriptions |= {name: f"the {role}" for role, name in self.roles}
         descriptions[self.options.target] = f"the target: {self.target.describe()}"
         if "," in self.notation.decimals:

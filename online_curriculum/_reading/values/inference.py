@@ -11,7 +11,7 @@ from typing import Any
 from .._limits import MAX_COLUMNS
 from .._names import find, fold, parts, unnamed
 from .._options import KIND_FLAGS, ReadOptions
-from .._rows import REASON, RESERVED, InputError, Record, listed, quoted
+from .._rows import PREFIX, REASON, RESERVED, InputError, Record, listed, quoted
 from . import kinds
 from .cells import Notation, as_text, as_truth, is_accounting, is_doubtful, is_missing, mostly
 from .columns import Column, MissingValues, are_measurements, find_words
@@ -21,14 +21,18 @@ from .times import hint_at_serials, infer_day_first, join_time
 
 _Cells = dict[str, list[Any]]
 
+# How the schema in a message from Debezium names a packed decimal.
+_CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
 # What pandas leaves of its index after a file is read and saved again.
 _SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
 
 
-def infer(records: Sequence[Record], options: ReadOptions, declared: Declared) -> dict[str, Any]:
+def infer(
+    records: Sequence[Record], options: ReadOptions, declared: Declared, raw_categories: bool
+) -> dict[str, Any]:
     """The fields of a schema."""
     table = _by_column(records, options)
-    options = _resolve(options, list(table))
+    options = resolve(options, list(table))
     roles = options.role_columns(list(table))
     for _, name in roles:
         table.setdefault(name, [])
@@ -36,7 +40,7 @@ def infer(records: Sequence[Record], options: ReadOptions, declared: Declared) -
     may_guess = not any(REASON in record.names for record in records)
     words = _remove_missing(table, options, declared, may_guess)
     present = {name: [c for c in cells if not is_missing(c)] for name, cells in table.items()}
-    columns = _columns(present, options, declared)
+    columns = _columns(present, options, declared, raw_categories)
     has_label_rows = _mark_label_rows(records, columns.values(), options)
     times = [name for role, name in roles if role == "time"]
     numeric = {
@@ -69,6 +73,7 @@ def infer(records: Sequence[Record], options: ReadOptions, declared: Declared) -
         "day_first": day_first,
         "sampled_columns": len(columns),
         "has_label_rows": has_label_rows,
+        "raw_categories": raw_categories,
         "missing_words": sorted({word.casefold() for word in chain(*words.values())}),
     }
 
@@ -131,7 +136,7 @@ def _by_column(records: Sequence[Record], options: ReadOptions) -> _Cells:
     return table
 
 
-def _resolve(options: ReadOptions, names: list[str]) -> ReadOptions:
+def resolve(options: ReadOptions, names: list[str]) -> ReadOptions:
     """The options, with each column spelled as the log spells it."""
     roles = {role: find(name, names) or name for role, name in options.roles.items()}
     if options.time is not None:
@@ -148,7 +153,9 @@ def _resolve(options: ReadOptions, names: list[str]) -> ReadOptions:
     return replace(options, **changes)
 
 
-def _columns(table: _Cells, options: ReadOptions, declared: Declared) -> dict[str, Column]:
+def _columns(
+    table: _Cells, options: ReadOptions, declared: Declared, hashes: bool
+) -> dict[str, Column]:
     roles = {name for _, name in options.role_columns(list(table))}
     choices = Choices(options, table)
     units = {name: "" if name in declared else _unit(name, cells) for name, cells in table.items()}
@@ -158,8 +165,10 @@ def _columns(table: _Cells, options: ReadOptions, declared: Declared) -> dict[st
     }
     # A table of numbers alone is taken as it stands, as a hand-written loop would take it.
     prepared = all(
-        shown[n] in (NUMBER, kinds.EMPTY) or n in (options.target, options.id) for n in table
+        shown[n] in (NUMBER, kinds.EMPTY) or n in (options.target, options.id, PREFIX)
+        for n in table
     )
+    has_decimals = any(_CONNECT_DECIMAL in cells[:1] for cells in table.values())
     columns = {}
     for index, (name, cells) in enumerate(table.items()):
         kind = shown[name]
@@ -172,16 +181,17 @@ def _columns(table: _Cells, options: ReadOptions, declared: Declared) -> dict[st
         elif kind == NUMBER and _is_saved_index(name, index, table):
             kind = kinds.COUNTER
         elif kind == NUMBER and not prepared:
-            kind = kinds.bookkeeping_kind(name, cells, is_first=index == 0) or NUMBER
+            kind = kinds.bookkeeping_kind(name, cells, is_first=index == 0, hashes=hashes) or NUMBER
         is_wanted = name == options.target and options.task in (None, REGRESSION)
         is_wanted |= name not in roles and choices.kind(name) in (None, NUMBER)
         if is_wanted and name not in declared and shown[name] in (kinds.CATEGORY, kinds.IDENTIFIER):
             kinds.refuse_mixed_units(name, cells)
+            kinds.warn_of_packed_numbers(name, cells, has_decimals)
         measured = kind == NUMBER or name in (options.target, options.truth)
         # There may be no end to the keys under an ignored one.
         if kind not in kinds.UNWANTED or len(table) <= MAX_COLUMNS:
             columns[name] = Column(name, kind, unit=units[name] if measured else "")
-        if kind == kinds.CATEGORY:
+        if kind == kinds.CATEGORY and not hashes:
             columns[name].reserve_commonest(cells)
     return columns
 
@@ -194,11 +204,15 @@ def _unit(name: str, cells: Sequence[Any]) -> str:
 
 def _kind(name: str, cells: Sequence[Any], declared: str | tuple[str, ...] | None) -> str:
     if isinstance(declared, tuple):
+        if kinds.are_exact(declared):
+            return kinds.EXACT
         truths = [as_truth(value) for value in declared]
         return kinds.TRUTH if truths in ([True, False], [False, True]) else kinds.CATEGORY
     if declared == kinds.IDENTIFIER:
         return kinds.text_kind(name, cells) if cells else kinds.CATEGORY
-    return declared or kinds.infer_kind(name, cells)
+    kind = declared or kinds.infer_kind(name, cells)
+    is_dated = not declared and kind == NUMBER and kinds.are_serial_dates(name, cells)
+    return kinds.TIMESTAMP if is_dated else kind
 
 
 def _is_saved_index(name: str, index: int, table: _Cells) -> bool:

@@ -10,18 +10,30 @@ from typing import Any
 
 from .._names import fold, matches, within
 from .._options import ReadOptions
-from .._rows import InputError, listed, quoted
+from .._rows import PREFIX, InputError, listed, quoted, warn
 from . import times
-from .cells import as_text, as_truth, is_number, mostly, tidy, unit_of
+from .cells import (
+    Notation,
+    as_name,
+    as_text,
+    as_truth,
+    is_missing,
+    is_number,
+    mostly,
+    tidy,
+    unit_of,
+)
 
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
 IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
 UNLISTED, OF_LABELS = "unlisted", "of labels"
+# Categories that a file declares, of which some differ only in case or look like "no value".
+EXACT = "exact category"
 # The kind of the target, truth, time, key and id columns.
 ROLE = "role"
 UNWANTED = (IGNORED, UNLISTED)
-FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EMPTY)
+FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EXACT, EMPTY)
 
 DESCRIPTIONS = {
     NUMBER: "number",
@@ -29,6 +41,7 @@ DESCRIPTIONS = {
     EMPTY: "empty so far",
     IGNORED: "left out (--ignore)",
     UNLISTED: "left out (not in --features)",
+    PREFIX: "left out: the text before each message (--key or --category uses it)",
     OF_LABELS: "left out: only the labels' rows have it",
     TIMESTAMP: "left out: dates or times",
     IDENTIFIER: "left out: identifiers or free text (--category or --number keeps it)",
@@ -40,6 +53,8 @@ Declared = Mapping[str, str | tuple[str, ...]]
 _OF_FLAGS = {"ignore": IGNORED, "category": CATEGORY, "number": NUMBER}
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
+_DATE_NAME = re.compile("date|time|day|stamp|datum", re.I)
+_BASE64 = re.compile(r"(?:[A-Za-z\d+/]{4}){0,4}(?:[A-Za-z\d+/]{2}[A-Za-z\d+/=]=)?")
 _HASH = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*", re.I)
 # Unix time passed this in 2001; no duration in a log comes near it.
 _UNIX_TIME = 1e9
@@ -70,6 +85,7 @@ class Choices:
             for flag, text in self._names
             if not set("*?[").isdisjoint(text) and not any(within(c, text) for c in columns)
         ]
+        self.has_globs = bool(self._globs)
 
     def naming(self, name: str, *, is_late: bool = False) -> list[str]:
         """The flags that name a column. The options cannot spell a late one exactly."""
@@ -90,7 +106,8 @@ class Choices:
         flags = named + matched
         if self._listed and "features" not in flags and "ignore" not in flags:
             return UNLISTED
-        return next((_OF_FLAGS[flag] for flag in flags if flag in _OF_FLAGS), None)
+        unflagged = PREFIX if name == PREFIX and not flags else None
+        return next((_OF_FLAGS[flag] for flag in flags if flag in _OF_FLAGS), unflagged)
 
 
 def infer_kind(name: str, cells: Sequence[Any]) -> str:
@@ -121,14 +138,37 @@ def text_kind(name: str, cells: Sequence[Any]) -> str:
     return CATEGORY
 
 
-def bookkeeping_kind(name: str, cells: Sequence[Any], *, is_first: bool) -> str | None:
+def are_exact(declared: Sequence[str]) -> bool:
+    """Whether categories would be lost if they were read as a table's are."""
+    folded = {as_name(value).casefold() for value in declared if not is_missing(value)}
+    return len(folded) < len(set(declared))
+
+
+def are_serial_dates(name: str, cells: Sequence[Any]) -> bool:
+    """Whether a column is named like a time, and counts days in order as a spreadsheet does."""
+    days = times.serial_dates(cells, Notation(".,")) if _DATE_NAME.search(name) else []
+    return bool(days) and sum(a <= b for a, b in pairwise(days)) >= _NEARLY_ALL * (len(days) - 1)
+
+
+def warn_of_packed_numbers(name: str, cells: Sequence[Any], is_announced: bool) -> None:
+    """Debezium writes a decimal's bytes in base64, and leaves its scale to the schema."""
+    texts = list(map(as_text, cells))
+    signs = (text.endswith("=") or (is_announced and not text.isalpha()) for text in texts)
+    if all(map(_BASE64.fullmatch, texts)) and any(signs):
+        cause = f"column {quoted(name)} has base64 text such as {quoted(texts[0])}, not numbers"
+        warn(cause, "if these are Debezium's decimals, set decimal.handling.mode=double")
+
+
+def bookkeeping_kind(
+    name: str, cells: Sequence[Any], *, is_first: bool, hashes: bool
+) -> str | None:
     """The kind of a number column that counts, names or dates its rows, and measures nothing."""
     texts = [as_text(cell) for cell in cells]
     if _TIME_NAME.search(name) and all(
         text.replace(".", "", 1).isdecimal() and float(text) > _UNIX_TIME for text in texts
     ):
         return TIMESTAMP
-    if _ID_NAME.search(name) and 2 * len(set(texts)) > len(texts):
+    if _ID_NAME.search(name) and (hashes or 2 * len(set(texts)) > len(texts)):
         return IDENTIFIER
     if is_first and len(texts) >= _COUNTER_RUN:
         numbers = [float(text) for text in texts if text.isdecimal()]

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import hypot, nan
 from operator import itemgetter
 from typing import Any, Self
 
-from .._limits import FEW_INDICATORS, MAX_INDICATORS, MAX_LATE_COLUMNS, MAX_NUMBER
+from .._limits import (
+    FEW_INDICATORS,
+    MAX_INDICATORS,
+    MAX_LATE_COLUMNS,
+    MAX_MISSING_WORDS,
+    MAX_NUMBER,
+    SAMPLE_ROWS,
+)
 from .._messages import read_message
 from .._names import fold
 from .._options import ReadOptions
-from .._rows import RESERVED, BadRow, InputError, Record, Row, bad_cell, quoted
+from .._rows import RESERVED, BadRow, InputError, Record, Row, bad_cell, quoted, warn
 from . import kinds
 from .cells import as_text, is_missing, is_number
-from .columns import Column, MissingValues
+from .columns import Column, MissingValues, may_mean_missing
 from .findings import Findings
 from .inference import infer
 from .kinds import EMPTY, FEATURE_KINDS, NUMBER, Choices, Declared
 from .targets import REGRESSION, Classes
-from .times import join_time, read_time
+from .times import StackedSeries, join_time, read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
 _PLANS = 256
@@ -34,7 +41,7 @@ _AnyRow = Row | Mapping[Any, Any]
 
 @dataclass(slots=True)
 class Observation:
-    x: dict[str, float]
+    x: dict[str, Any]
     y: Any
     truth: Any = None
     time: float | None = None
@@ -64,9 +71,10 @@ class Schema(Findings):
     """Reads rows, and learns from them. The package's docstring has the contract."""
 
     # A run's settings, which are not saved: the number that the truth column has for no value,
-    # and whether the model tells an indicator at 0 from an absent one.
+    # whether the model tells an indicator at 0 from an absent one, and `Log.lines_before`.
     missing_truth: float | None = None
     needs_zeros: bool = True
+    lines_before: Mapping[str, int] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,18 +87,37 @@ class Schema(Findings):
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
         self._targets: dict[Any, Any] = {}
+        self._stack = StackedSeries() if self.options.key is None else None
 
     @classmethod
     def infer(
-        cls, sample: Iterable[_AnyRow], options: ReadOptions, declared: Declared | None = None
+        cls,
+        sample: Iterable[_AnyRow],
+        options: ReadOptions,
+        declared: Declared | None = None,
+        *,
+        raw_categories: bool = False,
     ) -> Self:
         rows = (row if isinstance(row, Record | BadRow) else read_message(row) for row in sample)
-        return cls(**infer([r for r in rows if isinstance(r, Record)], options, declared or {}))
+        records = [row for row in rows if isinstance(row, Record)]
+        schema = cls(**infer(records, options, declared or {}, raw_categories))
+        if raw_categories:
+            schema.use_repeating(records)
+        return schema
+
+    def use_repeating(self, rows: Sequence[Row]) -> None:
+        """Thousands of sites or users show few repeats in a sample, but identifiers show none."""
+        for name in self.identifiers:
+            cells = (row.cells.get(name) for row in rows if isinstance(row, Record))
+            texts = [as_text(cell) for cell in cells if not is_missing(cell)]
+            if len(set(texts)) < len(texts):
+                self.by_name[name].kind = kinds.CATEGORY
 
     def roll_back(self, state: Mapping[str, Any]) -> None:
-        """Forget the categories, classes and columns that have come since `to_state`."""
+        """Forget the categories, classes, columns and words that have come since `to_state`."""
         earlier = self.from_state(state)
         self.by_name, self.target = earlier.by_name, earlier.target
+        self.missing_words = earlier.missing_words
         self.__post_init__()
 
     def time(self, cell: Any, column: str) -> float:
@@ -153,13 +180,38 @@ class Schema(Findings):
                 if size <= MAX_NUMBER:
                     if self._only_target:
                         return Observation(x, y)
-                    return self._with_roles(x, plan, values)
-            return self._careful_event(plan, values)
+                    return self._with_roles(x, plan, row)
+            try:
+                return self._careful_event(plan, row)
+            except InputError:
+                if event := self._event_with_new_gaps(row):
+                    return event
+                raise
         except InputError as error:
             raise error.at(row.file, row.line) from None
 
-    def _careful_event(self, plan: _Plan, values: Sequence[Any]) -> Observation:
-        readings, indicators = [], 0
+    def _event_with_new_gaps(self, row: Record) -> Observation | None:
+        """After the sample, a new word among numbers means no value, unless its row is bad."""
+        words, quantities = {}, set(self.quantities) - set(self._of(EMPTY))
+        for name, cell in row.cells.items():
+            is_word = may_mean_missing(cell, name) and not is_missing(cell)
+            column = self.column(name) if is_word else None
+            if column and column.name in quantities and not self._is_gap(cell, column):
+                words[cell.strip().casefold()] = column.name
+        every, before = sorted({*self.missing_words, *words}), self.lines_before
+        is_late = before is not None and before.get(row.file, 0) + row.line > SAMPLE_ROWS
+        if not (is_late and words and len(every) <= MAX_MISSING_WORDS):
+            return None
+        event = replace(self, missing_words=every, lines_before=None).event(row)
+        self.missing_words = every
+        self.__post_init__()
+        for word, name in words.items():
+            cause = f"{quoted(word)} in column {quoted(name)} is taken as missing"
+            warn(cause, f"if it is a fault, pass --number {quoted(name)}", row.file, row.line)
+        return event
+
+    def _careful_event(self, plan: _Plan, row: Record) -> Observation:
+        readings, indicators, values = [], 0, row.values
         for index, column in plan.features:
             reader, cell = column, values[index]
             if self._has_gaps and self._is_gap(cell, column):
@@ -175,7 +227,7 @@ class Schema(Findings):
         if self.needs_zeros and indicators >= MAX_INDICATORS:
             _refuse_new_categories(readings)
         is_bare = all(value is None for _, _, value in readings)
-        event = self._with_roles({}, plan, values, is_bare)
+        event = self._with_roles({}, plan, row, is_bare)
         # The row is good, so the schema may now learn from it.
         changed = bool(plan.late)
         for column in plan.late:
@@ -184,7 +236,9 @@ class Schema(Findings):
         for column, kind, value in readings:
             if column.kind != kind:
                 column.kind, changed = kind, True
-            if isinstance(value, str):
+            if isinstance(value, str) and self.raw_categories:
+                event.x[column.name] = column.category(value)
+            elif isinstance(value, str):
                 feature = column.indicator(value)
                 if self.needs_zeros or indicators <= FEW_INDICATORS:
                     event.x.update(dict.fromkeys(column.categories.values(), 0))
@@ -197,9 +251,9 @@ class Schema(Findings):
         return event
 
     def _with_roles(
-        self, x: dict[str, float], plan: _Plan, values: Sequence[Any], is_bare: bool = False
+        self, x: dict[str, float], plan: _Plan, row: Record, is_bare: bool = False
     ) -> Observation:
-        cells = {name: values[index] for name, index in plan.roles.items()}
+        cells = {name: row.values[index] for name, index in plan.roles.items()}
         options, labels = self.options, self.target
         target = self._label_cell(cells, options.target)
         new: Classes = {}
@@ -217,6 +271,8 @@ class Schema(Findings):
             time = cells[options.time] if options.time in cells else self._joined_time(cells)
             if not (is_label and is_missing(time)):
                 event.time = self.time(time, options.time)
+                if self._stack and not self._stack.watch(row, event.time):
+                    self._stack = None
         if options.key is not None:
             # "NA" may well be a region, so only a cell with nothing in it is no key.
             key = cells.get(options.key)

@@ -13,7 +13,7 @@ from online_curriculum._store import Part
 from .._limits import MAX_CLASSES
 from .._rows import InputError, bad_cell, listed, quoted
 from .cells import Notation, as_name, as_text, as_truth, is_missing, is_number, mostly
-from .kinds import FEW
+from .kinds import FEW, are_exact
 
 REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"
 
@@ -32,14 +32,21 @@ Classes = dict[ClassKey, tuple[Any, Any]]
 @dataclass(slots=True)
 class TargetReader(Part):
     task: str
-    # How cells become keys: "number", "truth" or "text".
+    # How cells become keys: "number", "truth", "text", or "exact" for text as it is declared.
     style: str = "number"
     classes: Classes = field(default_factory=dict)
 
     stored_as = "target"
 
     @classmethod
-    def infer(cls, column: str, cells: Sequence[Any], task: str | None, notation: Notation) -> Self:
+    def infer(
+        cls,
+        column: str,
+        cells: Sequence[Any],
+        task: str | None,
+        notation: Notation,
+        exact: bool = False,
+    ) -> Self:
         present = [cell for cell in cells if not is_missing(cell)]
         if task == REGRESSION:
             return cls(REGRESSION)
@@ -49,7 +56,7 @@ class TargetReader(Part):
                 "unknown",
                 advice="check --target, or pass --task",
             )
-        target = cls(MULTICLASS, style(present))
+        target = cls(MULTICLASS, "exact" if exact else style(present))
         spellings: dict[ClassKey, Any] = {}
         counts: Counter[ClassKey] = Counter()
         for cell in cells:
@@ -87,7 +94,7 @@ class TargetReader(Part):
         if task in (None, "classification"):
             task = BINARY if len(classes) == 2 else MULTICLASS
         # Repeated, since a word that comes up once among numbers would pass for a fault.
-        return cls.infer(column, list(classes) * _ROWS_PER_CLASS, task, notation)
+        return cls.infer(column, [*classes] * _ROWS_PER_CLASS, task, notation, are_exact(classes))
 
     def read(self, cell: Any, column: str, notation: Notation, new: Classes) -> Any:
         """The model's value for a cell. A class not seen before goes in `new`."""
@@ -101,6 +108,8 @@ class TargetReader(Part):
         return new[key][0]
 
     def _key(self, cell: Any, column: str, notation: Notation) -> ClassKey | None:
+        if self.style == "exact":
+            return None if cell is None else as_text(cell) or None
         # Among named classes "none" is one more; Python's own "None" is still a gap.
         if is_missing(cell) and not (self.style == "text" and as_text(cell) in ("none", "NONE")):
             return None

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
+import math
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from .._rows import InputError, bad_cell, quoted
+from .._rows import InputError, Record, bad_cell, quoted, warn
 from .cells import Notation, as_text, is_missing, is_number
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -33,6 +32,10 @@ _MONTHS = 12
 # Fills what a time leaves out, which would otherwise come from today's date.
 _EPOCH = datetime(1970, 1, 1)
 _DAY_SECONDS = 86_400
+# Times that are in order for fewer rows than this are no series.
+_SHORTEST_SERIES = 10
+# Unix times from 1990 to 2100, and one that is in the year 5138.
+_LIKELY_SECONDS, _LATEST_SECONDS = (6.3e8, 4.1e9), 1e11
 # A spreadsheet counts days. These are 1970, and the years from 1982 to 2064.
 _EXCEL, _SERIAL_EPOCH, _LIKELY_SERIALS = "excel", 25_569, (30_000, 60_000)
 
@@ -67,16 +70,32 @@ def join_time(cells: Sequence[Any], date_format: str | None) -> Any:
     return " ".join([date, *clock])
 
 
-def hint_at_serials(cells: Sequence[Any], column: str, notation: Notation) -> None:
+def ticks_per_second(time: float) -> float | None:
+    """The unit of a time that is a number. None if it is too large for seconds, and is no date.
+
+    >>> ticks_per_second(1715644800), ticks_per_second(1715644800000)
+    (1.0, 1000.0)
+    """
+    low, high = _LIKELY_SECONDS
+    finer = (ticks for ticks in (1e3, 1e6, 1e9) if low < time / ticks < high)
+    return 1.0 if time <= _LATEST_SECONDS else next(finer, None)
+
+
+def serial_dates(cells: Sequence[Any], notation: Notation) -> list[float]:
+    """The numbers among the cells, if all of them could be a spreadsheet's dates."""
     low, high = _LIKELY_SERIALS
-    numbers = [cell for cell in cells if is_number(cell) and not is_timestamp(cell)]
-    with contextlib.suppress(InputError):
-        if numbers and all(low < (notation.read(cell, column) or 0) < high for cell in numbers):
-            warnings.warn(
-                f"the times in column {quoted(column)}, such as {quoted(numbers[0])}, are read as "
-                "seconds; if they are a spreadsheet's dates, pass --date-format excel",
-                stacklevel=2,
-            )
+    try:
+        days = [notation.read(c, "") or 0 for c in cells if is_number(c) and not is_timestamp(c)]
+    except InputError:
+        return []
+    return days if all(low < day < high for day in days) else []
+
+
+def hint_at_serials(cells: Sequence[Any], column: str, notation: Notation) -> None:
+    if days := serial_dates(cells, notation):
+        cause = f"the times in column {quoted(column)}, such as {quoted(as_text(days[0]))},"
+        advice = "if they are a spreadsheet's dates, pass --date-format excel"
+        warn(f"{cause} are read as seconds", advice)
 
 
 def infer_day_first(cells: Iterable[Any], column: str) -> bool | None:
@@ -167,3 +186,24 @@ def _offset(zone: str | None, seconds: int | None) -> int | None:
     if zone and seconds is None:
         raise ValueError(zone)
     return seconds
+
+
+class StackedSeries:
+    """Warns if the times start again just where a column has its second value."""
+
+    def __init__(self) -> None:
+        self._first = self._latest = Record("", 0, (), ())
+        self._time, self._count = -math.inf, 0
+
+    def watch(self, row: Record, time: float) -> bool:
+        """Whether to go on watching."""
+        if time >= self._time:
+            self._first = self._first if self._count else row
+            self._latest, self._time, self._count = row, time, self._count + 1
+            return True
+        first, latest = self._first.cells, self._latest.cells
+        names = [n for n, cell in row.cells.items() if first.get(n) == latest.get(n) != cell]
+        if names and self._count >= _SHORTEST_SERIES:
+            advice = f"if the log has several series, pass --key {quoted(names[0])}"
+            warn("the times start again here", advice, row.file, row.line)
+        return False

@@ -1,0 +1,50 @@
+"""A pandas or polars frame, where a file would be."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .._rows import InputError, Line
+from . import parquet
+from .files import COLUMNAR, OpenFile
+
+
+def is_frame(thing: object) -> bool:
+    if isinstance(thing, str | os.PathLike | list | tuple):
+        return False
+    import narwhals  # It comes with River, and only frames need it.
+
+    return bool(narwhals.dependencies.is_into_dataframe(thing))
+
+
+class OpenFrame(OpenFile):
+    """Its size is in rows. An index counts as columns if it has a name, or holds times."""
+
+    _rows_read = 0
+
+    @property
+    def bytes_read(self) -> int:
+        return self._rows_read
+
+    def _open(self, frame: Any) -> Any:
+        import narwhals
+
+        index = getattr(frame, "index", None)
+        if index is not None and (any(index.names) or index.dtype.kind == "M"):
+            frame = frame.reset_index(drop=set(index.names) <= set(frame.columns))
+        try:
+            return narwhals.from_native(frame, eager_only=True)
+        except narwhals.exceptions.DuplicateError:
+            raise InputError("two columns have the same name", advice="rename one") from None
+
+    def _lines(self, *_: Any) -> Iterator[Line]:
+        self.kind, self.title = COLUMNAR, f"{len(self._raw):,} rows"
+        return self._numbered(self._rows())
+
+    def _rows(self) -> Iterator[tuple[dict[str, Any], str]]:
+        names = ["_".join(map(str, n)) if type(n) is tuple else str(n) for n in self._raw.columns]
+        for values in self._raw.iter_rows():
+            self._rows_read += 1
+            yield dict(zip(names, values, strict=True)), parquet.AS_TEXT(values)

@@ -1,0 +1,34 @@
+"""InfluxDB's line protocol: `roof,site=north temp=2.5,load=48i 1715644800000000000`."""
+
+from __future__ import annotations
+
+import re
+
+from .._messages import read_message, unique
+from .._rows import BadRow, InputError, Row
+
+_NAME = r"(?:\\.|[^\\,= \t])++"
+_TAG = rf"({_NAME})=((?:\\.|[^\\, ])++)"
+_FIELD = rf'({_NAME})=("(?:\\.|[^\\"])*+"|[-+\d.][-+\d.eEiu]*+|(?i:true|false|t|f))'
+POINT = re.compile(
+    rf"(?P<name>(?![{{\[]){_NAME})(?P<tags>(?:,{_TAG})*+) +(?P<fields>{_FIELD}(?:,{_FIELD})*+)"
+    r"(?: +(?P<time>-?\d+))?\s*$"
+)
+_ESCAPE = re.compile(r'\\([,= "\\])')
+
+
+def read_point(text: str, file: str, line: int) -> Row | None:
+    if text.startswith("#"):
+        return None
+    if not (point := POINT.match(text)):
+        reason = "not InfluxDB's line protocol; write it as name,tag=a field=1.5 TIME"
+        return BadRow(file, line, text, reason)
+    pairs = [("measurement", point["name"]), *re.findall("," + _TAG, point["tags"])]
+    for name, value in re.findall(_FIELD, point["fields"]):
+        pairs.append((name, value[1:-1] if value[0] == '"' else value.rstrip("iu")))
+    pairs += [("time", point["time"])] if point["time"] else []
+    try:
+        cells = unique([(_ESCAPE.sub(r"\1", name), _ESCAPE.sub(r"\1", v)) for name, v in pairs])
+    except InputError as error:
+        return BadRow(file, line, text, error.reason)
+    return read_message(cells, file, line)
