@@ -5,8 +5,9 @@ Every failure is an `InputError`, whose message is one line with its `cause` and
 
 Files to rows
 -------------
-`Log(paths, options, position=None)` is a context manager that streams the files once, in order
-("-" is standard input). For another pass, make another `Log`, if `log.repeatable`.
+`Log(paths, options, position=None)` is a context manager that streams the files once, in order ("-"
+is standard input, and a data frame counts as a file). For another pass, make another `Log`, if
+`log.repeatable`.
 
 - `log.infer_schema()` reads a bounded head sample, which `rows` still yields. A resumed run uses
   the schema in its checkpoint instead.
@@ -41,8 +42,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
 - `schema.event(row)` gives an `Observation` (`x`, `y`, `truth`, `time`, `key`, `id`). It raises
   `InputError` for a bad row, a `BadRow` included, and then changes nothing. The error's `reason` is
   its message without the place. `y` and `id` are None when missing, `time` is a float (seconds
-  since 1970 for dates), and `key` and `id` are strings. A label's own row, which has an id, a
-  target and an empty `x`, may lack the time and the key too.
+  since 1970 for dates; see `ticks_per_second` for numbers), and `key` and `id` are strings. A
+  label's own row, which has an id, a target and an empty `x`, may lack the time and the key too.
 - `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
   string). `schema.label(y)` spells a target or a prediction as the log does. A third class in a
   binary task is a bad row that names `--task multiclass`.
@@ -56,6 +57,7 @@ target value and `options.task` is not set, so a live consumer can wait for more
 seen so far, `{"colour=red": 1, "colour=blue": 0}`; the zeros let any model learn from it, even
 behind a scaler. They take time, so their number has a limit. For a model that ignores them, set
 `schema.needs_zeros = False`, also after `from_state`: a row with many then has only its ones.
+With `raw_categories=True` at inference, a category is its text instead, `{"colour": "red"}`.
 
 Dead letters
 ------------

@@ -334,7 +334,8 @@ def test_the_stored_keys_are_pinned(write):
         state, _, position = log.infer_schema().to_state(), list(log.rows()), log.position
     parts = state, state["options"], state["columns"][0], state["target"], position
     assert [" ".join(part) for part in (*parts, position["layout"])] == [
-        "options columns target notation day_first sampled_columns has_label_rows missing_words",
+        "options columns target notation day_first sampled_columns has_label_rows missing_words "
+        "raw_categories",
         " ".join(field.name for field in dataclasses.fields(ReadOptions)),
         "name kind categories unit remark",
         "task style classes",
