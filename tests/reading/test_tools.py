@@ -98,7 +98,8 @@ def test_a_wrong_target_lists_the_columns_of_a_query(read):
 def test_line_protocol(cells, read, write, resumes):
     line = r'my\ roof,site=a\,b y=0.5,n=3i,ok=t,note="x=\"1\", z" 1715644800000000000' + "\n"
     point = {"measurement": "my roof", "site": "a,b", "y": "0.5", "n": "3", "ok": "t"}
-    assert cells("# DML\n" + line) == [point | {"note": 'x="1", z', "time": "1715644800000000000"}]
+    export = "# DDL\nCREATE DATABASE d WITH NAME autogen\n# DML\n" + line
+    assert cells(export) == [point | {"note": 'x="1", z', "time": "1715644800000000000"}]
     good, bad, last = read("m a=1.5,y=0.5\nm a=,y\nm a=2.5,y=1.5\n", ignore="measurement")
     assert ([good, last], bad[:20]) == (EVENTS, "line 2: not InfluxDB")
     assert read("junk\nm a=1.5,y=0.5\n", ignore="measurement", skip_rows=1) == EVENTS[:1]

@@ -14,11 +14,13 @@ POINT = re.compile(
     rf"(?P<name>(?![{{\[]){_NAME})(?P<tags>(?:,{_TAG})*+) +(?P<fields>{_FIELD}(?:,{_FIELD})*+)"
     r"(?: +(?P<time>-?\d+))?\s*$"
 )
+# An export starts by making its database.
+NO_POINT = ("#", "CREATE DATABASE ")
 _ESCAPE = re.compile(r'\\([,= "\\])')
 
 
 def read_point(text: str, file: str, line: int) -> Row | None:
-    if text.startswith("#"):
+    if text.startswith(NO_POINT):
         return None
     if not (point := POINT.match(text)):
         reason = "not InfluxDB's line protocol; write it as name,tag=a field=1.5 TIME"

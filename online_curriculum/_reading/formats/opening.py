@@ -80,7 +80,8 @@ class Opening:
         for line in self.lines:
             seen.append(line)
             size, text = size + len(line[1]), line[1].lstrip()
-            if size > SAMPLE_SIZE or (line[0] > self._options.skip_rows and text[:1] not in "%#"):
+            is_comment = not text or text.startswith(("%", *influx.NO_POINT))
+            if size > SAMPLE_SIZE or (line[0] > self._options.skip_rows and not is_comment):
                 break
         self.lines = chain(iter(seen), self.lines)
         if re.match(r"@(relation|attribute)\s", text, re.I):
