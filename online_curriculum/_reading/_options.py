@@ -57,6 +57,9 @@ class ReadOptions(Part):
     id: str | None = COLUMNS(
         None, "join a row without a target to the later row that brings its label", metavar="COLUMN"
     )
+    default_label: str | None = COLUMNS(
+        None, "the label of a row whose --label-timeout passes, such as 0", metavar="VALUE"
+    )
     features: tuple[str, ...] = _columns("features", "use a column, and leave out the others")
     ignore: tuple[str, ...] = _columns("ignore", "leave a column out")
     category: tuple[str, ...] = _columns("category", "read a column as categories")
@@ -94,6 +97,8 @@ class ReadOptions(Part):
         missing: Any = self.missing
         missing = [missing] if isinstance(missing, str | int | float) else missing or ()
         object.__setattr__(self, "missing", tuple(map(as_text, missing)))
+        if self.default_label is not None:
+            object.__setattr__(self, "default_label", as_text(self.default_label))
         for name in (*self.roles.values(), *(name for _, name in self.choices)):
             if not isinstance(name, str):
                 raise TypeError(f'a column is named by text, as in "price" or "3", not {name!r}')

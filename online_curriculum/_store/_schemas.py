@@ -13,15 +13,16 @@ _State = dict[str, Any]
 _NAMES = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
     "missing_words raw_categories",
-    "read options": "target task time truth key id features ignore category number missing format "
-    "separator decimal encoding header header_rows sheet skip_rows date_format",
+    "read options": "target task time truth key id default_label features ignore category number "
+    "missing format separator decimal encoding header header_rows sheet skip_rows date_format",
     "column": "name kind categories unit remark",
     "target": "task style classes",
 }
 KEYS = {kind: names.split() for kind, names in _NAMES.items()}
 
-# What format 2 left out when it was not given.
-_UNGIVEN = {"id": None, "features": (), "missing": (), "header_rows": None, "sheet": None}
+# What format 2 did not have, or left out when it was not given.
+_UNGIVEN: _State = dict.fromkeys(["id", "default_label", "header_rows", "sheet"])
+_UNGIVEN |= {"features": (), "missing": ()}
 
 
 def run_from_1(state: _State) -> _State:

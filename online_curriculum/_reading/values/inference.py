@@ -13,7 +13,16 @@ from .._names import find, fold, parts, unnamed
 from .._options import KIND_FLAGS, ReadOptions
 from .._rows import PREFIX, REASON, RESERVED, InputError, Record, listed, quoted
 from . import kinds
-from .cells import Notation, as_text, as_truth, is_accounting, is_doubtful, is_missing, mostly
+from .cells import (
+    Notation,
+    as_text,
+    as_truth,
+    is_accounting,
+    is_doubtful,
+    is_missing,
+    is_number,
+    mostly,
+)
 from .columns import Column, MissingValues, are_measurements, find_words
 from .kinds import NUMBER, Choices, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
@@ -23,6 +32,8 @@ _Cells = dict[str, list[Any]]
 
 # How the schema in a message from Debezium names a packed decimal.
 _CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
+# Enough for two classes to pass for classes.
+_FEW_LABELS = 6
 # What pandas leaves of its index after a file is read and saved again.
 _SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
 
@@ -64,7 +75,13 @@ def infer(
     else:
         task = options.task or (REGRESSION if kind == NUMBER else None)
         targets = list(map(columns[name].without_unit, table[name]))
+        if (default := options.default_label) is not None:
+            # It counts as a common label, and a lone word is a class even if it is "none".
+            targets += [default] * max(_FEW_LABELS, len(present[name]))
+            task = task or (None if present[name] or is_number(default) else "classification")
         target = TargetReader.infer(name, targets, task, notation)
+    if options.default_label is not None:
+        target.take_default(options.default_label, name, notation, options.task)
     return {
         "options": options,
         "by_name": columns,

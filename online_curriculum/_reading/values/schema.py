@@ -87,7 +87,10 @@ class Schema(Findings):
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._last: tuple[tuple[str, ...] | None, _Plan] = None, _Plan([], {}, [])
         self._targets: dict[Any, Any] = {}
-        self._stack = StackedSeries() if self.options.key is None else None
+        self._stack = None if self.options.key or self.options.id else StackedSeries()
+        # The model's value for --default-label.
+        label, name = self.options.default_label, self.options.target
+        self.default_y = self.target.read(label, name, self.notation, {})
 
     @classmethod
     def infer(

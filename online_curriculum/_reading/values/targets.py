@@ -107,6 +107,15 @@ class TargetReader(Part):
         new[key] = self._new_value(key, cell, column, self.classes | new), _spelling(cell)
         return new[key][0]
 
+    def take_default(self, label: str, column: str, notation: Notation, task: str | None) -> None:
+        """Beside at most one other class, the default is the negative one, unless it means yes."""
+        if self.read(label, column, notation, self.classes) is None:
+            raise InputError(f"--default-label {quoted(label)} means no value", advice="try 0")
+        if self.task != REGRESSION and task != MULTICLASS and len(self.classes) <= 2:
+            own, is_positive = self._key(label, column, notation), bool(as_truth(label))
+            self.task = BINARY
+            self.classes = {k: ((k == own) == is_positive, s) for k, (_, s) in self.classes.items()}
+
     def _key(self, cell: Any, column: str, notation: Notation) -> ClassKey | None:
         if self.style == "exact":
             return None if cell is None else as_text(cell) or None
