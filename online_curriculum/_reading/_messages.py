@@ -37,8 +37,8 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
     """
     try:
         cells: dict[str, Any] = {}
-        message = _decode(payload) if isinstance(payload, bytes | str) else payload
-        if not isinstance(message, dict | Mapping):
+        message = _decode(payload) if isinstance(payload, (bytes, str)) else payload
+        if not isinstance(message, (dict, Mapping)):
             raise InputError(
                 "not a JSON object", advice='each event must look like {"name": value}'
             )

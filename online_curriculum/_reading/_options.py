@@ -12,8 +12,7 @@ from online_curriculum._options import COLUMNS, FILE_FORMAT, REQUIRED
 from online_curriculum._store import Part
 
 from ._names import parts
-from ._rows import InputError, listed, quoted
-from .values.cells import as_text
+from ._rows import InputError, as_text, listed, quoted
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "arff", "influx", "parquet", "xlsx")
 # "classification" leaves the choice between the last two to the sample.

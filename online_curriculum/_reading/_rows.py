@@ -90,6 +90,15 @@ def warn(cause: str, advice: str, file: str = "", line: int | None = None) -> No
     warnings.warn(str(InputError(cause, file, line, advice=advice)), stacklevel=3)
 
 
+def as_text(cell: Any) -> str:
+    """A cell as a CSV would have it, so that 7, 7.0 and " 7" are one category or key."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).strip()
+
+
 def printable(text: str) -> str:
     """Spell out line breaks and control characters, which a terminal would obey."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

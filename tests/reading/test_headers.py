@@ -119,7 +119,7 @@ def test_the_label_of_the_totals_may_be_in_any_column_and_any_kind_of_batch(writ
         Log(path, ReadOptions(target="y")) as log,
         pytest.warns(UserWarning, match='--category "site"'),
     ):
-        parts = list(log.rows_and_sheets(lambda: 400))
+        parts = list(log.rows_and_plain_lines(lambda: 400))
     sizes = [len(getattr(part, "lines", [part])) for part in parts]
     assert (max(sizes), sum(sizes)) == (400, 5000)
 

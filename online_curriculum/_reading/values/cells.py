@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._limits import MAX_NUMBER
-from .._rows import bad_cell, quoted
+from .._rows import as_text, bad_cell, quoted
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"}
@@ -50,15 +50,6 @@ def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return cell.strip().lower() in MISSING
     return cell is None or cell != cell
-
-
-def as_text(cell: Any) -> str:
-    """A cell as a CSV would have it, so that 7, 7.0 and " 7" are one category or key."""
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return str(cell).strip()
 
 
 def as_name(cell: Any) -> str:

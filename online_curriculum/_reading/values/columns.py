@@ -11,12 +11,11 @@ from typing import Any
 from online_curriculum._store import Part
 
 from .._limits import MAX_CATEGORIES
-from .._rows import InputError, listed, quoted, warn
+from .._rows import InputError, as_text, listed, quoted, warn
 from . import kinds
 from .cells import (
     Notation,
     as_name,
-    as_text,
     as_truth,
     is_missing,
     is_number,

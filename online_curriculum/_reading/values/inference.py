@@ -11,18 +11,9 @@ from typing import Any
 from .._limits import MAX_COLUMNS
 from .._names import find, fold, parts, unnamed
 from .._options import KIND_FLAGS, ReadOptions
-from .._rows import PREFIX, REASON, RESERVED, InputError, Record, listed, quoted
+from .._rows import PREFIX, REASON, RESERVED, InputError, Record, as_text, listed, quoted
 from . import kinds
-from .cells import (
-    Notation,
-    as_text,
-    as_truth,
-    is_accounting,
-    is_doubtful,
-    is_missing,
-    is_number,
-    mostly,
-)
+from .cells import Notation, as_truth, is_accounting, is_doubtful, is_missing, is_number, mostly
 from .columns import Column, MissingValues, are_measurements, find_words
 from .kinds import NUMBER, Choices, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style

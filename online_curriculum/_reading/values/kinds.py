@@ -10,19 +10,9 @@ from typing import Any
 
 from .._names import fold, matches, within
 from .._options import ReadOptions
-from .._rows import PREFIX, InputError, listed, quoted, warn
+from .._rows import PREFIX, InputError, as_text, listed, quoted, warn
 from . import times
-from .cells import (
-    Notation,
-    as_name,
-    as_text,
-    as_truth,
-    is_missing,
-    is_number,
-    mostly,
-    tidy,
-    unit_of,
-)
+from .cells import Notation, as_name, as_truth, is_missing, is_number, mostly, tidy, unit_of
 
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"

@@ -20,9 +20,9 @@ from .._limits import (
 from .._messages import read_message
 from .._names import fold
 from .._options import ReadOptions
-from .._rows import RESERVED, BadRow, InputError, Record, Row, bad_cell, quoted, warn
+from .._rows import RESERVED, BadRow, InputError, Record, Row, as_text, bad_cell, quoted, warn
 from . import kinds
-from .cells import as_text, is_missing, is_number
+from .cells import is_missing, is_number
 from .columns import Column, MissingValues, may_mean_missing
 from .findings import Findings
 from .inference import infer
@@ -229,7 +229,7 @@ class Schema(Findings):
                 indicators += len(column.categories)
         if self.needs_zeros and indicators >= MAX_INDICATORS:
             _refuse_new_categories(readings)
-        is_bare = all(value is None for _, _, value in readings)
+        is_bare = self.options.id is not None and all(value is None for _, _, value in readings)
         event = self._with_roles({}, plan, row, is_bare)
         # The row is good, so the schema may now learn from it.
         changed = bool(plan.late)

@@ -11,8 +11,8 @@ from typing import Any, Self
 from online_curriculum._store import Part
 
 from .._limits import MAX_CLASSES
-from .._rows import InputError, bad_cell, listed, quoted
-from .cells import Notation, as_name, as_text, as_truth, is_missing, is_number, mostly
+from .._rows import InputError, as_text, bad_cell, listed, quoted
+from .cells import Notation, as_name, as_truth, is_missing, is_number, mostly
 from .kinds import FEW, are_exact
 
 REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"

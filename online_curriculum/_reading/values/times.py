@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from .._rows import InputError, Record, bad_cell, quoted, warn
-from .cells import Notation, as_text, is_missing, is_number
+from .._rows import InputError, Record, as_text, bad_cell, quoted, warn
+from .cells import Notation, is_missing, is_number
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = re.compile(
