@@ -39,15 +39,7 @@ class Scorer:
         self._model = _without_sampler(model)
         self.classifies = isinstance(model, base.Classifier)
         self.loss = margin_loss if self.classifies else residual
-        self._forecasts = isinstance(model, Forecaster)
-
-    @property
-    def counts_labels(self) -> bool:
-        """Whether it is a tree or naive Bayes, which outvotes scattered wrong labels itself."""
-        # By name, as importing these packages is slow.
-        families = ("river.tree.", "river.naive_bayes.")
-        kinds = type(_river.final_step(self._model)).__mro__
-        return any(kind.__module__.startswith(families) for kind in kinds)
+        self.forecasts = isinstance(model, Forecaster)
 
     def __call__(self, x: Any, y: Any) -> float:
         return self.loss(_river.without_learning(self._predict, x), y)
@@ -65,7 +57,7 @@ class Scorer:
 
     def _predict(self, x: Any) -> Any:
         if not self.classifies:
-            return _next_value(self._model, x) if self._forecasts else self._model.predict_one(x)
+            return _next_value(self._model, x) if self.forecasts else self._model.predict_one(x)
         try:
             return self._model.predict_proba_one(x)
         except NotImplementedError:

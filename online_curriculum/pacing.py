@@ -40,8 +40,8 @@ class Adaptive(base.Base):
     >>> gate = Gate(lambda x, y: abs(y), pacing=pacing.Adaptive())
     >>> for i in range(1000):
     ...     _ = gate.offer({}, -9999.0 if i == 500 else i % 7 - 3.0)
-    >>> gate.stats.learned, gate.stats.dropped, gate.stats.competence
-    (999, 1, 1.0)
+    >>> gate.stats.learned, gate.stats.dropped
+    (999, 1)
 
     """
 

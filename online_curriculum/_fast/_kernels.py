@@ -145,7 +145,7 @@ def learning(teacher: Any) -> Any:
     ) -> tuple[int, bool, int]:
         assert version
         lowest, highest, highest_score, errors, error_score = limits
-        targets, answers, scores, used, scaled = rows
+        targets, answers, probabilities, scores, used, scaled = rows
         _, _, weights, state, numbers = model
         schedule, settings, length = numbers[SCHEDULE:], numbers[TEACHER:], 0
         for row in range(start, stop):
@@ -156,6 +156,7 @@ def learning(teacher: Any) -> Any:
                 yes = _sigmoid(raw)
                 own, rival = (yes, 1.0 - yes) if y else (1.0 - yes, yes)
                 answer, score = 1.0 * (yes > 1.0 - yes), (1 + rival - own) / 2
+                probabilities[row] = yes
                 if y != 0.0 and y != 1.0:
                     return row, False, length
             else:

@@ -29,6 +29,8 @@ class Loop:
         rows, width = len(block.xs), len(block.names)
         # A number, or 1 or 0 for a class. Those of the caller's rows mean nothing.
         self.answers, self._scores = np.full(rows, np.nan), np.empty(rows)
+        # Of the class True, in the rows that `learn` has taken itself.
+        self.probabilities = np.full(rows, np.nan)
         self._used, self._scaled = np.empty(width, np.int64), np.empty(width)
         self._meet_model()
 
@@ -72,7 +74,8 @@ class Loop:
         if not (arrays := model.load(bounds.bands)):
             return start
         learn = self._kernels.learning(model.kind_of_teacher)
-        rows = self._targets, self.answers, self._scores, self._used, self._scaled
+        outputs = self.answers, self.probabilities, self._scores
+        rows = self._targets, *outputs, self._used, self._scaled
         row, features = start, 0
         while bounds:
             stop = int(min(row + bounds.events, len(block.xs)))

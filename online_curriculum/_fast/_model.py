@@ -12,6 +12,7 @@ import numpy as np
 from river import compose, linear_model, optim, preprocessing
 
 from online_curriculum import _river, models, teachers
+from online_curriculum.gate import ANY_VALUE
 from online_curriculum.teachers import Array, Dense, Row, constant
 
 # By exact type throughout, since a subclass may do anything.
@@ -29,7 +30,7 @@ _LOSSES: dict[type, Any] = {
     models.SteadyRegression: optim.losses.Squared(),
     linear_model.LogisticRegression: optim.losses.Log(),
 }
-_NO_BAND, _NO_MOMENTS = (math.nan,) * 3, (math.nan,) * 4
+_NO_MOMENTS = (math.nan,) * 4
 _DOUBLES = frozenset({float, int, np.float64})
 _flat = itertools.chain.from_iterable
 
@@ -88,7 +89,7 @@ class ModelArrays:
             *(linear.intercept, optimizer.n_iterations, self._classifies, self._is_ours, room),
             *(linear.clip_gradient, constant(linear.intercept_lr), *schedule, *settings),
         )
-        own_bands = _flat(map(bands.get, names, itertools.repeat(_NO_BAND)))
+        own_bands = _flat(map(bands.get, names, itertools.repeat(ANY_VALUE)))
         own_weights = map(weights.get, names, itertools.repeat(math.nan))
         cells = *own_bands, *moments, *own_weights, *_flat(teacher.load(names)), *numbers
         if self._arrays is None:

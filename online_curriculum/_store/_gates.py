@@ -9,7 +9,7 @@ import math
 import pkgutil
 from typing import Any
 
-from online_curriculum._store._rules import DEFAULT_WAIT, rule_from_1
+from online_curriculum._store._rules import DEFAULT_WAIT, rule_from_1, rule_from_2
 
 _State = dict[str, Any]
 
@@ -17,7 +17,8 @@ _LEARNER = "settings gate features copy watch"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since",
-    "gate": "settings on_drop on_change ledger rule arrivals unscorable",
+    "gate": "settings on_drop on_change ledger rule arrivals unscorable episodes",
+    "episodes": "current believed",
     "ledger": "seen learned dropped rejected windows has_drifted held turns ready interrupted "
     "reports",
     "fixed rule": "scale warmup_left windows",
@@ -97,6 +98,8 @@ def _gate_from_2(old: _State) -> _State:
     attributes, books = dict(old["attributes"]), old["books"]
     callbacks = {name: attributes.pop(name) for name in ("on_drop", "on_change")}
     ledger = books | {"held": list(books["held"].values()), "turns": list(books["turns"])}
+    if "limits" in old["rule"]:
+        old = old | {"rule": rule_from_2(old["rule"], old["settings"], books["seen"])}
     return old | callbacks | {"format": 3, "attributes": attributes, "ledger": ledger}
 
 

@@ -11,89 +11,23 @@ from typing import Any
 
 _State = dict[str, Any]
 
-KEYS: dict[str, list[str]] = {
-    "adaptive rule": [
-        "limits",
-        "kinds",
-        "run",
-        "stuck",
-        "labels",
-        "one_offs",
-        "lag",
-        "warm_up",
-        "competence",
-        "scores",
-        "ranked_scores",
-        "arrived",
-        "held_back",
-        "idle_windows",
-        "streak",
-        "now",
-        "fresh",
-        "is_on_trial",
-        "is_quarantined",
-        "is_calm",
-        "max_hold",
-    ],
-    "limits": [
-        "has_quantities",
-        "has_own_score",
-        "target",
-        "score",
-        "features",
-        "recent",
-        "targets",
-        "last_target",
-        "unmeasured",
-        "valid_target",
-        "valid_features",
-    ],
-    "kinds": ["suspects", "count", "marks", "known"],
-    "run": [
-        "waited",
-        "relief",
-        "events",
-        "neighbours",
-        "xs",
-        "wait",
-        "longest_wait",
-        "lead",
-        "onset",
-        "released",
-        "bands",
-        "last_target",
-        "steps",
-        "distance",
-        "count",
-    ],
-    "stuck": ["wait", "values", "repeats"],
-    "lag": ["wait", "usual", "lasted"],
-    "labels": [
-        "outvotes_noise",
-        "record",
-        "familiar",
-        "error_rate",
-        "clumping",
-        "ceiling",
-        "share",
-        "owed",
-        "lead",
-        "waited",
-        "run",
-        "length",
-    ],
-    "one-offs": ["latest"],
-    "warm-up": [
-        "length",
-        "longest",
-        "trusts_targets",
-        "events",
-        "tried",
-        "moves",
-        "measure_at",
-        "expected",
-    ],
+KEYS = {
+    "adaptive rule": "limits surprise kinds run picky warm_up competence arrived unmeasured "
+    "idle_windows is_on_trial is_quarantined disputed burst_end",
+    "limits": "target features xs ys targets last_target floor extremes extremes_left strays",
+    "surprise": "errors usual miss undisputed familiar is_scattered hints_at_faults lead "
+    "miss_weight is_streak settled risen",
+    "kinds": "suspects marks known",
+    "run": "stuck_at evidence latest span events neighbours xs values lead highest_lead in_a_row "
+    "onset released bands last_target steps distance count",
+    "picky copy": "model answers lead squares age has_won disputes rest rest_left",
+    "warm-up": "events tried moves measure_at expected",
 }
+
+# Until format 2, a feature was wild at this many times its band.
+_WILD = 7.5
+# Format 3's highest lead of a streak, and how many events it remembers a stray feature for.
+_FULL_LEAD, _MEMORY = 8, 400
 
 # Format 1 cannot tell whether this wait was given, so it is taken as the default.
 DEFAULT_WAIT = 180
@@ -102,8 +36,46 @@ DEFAULT_WAIT = 180
 def rule_from_1(rule: _State, books: _State) -> _State:
     opening = rule["opening"]
     estimates = _opening(opening) if opening else _limits(rule["screen"]) | _runs(rule, books)
-    estimates |= {name: rule[name] for name in ("competence", "held_back", "idle_windows")}
+    estimates |= {name: rule[name] for name in ("competence", "idle_windows")}
     return estimates | {"arrived": rule["arrived"] + len(rule["express"]["taken"])}
+
+
+def rule_from_2(old: _State, settings: _State, seen: int) -> _State:
+    """What came from format 1 lacks many keys. A run's suspects are to be taken again."""
+    limits, labels, run = old["limits"], old.get("labels") or {}, old.get("run", {})
+    recent, record = limits.get("recent", ()), labels.get("record", ())
+    bands = {
+        name: band if name in (settings["valid_features"] or ()) else _widened(*band)
+        for name, band in limits["features"].items()
+    }
+    surprise = {"errors": [error for _, error in record] if labels else old.get("scores", ())}
+    if streak := labels.get("run"):
+        surprise |= {"lead": float(_FULL_LEAD), "is_streak": True}
+    suspects = {*old.get("inherited", ()), *run.get("events", ()), *run.get("neighbours", ())}
+    wild = [
+        pair
+        for _, values in (old.get("one_offs") or {}).get("latest", ())
+        for pair in values.items()
+    ]
+    kept = ("warm_up", "competence", "arrived", "idle_windows", "is_quarantined", "is_on_trial")
+    return {name: old[name] for name in kept if name in old} | {
+        "limits": limits
+        | {
+            "features": bands,
+            "xs": [x if isinstance(x, dict) else {} for x, _ in recent],
+            "ys": [y for _, y in recent] or [y for y, _ in record] or limits.get("targets", ()),
+            "strays": dict.fromkeys(wild, _MEMORY),
+        },
+        "surprise": surprise,
+        "kinds": {"known": old.get("kinds", {}).get("known", ())},
+        "run": {"lead": run.get("lead", 0), "onset": run.get("onset", 0), "latest": seen - 1},
+        "burst_end": seen,
+        "inherited": sorted(suspects.union(streak or ()), key=lambda event: event.index),
+    }
+
+
+def _widened(low: float, centre: float, high: float) -> tuple[float, float, float]:
+    return centre + _WILD * (low - centre), centre, centre + _WILD * (high - centre)
 
 
 def _opening(opening: _State) -> _State:
@@ -120,7 +92,7 @@ def _limits(screen: _State) -> _State:
         series = {"target": fence["targets"], "score": fence["_scores"]}
         limits |= _finite({name: one["band"] for name, one in series.items() if one})
         limits |= {"targets": fence["targets"]["_values"], "last_target": fence["_last_target"]}
-    return {"limits": limits, "scores": screen["_scores"], "ranked_scores": screen["sorted_scores"]}
+    return {"limits": limits, "scores": screen["_scores"]}
 
 
 def _runs(rule: _State, books: _State) -> _State:
@@ -135,11 +107,9 @@ def _runs(rule: _State, books: _State) -> _State:
     estimates = {"is_quarantined": run["active"], "inherited": suspects}
     if guard:
         record = guard["_record"]
-        labels = {name: record[name] for name in ("error_rate", "clumping")}
-        labels |= {"record": record["_recent"], "familiar": dict.fromkeys(record["familiar"])}
+        labels = {"record": record["_recent"]}
         if quarantine := guard["_quarantine"]:
-            labels |= {"run": quarantine["events"], "length": quarantine["length"]}
-            labels |= {"waited": guard["_waited"], "lead": math.inf}
+            labels["run"] = quarantine["events"]
             estimates["is_quarantined"] = True
         estimates["labels"] = labels
         # Without the wild values before it, a held fault would pass for a one-off and be learned.

@@ -1,10 +1,10 @@
 """Hold and release. The names outside `__all__` are for the rest of this library."""
 # ruff: noqa: F401
 
-from online_curriculum.gate._adaptive._band import including, reach
-from online_curriculum.gate._adaptive._run import FAR
-from online_curriculum.gate._adaptive._stuck import is_code
+from online_curriculum.gate._adaptive import ANY_VALUE, including, reach
+from online_curriculum.gate._copying import copy_of
 from online_curriculum.gate._core import GateCore
+from online_curriculum.gate._episodes import Episode
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._gate import Gate, core_of
 from online_curriculum.gate._records import (
@@ -19,7 +19,7 @@ from online_curriculum.gate._records import (
     Unlearned,
     own,
 )
-from online_curriculum.gate._rule import TARGET, FeatureTable, OrdinaryBounds, Trial
+from online_curriculum.gate._rule import Assessment, FeatureTable, OrdinaryBounds, Trial
 from online_curriculum.gate._settings import GATE_SETTINGS, Range, checked_range, checked_settings
 
 __all__ = ["Event", "Explanation", "Gate", "Stats"]

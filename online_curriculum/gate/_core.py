@@ -14,13 +14,21 @@ from online_curriculum import _soundness, _store
 from online_curriculum._scoring import Scorer
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate import _settings
-from online_curriculum.gate._adaptive import AdaptiveRule
-from online_curriculum.gate._adaptive._findings import ends
+from online_curriculum.gate._adaptive import AdaptiveRule, ends
+from online_curriculum.gate._episodes import Episode, Episodes
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._fixed import FixedRule
 from online_curriculum.gate._handover import Handover
 from online_curriculum.gate._records import Event, Policy, Stats, own
-from online_curriculum.gate._rule import TARGET, Decision, Finding, OrdinaryBounds, Rule, Trial
+from online_curriculum.gate._rule import (
+    TARGET,
+    Assessment,
+    Decision,
+    Finding,
+    OrdinaryBounds,
+    Rule,
+    Trial,
+)
 from online_curriculum.pacing import Adaptive
 
 
@@ -36,6 +44,9 @@ class GateCore(Handover, _store.Part):
         self.expect: Callable[[Any], Any] | None = None
         self.arrivals = 0
         self.unscorable: Event | None = None
+        self.episodes = Episodes()
+        # What was made of the latest event, or None if it took the short cut.
+        self._assessment: Assessment | None = None
         self.settings: dict[str, Any] = {}
         self.configure(settings)
 
@@ -71,7 +82,7 @@ class GateCore(Handover, _store.Part):
             self.rule.tune(settings)
         else:
             self.adaptive: AdaptiveRule | None = (
-                AdaptiveRule(self._scorer, settings) if adaptive else None
+                AdaptiveRule(self._scorer and difficulty.model, settings) if adaptive else None
             )
             # A fixed pacing's warm-up is for the model, which has had it.
             warmup = 0 if ledger.learned else settings["warmup"]
@@ -97,6 +108,20 @@ class GateCore(Handover, _store.Part):
         if valid or not self.adaptive or self.adaptive.warm_up:
             return valid or (None, None)
         return ends(self.adaptive.limits.target)
+
+    @property
+    def usual_error(self) -> float:
+        """Under the adaptive pacing, once it is known. Otherwise 0."""
+        return self.adaptive.surprise.usual if self.adaptive else 0.0
+
+    @property
+    def last_assessment(self) -> Assessment:
+        """Of the latest event that was judged, or dropped for its range."""
+        if self._assessment:
+            return self._assessment
+        surprise = self.adaptive.surprise if self.adaptive else None
+        latest = surprise(surprise.errors[-1]) if surprise and surprise.errors else 1.0
+        return Assessment(latest, False, None)
 
     @property
     def stats(self) -> Stats:
@@ -133,8 +158,11 @@ class GateCore(Handover, _store.Part):
         ledger = self.ledger
         if self.arrivals + 1 >= self.window or ledger.reports or ledger.ready:
             return False
-        if not (self.adaptive and self.adaptive.passes(x, y, score, ledger.seen)):
+        if self.episodes.current or self.episodes.believed:
             return False
+        if not (self.adaptive and self.adaptive.passes(x, y, score)):
+            return False
+        self._assessment = None
         self.arrivals += 1
         ledger.seen += 1
         ledger.learned += 1
@@ -145,6 +173,8 @@ class GateCore(Handover, _store.Part):
         room = self.window - self.arrivals - 1
         if room < 1 or self.ledger.reports or self.ledger.ready or not self.adaptive:
             return None
+        if self.episodes.current or self.episodes.believed:
+            return None
         return self.adaptive.ordinary_bounds(room, highest_score)
 
     def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
@@ -154,7 +184,8 @@ class GateCore(Handover, _store.Part):
         self.arrivals += count
         ledger.seen += count
         ledger.learned += count
-        self.adaptive.admit(xs, ys, scores, ledger.seen - 1)
+        self._assessment = None
+        self.adaptive.admit(xs, ys, scores)
 
     def offer(self, event: Event) -> None:
         if not self.drops_for_range(event):
@@ -165,14 +196,15 @@ class GateCore(Handover, _store.Part):
         if not (self._has_ranges and self._is_out_of_range(event)):
             return False
         self.drop_new(event, "range")
+        self._assessment = self._out_of_range(event.explanation, event.y)
+        self.episodes.take(event, Decision([], doubt="suspect"), event.explanation)
         return True
 
     def sanitized(self, x: Any, for_trial: bool = False) -> Any:
         """`x` for a prediction. An impossible or wild value gives way to a typical one, if any."""
-        bands = self.adaptive.limits.features if self.adaptive else {}
         if self._has_ranges and (names := _settings.outside(x, self.settings["valid_features"])):
-            kept = (name for name in x if name not in names or name in bands)
-            x = {name: bands[name][1] if name in names else x[name] for name in kept}
+            typical = self.adaptive.limits.typical(names) if self.adaptive else {}
+            x = {name: value for name, value in x.items() if name not in names} | typical
         if self.adaptive:
             return self.adaptive.sanitized(x if type(x) is dict else own(x), for_trial)
         return x
@@ -192,16 +224,30 @@ class GateCore(Handover, _store.Part):
             else:
                 ledger.drop(event, reason)
 
-    def explain(self, event: Event, finding: Finding | None = None, *, asks: bool = True) -> None:
-        column, *found = finding or self.rule.finding(event)
+    def explain(self, event: Event, *, asks: bool = True) -> None:
+        event.explanation = self._explanation(event, asks=asks)
+
+    def assess(self, x: Any, y: Any, score: float) -> Assessment:
+        """What `take` would make of a sound event with this score. This changes nothing."""
+        event = Event(x if type(x) is dict else own(x), y, index=self.ledger.seen)
+        event.score = score
+        if self._has_ranges and self._is_out_of_range(event):
+            return self._out_of_range(event.explanation, y)
+        surprise, is_suspect = self.rule.assess(event)
+        return Assessment(surprise, is_suspect, self._explanation(event) if is_suspect else None)
+
+    def _explanation(
+        self, event: Event, breach: Finding | None = None, *, asks: bool = True
+    ) -> Explanation:
         expect, prediction = self.expect or (self._scorer and self._scorer.expect), None
-        if expect and asks and (finding or self.rule.state != "warming_up"):
+        if expect and asks and (breach or self.rule.state != "warming_up"):
             try:
                 prediction = expect(self.sanitized(event.x))
             except Exception:  # An explanation must not cost the event.
                 prediction = None
+        column, value, low, high = breach or self.rule.finding(event, prediction)
         name = self.target_name if column is TARGET else column
-        event.explanation = Explanation(name, found[0], found[1], found[2], prediction)
+        return Explanation(name, value, low, high, prediction)
 
     def take(self, event: Event, score: float) -> Trial | None:
         """Judge a new event."""
@@ -227,9 +273,15 @@ class GateCore(Handover, _store.Part):
             if event not in decision.release:
                 self.explain(event)
             self._obey(decision, was_warming_up)
+        self._assess_taken(event, decision)
         if rescored is not None:
             self._close_window([*rescored, (event, score)])
         return decision.trial
+
+    def take_episodes(self) -> list[Episode]:
+        """Those that have started or ended with the latest event, or with a flush."""
+        new, self.episodes.new = self.episodes.new, []
+        return new
 
     def close_window(self) -> None:
         self._close_window(self._rescore())
@@ -242,6 +294,7 @@ class GateCore(Handover, _store.Part):
         self._obey(self.rule.flush(list(ledger.held.values())), was_warming_up)
         for event in list(ledger.held.values()):
             ledger.settle(event, ledger.when_overdue, event.suspicion)
+        self.episodes.flush()
 
     def attempt(self, step: Callable[..., None], *arguments: Any) -> Exception | None:
         """Take a step, and return its error. It is tried again if a held event's score failed."""
@@ -257,8 +310,26 @@ class GateCore(Handover, _store.Part):
     def _is_out_of_range(self, event: Event) -> bool:
         valid = self.settings["valid_target"], self.settings["valid_features"]
         if breach := _settings.breach(event, *valid):
-            self.explain(event, breach)
+            event.explanation = self._explanation(event, breach)
         return breach is not None
+
+    def _out_of_range(self, why: Explanation | None, y: Any) -> Assessment:
+        prediction = why and why.prediction
+        if self.adaptive and self._scorer and _soundness.number(prediction) is not None:
+            error = prediction != y if self._scorer.classifies else abs(y - prediction)
+            return Assessment(self.adaptive.surprise(error), True, why)
+        return Assessment(1.0, True, why)
+
+    def _assess_taken(self, event: Event, decision: Decision) -> None:
+        if not self.adaptive:
+            self._assessment = Assessment(1.0, event not in decision.release, event.explanation)
+            return
+        why = None
+        if decision.doubt or decision.is_change:
+            why = event.explanation or self._explanation(event)
+        is_suspect = bool(decision.doubt)
+        self._assessment = Assessment(decision.surprise, is_suspect, why if is_suspect else None)
+        self.episodes.take(event, decision, why)
 
     def _obey(self, decision: Decision, was_warming_up: bool = False) -> None:
         ledger = self.ledger
@@ -276,8 +347,11 @@ class GateCore(Handover, _store.Part):
         ledger.make_room(ledger.capacity)
 
     def _rescore(self) -> list[tuple[Event, float]]:
+        turns = list(itertools.islice(self.ledger.turns.values(), self.settings["budget"]))
+        if self.adaptive and self.adaptive.is_series:  # It now forecasts another step.
+            return [(event, event.score) for event in turns]
         rescored = []
-        for event in list(itertools.islice(self.ledger.turns.values(), self.settings["budget"])):
+        for event in turns:
             try:
                 rescored.append((event, self.score(event.x, event.y)))
             except Exception as error:

@@ -102,7 +102,11 @@ class FixedRule(Part):
             self._admits(event)
         return Decision(ranked)
 
-    def finding(self, event: Event) -> Finding:
+    def assess(self, event: Event) -> tuple[float, bool]:
+        event.difficulty = self.scale(event.score)
+        return 1.0, not (self.warmup_left or self.pacing.admits(event.difficulty, self.windows))
+
+    def finding(self, event: Event, prediction: Any) -> Finding:
         return "difficulty", event.difficulty, None, self.competence
 
     def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:

@@ -7,10 +7,11 @@ import dataclasses
 import itertools
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._records import Change, Event, GateState
 
 # The column of a finding that is about the target, whose name a rule does not know.
@@ -42,6 +43,20 @@ class Decision:
     keep_from: int | None = None
     # When an event arrives: None if no copy is needed any more.
     trial: Trial | None = None
+    # What the adaptive rule made of the new event, and whether that is part of a lasting change.
+    surprise: float = 1.0
+    doubt: Literal["suspect", "stuck"] | None = None
+    is_change: bool = False
+    # The target's band until now, if a run has just been believed.
+    former_band: tuple[float, float, float] | None = None
+
+
+class Assessment(NamedTuple):
+    """What the gate makes of an event. Only a suspect has an explanation."""
+
+    surprise: float
+    is_suspect: bool
+    explanation: Explanation | None
 
 
 class OrdinaryBounds(NamedTuple):
@@ -101,8 +116,11 @@ class Rule(Protocol):
     def flush(self, held: list[Event]) -> Decision:
         """The stream has paused or ended. Whatever is not released is settled as overdue."""
 
-    def finding(self, event: Event) -> Finding:
-        """Why an event is held, by the limits as they are now."""
+    def assess(self, event: Event) -> tuple[float, bool]:
+        """A new event's surprise, and whether it is suspect. This changes only the event."""
+
+    def finding(self, event: Event, prediction: Any) -> Finding:
+        """Why an event is suspect, by the limits as they are now and the model's prediction."""
 
     def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:
         """The user is settling these of the held events."""

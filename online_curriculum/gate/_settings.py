@@ -23,7 +23,7 @@ GATE_SETTINGS = (
 )
 
 # A model's loss means little until it has learned something, and a median needs as many events.
-_WARMUP = 30
+ENOUGH = 30
 # In windows. A fixed schedule reaches an event in the end; a fault that the model still
 # disputes after a few looks will stay one.
 _MAX_HOLD_FIXED = 1000
@@ -49,7 +49,7 @@ def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
 
     capacity = settings["capacity"]
     if warmup is None:
-        warmup = _WARMUP if adaptive or isinstance(difficulty, Loss) else 0
+        warmup = ENOUGH if adaptive or isinstance(difficulty, Loss) else 0
     elif _arguments.count("warmup", warmup, low=0) > capacity and adaptive:
         warnings.warn(
             f"the warm-up is held, so it ends at capacity={capacity} and not at "

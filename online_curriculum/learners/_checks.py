@@ -14,8 +14,7 @@ from river import linear_model
 from online_curriculum import _river, _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum._store import Part
-from online_curriculum.gate import Event
-from online_curriculum.learners._copy import copy_of
+from online_curriculum.gate import Event, copy_of
 
 # What has been tried is a cache, so forgetting it costs only time.
 _MAX_TRIED = 10_000

@@ -7,7 +7,6 @@ a run has lasted. Without a copy to answer meanwhile, every real change would co
 from __future__ import annotations
 
 import contextlib
-import copy
 import dataclasses
 import warnings
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from river import base
 
 from online_curriculum._soundness import number
 from online_curriculum._store import Part
-from online_curriculum.gate import Event, Trial
+from online_curriculum.gate import Event, Trial, copy_of
 
 # What is left of a lead after one more event. A short memory gives the answers back to the real
 # model soon after a burst.
@@ -26,17 +25,6 @@ _FADE_LEAD = 0.7
 _FADE_SKILL = 0.97
 # On junk, no model's error is under 0.7 times that of repeating the last target.
 _SKILL = 0.5
-
-
-def copy_of(model: Any) -> Any:
-    memo: dict[int, Any] = {}
-    twin = copy.deepcopy(model, memo)
-    # In CPython 3.11, being copied leaves an object with a kind of dictionary that is slow to read
-    # attributes from. That would cost the real model 12% for good, and an ordinary one costs 5%.
-    for original in memo.get(id(memo), ()):
-        if isinstance(original, base.Base):
-            original.__dict__ = dict(original.__dict__)
-    return twin
 
 
 @dataclasses.dataclass

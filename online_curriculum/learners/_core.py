@@ -246,6 +246,8 @@ class LearnerCore(GatedModel):
                 raise result.error
         if result.index is not None and (held := gate.held_event(result.index)):
             result.status, result.explanation = "held", held.explanation
+        if gate.episodes.new:
+            result.episodes = gate.take_episodes()
         if reports:
             result.take_reports(reports)
         return result

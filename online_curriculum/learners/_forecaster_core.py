@@ -9,24 +9,21 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-import numbers
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, Literal
 
 from online_curriculum import _soundness, teachers
 from online_curriculum._scoring import Scorer
 from online_curriculum.gate import (
-    FAR,
-    TARGET,
     Event,
     GateCore,
     Trial,
+    copy_of,
     including,
-    is_code,
     own,
     reach,
 )
-from online_curriculum.learners._copy import ModelCopy, copy_of
+from online_curriculum.learners._copy import ModelCopy
 from online_curriculum.learners._core import LearnerCore, Taught, TooLate
 from online_curriculum.learners._level_shift import LevelShift
 from online_curriculum.learners._result import StepResult
@@ -131,7 +128,7 @@ class ForecasterCore(LearnerCore):
         return _soundness.feature_problem(event.x)
 
     def _take(self, event: Event) -> None:
-        self._as_step(self._take_value, event)
+        self._as_step(super()._take, event)
 
     def _trust(self, event: Event) -> None:
         self._as_step(super()._trust, event)
@@ -147,10 +144,6 @@ class ForecasterCore(LearnerCore):
             raise
         if len(self.steps) >= _STEPS_PER_PLACE * self.gate.settings["capacity"]:
             self.gate.push_out_oldest()
-
-    def _take_value(self, event: Event) -> None:
-        if not self._drops_as_code(event):
-            super()._take(event)
 
     def _teach_copy(self, event: Event) -> None:
         """The copy takes its steps in `_warm_up`."""
@@ -184,24 +177,6 @@ class ForecasterCore(LearnerCore):
             self.model.__dict__ = vars(rebuilt)  # The user and the gate hold on to this object.
             self.steps = collections.deque(steps)
         return {event: errors.get(event) if event in due else TooLate(_REPLACED) for event in late}
-
-    def _drops_as_code(self, event: Event) -> bool:
-        """Beside wide swings, the rule takes -9999 for a real level. It knows a farther one."""
-        gate, y = self.gate, event.y
-        if not (isinstance(event.y, (float, numbers.Real)) and y < 0):
-            return False
-        if not gate.adaptive or gate.settings["valid_target"] or self.problem(event):
-            return False
-        band = gate.adaptive.limits.target
-        is_far = y < min(band[0], 0) - 2 * FAR * reach(band) and not gate.adaptive.warm_up
-        if is_far or not is_code(y):
-            return False
-        event.score = self._scorer(gate.sanitized(event.x), y)
-        if event.score < -y / 2:
-            return False
-        gate.explain(event, (TARGET, y, None, None))
-        gate.drop_new(event, "target")
-        return True
 
     def _note_surprise(self, step: _TimeStep) -> None:
         event = step.event

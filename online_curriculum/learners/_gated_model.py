@@ -64,14 +64,14 @@ class GatedModel(Part):
 
     @property
     def is_copy_answering(self) -> bool:
-        return bool(self.copy and self.copy.answers)
+        return self._answering_model() is not self.model
 
     # Predicting
 
     def predict(self, x: Any, kwargs: dict[str, Any]) -> Any:
         """A regressor's prediction."""
         rule = self.gate.adaptive
-        if rule and not (kwargs or self.copy) and rule.limits.fit(x):
+        if rule and not (kwargs or self.copy or rule.picky.answers) and rule.limits.fit(x):
             self._answer = self._predicted = prediction = self.model.predict_one(x)
             self._asked = x.copy()
             return prediction
@@ -81,7 +81,7 @@ class GatedModel(Part):
 
     def predict_proba(self, x: Any, kwargs: dict[str, Any]) -> Any:
         rule = self.gate.adaptive
-        if rule and not (kwargs or self.copy) and rule.limits.fit(x):
+        if rule and not (kwargs or self.copy or rule.picky.answers) and rule.limits.fit(x):
             answer = self.model.predict_proba_one(x)
             if isinstance(answer, dict):  # An active learner's is a pair.
                 self._asked, self._answer = x.copy(), dict(answer)
@@ -91,9 +91,15 @@ class GatedModel(Part):
 
     def answering(self, x: Any) -> tuple[Any, Any]:
         """The model that answers, and `x` as it should see it."""
-        model = self.copy.model if self.copy and self.copy.answers else self.model
+        is_on_trial = bool(self.copy and self.copy.answers)
         x = x if _soundness.plainly_valid(x) else _soundness.usable_features(x)
-        return model, self.gate.sanitized(x, model is not self.model)
+        return self._answering_model(), self.gate.sanitized(x, is_on_trial)
+
+    def _answering_model(self) -> Any:
+        if self.copy and self.copy.answers:
+            return self.copy.model
+        rule = self.gate.adaptive
+        return rule.picky.model if rule and rule.picky.answers else self.model
 
     def _expect(self, x: Any) -> Any:
         is_known = self._asked and type(x) is dict and x == self._asked
@@ -140,7 +146,7 @@ class GatedModel(Part):
 
     def plain_bands(self) -> Mapping[Any, Any] | None:
         rule = self.gate.adaptive
-        return rule.limits.features if rule and not self.copy else None
+        return rule.limits.features if rule and not (self.copy or rule.picky.answers) else None
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
         if self.copy or not self._loss:

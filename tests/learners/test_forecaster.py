@@ -75,7 +75,9 @@ def test_a_code_within_the_swings_of_a_series_is_dropped_and_explained():
     learner = CurriculumForecaster(MODELS["holt-winters"](), on_drop=lambda e, _: dropped.append(e))
     taught(learner, series.with_outages(true, [300], 2))
     assert [event.index for event in dropped] == [300, 301]
-    assert "target is -9999; the model expected" in str(dropped[0].explanation)
+    assert "target is -9999, outside 13600 to 16300; the model expected" in str(
+        dropped[0].explanation
+    )
 
 
 @pytest.mark.parametrize("swing", [300, 1000, 12_000])

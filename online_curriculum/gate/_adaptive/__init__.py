@@ -1,15 +1,16 @@
 """The default rule. docs/how-the-gate-decides.md explains it, and `_rule` joins its parts.
 
-Beside the manual's terms, the code uses these:
+1. A band says whether a value is wild for its column: `_band`, `_limits`.
+2. One test says whether an event is expected, by the model or as a kind: `_surprise`, `_kinds`.
+3. One run, with one sum of evidence, decides between a burst, a stuck value and a change: `_run`.
+4. One picky copy of the model finds scattered faults: `_picky`.
+5. The warm-up is a run that starts before there are bands: `_warm_up`.
 
-- A `Band` is one column's two limits, with its median between them.
-- A value's *excess* is its distance from that median, in units that put the limit at 1.
-- A feature is *wild* if it is far enough outside its limits to make its event a suspect.
-- *Junk* is a run whose targets jump about at random, as opposed to a new level.
-- A *trial* is the held events that the copy of the model should learn.
-- A *kind* is a rare but real sort of event that some feature marks, such as a large shop's.
+A value's *excess* is its distance from its band's centre, in units that put the limit at 1.
 """
 
+from online_curriculum.gate._adaptive._band import ends, including, reach
+from online_curriculum.gate._adaptive._limits import ANY_VALUE
 from online_curriculum.gate._adaptive._rule import AdaptiveRule
 
-__all__ = ["AdaptiveRule"]
+__all__ = ["ANY_VALUE", "AdaptiveRule", "ends", "including", "reach"]

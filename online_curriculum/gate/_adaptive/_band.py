@@ -5,13 +5,14 @@ from __future__ import annotations
 import bisect
 import collections
 import math
+import re
 import statistics
 from collections.abc import Iterable
 
 Band = tuple[float, float, float]
 
 # The share of values on each side that may be faults without moving a band.
-_TAIL = 0.1
+TAIL = 0.1
 # The least margin, as a share of the range between the tails: 3.3 deviations of normal data.
 _MARGIN = 0.8
 # Fewer different values than this show no spread, so a band goes by their size.
@@ -19,11 +20,11 @@ FEW = 5
 # A cluster at a second level looks skewed as a heavy tail does, but only a tail keeps spreading.
 # So skew widens a band by at most this many times the spread of the outermost values.
 _GOES_ON = 3.0
-# 7 median deviations are 4.7 standard ones: wide, as a median of a few dozen values is rough.
-_MEDIAN_DEVIATIONS = 7.0
+# An error of this many median errors is a miss: 3 deviations of normal data.
+MISS = 4.5
+# This excess, 25 deviations of normal data, is wild: no ordinary column goes there by chance.
+WILD = 7.5
 
-# A column of zeros has only a low limit: real values mostly rise, and most codes are negative.
-_OF_ZEROS: Band = (-1.0, 0.0, 0.0)
 UNKNOWN: Band = (0.0, 0.0, 0.0)
 
 
@@ -41,7 +42,20 @@ def reach(band: Band) -> float:
 
 
 def including(band: Band, *values: float) -> Band:
-    return min(band[0], *values), band[1], max(band[2], *values)
+    return min((band[0], *values)), band[1], max((band[2], *values))
+
+
+def ends(band: Band) -> tuple[float | None, float | None]:
+    low, centre, high = band
+    return None if low == centre else low, None if high == centre else high
+
+
+def is_code(value: float) -> bool:
+    """All nines, or a full register: what loggers write when they have no reading."""
+    if (size := abs(value)) < 2**8 - 1:
+        return False
+    is_register = size == int(size) and not int(size) & (int(size) + 1)
+    return is_register or bool(re.fullmatch(r"999+\.?9*", f"{size:.15g}"))
 
 
 def of_trusted(values: Iterable[float]) -> Band:
@@ -50,7 +64,7 @@ def of_trusted(values: Iterable[float]) -> Band:
     ordered = sorted(values)
     if (distinct := len(set(ordered))) <= 1:
         return of_unjudged(ordered)
-    tail = int(_TAIL * len(ordered))
+    tail = int(TAIL * len(ordered))
     low, centre, high = ordered[tail], ordered[len(ordered) // 2], ordered[-1 - tail]
     margin = (high - low or ordered[-1] - ordered[0]) * (_MARGIN + FEW / distinct)
     if distinct < len(ordered):
@@ -67,12 +81,13 @@ def of_unjudged(values: Iterable[float]) -> Band:
     distinct = set(values)
     if len(distinct) >= FEW:
         centre = statistics.median(distinct)
-        width = _MEDIAN_DEVIATIONS * statistics.median(abs(value - centre) for value in distinct)
+        # Half as wide again as a miss, since a median of a few dozen values is rough.
+        width = 1.5 * MISS * statistics.median(abs(value - centre) for value in distinct)
         return centre - width, centre, centre + width
     if not distinct:
         return UNKNOWN
     if len(distinct) <= 2 and max(distinct) == 0:
-        return _OF_ZEROS
+        return -1.0, 0.0, 0.0  # Only a low limit: real values rise, and most codes are negative.
     # A code for a fault is larger than real readings, so a tie goes to the smaller value.
     by_size = sorted((abs(value), value) for value in distinct if value)
     size, centre = by_size[(len(by_size) - 1) // 2]
@@ -82,13 +97,13 @@ def of_unjudged(values: Iterable[float]) -> Band:
 def _tail_end(ordered: list[float]) -> float:
     """About where a log-normal curve through the quantiles puts the first value in 100,000."""
     count = len(ordered)
-    shares = (_TAIL / 4, _TAIL, 0.5, 1 - _TAIL)
+    shares = (TAIL / 4, TAIL, 0.5, 1 - TAIL)
     end, tail, centre, opposite = (ordered[int(count * share)] for share in shares)
     if not (step := tail - centre):
         return centre
     skew = min(
         step / (centre - opposite) if centre != opposite else math.inf,
         _GOES_ON * (end - tail) / step,
-        1 + count * _TAIL / 4,  # A few values show a heavy tail by chance.
+        1 + count * TAIL / 4,  # A few values show a heavy tail by chance.
     )
     return centre + step * skew * (1 + skew * math.sqrt(skew))

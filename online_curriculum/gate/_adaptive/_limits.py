@@ -1,37 +1,34 @@
-"""The limits of an ordinary event, measured on the events admitted before it.
+"""The bands of the target and of each feature, measured on the events admitted before.
 
 They are plain numbers, which change only when they are measured or the user gives a range.
 """
 
 from __future__ import annotations
 
-import bisect
 import collections
 import itertools
 import math
 import operator
-from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
-from online_curriculum import _soundness
-from online_curriculum._soundness import number
+from online_curriculum._soundness import LARGEST, number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
-from online_curriculum.gate._adaptive._band import Band
+from online_curriculum.gate._adaptive._band import FEW, WILD, Band
 from online_curriculum.gate._records import Event, own
-from online_curriculum.gate._rule import FeatureTable
-from online_curriculum.gate._settings import Range
+from online_curriculum.gate._settings import ENOUGH, Range
 
 Features = dict[Hashable, Any]
 
 # In events: enough to show a tail, and to span the swings of a slow series.
 MEMORY = 400
-# With many features one is often a little out, so only this excess counts: 25 normal deviations.
-WILD_FEATURE = 7.5
-# A reading that has hardly moved so far may still move by this share of its size.
-_LEAST_REACH = 0.1
+# Enough for a median, and few enough to follow a model that learns and to keep for many keys.
+LATEST = 100
 # Bounds the memory on a stream whose feature names never end.
 _MAX_FEATURES = 10_000
+# The band of a feature that has not been measured.
+ANY_VALUE: Band = (-LARGEST, 0.0, LARGEST)
 
 
 def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict[Any, list[float]]:
@@ -42,28 +39,14 @@ def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict
             for name in x if names is None else filter(names.__contains__, x):
                 if type(value := x[name]) is float or (value := number(value)) is not None:
                     found[name].append(value)
-        elif type(x) is FeatureTable:
-            for place, name in enumerate(x.names):
-                if names is None or name in names:
-                    found[name] += x.values[:, place].tolist()
     return found
 
 
-def _band_of(changes: list[float], values: list[float]) -> Band:
+def _band_of(changes: Iterable[float], ordered: list[float]) -> Band:
     """Without repeats, a series that mostly rests at one value is measured by its others. But a
     level at which it rests is ordinary too."""
-    if changes == values:
-        changes.sort()
-        values[:] = changes
-    values.sort()
-    eighth = len(values) // 8
-    band = _band.of_trusted(changes)
-    return _band.including(band, values[eighth], values[-1 - eighth]) if values else band
-
-
-def _count_of_median(ordered: list[float]) -> int:
-    median = ordered[len(ordered) // 2]
-    return bisect.bisect_right(ordered, median) - bisect.bisect_left(ordered, median)
+    band, tail = _band.of_trusted(changes), int(_band.TAIL * len(ordered))
+    return _band.including(band, ordered[tail], ordered[-1 - tail]) if ordered else band
 
 
 def _final(band: Band, valid: Range | None) -> Band:
@@ -72,146 +55,144 @@ def _final(band: Band, valid: Range | None) -> Band:
     if valid:
         low = -math.inf if valid[0] is None else valid[0]
         high = math.inf if valid[1] is None else valid[1]
-    low, high = max(low, -_soundness.LARGEST), min(high, _soundness.LARGEST)
+    low, high = max(low, -LARGEST), min(high, LARGEST)
     return low, min(max(low, centre), high) if valid else centre, high
 
 
 class Limits(Part):
-    """A classifier's targets are no quantities. Nothing is known of a score of the user's own, so
-    that gets a band too."""
+    """With many features one is often a little out, so their bands end where values are wild."""
 
     stored_as = "limits"
 
-    def __init__(self, has_quantities: bool, has_own_score: bool) -> None:
-        self.has_quantities = has_quantities
-        self.has_own_score = has_own_score
-        self.target = self.score = _band.UNKNOWN
+    def __init__(self, has_quantities: bool, reads: Callable[[Hashable], bool]) -> None:
+        """A classifier's targets are no quantities. `reads` says if the model sees a feature."""
+        self.has_quantities, self.reads = has_quantities, reads
+        self.target = _band.UNKNOWN
         self.features: dict[Hashable, Band] = {}
-        # Several in a row may share a `FeatureTable` for features. `events` has dictionaries.
-        self.recent: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=MEMORY)
+        # A row of a table is kept as the table and its place, until `latest` is asked for it.
+        self.xs: collections.deque[Any] = collections.deque(maxlen=LATEST)
+        self.ys: collections.deque[Any] = collections.deque(maxlen=MEMORY)
+        # The targets without their repeats.
         self.targets: collections.deque[float] = collections.deque(maxlen=MEMORY)
         self.last_target: float | None = None
-        # Measuring is slow, so a feature is measured only once a value has left its band.
-        self.unmeasured: dict[Hashable, None] = {}
+        # 0 if no recent target was negative.
+        self.floor = -LARGEST
+        # The band of extremes that have kept coming back, and for how many more events it counts.
+        self.extremes, self.extremes_left = _band.UNKNOWN, 0
+        # The latest features that were outside their bands, and for how long each still counts.
+        self.strays: dict[tuple[Hashable, float], int] = {}
         self.valid_target: Range | None = None
         self.valid_features: dict[Hashable, Range] = {}
 
     def to_state(self) -> dict[str, Any]:
-        return super().to_state() | {"recent": collections.deque(self.events(), MEMORY)}
+        return super().to_state() | {"xs": [x for x, _ in self.latest()][::-1]}
 
-    def events(self) -> Iterator[tuple[Any, Any]]:
-        """The features and the target of each recent event."""
-        xs = (part if type(part) is FeatureTable else [part] for part in self._parts())
-        targets = map(operator.itemgetter(1), self.recent)
-        yield from zip(itertools.chain.from_iterable(xs), targets, strict=True)
-
-    @property
-    def latest(self) -> tuple[Any, Any]:
-        x, y = self.recent[-1]
-        return x[-1] if type(x) is FeatureTable else x, y
-
-    def _parts(self) -> Iterator[Any]:
-        """The recent features, with each `FeatureTable` once, less its forgotten rows."""
-        xs, place = list(map(operator.itemgetter(0), self.recent)), 0
-        while place < len(xs):
-            if type(x := xs[place]) is FeatureTable and not place:
-                x = x[-sum(map(operator.is_, xs, itertools.repeat(x))) :]
-            yield x
-            place += len(x) if type(x) is FeatureTable else 1
+    def latest(self) -> Iterator[tuple[Features, Any]]:
+        """The features and the target of the latest events, newest first."""
+        xs = (x[0][x[1]] if type(x) is tuple else x for x in reversed(self.xs))
+        return zip(xs, reversed(self.ys), strict=False)
 
     def pin(self, target: Range | None, features: dict[Hashable, Range]) -> None:
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
-        was_pinned, self.valid_target = self.valid_target, target
-        freed = self.valid_features.keys() - features.keys()
-        self.valid_features = features
-        for name in [name for name in self.features if name in freed or name in features]:
-            if name in freed:
-                del self.features[name]
-                self.unmeasured[name] = None
-            else:
-                self.features[name] = _final(self.features[name], features[name])
+        was_pinned, freed = self.valid_target, self.valid_features.keys() - features.keys()
+        self.valid_target, self.valid_features = target, features
+        for name in freed:
+            self.features.pop(name, None)
+        self.pin_features()
+        self._measure_features(freed)
         if target:
-            self.set_target(self.target)
-        if freed or (was_pinned and not target):
+            self.set_target(self.target, ())
+        elif was_pinned:
             self.measure()
 
-    def set_target(self, band: Band) -> None:
+    def pin_features(self) -> None:
+        for name, valid in self.valid_features.items():
+            self.features[name] = _final(self.features.get(name, ANY_VALUE), valid)
+
+    def set_target(self, band: Band, values: Collection[float]) -> None:
         self.target = _final(band, self.valid_target)
+        self.floor = -LARGEST if self.valid_target or min(values, default=-1) < 0 else 0.0
 
     def target_of(self, event: Event) -> float | None:
         return number(event.y) if self.has_quantities else None
 
     def target_excess(self, event: Event) -> float:
-        target = event.y
-        if not self.has_quantities or (type(target) is not float and number(target) is None):
-            return 0.0
-        return _band.excess(self.target, float(target))
-
-    def score_excess(self, event: Event) -> float:
-        is_high = self.has_own_score and event.score > self.score[1]
-        return _band.excess(self.score, event.score) if is_high else 0.0
+        target = self.target_of(event)
+        return 0.0 if target is None else _band.excess(self.target, target)
 
     def fit(self, x: Any) -> bool:
-        """Whether every feature has a band and is inside it, and so is a sound number too."""
+        """Whether every feature is a sound number inside its band."""
         if type(x) is not dict:
             return False
-        bands = self.features
+        band_of = self.features.get
         try:
             for name in x:  # Every event comes here, and this form is the quickest.
-                low, _, high = bands[name]
+                low, _, high = band_of(name, ANY_VALUE)
                 value = x[name]
                 if not (low <= value and value <= high):
                     return False
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except (AttributeError, TypeError, ValueError):
             return False
         return True
 
-    def wild(self, x: Any) -> dict[Hashable, float]:
-        """The features of `x` that are far outside their bands."""
-        bands, found = self.features, {}
-        for name, value in x.items() if isinstance(x, dict) else ():
-            if (
-                (band := bands.get(name))
-                and (type(value) is float or (value := number(value)) is not None)
-                and not band[0] <= value <= band[2]
-                and _band.excess(band, value) > WILD_FEATURE
-            ):
-                found[name] = value
-        return found
-
-    def jumps(self, x: Any, before: Any) -> list[Hashable]:
-        """The features of `x` that have left their bands since `before`, and not by creeping."""
+    def outside(self, x: Any) -> dict[Hashable, float]:
+        """The features that are wild, or that have only ever been 0 and now are above it."""
         if self.fit(x):
-            return []
-        return [
-            name
-            for name, values in columns([before, x], self.features).items()
-            if not (band := self.features[name])[0] <= values[-1] <= band[2]
-            and abs(values[-1] - values[0]) > _band.reach(band) / 2
-        ]
+            return {}
+        bands = self.features
+        found = columns([x], bands).items()
+        return {name: v for name, (v,) in found if not bands[name][0] <= v <= bands[name][2]}
 
-    def wakes(self, x: Any) -> bool:
-        """Whether a measurement that has never been above 0 now is. A flag does not count."""
-        asleep = [name for name, band in self.features.items() if band[2] == 0]
-        return bool(asleep) and any(0 < v != 1 for (v,) in columns([x], set(asleep)).values())
+    def wild(self, x: Any) -> dict[Hashable, float]:
+        found = self.outside(x).items()
+        return {name: v for name, v in found if _band.excess(self.features[name], v) >= 1}
 
-    def note_unmeasured(self, x: Any) -> None:
-        if len(self.unmeasured) < _MAX_FEATURES:
-            for name, (value,) in columns([x]).items():
-                band = self.features.get(name)
-                if not (band and band[0] <= value <= band[2]):
-                    self.unmeasured[name] = None
+    def faulty(self, x: Any) -> dict[Hashable, float]:
+        """The wild features of a new event. A classifier's error cannot show whether one is real,
+        so the values must: a tail gives a few, all different, where faults repeat or are many."""
+        wild = self.wild(x)
+        if self.has_quantities or 2 * len(self.strays) > FEW:
+            return wild
+        is_tail = not any(
+            (name, value) in self.strays
+            or _band.is_code(value)
+            or _band.excess(self.features[name], value) > WILD**2
+            for name, value in wild.items()
+        )
+        return {} if is_tail else wild
+
+    def typical(self, names: Collection[Hashable]) -> dict[Hashable, float]:
+        """The medians of those features that have any."""
+        found = columns((x for x, _ in itertools.islice(self.latest(), ENOUGH)), names)
+        centres = {
+            name: self.features[name][1] for name in names if name not in self.valid_features
+        }
+        return centres | {name: sorted(values)[len(values) // 2] for name, values in found.items()}
+
+    def has_crept(self, target: float) -> bool:
+        """Whether `target` is close to the last one admitted. Faults jump."""
+        last = self.last_target
+        return last is not None and abs(target - last) <= _band.reach(self.target) / 2
+
+    def note(self, outside: dict[Hashable, float]) -> None:
+        """Take a new event's features that are `outside`. A flag that is raised is no stray."""
+        for name, value in outside.items():
+            if value == 1 and self.features[name][1:] == (0, 0):
+                self.widen(name, (0.0, 0.0, FEW))
+            else:
+                self.strays = dict([*self.strays.items(), ((name, value), MEMORY)][-FEW:])
 
     def remember(self, event: Event, is_trusted: bool = False) -> None:
-        self.recent.append((own(event.x), event.y))
-        target = self.target_of(event)
-        if target != self.last_target:
+        self.xs.append(own(event.x) if isinstance(event.x, dict) else {})
+        self.ys.append(event.y)
+        if (target := self.target_of(event)) is not None and target != self.last_target:
             self.remember_target(event, is_trusted or self.has_crept(target))
             self.last_target = target
 
     def remember_all(self, xs: Sequence[Features], ys: Sequence[Any]) -> None:
         """For events inside the limits, whose features are ours to keep."""
-        self.recent.extend(zip(itertools.repeat(xs) if type(xs) is FeatureTable else xs, ys))  # noqa: B905
+        self.xs.extend(zip(itertools.repeat(xs), range(len(xs))))
+        self.ys.extend(ys)
         if self.has_quantities:
             moved = map(operator.ne, ys, [self.last_target, *ys])
             self.targets.extend(map(float, itertools.compress(ys, moved)))
@@ -223,55 +204,56 @@ class Limits(Part):
         if (is_trusted or is_usual) and (target := self.target_of(event)) is not None:
             self.targets.append(target)
 
-    def has_crept(self, target: float | None) -> bool:
-        """Whether `target` is close to the last one admitted. Faults jump."""
-        if target is None or self.last_target is None:
-            return False
-        return abs(target - self.last_target) <= _band.reach(self.target) / 2
-
-    def measure(self, held: Iterable[Event] = (), scores: Collection[float] = ()) -> None:
+    def measure(self, held: Iterable[Event] = (), events: int = 0) -> None:
+        """So many `events` have come since the last time."""
+        self.extremes_left = max(0, self.extremes_left - events)
         if self.targets:
-            values = [y for _, y in self.recent if type(y) is float or isinstance(y, (float, int))]
-            self.target = _band_of(list(self.targets), values)
-            if values and 2 * _count_of_median(values) > len(values):
+            values = sorted([y for y in self.ys if type(y) is float or isinstance(y, (float, int))])
+            band = _band_of(self.targets, values)
+            if values and 2 * values.count(values[len(values) // 2]) > len(values):
                 # A target that is mostly constant shows no spread, so its held values count too.
                 moved = (target for event in held if (target := self.target_of(event)) is not None)
-                low, _, high = _band.of_unjudged([*values, *moved])
-                self.target = _band.including(self.target, low, high)
-            self.set_target(self.target)
-        if self.has_own_score and scores:
-            self.score = _band.of_trusted(scores)
-        if self.unmeasured:
-            for name, values in columns(self._parts(), self.unmeasured).items():
-                if len(values) >= _band.FEW:
-                    changes = [value for value, _ in itertools.groupby(values)]
-                    self._widen(name, _band_of(changes, values))
-            self.unmeasured = {}
+                band = _band.including(band, *_band.of_unjudged([*values, *moved]))
+            extremes = self.extremes if self.extremes_left else ()
+            self.set_target(_band.including(band, *extremes), values[:1])
+        # Measuring is slow. A feature that is new, or has moved, soon shows in the newest event.
+        names = {name for name, _ in self.strays}
+        for name, (value,) in columns(x for x, _ in itertools.islice(self.latest(), 1)).items():
+            if name not in self.features or WILD * _band.excess(self.features[name], value) > 1:
+                names.add(name)
+        self._measure_features(names)
+        self.strays = {stray: left - events for stray, left in self.strays.items() if left > events}
 
     def accept(self, events: Collection[Event]) -> None:
         """Take `events` as ordinary from now on, and as no less so than what came before."""
-        for memory in (self.recent, self.targets):
+        for memory in (self.xs, self.ys, self.targets):
             while len(memory) > len(events):
                 memory.popleft()
         for event in events:
             self.remember(event, is_trusted=True)
-        self.measure(scores=[event.score for event in events])
+        self.measure()
         self.cover(event.x for event in events)
 
     def cover(self, xs: Iterable[Any]) -> None:
-        """Let no feature be wild for the bulk of `xs`."""
-        for name, values in columns(xs).items():
-            band = self.features.get(name)
-            if not band or any(_band.excess(band, value) > WILD_FEATURE for value in values):
-                self._widen(name, _band.of_unjudged(values))
+        """Let no feature of `xs` be wild."""
+        for name, values in columns(map(self.outside, xs)).items():
+            centre = self.features[name][1]
+            self.widen(name, _band.including((centre, centre, centre), *values))
 
-    def _widen(self, name: Hashable, band: Band) -> None:
+    def widen(self, name: Hashable, usual: Band) -> None:
         """A calm spell proves nothing, so a feature's band never narrows."""
         if len(self.features) >= _MAX_FEATURES:
             self.features.clear()
-        low, _, high = self.features.get(name, band)
-        least = _LEAST_REACH * band[1]
-        self.features[name] = _final(
-            _band.including(band, low, high, band[1] - least, band[1] + least),
-            self.valid_features.get(name),
-        )
+            self.pin_features()
+        low, centre, high = usual
+        band = centre + WILD * (low - centre), centre, centre + WILD * (high - centre)
+        # A reading that has hardly moved so far may still halve or double.
+        band = _band.including(band, centre / 2, 2 * centre, *self.features.get(name, ()))
+        band = band if self.reads(name) else ANY_VALUE
+        self.features[name] = _final(band, self.valid_features.get(name))
+
+    def _measure_features(self, names: Collection[Hashable]) -> None:
+        for name, values in columns((x for x, _ in self.latest()) if names else (), names).items():
+            if len(values) >= FEW:
+                changes = [value for value, _ in itertools.groupby(values)]
+                self.widen(name, _band_of(changes, sorted(values)))

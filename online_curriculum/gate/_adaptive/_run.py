@@ -1,4 +1,9 @@
-"""A run of suspect values: what in it may be real, and whether it has ended or lasted."""
+"""A run of suspects: what in it may be real, and whether it has ended or lasted.
+
+One sum of evidence decides. A suspect that is like its neighbours adds 1, or less if there is
+reason to doubt it, and ordinary events take some away. A run is believed once the sum reaches the
+wait. The sum outlives a run, so runs that keep coming back add up and cannot lock the gate.
+"""
 
 from __future__ import annotations
 
@@ -8,37 +13,36 @@ from typing import Any
 
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
-from online_curriculum.gate._adaptive._band import Band
+from online_curriculum.gate._adaptive._band import FEW, WILD, Band
 from online_curriculum.gate._adaptive._limits import Limits, columns
 from online_curriculum.gate._records import Event, own
 
-# The lead is how far suspects outnumber other events. From this lead on, a copy learns the run.
-_TRIAL_LEAD = 3
+# The lead is how far suspects outnumber other events. From this lead on, they are a run.
+RUN_LEAD = 3
 # At this lead the run is reported, and here it is capped, so that the run's end soon shows.
-_FULL_LEAD = 8
-# A suspect is compared with so many of the latest: a step inside a run is followed after 5.
-NEIGHBOURS = 9
+FULL_LEAD = 8
 # Junk moves, from one event to the next, by over this share of its distance from the centre.
-ERRATIC = 0.4
-# Junk, and wild features, must last this many times as long as a steady change of the target.
+_ERRATIC = 0.4
+# Each reason to doubt a run makes it last this many times as long before it is believed.
 PATIENCE = 5
-# From this far out (33 normal deviations), junk can harm a copy, and a repeated target is stuck.
-FAR = 10.0
-# A steady run waits this much less for each ordinary event. So runs that fill over a third of the
-# stream, such as a machine's working hours, add up, and cannot lock the gate.
-RELIEF = 0.5
 
 
 class Run(Part):
     stored_as = "run"
 
     def __init__(self, wait: int, capacity: int) -> None:
-        self.waited = self.relief = 0.0
+        # The stuck target that the evidence is about, if any, and the latest suspect's index.
+        self.stuck_at: float | None = None
+        self.evidence, self.latest = 0.0, 0
+        # The range of the outlying targets that have added to the evidence.
+        self.span: Band | None = None
         # Those of the run's events that are like their neighbours.
         self.events: collections.deque[Event] = collections.deque()
-        self.neighbours: collections.deque[Event] = collections.deque(maxlen=NEIGHBOURS)
+        self.neighbours: collections.deque[Event] = collections.deque(maxlen=FULL_LEAD + 1)
         # The features of the latest events, ordinary ones too: a code for a fault comes and goes.
-        self.xs: collections.deque[Any] = collections.deque(maxlen=NEIGHBOURS)
+        self.xs: collections.deque[Any] = collections.deque(maxlen=FULL_LEAD + 1)
+        # The latest different targets outside the band.
+        self.values: collections.deque[float] = collections.deque(maxlen=FULL_LEAD + 1)
         self.tune(wait, capacity)
         self.end()
 
@@ -54,95 +58,159 @@ class Run(Part):
             events.extend(kept)
 
     def end(self) -> None:
-        self.lead = 0
+        self.lead = self.highest_lead = self.in_a_row = 0
         # The index of the first suspect, and the events that the user has released since.
         self.onset = 0
         self.released: list[Event] = []
-        self.events.clear()
-        self.neighbours.clear()
-        self.xs.clear()
+        for memory in (self.events, self.neighbours, self.xs, self.values):
+            memory.clear()
         self.bands: dict[Hashable, Band] = {}
+        # Of the targets outside the band: the sums of their steps and of their distances.
         self.last_target: float | None = None
         self.steps = self.distance = self.count = 0.0
 
     @property
-    def is_full(self) -> bool:
-        return self.lead == _FULL_LEAD
-
-    @property
     def has_lasted(self) -> bool:
-        return bool(self.events) and self.waited >= self.wait
+        return bool(self.events) and self.evidence >= self.wait
 
     @property
     def is_erratic(self) -> bool:
         # A few values of junk can be close by chance, so a young run has to be steadier.
-        steady = ERRATIC * self.distance * self.count / (self.count + 2 * NEIGHBOURS)
-        could_harm = self.distance > FAR * self.count or self.count < 2 * NEIGHBOURS
+        steady = _ERRATIC * self.distance * self.count / (self.count + 2 * FULL_LEAD)
+        could_harm = self.distance > WILD * self.count or self.count < 2 * FULL_LEAD
         return could_harm and self.steps > steady + self.count
 
-    def ordinary(self, x: Any) -> None:
-        self.waited = max(0.0, self.waited - self.relief)
-        if self.lead:
-            self.lead -= 1
-            self.xs.append(own(x))
+    def is_stuck(self, event: Event, limits: Limits) -> bool:
+        """Whether a target outside the band is repeated exactly. 0 is a machine at rest."""
+        y = event.y
+        if limits.target_excess(event) <= 1 or not y:
+            return False
+        # A rounded reading repeats too, but it also moves a little.
+        if any(0 < abs(y - other) <= _band.reach(limits.target) for other in self.values):
+            return False
+        if _is_like_a_code(y):
+            return y in self.values or _band.is_code(y)
+        # If the target only ever has a few values, a repeat is no sign of a stuck sensor.
+        return bool(self.values) and y == self.values[-1] and not 0 < len({*limits.targets}) < FEW
+
+    def has_seen(self, name: Hashable, value: float) -> bool:
+        """Whether a wild value of a feature is usual in this run, or a lag of a moving target."""
+        is_usual = name in self.bands and _band.excess(self.bands[name], value) <= 1
+        return is_usual or (value in self.values and len(self.values) >= RUN_LEAD)
+
+    def at_the_level_of(self, event: Event, limits: Limits) -> list[Event]:
+        """The run's events, if an admitted target shows that their level is now expected."""
+        if limits.target_excess(event) <= 1 or not self.neighbours:
+            return []
+        near = _ERRATIC * abs(event.y - limits.target[1])
+        if abs(self.neighbours[-1].y - event.y) >= near:
+            return []
+        events = self.events or [e for e in self.neighbours if abs(e.y - event.y) < near]
+        return [other for other in events if not limits.wild(other.x)]
+
+    def ordinary(self, x: Any, limits: Limits) -> None:
+        self.lead, self.in_a_row = self.lead - 1, 0
+        self.xs.append(own(x))
+        if not self.lead and self.values:
+            self._count_occasion(limits)
 
     def suspect(self, event: Event, limits: Limits, is_stuck: bool) -> list[Event]:
         """Take a suspect, and return the events that now join the run."""
+        ordinary, self.latest = max(0, event.index - self.latest - 1), event.index
+        self.evidence = max(0.0, self.evidence - ordinary / (PATIENCE if self.stuck_at else 2))
         self.onset = self.onset if self.lead else event.index
-        self.lead = min(self.lead + 1, _FULL_LEAD)
-        if is_stuck:
+        # A streak of wrong labels has already had to show that it is one.
+        is_streak = event.suspicion == "label"
+        self.lead = FULL_LEAD if is_streak else min(self.lead + 1, FULL_LEAD)
+        self.highest_lead, self.in_a_row = max(self.highest_lead, self.lead), self.in_a_row + 1
+        if limits.target_excess(event) > 1:
+            if event.y in self.values:
+                self.values.remove(event.y)
+            self.values.append(event.y)
+        if is_stuck and not self._believes(event.y):
             for earlier in [other for other in self.neighbours if other.y == event.y]:
                 self.neighbours.remove(earlier)
             return []
         self.neighbours.append(event)
         self.xs.append(own(event.x))
-        if not self.events and min(self.lead, len(self.neighbours)) < _TRIAL_LEAD:
+        if not (self.events or is_streak) and min(self.lead, len(self.neighbours)) < RUN_LEAD:
             return []
         joining = self._like_their_neighbours(limits)
         for member in joining:
             self._join(member, limits)
         return joining
 
+    def _believes(self, target: float) -> bool:
+        """Weigh a stuck target. With a share of the evidence, it is a level like any other."""
+        if target != self.stuck_at:
+            if self.last_target is not None or self.lead < RUN_LEAD:
+                return False
+            self.evidence, self.stuck_at = 0.0, target
+        self.evidence += PATIENCE ** (-4 if _is_like_a_code(target) else -3)
+        return self.evidence >= self.wait / FULL_LEAD
+
+    def _count_occasion(self, limits: Limits) -> None:
+        """Real extremes come back in runs. Scattered faults mostly come alone, and junk goes wild
+        on both sides. A heater comes back to its full power, and that stretch then counts."""
+        centre, farthest = (
+            limits.target[1],
+            max(_band.excess(limits.target, v) for v in self.values),
+        )
+        is_junk = farthest > WILD and min(self.values) < centre < max(self.values)
+        if self.highest_lead < RUN_LEAD or is_junk:
+            self.evidence = max(0.0, self.evidence - self.wait / FULL_LEAD)
+        elif self.stuck_at is None:
+            self.evidence += max(0.0, 2 * self.wait / FULL_LEAD - len(self.events))
+        elif not _is_like_a_code(self.stuck_at):
+            self.evidence += min(self.latest - self.onset, self.wait / 2)
+
     def _like_their_neighbours(self, limits: Limits) -> list[Event]:
         """The newest neighbours that agree with the rest. A fault inside a run stays out."""
         after = self.events[-1].index if self.events else -1
         waiting = {event: limits.wild(event.x) for event in self.neighbours if event.index > after}
         names = {name for wild in waiting.values() for name in wild}
-        found = columns(self.xs, names)
-        self.bands = {name: _around(found[name], limits.features[name]) for name in found}
+        self.bands = {
+            name: _around(values, _band.reach(limits.features[name]) / WILD)
+            for name, values in columns(self.xs if names else (), names).items()
+        }
         targets = [t for event in self.neighbours if (t := limits.target_of(event)) is not None]
-        usual = _around(targets, limits.target)
+        usual = _around(targets, _band.reach(limits.target))
         return [
             event
             for event, wild in waiting.items()
             if all(self.has_seen(name, value) for name, value in wild.items())
-            and (limits.target_excess(event) <= 1 or _is_within(usual, event.y))
+            and (limits.target_excess(event) <= 1 or _band.excess(usual, event.y) <= 1)
         ]
 
-    def has_seen(self, name: Hashable, value: float) -> bool:
-        """Whether a wild value of a feature is usual in this run."""
-        return name in self.bands and _is_within(self.bands[name], value)
+    def _is_back(self, event: Event, limits: Limits) -> bool:
+        """Whether a run starts as the earlier ones went. Their evidence must not tip another."""
+        if not self.span:
+            return limits.target_excess(event) <= 1
+        return limits.target_excess(event) > 1 and _band.excess(self.span, event.y) <= WILD
 
     def _join(self, event: Event, limits: Limits) -> None:
+        if not self.events and not self._is_back(event, limits):
+            self.evidence, self.span = min(self.evidence, self.wait / 2), None
         self.events.append(event)
         if limits.target_excess(event) > 1:
             target, reach = float(event.y), _band.reach(limits.target)
+            self.span = _band.including(self.span or limits.target, target)
+            if self.stuck_at not in (None, target):
+                self.evidence, self.stuck_at = 0.0, None
             if self.last_target is not None:
                 self.steps += abs(target - self.last_target) / reach
                 self.distance += abs(target - limits.target[1]) / reach
                 self.count += 1
             self.last_target = target
-        is_steady = event.suspicion == "target" and not self.is_erratic
-        pace = 1.0 if is_steady else self.wait / self.longest_wait
-        self.waited += pace
-        self.relief = min(RELIEF, pace)
+        is_steady = event.suspicion != "feature" and not self.is_erratic
+        self.evidence += 1.0 if is_steady else self.wait / self.longest_wait
 
 
-def _is_within(band: Band, value: float) -> bool:
-    return _band.excess(band, value) <= 1
+def _is_like_a_code(value: float) -> bool:
+    """Most codes for a fault are negative."""
+    return value < 0 or _band.is_code(value)
 
 
-def _around(values: list[float], usual: Band) -> Band:
-    """The band of a run's values, which is no narrower than the usual one."""
-    band, reach = _band.of_unjudged(values), _band.reach(usual)
-    return _band.including(band, band[1] - reach, band[1] + reach)
+def _around(values: list[float], least_reach: float) -> Band:
+    band = _band.of_unjudged(values)
+    return _band.including(band, band[1] - least_reach, band[1] + least_reach)

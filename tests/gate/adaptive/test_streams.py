@@ -82,7 +82,7 @@ class Watched:
 def test_a_clean_stream_gives_the_very_same_predictions(model, events):
     learner = Watched(model()).learner
     assert error(learner, events) == error(model(), events)
-    assert (learner.stats.learned, learner.stats.competence) == (len(events), 1)
+    assert learner.stats.learned == len(events)
 
 
 def test_a_steep_trend_is_learned_whole():
@@ -142,14 +142,6 @@ def test_the_scale_of_the_target_does_not_matter():
     ]
     assert dropped[0] == dropped[1] == dropped[2]
     assert len(dropped[0]) > 0.9 * len(PLACES["scattered"])
-
-
-def test_competence_falls_with_faults_and_returns():
-    learner = CurriculumRegressor(linear())
-    error(learner, altered(plane(630), range(0, 630, 10), FAULTS["sentinel"]))
-    assert learner.stats.competence == pytest.approx(0.9)
-    error(learner, plane(100))
-    assert learner.stats.competence == 1
 
 
 def test_drift_is_released_but_not_the_faults_inside_it():

@@ -1,0 +1,159 @@
+"""The surprise: the model's error over its usual error, for numbers and for labels alike.
+
+A *miss* is a large error, or a wrong label. Misses that come in a *streak* mean that something has
+changed. A lone one is *disputed* if the model is good enough to be believed against it.
+"""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import math
+import operator
+from collections.abc import Hashable, Iterable
+from typing import Any, Literal
+
+from online_curriculum._soundness import LARGEST
+from online_curriculum._store import Part
+from online_curriculum.gate._adaptive import _band
+from online_curriculum.gate._adaptive._band import FEW, MISS, TAIL
+from online_curriculum.gate._adaptive._limits import LATEST, MEMORY
+from online_curriculum.gate._adaptive._run import FULL_LEAD
+from online_curriculum.gate._settings import ENOUGH
+
+# The loss at which a label ties with another class. From here up, it is a miss.
+TOSS_UP = 0.5
+# A smaller share, of the events or of the usual error, is not worth acting on.
+NOTABLE = 0.04
+# So many deviations are no chance.
+SURE = 2.5
+# A regressor may dispute a target if its usual error is under this share of the best constant's.
+# One that explains less would take a target's skew for faults, and get the totals wrong.
+_MOST_OWN_ERROR = 0.75
+# A classifier that errs this often, wrong labels aside, would only confirm its own mistakes.
+_MOST_OWN_MISSES = 0.17
+# In a streak, the model is taken to be right this share as often as usual.
+_STREAK_ACCURACY = 0.25
+
+
+def lead_after(lead: float, is_miss: bool, miss_weight: float) -> float:
+    """A cumulative sum (Page 1954) of the log-likelihood that misses are coming in a streak."""
+    lead += miss_weight if is_miss else math.log(_STREAK_ACCURACY)
+    return 0.0 if lead < 0 else lead if lead < FULL_LEAD else float(FULL_LEAD)
+
+
+class Surprise(Part):
+    stored_as = "surprise"
+
+    def __init__(self, of: Literal["numbers", "labels", "scores"]) -> None:
+        """Nothing is known of the user's own "scores", so an outlying one is disputed."""
+        self.of = of
+        self.errors: collections.deque[float] = collections.deque(maxlen=MEMORY)
+        self.forget()
+
+    def forget(self) -> None:
+        self.errors.clear()
+        self.usual = 0.0
+        # The lowest error that is a miss, and the highest that is not disputed.
+        self.miss = self.undisputed = math.inf
+        # Only a class that the model has lately got right is judged, so a new one is learned.
+        self.familiar: dict[Hashable, None] = {}
+        # Whether misses are as scattered as faults would make them, and then also as many.
+        self.is_scattered = self.hints_at_faults = False
+        self.lead = self.miss_weight = 0.0
+        self.is_streak = False
+        # The usual error in the long run, and for how many events it has been far above that.
+        self.settled, self.risen = math.inf, 0
+
+    def __call__(self, error: float) -> float:
+        if not self.usual:  # Nothing is known yet, or the model has made no error.
+            return LARGEST if error and len(self.errors) > ENOUGH else 1.0
+        return min(abs(error) / self.usual, LARGEST)
+
+    def lead_after(self, y: Any, error: float) -> float:
+        if self.of == "labels" and y not in self.familiar:
+            return self.lead
+        return lead_after(self.lead, error >= self.miss, self.miss_weight)
+
+    def is_streak_at(self, lead: float) -> bool:
+        return lead == FULL_LEAD or (self.is_streak and lead > 0)
+
+    def weigh(self, y: Any, error: float) -> None:
+        self.lead = self.lead_after(y, error)
+        self.is_streak = self.is_streak_at(self.lead)
+
+    @property
+    def spare_misses(self) -> float:
+        """How many more cannot start a streak, even if they come together."""
+        return (FULL_LEAD - self.lead) // self.miss_weight - 1 if self.miss_weight else math.inf
+
+    def disputes(self, y: Any, error: float) -> bool:
+        is_alone = self.lead < FULL_LEAD / 2 and not self.is_streak
+        return error > self.undisputed and is_alone and (self.of != "labels" or y in self.familiar)
+
+    def measure(self, ys: collections.deque[Any]) -> None:
+        """`ys` end with the targets that the errors were made on."""
+        self.miss = self.undisputed = math.inf
+        self.hints_at_faults = False
+        if not (errors := list(self.errors)):
+            return
+        latest = sorted(errors[-LATEST:])
+        median = 0.0 if self.of == "labels" else abs(latest[len(latest) // 2])
+        self.usual = median or math.fsum(map(abs, latest)) / len(latest)
+        if self.of == "scores":
+            self.limit_scores(_band.of_trusted(errors))
+        elif self.of == "labels":
+            self._measure_labels(list(zip(reversed(ys), reversed(errors), strict=False)))
+        elif self.usual and len(errors) > ENOUGH:
+            self._measure_numbers(errors[-2 * LATEST :], sorted(ys))
+
+    def limit_scores(self, band: _band.Band) -> None:
+        self.undisputed = band[2] if band[2] > band[1] else math.inf
+
+    def has_risen(self, events: int, wait: int) -> bool:
+        """After so many more `events`, whether the usual error has been high for `wait`. That is
+        drift inside the band. The errors of a slow series swing twofold without any."""
+        if self.usual <= MISS / 2 * self.settled:
+            # It falls at once, so that an untrained model's errors are soon forgotten.
+            rise = max(0.0, self.usual - self.settled) * events / (events + 2 * MEMORY)
+            self.settled, self.risen = min(self.usual, self.settled + rise) or math.inf, 0
+            return False
+        self.risen += events
+        if has_lasted := self.risen >= wait:
+            self.settled, self.risen = math.inf, 0
+        return has_lasted
+
+    def _measure_numbers(self, errors: list[float], ordered: list[float]) -> None:
+        self.miss, quarter = MISS * self.usual, len(ordered) // 4
+        share, self.is_scattered = self._count_misses(errors)
+        if self.usual < _MOST_OWN_ERROR * (ordered[-1 - quarter] - ordered[quarter]) / 2:
+            self.undisputed = self.miss
+            self.hints_at_faults = self.is_scattered and share > NOTABLE
+
+    def _measure_labels(self, record: list[tuple[Any, float]]) -> None:
+        hits = collections.Counter([label for label, error in record if error < TOSS_UP])
+        self.familiar = familiar = {label: None for label in hits if hits[label] >= FEW}
+        if len(errors := [error for label, error in record if label in familiar]) <= ENOUGH:
+            return
+        self.miss = TOSS_UP
+        share, self.is_scattered = self._count_misses(errors)
+        # Misses among the surer half of the predictions estimate the share of wrong labels.
+        sureness = sorted([abs(error - TOSS_UP) for error in errors])
+        surer = TOSS_UP + sureness[len(errors) // 2]
+        noise = min(1.0, 2 * sum(map(surer.__le__, errors)) / len(errors))
+        # A wrong label can happen to match a wrong prediction.
+        room = 1 - noise - noise / (len(familiar) - 1) if len(familiar) > 1 else 0.0
+        if room > 0 and share - noise < _MOST_OWN_MISSES * room:
+            # Misses among the least sure third teach the boundary, and are never disputed.
+            self.undisputed = TOSS_UP + sureness[len(errors) // 3]
+            self.hints_at_faults = self.is_scattered and noise > NOTABLE
+
+    def _count_misses(self, errors: Iterable[float]) -> tuple[float, bool]:
+        """Their share, and whether one follows another no more often than by chance."""
+        misses = list(map(operator.ge, errors, itertools.repeat(self.miss)))
+        count, pairs = misses.count(True), sum(itertools.compress(misses[1:], misses))
+        share = count / len(misses)
+        # Where misses are common, or come together anyway, each says less of a streak.
+        chance = max(share, (pairs + FEW * share) / (count + FEW), TAIL)
+        self.miss_weight = math.log((1 - _STREAK_ACCURACY * (1 - chance)) / chance)
+        return share, pairs <= 1 + count * share + SURE * math.sqrt(count * share)

@@ -1,0 +1,35 @@
+"""Which features a pipeline lets through to its model. The gate does not judge the others."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from river import base, compose
+
+from online_curriculum import _river
+
+
+def reads(model: Any) -> Callable[[Hashable], bool]:
+    return functools.partial(_may_read, model)
+
+
+def _may_read(model: Any, name: Hashable) -> bool:
+    if isinstance(model, compose.Pipeline):
+        for step in model.steps.values():
+            if not _may_read(step, name):
+                return False
+            if not _keeps_columns_apart(step):  # It may pass the value on under any name.
+                break
+        return True
+    if isinstance(model, compose.Select | compose.Discard):
+        return (name in model.keys) == isinstance(model, compose.Select)
+    if isinstance(model, compose.TransformerUnion | compose.TransformerProduct):
+        return any(_may_read(branch, name) for branch in model.transformers.values())
+    return not isinstance(model, base.Wrapper) or _may_read(_river.wrapped(model), name)
+
+
+def _keeps_columns_apart(step: Any) -> bool:
+    is_filter = isinstance(step, compose.Select | compose.Discard | compose.SelectType)
+    return is_filter or type(step).__name__.endswith("Scaler")
