@@ -42,8 +42,8 @@ class Calendar(Part):
         self.origin = self.interval = 0.0
         # The values by time, until they show the interval.
         self.first: dict[float, float] = {}
-        # By season: the usual value at each point, NaN if there is none yet, and what that was at
-        # the latest time, before the latest value moved it.
+        # By season: the usual value at each point up to the farthest so far, NaN if there is none
+        # yet, and what that was at the latest time, before the latest value moved it.
         self.usual: dict[str, array.array[float]] = {}
         self.was_usual: dict[str, float] = {}
 
@@ -53,7 +53,8 @@ class Calendar(Part):
     def levels(self, moment: float | None) -> dict[Any, float]:
         """The usual value at `moment` in each season that has been there before."""
         seasons = () if moment is None else self.usual.items()
-        levels = ((name, usual[self._point(name, moment)]) for name, usual in seasons)
+        points = ((name, usual, self._point(name, moment)) for name, usual in seasons)
+        levels = ((name, usual[point]) for name, usual, point in points if point < len(usual))
         return {name: level for name, level in levels if level == level}
 
     def changes(self, moment: float | None, before: float | None) -> dict[str, float]:
@@ -69,6 +70,8 @@ class Calendar(Part):
         self.latest = moment
         for name, usual in self.usual.items():
             point = self._point(name, moment)
+            if point >= len(usual):
+                usual.extend([math.nan] * (point + 1 - len(usual)))
             was = self.was_usual[name] = usual[point]
             usual[point] = was + _RATE * (y - was) if was == was else y
         if not self.interval:
@@ -84,12 +87,12 @@ class Calendar(Part):
         self.origin = times[0]
         self.interval = statistics.median_low(b - a for a, b in itertools.pairwise(times))
         for name, seconds in _SEASONS.items():
-            if 2 <= (samples := round(seconds / self.interval)) <= _MOST_SAMPLES:
-                self.usual[name] = array.array("d", [math.nan]) * samples
+            if 2 <= round(seconds / self.interval) <= _MOST_SAMPLES:
+                self.usual[name] = array.array("d")
         first, self.first = self.first, {}
         for moment, y in first.items():
             self.learn(moment, y)
 
     def _point(self, name: str, moment: Any) -> int:
-        samples = len(self.usual[name])
+        samples = round(_SEASONS[name] / self.interval)
         return int(round((moment - self.origin) / _SEASONS[name] * samples) % samples)
