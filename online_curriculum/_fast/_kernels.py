@@ -26,8 +26,8 @@ def _inlined(function: _Function) -> _Function:
 _rate_at = _inlined(rate_at)
 
 # The model's `numbers`. The loop changes the first two. The teacher's follow the rest.
-INTERCEPT, EVENTS, CLASSIFIES, HAS_INDICATORS, ROOM, CLIP, INTERCEPT_RATE, SCHEDULE = range(8)
-TEACHER = SCHEDULE + 4
+INTERCEPT, EVENTS, CLASSIFIES, HAS_INDICATORS, ROOM, CLIP, INTERCEPT_SCHEDULE = range(7)
+SCHEDULE, TEACHER = INTERCEPT_SCHEDULE + 4, INTERCEPT_SCHEDULE + 8
 # Splits a float into two halves whose products are exact.
 _SPLITTER = 2.0**27 + 1
 
@@ -148,6 +148,7 @@ def learning(teacher: Any) -> Any:
         targets, answers, probabilities, scores, used, scaled = rows
         _, _, weights, state, numbers = model
         schedule, settings, length = numbers[SCHEDULE:], numbers[TEACHER:], 0
+        intercept_schedule = numbers[INTERCEPT_SCHEDULE:]
         for row in range(start, stop):
             y, raw = targets[row], _raw(row, cells, model)
             if not (lowest <= y <= highest and math.isfinite(raw)):
@@ -183,7 +184,7 @@ def learning(teacher: Any) -> Any:
             raw += numbers[INTERCEPT]
             slope = _log_loss_slope(raw, y) if numbers[CLASSIFIES] else 2 * (raw - y) * weight
             slope = max(min(slope, numbers[CLIP]), -numbers[CLIP])
-            numbers[INTERCEPT] -= numbers[INTERCEPT_RATE] * slope
+            numbers[INTERCEPT] -= _rate_at(intercept_schedule, numbers[EVENTS]) * slope
             for i in range(length):
                 x[i] *= slope
             step(weights, state, settings, slots, x, rate)

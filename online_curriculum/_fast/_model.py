@@ -55,7 +55,8 @@ def problem(model: Any) -> str | None:
         return f"the optimiser {type(teacher).__name__} has no compiled form"
     if type(teacher) is teachers.Cocob and type(linear) is models.SteadyRegression:
         return "SteadyRegression has no compiled form with Cocob"
-    if constant(getattr(teacher, "lr", 0.0)) is None or constant(linear.intercept_lr) is None:
+    rates = getattr(teacher, "lr", 0.0), linear.intercept_lr
+    if any(constant(rate) is None and type(rate) is not teachers.AnnealedRate for rate in rates):
         return "a rate follows a scheduler"
     return None
 
@@ -76,7 +77,8 @@ class ModelArrays:
         """The arrays, or None if the next step must be Python's."""
         names, linear, teacher = self._names, self._linear, self._teacher
         schedule, settings = teacher.schedule(), teacher.settings(names)
-        if schedule is None or settings is None or not names:
+        intercept_schedule = teachers.schedule_of(linear.intercept_lr)
+        if schedule is None or intercept_schedule is None or settings is None or not names:
             return None
         weights, moments = _river.weights(linear), [*_flat(self._moments())]
         # One float32 in a stream leaves Python's arithmetic in float32 for good.
@@ -87,7 +89,7 @@ class ModelArrays:
             room = 1.0 - getattr(optimizer, "inertia", 0.0)
         numbers = (
             *(linear.intercept, optimizer.n_iterations, self._classifies, self._is_ours, room),
-            *(linear.clip_gradient, constant(linear.intercept_lr), *schedule, *settings),
+            *(linear.clip_gradient, *intercept_schedule, *schedule, *settings),
         )
         own_bands = _flat(map(bands.get, names, itertools.repeat(ANY_VALUE)))
         own_weights = map(weights.get, names, itertools.repeat(math.nan))

@@ -5,6 +5,7 @@ A test pins those names.
 """
 
 KEYS: dict[str, list[str]] = {
+    "blend": ["arrays", "columns", "classes"],
     "calendar": ["latest", "origin", "interval", "first", "usual", "was_usual"],
     "velocities": ["inertia", "carry", "awake", "coasted", "asleep"],
 }

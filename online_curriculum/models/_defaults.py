@@ -9,10 +9,11 @@ from typing import Any
 from river import base, linear_model, metrics, optim, preprocessing
 
 from online_curriculum import _arguments, _river, teachers
+from online_curriculum.models._blend import BlendClassifier, BlendRegressor
 from online_curriculum.models._parts import Pair, Scaler, SteadyRegression
 from online_curriculum.models._seasonal import SeasonalForecaster, change_model
 
-MODELS = ("linear", "softmax", "tree", "forest", "knn")
+MODELS = ("blend", "linear", "softmax", "tree", "forest", "knn")
 TAUGHT = ("linear", "softmax")
 
 # Rates for standardised features. A class's gradient is at most 1, so it can take a higher one.
@@ -34,7 +35,7 @@ def regressor(model: str = "linear", teacher: Teacher = None) -> Any:
     Parameters
     ----------
     model
-        "linear", "tree", "forest" or "knn", as for `--model`.
+        "blend", "linear", "tree", "forest" or "knn", as for `--model`.
     teacher
         For the linear model, an optimiser, or what `--teacher` takes. With "auto", several race.
 
@@ -53,6 +54,8 @@ def regressor(model: str = "linear", teacher: Teacher = None) -> Any:
             "the model softmax classifies, but the task is regression; "
             "choose another, or pass --task classification"
         )
+    if model == "blend":
+        return BlendRegressor()
     if model == "linear":
         return Pair(Scaler(), _taught(_regression, teacher, _REGRESSION_RATE))
     from river import forest, neighbors, tree
@@ -72,24 +75,26 @@ def classifier(model: str = "linear", teacher: Teacher = None, *, multiclass: bo
     Parameters
     ----------
     model
-        "linear", "softmax", "tree", "forest" or "knn", as for `--model`.
+        "blend", "linear", "softmax", "tree", "forest" or "knn", as for `--model`.
     teacher
-        For the first two, an optimiser, or what `--teacher` takes. With "auto", several race.
+        For linear and softmax, an optimiser, or what `--teacher` takes. With "auto", several race.
     multiclass
-        Whether the linear model must take any labels. Otherwise it takes True and False.
+        Whether the blend or linear model must take any labels. Otherwise it takes True and False.
 
     Examples
     --------
     >>> from river import datasets, evaluate, metrics
     >>> from online_curriculum import models
     >>> evaluate.progressive_val_score(datasets.Phishing(), models.classifier(), metrics.F1())
-    F1: 88.33%
+    F1: 88.81%
 
     """
     _check(model, teacher)
+    if model == "blend":
+        return BlendClassifier(multiclass)
     if model in TAUGHT:
         is_softmax = multiclass or model == "softmax"
-        kind = linear_model.SoftmaxRegression if is_softmax else linear_model.LogisticRegression
+        kind = linear_model.SoftmaxRegression if is_softmax else _logistic
         return Pair(Scaler(bias=is_softmax), _taught(kind, teacher, _CLASSIFICATION_RATE))
     from river import forest, neighbors, tree
 
@@ -140,6 +145,12 @@ def _taught(build: Callable[[Any], Any], teacher: Teacher, rate: float) -> Any:
     if isinstance(models[0], base.Classifier):
         return model_selection.SuccessiveHalvingClassifier(models, metrics.Accuracy(), budget)
     return model_selection.SuccessiveHalvingRegressor(models, metrics.MAE(), budget)
+
+
+def _logistic(teacher: Any) -> Any:
+    """At River's 0.01, where this rate ends, a base rate of 1 in 500 takes 50,000 events."""
+    rate = teachers.AnnealedRate(1.0, halve_after=100, floor=0.01)
+    return linear_model.LogisticRegression(teacher, intercept_lr=rate)
 
 
 def _regression(teacher: Any) -> Any:

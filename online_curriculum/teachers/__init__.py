@@ -4,7 +4,7 @@
 from ._adagrad import AdaGrad, DenseAdaGrad
 from ._annealing import AnnealedRate
 from ._cocob import Cocob, DenseCocob
-from ._dense import Array, Dense, Row, constant, rate_at
+from ._dense import Array, Dense, Row, constant, rate_at, schedule_of
 from ._descent import AnnealedGradientDescent, DenseDescent, GradientDescent
 from ._momentum import DenseCoasting, Momentum, Nesterov
 from ._names import TEACHERS, new_teacher, spelled

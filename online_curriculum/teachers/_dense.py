@@ -30,14 +30,7 @@ class Dense:
 
     def schedule(self) -> Schedule | None:
         """None if only Python can tell the rate."""
-        teacher = self.teacher
-        if isinstance(teacher, Annealing):
-            start = vars(teacher)["_started_at"]
-            return (
-                None if start is None else (teacher.lr, teacher.halve_after, teacher.floor, start)
-            )
-        rate = constant(teacher.lr)
-        return None if rate is None else (rate, math.inf, 0.0, 0.0)
+        return schedule_of(self.teacher if isinstance(self.teacher, Annealing) else self.teacher.lr)
 
     def settings(self, names: Sequence[Any]) -> tuple[float, float] | None:
         """None if the next event must be Python's."""
@@ -61,6 +54,14 @@ class Dense:
 def constant(rate: Any) -> float | None:
     rate = rate.learning_rate if type(rate) is optim.schedulers.Constant else rate
     return float(rate) if type(rate) in (float, int) else None
+
+
+def schedule_of(rate: Any) -> Schedule | None:
+    if isinstance(rate, Annealing):
+        start = vars(rate)["_started_at"]
+        return None if start is None else (rate.lr, rate.halve_after, rate.floor, start)
+    lr = constant(rate)
+    return None if lr is None else (lr, math.inf, 0.0, 0.0)
 
 
 def rate_at(schedule: Row, event: float) -> float:

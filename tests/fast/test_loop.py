@@ -63,6 +63,14 @@ def test_the_loop_takes_most_rows_with_every_teacher(teacher, classifies):
     assert assert_same(lambda: streams.learner(teacher, classifies), events) < 400
 
 
+def test_the_loop_follows_annealed_rates():
+    def make():
+        rate = teachers.AnnealedRate(0.02, halve_after=300, floor=0.005)
+        return CurriculumRegressor(scaled(optimizer=optim.SGD(rate), intercept_lr=rate))
+
+    assert assert_same(make, events_of(0, False, set(), rows=2000)) < 400
+
+
 @settings(max_examples=60)
 @given(
     st.integers(0, 10_000),
@@ -141,7 +149,7 @@ def scaled(**settings):
         (CurriculumRegressor(scaled(l2=0.1)), "penalty"),
         (CurriculumRegressor(scaled(loss=optim.losses.Huber())), "loss"),
         (CurriculumRegressor(scaled(optimizer=optim.Adam())), "Adam"),
-        (CurriculumRegressor(scaled(intercept_lr=teachers.AnnealedRate())), "scheduler"),
+        (CurriculumRegressor(scaled(intercept_lr=optim.schedulers.InverseScaling(1))), "scheduler"),
         (CurriculumRegressor(scaled(), pacing.Competence()), "adaptive"),
         (CurriculumRegressor(scaled(), difficulty=difficulty.Variance()), "score"),
         (type("Own", (CurriculumRegressor,), {})(scaled()), "subclass"),

@@ -1,4 +1,5 @@
 import pytest
+from river import evaluate, metrics
 
 from online_curriculum import CurriculumRegressor, models
 from online_curriculum.models._defaults import entrants
@@ -33,6 +34,12 @@ def test_the_race_ends_near_its_best_and_names_a_winner_that_can_be_given(task, 
     assert error(result) < 1.1 * best
     assert error(replay(log, "y", teacher=result.teacher, gate=False)) == best
     assert f"The race was won by: --teacher {result.teacher}" in _summary.remarks(result)
+
+
+def test_the_linear_classifier_soon_finds_a_rare_base_rate():
+    events = [({"a": float(n % 7)}, n % 500 == 499) for n in range(10_000)]
+    loss = evaluate.progressive_val_score(events, models.classifier(), metrics.LogLoss())
+    assert loss.get() < 1.25 * 0.0144  # That of a constant which knows the rate.
 
 
 def test_a_model_without_a_teacher_refuses_one():

@@ -61,6 +61,16 @@ def test_forecasting_changes_nothing_and_goes_on_by_the_interval():
     assert pickle.dumps(model) == before
 
 
+def test_its_state_grows_with_use():
+    model = models.forecaster()
+    series.error(model, series.daily(40), first=1, features=lambda n: hourly(n / 60))
+    assert len(pickle.dumps(model)) < 4000
+
+
+def test_the_blend_can_learn_the_change():
+    assert series.error(models.forecaster("blend"), series.daily(900), features=hourly) < 1.6
+
+
 def test_a_series_that_runs_backwards_gets_a_warning():
     with pytest.warns(UserWarning, match="oldest first"):
         series.error(models.forecaster(), series.daily(20), first=1, features=lambda n: hourly(-n))

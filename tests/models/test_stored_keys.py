@@ -15,6 +15,8 @@ KEYS = {
     teachers.Nesterov: f"{COASTING} lagged _model_looks_ahead",
     teachers.AdaGrad: f"{TEACHER} lr epsilon lagged _squares",
     teachers.Cocob: f"{TEACHER} alpha _accounts _last_features",
+    models.BlendRegressor: "_blend",
+    models.BlendClassifier: "multiclass _blend",
     models.Scaler: "bias moments",
     models.SeasonalForecaster: "regressor _recent _calendar _changes _scale _last_x _moves",
 }
@@ -23,3 +25,8 @@ KEYS = {
 @pytest.mark.parametrize("kind", KEYS)
 def test_the_stored_keys_stay_the_same(kind):
     assert set(kind().__getstate__()) == set(KEYS[kind].split())
+
+
+def test_the_blend_is_stored_as_named_arrays():
+    arrays = models.BlendRegressor().__getstate__()["_blend"]["arrays"]
+    assert " ".join(arrays) == "w P keys table columns regret usual_error figures"

@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import sys
+import online_curriculum
+assert "numba" not in sys.modules
+from online_curriculum._compiling import compiled
+import other
+
+def answer():
+    return other.ANSWER
+
+print(compiled(answer, uses=[other.__file__])())
+"""
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    (tmp_path / "other.py").write_text("ANSWER = 1")
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+
+    def run(**more):
+        """What it printed, and whether it said that it was compiling."""
+        command = [sys.executable, "-B", tmp_path / "program.py"]
+        done = subprocess.run(command, env=environment | more, capture_output=True, check=True)
+        return int(done.stdout), b"Compiling" in done.stderr
+
+    return run
+
+
+def test_it_compiles_again_only_after_damage_or_a_change(run, tmp_path):
+    assert run() == (1, True)
+    for kind in ("*.nbi", "*.nbc"):
+        [file] = tmp_path.rglob(kind)
+        file.write_bytes(file.read_bytes()[:40])
+        assert run() == (1, True)
+    assert run() == (1, False)
+    (tmp_path / "other.py").write_text("ANSWER = 22")
+    assert run() == (22, True)
+
+
+def test_it_works_where_no_folder_can_be_written_to(run, tmp_path):
+    (file := tmp_path / "__pycache__").touch()
+    assert run(HOME=str(file), XDG_CACHE_HOME=str(file)) == (1, True)
+    assert not list(tmp_path.rglob("*.nbi"))
