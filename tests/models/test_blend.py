@@ -194,10 +194,10 @@ def test_any_events_leave_it_finite_whatever_the_order_of_their_features(events)
         assert 0 < classifier.predict_proba_one(x)[True] < 1
 
 
-def test_a_category_may_come_as_indicators():
+def test_a_category_may_come_as_indicators_and_in_any_case():
     model = trained([({"colour": c}, len(c)) for c in ["red", "yellow"] * 50])
-    indicators = {"colour=red": 0, "colour=yellow": np.True_}
-    assert model.predict_one(indicators) == model.predict_one({"colour": "yellow"}) > 5.5
+    indicators = {"colour=red": 0, "colour=Yellow": np.True_}
+    assert model.predict_one(indicators) == model.predict_one({"colour": "YELLOW"}) > 5.5
 
 
 def test_a_categorys_code_is_the_same_in_every_process():

@@ -131,5 +131,8 @@ def _is_indicator(name: Any, value: Any) -> bool:
 
 def _category(text: str) -> int:
     """The column's hash comes first, so that a row's categories always sort by column."""
-    data = text.encode(errors="surrogatepass")
-    return _HASHED | zlib.crc32(data.partition(b"=")[0]) >> 2 << 32 | zlib.crc32(data)
+    name, equals, value = text.partition("=")
+    # A log's reader ignores case, so a model that is trained on one must do so too.
+    column = zlib.crc32(name.encode(errors="surrogatepass"))
+    own = zlib.crc32((equals + value.casefold()).encode(errors="surrogatepass"), column)
+    return _HASHED | column >> 2 << 32 | own
