@@ -10,6 +10,7 @@ from online_curriculum.learners import (
     CurriculumMultiTargetRegressor,
     CurriculumRegressor,
     DivergenceWarning,
+    Verdict,
 )
 
 __version__ = "0.3.0"
@@ -26,6 +27,7 @@ __all__ = [
     "Explanation",
     "Gate",
     "Stats",
+    "Verdict",
     "aio",
     "checkpoint",
     "difficulty",

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import decimal
+import fractions
 import math
 import numbers
 import reprlib
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,15 +26,35 @@ def plainly_valid(x: Any) -> bool:
 
 
 def number(value: Any) -> float | None:
-    """`value` if it is a quantity. A flag is not."""
+    """`value` if it is a quantity. A flag is not, nor is NumPy's NaN, which marks a gap."""
     if type(value) is float:
         return value
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
     return float(value) if real else None
+
+
+def is_missing(value: Any) -> bool:
+    """Whether it is None, or any library's NaN, NA or NaT."""
+    if type(value) in (float, str, int):
+        return bool(value != value)
+    if isinstance(value, numbers.Number | np.generic | np.ndarray):
+        return np.ndim(value) == 0 and bool(value != value)  # type: ignore[arg-type]
+    pandas = sys.modules.get("pandas")
+    return value is None or bool(pandas and (value is pandas.NA or value is pandas.NaT))
+
+
+def plain(value: Any) -> Any:
+    """A float for a kind of number that River's models cannot reckon with."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return value.item()
+    is_exact = isinstance(value, fractions.Fraction | decimal.Decimal)
+    return float(value) if is_exact and not number_problem(value) else value
 
 
 def number_problem(value: Any) -> str | None:
     """What is wrong with `value`, if it is a number."""
+    if isinstance(value, np.ndarray):
+        value = plain(value)
     if (type(value) is float and abs(value) <= LARGEST) or not isinstance(value, numbers.Number):
         return None
     try:
@@ -46,16 +69,9 @@ def number_problem(value: Any) -> str | None:
 def quantity_problem(value: Any) -> str | None:
     if type(value) is float and -LARGEST <= value <= LARGEST:
         return None
-    if not isinstance(value, (float, numbers.Real, np.bool_)):
+    if not isinstance(plain(value), (float, numbers.Real, np.bool_, decimal.Decimal)):
         return f"is {reprlib.repr(value)}, not a number"
     return number_problem(value)
-
-
-def usable_features(x: Any) -> Any:
-    """`x` without its NaN, infinite and overflowing values."""
-    if not isinstance(x, Mapping):
-        return x
-    return {name: value for name, value in x.items() if not number_problem(value)}
 
 
 def feature_problem(x: Any) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from online_curriculum._fast import _model
 from online_curriculum.gate import OrdinaryBounds
+from online_curriculum.teachers import Array
 
 # Python takes about as long over so many rows as numba and pyarrow take to start.
 WORTH_ROWS = 40_000
@@ -30,13 +31,19 @@ class ShortCut(Protocol):
     @property
     def has_callbacks(self) -> bool: ...
 
+    @property
+    def valid_range(self) -> tuple[float, float]:
+        """What its answers are kept within."""
+
     def plain_bands(self) -> Mapping[Any, Any] | None:
         """The bands inside which the model itself answers, and sees the features as they are."""
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
         """The next events that would be learned at once, with nothing to warn of."""
 
-    def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
+    def admit(
+        self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float], answers: Array
+    ) -> None:
         """Book events within those bounds, which the loop has taught to the model."""
 
 

@@ -11,6 +11,7 @@ from river import base
 from online_curriculum._fast._block import Block
 from online_curriculum._fast._choice import ShortCut, obstacle
 from online_curriculum._fast._model import ModelArrays
+from online_curriculum.teachers import Array
 
 # Moving this many features to arrays and back takes about as long as one row takes Python.
 _FEATURES_PER_ROW = 30
@@ -52,12 +53,18 @@ class Loop:
         bands = self._learner.plain_bands()
         if self._model and bands and (arrays := self._model.load(bands)):
             self._kernels.predict(self._cells, arrays, self.answers)
+            self._valid(0, len(self.answers))
         return np.flatnonzero(np.isnan(self.answers)).tolist()
 
     def predictions(self, start: int = 0, stop: int | None = None) -> list[Any]:
         """The answers as the learner gives them."""
         answers = self.answers[start:stop]
         return list((answers == 1 if self._classifies else answers).tolist())
+
+    def _valid(self, start: int, stop: int) -> Array:
+        """These answers, moved into the valid range."""
+        answers, (low, high) = self.answers[start:stop], self._learner.valid_range
+        return answers if high == -low == np.inf else answers.clip(low, high, out=answers)
 
     def _meet_model(self) -> None:
         learner = self._learner
@@ -84,9 +91,8 @@ class Loop:
             if row == first:
                 break
             features = length
-            learner.admit(
-                block.xs[first:row], block.ys[first:row], self._scores[first:row].tolist()
-            )
+            scores, answers = self._scores[first:row].tolist(), self._valid(first, row)
+            learner.admit(block.xs[first:row], block.ys[first:row], scores, answers)
             bounds = learner.ordinary_bounds() if may_go_on else None
         if row > start:
             model.store(arrays, self._used[:features], row - start)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import itertools
 import json
 import os
 import pickle
@@ -22,14 +23,15 @@ from online_curriculum._store._retired import Format1Unpickler
 _KIND = "online_curriculum checkpoint"
 # Fixed, so that a newer Python writes what an older one can read.
 _PICKLE_PROTOCOL = 5
+_OF_USER = ("on_drop", "on_change", "model", "difficulty", "pacing")
 
 
 def dumps(sections: dict[str, Any]) -> bytes:
     try:
         body = pickle.dumps(sections, _PICKLE_PROTOCOL)
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
+    except Exception as error:  # Pickling runs the code of the user's own classes.
         raise CheckpointError(
-            f"the learner cannot be saved: {error}; "
+            f"the learner{_culprit(sections)} cannot be saved: {error}; "
             "replace lambdas and local functions with functions defined in a module"
         ) from error
     header = {
@@ -39,6 +41,18 @@ def dumps(sections: dict[str, Any]) -> bytes:
         "sha256": hashlib.sha256(body).hexdigest(),
     }
     return json.dumps(header).encode() + b"\n" + body
+
+
+def _culprit(sections: dict[str, Any]) -> str:
+    """Which of the user's own objects cannot be pickled, to follow "the learner"."""
+    saved = sections.get("learner")
+    learners = saved.values() if isinstance(saved, dict) else [saved]
+    for learner, name in itertools.product(learners, _OF_USER):
+        try:
+            pickle.dumps(getattr(learner, name, None), _PICKLE_PROTOCOL)
+        except Exception:
+            return f"'s {name}"
+    return ""
 
 
 def loads(data: bytes, name: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from online_curriculum._store._rules import DEFAULT_WAIT, rule_from_1, rule_from
 
 _State = dict[str, Any]
 
-_LEARNER = "settings gate features copy watch"
+_LEARNER = "settings gate features copy watch errors last_verdict"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since",
@@ -25,7 +25,8 @@ _KEYS = {
     "scale": "arrived",
     "async gate": "gate size inbox outbox failure closed drained",
     "learner": _LEARNER,
-    "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead level_shift",
+    "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead errors_ahead level_shift",
+    "latest errors": "values held lag",
     "model copy": "model is_unrivalled answers lead skill last_target",
     "feature check": "example accepted refused",
     "divergence": "largest streak message",
@@ -59,6 +60,7 @@ def _learner_from_1(old: _State) -> _State:
 def _learner_from_2(old: _State) -> _State:
     attributes = dict(old["attributes"])
     settings = {name: attributes.pop(name) for name in _LEARNER_SETTINGS.split()}
+    settings["confidence_level"] = 0.95
     # Its gate has opened as a `Gate`.
     state = old | {"settings": settings, "attributes": attributes}
     state["gate"] = old["gate"].__getstate__()

@@ -13,6 +13,7 @@ from online_curriculum.learners._learner import Learner, core_of
 from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor
 from online_curriculum.learners._regressor import CurriculumRegressor
 from online_curriculum.learners._result import StepResult
+from online_curriculum.learners._verdict import Verdict
 
 __all__ = [
     "CurriculumClassifier",
@@ -20,4 +21,5 @@ __all__ = [
     "CurriculumMultiTargetRegressor",
     "CurriculumRegressor",
     "DivergenceWarning",
+    "Verdict",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 from river import base, linear_model, preprocessing
 
 from online_curriculum._store import stored_in
+from online_curriculum.learners import _frames
 from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._learner import Learner
 
@@ -27,10 +28,13 @@ class CurriculumClassifier(Learner, base.Classifier):
     difficulty
         The score of an event. The default is the model's own `difficulty.Loss`.
     when_invalid
-        Whether to "raise" a `ValueError` on a NaN, infinite or overflowing value, or to "reject"
-        the event and count it. Either way nothing is learned. A prediction leaves the value out.
+        Whether to "raise" a `ValueError` on an infinite or overflowing value, or a missing one that
+        the model cannot take, or to "reject" the event and count it. Either way nothing is
+        learned. A prediction does without the value.
     restart_annealing
         Whether confirmed drift puts the model's annealed rates back to their start.
+    confidence_level
+        It is for the learners that have intervals, and has no effect here.
 
     Examples
     --------
@@ -55,6 +59,11 @@ class CurriculumClassifier(Learner, base.Classifier):
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
         return self._core.predict_proba(x, kwargs)
+
+    def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
+        """`predict_proba_one` for each row of `X`, as a data frame with a column for each class."""
+        answers = [self.predict_proba_one(x, **kwargs) for x in _frames.rows(X)]
+        return _frames.probabilities(answers, like=X)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
-from online_curriculum import _arguments, teachers
+from online_curriculum import _arguments, _soundness, teachers
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate import (
     GATE_SETTINGS,
@@ -21,11 +21,12 @@ from online_curriculum.gate import (
     checked_settings,
 )
 from online_curriculum.learners._copy import ModelCopy
-from online_curriculum.learners._gated_model import GatedModel
+from online_curriculum.learners._gated_model import Foreseen
 from online_curriculum.learners._result import StepResult
+from online_curriculum.learners._verdict import REJECTED, JudgingModel
 
 # With "model", these are the keys of a core's `settings`.
-SETTINGS = (*GATE_SETTINGS, "when_invalid", "restart_annealing")
+SETTINGS = (*GATE_SETTINGS, "when_invalid", "restart_annealing", "confidence_level")
 CALLBACKS = ("on_drop", "on_change")
 # The events that the model has had so far, each with its error. It outlasts an interrupt.
 Taught = dict[Event, Exception | None]
@@ -35,7 +36,7 @@ class TooLate(Exception):
     """Why a released event cannot be learned any more. It is rejected, but nothing has failed."""
 
 
-class LearnerCore(GatedModel):
+class LearnerCore(JudgingModel):
     stored_as = "learner"
 
     def __init__(self, settings: dict[str, Any], gate: GateCore) -> None:
@@ -71,27 +72,36 @@ class LearnerCore(GatedModel):
         self._warns, self._explain = warns, explain
 
     def step(
-        self, x: Any, y: Any, tag: Any = None, kwargs: Any = None, raises: bool = False
+        self,
+        x: Any,
+        y: Any,
+        tag: Any = None,
+        kwargs: Any = None,
+        raises: bool = False,
+        foreseen: Foreseen | None = None,
     ) -> StepResult:
         result = StepResult()
         result.index = self.gate.seen
+        if self._foreseen and not foreseen:
+            foreseen = self._recall(x)
         try:
-            if not kwargs and self.learns_at_once(x, y, tag):
+            if not kwargs and self.learns_at_once(x, y, tag, foreseen):
                 return result
         except Exception as error:
             result.error = error
         else:
             event = Event(x, y, kwargs or {}, tag)
             if raises:
-                self._take(event)
-            elif failure := self.gate.attempt(self._take, event):
+                self._take(event, foreseen)
+            elif failure := self.gate.attempt(self._take, event, foreseen):
                 # To stop would be to meet the same event again after every restart.
                 self.gate.reject_new(event, "error", self._explain(failure))
-                result.error = failure
+                result.error, self._last = failure, REJECTED
         return self._conclude(result, raises)
 
     def trust(self, event: Event) -> StepResult:
         """Learn an event past the gate. This raises."""
+        self._fix_verdict()
         result = self._next_result()
         self._trust(event)
         return self._conclude(result, raises=True)
@@ -99,11 +109,13 @@ class LearnerCore(GatedModel):
     def reject(self, x: Any, y: Any, tag: Any, kind: str, problem: str) -> StepResult:
         result = self._next_result()
         self.gate.reject_new(Event(x, y, tag=tag), kind, problem)
+        self._last = REJECTED
         return self._conclude(result)
 
     def skip(self, x: Any, y: Any, tag: Any) -> StepResult:
         result = self._next_result()
         self.gate.drop_new(Event(x, y, tag=tag), "skipped")
+        self._last = REJECTED
         return self._conclude(result)
 
     def close_window(self, raises: bool = False) -> StepResult:
@@ -116,6 +128,7 @@ class LearnerCore(GatedModel):
         self, indices: Iterable[int] | None, reason: str | None, raises: bool = False
     ) -> StepResult:
         """Drop held events for a reason, or release them. An index that is not held raises."""
+        self._fix_verdict()
         if events := self.gate.chosen(indices):
             self.gate.overrule(events, reason)
             self._rebuild_copy()
@@ -128,6 +141,7 @@ class LearnerCore(GatedModel):
         settings, of_gate = self._checked({**self.settings, **changes})
         if settings["difficulty"] is None and self.settings["difficulty"] is None:
             of_gate["difficulty"] = self.gate.settings["difficulty"]
+        self._fix_verdict()
         if of_model:
             self.model.mutate(of_model)
         self.settings = settings
@@ -152,6 +166,10 @@ class LearnerCore(GatedModel):
     def _checked(cls, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The core's settings, and its gate's."""
         _arguments.choice("when_invalid", given["when_invalid"], ("raise", "reject"))
+        if not (_soundness.number(level := given["confidence_level"]) and 0 < level < 1):
+            raise ValueError(
+                f"confidence_level must be above 0 and below 1, such as 0.95, not {level!r}"
+            )
         model, score = given["model"], given["difficulty"]
         # A clone must score with its own model, not with a copy of this one.
         if isinstance(score, Loss) and score.model is model:
@@ -173,26 +191,26 @@ class LearnerCore(GatedModel):
         result.index = self.gate.seen
         return result
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: Event, foreseen: Foreseen | None) -> None:
         if problem := self.problem(event):
             self._refuse(event, problem)
+            self._last = REJECTED
             return
+        answer, is_own = self._answer_to(event.x)
+        last = answer, event.y, self._past()
         if self.gate.drops_for_range(event):
+            self._last = last
             return
-        # An event that has just been predicted need not be predicted again.
-        if self._asked and self._loss and type(event.x) is dict and event.x == self._asked:
-            score = self._loss(self._answer, event.y)
-        elif self._loss and self.gate.adaptive:
-            score = self._scorer(event.x, event.y)
-        else:
-            score = self.gate.score(event.x, event.y)
+        score = self._score_of(event, answer, is_own)
         trial = self.gate.take(event, score)
+        self._last = last
+        self._note_error(event, answer, foreseen)
         if trial or self.copy:
             self._follow(trial)
         if self._is_watched and self._loss and not self.watch.largest:
             self.watch.begin(score)
         if self._is_watched and event.explanation is None:
-            self._watch(event)
+            self._watch(event, answer)
 
     def _trust(self, event: Event) -> None:
         if problem := self.problem(event):
@@ -207,6 +225,7 @@ class LearnerCore(GatedModel):
         self.gate.reject_new(event, "invalid", problem)
 
     def _settle(self, settle: Callable[[], None], raises: bool) -> StepResult:
+        self._fix_verdict()
         result = StepResult()
         if self.gate.rule.state == "warming_up":  # This ends it.
             self.copy = None
@@ -216,9 +235,8 @@ class LearnerCore(GatedModel):
             result.error = self.gate.attempt(settle)
         return self._conclude(result, raises)
 
-    def _watch(self, event: Event) -> None:
+    def _watch(self, event: Event, predicted: Any) -> None:
         """The warning waits until the step is whole, since a filter may turn it into an error."""
-        predicted, self._predicted = self._predicted, None
         if self._loss or predicted is not None:
             miss = event.score if self._loss else self._scorer.loss(predicted, event.y)
             if self.watch.has_diverged(miss, event.y):
@@ -250,6 +268,7 @@ class LearnerCore(GatedModel):
             result.episodes = gate.take_episodes()
         if reports:
             result.take_reports(reports)
+            self._settle_errors((), result.unlearned)
         return result
 
     def _teach_released(self, result: StepResult) -> bool:
@@ -257,10 +276,11 @@ class LearnerCore(GatedModel):
         gate = self.gate
         taught: Taught = {}
         result.released = released = gate.take_ready()
+        self._settle_errors(released, ())
         try:
             self._teach(released, taught, gate.take_drift() and self.settings["restart_annealing"])
         finally:
-            self._asked = None
+            self._asked = self._said = None
             if is_amiss := len(taught) < len(released) or any(taught.values()):
                 self._correct_books(result, taught)
         return is_amiss

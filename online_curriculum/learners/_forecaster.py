@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from river import time_series
+from river import conf, time_series
 
 from online_curriculum._store import stored_in
 from online_curriculum.learners import _frames
 from online_curriculum.learners._forecaster_core import ForecasterCore
 from online_curriculum.learners._learner import Learner
+from online_curriculum.learners._verdict import Verdict
 
 
 @stored_in("online_curriculum")
@@ -28,7 +29,9 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
     pacing, difficulty, scale, window, capacity, max_hold, when_full, when_overdue, warmup, budget
         As for `CurriculumClassifier`. No value is held for more steps than twice the capacity.
     on_drop, on_change, valid_target, valid_features, when_invalid, restart_annealing
-        As for `CurriculumClassifier`.
+        As for `CurriculumClassifier`. Forecasts and intervals stay inside `valid_target`.
+    confidence_level
+        The share of sound values that an interval should cover, above 0 and below 1.
 
     Examples
     --------
@@ -54,9 +57,22 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
         """Learn the next value, which you have checked, past the gate."""
         super().learn_trusted({} if x is None else x, y)
 
-    def forecast(self, horizon: int, xs: Iterable[dict[Any, Any]] | None = None) -> list[float]:
-        """The next `horizon` values. `xs` has the features of each, if the model takes any."""
-        return self._core.forecast(horizon, xs)
+    def judge_one(self, y: float, x: dict[Any, Any] | None = None) -> Verdict:  # type: ignore[override]
+        """The verdict that `learn_one` would give this next value. Nothing changes."""
+        return super().judge_one({} if x is None else x, y)
+
+    def forecast(
+        self, horizon: int, xs: Iterable[dict[Any, Any]] | None = None, with_interval: bool = False
+    ) -> list[Any]:
+        """The next `horizon` values. `xs` has the features of each, if the model takes any.
+
+        With `with_interval`, the list has a `river.conf.Interval` around each value instead.
+        """
+        features = None if xs is None else list(xs)
+        values = self._core.forecast(horizon, features)
+        if not with_interval:
+            return values
+        return [conf.Interval(*ends) for ends in self._core.intervals(values, features)]
 
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, in order, with its value in `y`."""

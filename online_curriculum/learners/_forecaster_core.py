@@ -9,15 +9,17 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Callable, Container, Iterable, Mapping
+import functools
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from online_curriculum import _soundness, teachers
+from online_curriculum import _river, _soundness, teachers
 from online_curriculum._scoring import Scorer
 from online_curriculum.gate import (
     Event,
     GateCore,
     Trial,
+    Unlearned,
     copy_of,
     including,
     own,
@@ -25,7 +27,10 @@ from online_curriculum.gate import (
 )
 from online_curriculum.learners._copy import ModelCopy
 from online_curriculum.learners._core import LearnerCore, Taught, TooLate
+from online_curriculum.learners._errors import Errors, Margins, Past
+from online_curriculum.learners._gated_model import Foreseen
 from online_curriculum.learners._level_shift import LevelShift
+from online_curriculum.learners._response import response
 from online_curriculum.learners._result import StepResult
 
 # Under the commands, each row costs as many forecasts.
@@ -62,6 +67,7 @@ class ForecasterCore(LearnerCore):
         self.level_shift = LevelShift()
         # For the commands: the forecasts made so many steps ahead, oldest first.
         self.ahead: collections.deque[float] = collections.deque(maxlen=1)
+        self.errors_ahead = Errors()
 
     def to_state(self) -> dict[str, Any]:
         state = super().to_state()
@@ -80,7 +86,7 @@ class ForecasterCore(LearnerCore):
     @horizon.setter
     def horizon(self, steps: int) -> None:
         if steps != self.horizon:
-            self.ahead = collections.deque(maxlen=steps)
+            self.ahead, self.errors_ahead = collections.deque(maxlen=steps), Errors()
 
     @property
     def farthest(self) -> float | None:
@@ -95,13 +101,69 @@ class ForecasterCore(LearnerCore):
         return value if value or self.last is not None else None
 
     def forecast(self, horizon: int, xs: Iterable[Any] | None) -> list[float]:
-        model, _ = self.answering({})
-        shift = self.level_shift.shift if self.steps and self._is_held(self.steps[-1]) else 0
+        features = None if xs is None else [x or {} for x in xs]
+        values, is_own = self._forecast(horizon, features)
+        if values:
+            self._said = own(features[0]) if features else {}, values[0], is_own
+        return list(map(self.within_range, values)) if self._valid else values
+
+    def intervals(self, forecasts: list[float], xs: Sequence[Any] | None) -> list[Margins]:
+        """The low and the high end for each of the forecasts that have just been made."""
+        usable = None if xs is None else [self.answering(x or {})[1] for x in xs]
+        past = self._past()
+        moves = response(self._answering_model(), forecasts, usable, past)
+        return list(
+            map(self._around, forecasts, self.errors.margins_ahead(self._level, past, moves))
+        )
+
+    def interval(self, prediction: Any) -> Margins:
+        """For `predict_one`, by the errors that were known when its forecast was made."""
+        if self.horizon == 1:
+            return super().interval(prediction)
+        return self._interval_ahead(prediction, self.horizon - 1)
+
+    @property
+    def farthest_interval(self) -> Margins | None:
+        return self._interval_ahead(self.farthest, 0) if self.ahead else None
+
+    def _interval_ahead(self, forecast: Any, age: int) -> Margins:
+        errors = self.errors_ahead if self.errors_ahead.values else self.errors
+        known = len(errors.values) - min(age, len(errors.values) // 4)
+        return self._around(forecast, errors.margins(self._level, Past(errors.values, known)))
+
+    def _forecast(self, horizon: int, xs: list[Any] | None) -> tuple[list[float], bool]:
+        """The values, and whether the first is the model's own for its features."""
+        model, shift = self._answering_model(), self._shift
+        usable = None if xs is None else [self.answering(x)[1] for x in xs]
         try:
-            sanitized = None if xs is None else [self.answering(x or {})[1] for x in xs]
-            return [y + shift for y in model.forecast(horizon, sanitized)]
+            values = [y + shift for y in model.forecast(horizon, usable)]
         except IndexError:  # `HoltWinters` has not seen a whole season yet.
-            return [self.last or 0.0] * horizon
+            return [self.last or 0.0] * horizon, False
+        is_changed = xs and usable and usable[0] is not xs[0]
+        return values, model is self.model and not (shift or is_changed)
+
+    def _say(self, x: Any) -> tuple[Any, bool]:
+        values, is_own = _river.without_learning(lambda x: self._forecast(1, [x]), x)
+        return values[0], is_own
+
+    @property
+    def _shift(self) -> float:
+        return self.level_shift.shift if self.steps and self._is_held(self.steps[-1]) else 0
+
+    @property
+    def _follows_held_events(self) -> bool:
+        return bool(self._shift)
+
+    def _note_error(self, event: Event, answer: Any, foreseen: Foreseen | None) -> None:
+        if self.horizon > 1 and (forecast := self.predict_one(event.x)) is not None:
+            error, waits = event.y - forecast, bool(self.gate.adaptive)
+            self.errors_ahead.note(error, event.index, self.horizon - 1, waits=waits)
+        if answer or self.last is not None:  # An untrained model's 0 is no forecast.
+            super()._note_error(event, answer, foreseen if self.horizon == 1 else None)
+
+    def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
+        super()._settle_errors(released, lost)
+        self.errors_ahead.settle(released, lost)
 
     def pass_over(self, x: Any) -> None:
         """Take a step that has no value, and so is no event."""
@@ -116,19 +178,18 @@ class ForecasterCore(LearnerCore):
         super().replace_model(model)
         self.origin, self.level_shift = origin, LevelShift()
         self.ahead.clear()
+        self.errors_ahead = Errors()
         if not takes_steps:
             self.steps.clear()
         self._play(model, self.steps)
 
     def problem(self, event: Event) -> str | None:
-        if problem := self.target_problem(event.y):
-            return f"the target {problem}"
         if not isinstance(event.x, Mapping):
             return f"x must be a dictionary of features, not {type(event.x).__name__}"
-        return _soundness.feature_problem(event.x)
+        return super().problem(event)
 
-    def _take(self, event: Event) -> None:
-        self._as_step(super()._take, event)
+    def _take(self, event: Event, foreseen: Foreseen | None) -> None:
+        self._as_step(functools.partial(super()._take, foreseen=foreseen), event)
 
     def _trust(self, event: Event) -> None:
         self._as_step(super()._trust, event)
@@ -243,7 +304,7 @@ class ForecasterCore(LearnerCore):
         return errors
 
     def _features_of(self, step: _TimeStep) -> Any:
-        return self.gate.sanitized(_soundness.usable_features(step.event.x))
+        return self.gate.sanitized(self._usable(step.event.x))
 
     def _stand_in(self, model: Any, step: _TimeStep) -> None:
         event, x = step.event, self._features_of(step)

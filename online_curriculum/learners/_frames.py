@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import Any
@@ -23,7 +24,7 @@ def learn(
     frame = _frame(features)
     ys, w = _column("y", targets, len(frame)), keywords.get("w")
     weights = _column("w", w, len(frame)) if isinstance(w, Sized) else None
-    is_compiled = not keywords and is_chosen(core, len(frame))
+    is_compiled = not keywords and _is_compiled(core, frame)
     for start, xs in zip(itertools.count(0, BLOCK_ROWS), _blocks(frame, is_compiled)):
         own = ys[start : start + len(xs)]
         for row in Loop(core, Block.of(xs, own)).learn() if is_compiled else range(len(xs)):
@@ -40,7 +41,7 @@ def predict(
     core: ShortCut, predict_one: Callable[..., Any], features: Any, keywords: dict[str, Any]
 ) -> Any:
     frame, predictions = _frame(features), []
-    is_compiled = not keywords and is_chosen(core, len(frame))
+    is_compiled = not keywords and _is_compiled(core, frame)
     for xs in _blocks(frame, is_compiled):
         if is_compiled:
             loop = Loop(core, Block.of(xs, ()))
@@ -61,12 +62,26 @@ def series(predictions: list[Any], like: Any) -> Any:
     return dataframe.to_native_series(predictions, name="prediction", like=_frame(like))
 
 
+def probabilities(answers: list[dict[Any, float]], like: Any) -> Any:
+    """A column for each class. Not every answer need name them all."""
+    labels = dict.fromkeys(itertools.chain.from_iterable(answers))
+    columns = {label: [answer.get(label, 0.0) for answer in answers] for label in labels}
+    return dataframe.to_native_frame(columns, like=_frame(like))
+
+
 def _frame(features: Any) -> Any:
-    try:
+    """A data frame, or a series of texts."""
+    with contextlib.suppress(TypeError):
         return dataframe.into_frame(features)
-    except TypeError:
-        kind = type(features).__name__
-        raise TypeError(f"X must be a data frame, such as one of pandas, not {kind}") from None
+    with contextlib.suppress(TypeError):
+        if not (texts := dataframe.into_series(features)).dtype.is_numeric():
+            return texts
+    kind = type(features).__name__
+    raise TypeError(f"X must be a data frame or a series of texts, such as pandas', not {kind}")
+
+
+def _is_compiled(core: ShortCut, frame: Any) -> bool:
+    return hasattr(frame, "columns") and is_chosen(core, len(frame))
 
 
 def _column(name: str, given: Any, rows: int) -> list[Any]:
@@ -88,6 +103,9 @@ def _column(name: str, given: Any, rows: int) -> list[Any]:
 
 
 def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]:
+    if not hasattr(frame, "columns"):  # River's text pipelines take bare documents.
+        yield from (frame[n : n + BLOCK_ROWS].to_list() for n in range(0, len(frame), BLOCK_ROWS))
+        return
     kinds = set(map(str, frame.schema.values()))
     for start in range(0, len(frame), BLOCK_ROWS):
         part = frame[start : start + BLOCK_ROWS]
@@ -96,6 +114,6 @@ def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]
             if not np.isnan(values).any():  # An array cannot tell a NaN from a null.
                 yield FeatureTable(frame.columns, values)
                 continue
-        # FeatureTable with no cells would not be iterated over.
+        # A frame with no columns yields no rows.
         cells = part.iter_rows() if frame.columns else [()] * len(part)
         yield list(map(dict, map(zip, itertools.repeat(frame.columns), cells)))

@@ -12,6 +12,7 @@ from online_curriculum import _store
 from online_curriculum.gate import Event, OnChange, OnDrop, Policy, Range, Stats
 from online_curriculum.learners import _frames
 from online_curriculum.learners._core import CALLBACKS, SETTINGS, LearnerCore
+from online_curriculum.learners._verdict import Verdict
 from online_curriculum.pacing import Adaptive, Pacing
 
 
@@ -51,6 +52,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
     window, capacity, max_hold, warmup = _Setting(), _Setting(), _Setting(), _Setting()
     when_full, when_overdue, when_invalid, budget = _Setting(), _Setting(), _Setting(), _Setting()
     restart_annealing, valid_target, valid_features = _Setting(), _Setting(), _Setting()
+    confidence_level = _Setting()
 
     def __init__(
         self,
@@ -72,6 +74,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
         restart_annealing: bool = False,
         valid_target: Range | None = None,
         valid_features: Mapping[Any, Range] | None = None,
+        confidence_level: float = 0.95,
     ) -> None:
         if not isinstance(model, self._kind):
             kind = self._kind.__name__.lower()
@@ -89,6 +92,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def held(self) -> tuple[Event, ...]:
         """The events that wait for a verdict, oldest first. Each has an `explanation`."""
         return tuple(self._core.gate.held)
+
+    @property
+    def last_verdict(self) -> Verdict | None:
+        """The verdict on the event that `learn_one` was last given, as it was before learning."""
+        return self._core.last_verdict
 
     @property
     def on_drop(self) -> OnDrop | None:
@@ -110,6 +118,10 @@ class Learner(base.Wrapper[Any], base.Estimator):
         """Offer an event to the gate, and learn whatever it releases."""
         self._core.step(x, y, None, kwargs, True)
 
+    def judge_one(self, x: Any, y: Any) -> Verdict:
+        """The verdict that `learn_one` would give this event. Nothing changes."""
+        return self._core.judge(x, y)
+
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, in order, with its target in `y`.
 
@@ -122,6 +134,13 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
         """`predict_one` for each row of the data frame `X`, as a series of the same library."""
         return _frames.predict(self._core, self.predict_one, X, kwargs)  # type: ignore[attr-defined]
+
+    def debug_one(self, x: Any, *arguments: Any, **kwargs: Any) -> Any:
+        """The `debug_one` of the model that would answer, on `x` as that model would see it."""
+        model, x = self._core.answering(x)
+        if not hasattr(model, "debug_one"):
+            raise NotImplementedError(f"{model} has no debug_one, so it cannot explain its answer")
+        return model.debug_one(x, *arguments, **kwargs)
 
     def learn_trusted(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Learn an event that you have checked, past the gate. It moves none of the limits."""

@@ -18,7 +18,7 @@ class CurriculumMultiTargetRegressor(Learner, base.MultiTargetRegressor):
     """What `CurriculumRegressor` makes of a regressor with several targets.
 
     An event is held whole if any of its targets is suspect, each on its own scale. The parameters
-    are those of `CurriculumRegressor`, except that there is no `valid_target`.
+    are those of `CurriculumRegressor`, except that there is no `valid_target` and no interval.
 
     Examples
     --------
@@ -38,8 +38,7 @@ class CurriculumMultiTargetRegressor(Learner, base.MultiTargetRegressor):
     _core_class = MultiTargetCore
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        model, x = self._core.answering(x)
-        return model.predict_one(x, **kwargs)
+        return self._core.predict(x, kwargs)
 
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, whose targets are a row of `y`."""

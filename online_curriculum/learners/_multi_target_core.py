@@ -10,6 +10,7 @@ from online_curriculum import _soundness
 from online_curriculum.difficulty import FarthestTarget
 from online_curriculum.gate import Event, Explanation, own
 from online_curriculum.learners._core import LearnerCore, Taught
+from online_curriculum.learners._gated_model import Foreseen
 
 
 class MultiTargetCore(LearnerCore):
@@ -20,6 +21,9 @@ class MultiTargetCore(LearnerCore):
             return f"is {reprlib.repr(y)}, not a dictionary of numbers"
         problems = ((name, _soundness.quantity_problem(value)) for name, value in y.items())
         return next((f"{name!r} {problem}" for name, problem in problems if problem), None)
+
+    def _plain_target(self, y: Any) -> Any:
+        return {n: _soundness.plain(v) for n, v in y.items()} if isinstance(y, Mapping) else y
 
     @classmethod
     def _checked(cls, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -33,7 +37,7 @@ class MultiTargetCore(LearnerCore):
         score = self.gate.settings["difficulty"]
         self._score = score if isinstance(score, FarthestTarget) else None
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: Event, foreseen: Foreseen | None) -> None:
         event.y, score = own(event.y), self._score
         is_warming_up = self.gate.rule.state == "warming_up"
         if score and is_warming_up and not self.problem(event):
@@ -41,7 +45,7 @@ class MultiTargetCore(LearnerCore):
             score.start([other.y for other in (*self.gate.held, event)])
             for other in self.gate.held:
                 other.score = score(other.x, other.y)
-        super()._take(event)
+        super()._take(event, None)
         for suspect in self.gate.held if is_warming_up else [event]:
             found = suspect.explanation
             if score and found and found.column == "score" and found.high:

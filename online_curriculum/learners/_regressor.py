@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from river import base, linear_model, preprocessing
+from river import base, conf, linear_model, preprocessing
 
 from online_curriculum._store import stored_in
 from online_curriculum.learners._core import LearnerCore
@@ -26,7 +26,9 @@ class CurriculumRegressor(Learner, base.Regressor):
     pacing, difficulty, scale, window, capacity, max_hold, when_full, when_overdue, warmup, budget
         As for `CurriculumClassifier`.
     on_drop, on_change, valid_target, valid_features, when_invalid, restart_annealing
-        As for `CurriculumClassifier`.
+        As for `CurriculumClassifier`. Predictions and intervals stay inside `valid_target`.
+    confidence_level
+        The share of sound targets that an interval should cover, above 0 and below 1.
 
     Examples
     --------
@@ -52,8 +54,13 @@ class CurriculumRegressor(Learner, base.Regressor):
             return CurriculumMultiTargetRegressor(model, *arguments, **keywords)
         return super().__new__(cls)
 
-    def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        return self._core.predict(x, kwargs)
+    def predict_one(self, x: Any, with_interval: bool = False, **kwargs: Any) -> Any:
+        """The prediction, or with `with_interval` a `river.conf.Interval` around it."""
+        prediction = self._core.predict(x, kwargs)
+        if not with_interval:
+            return prediction
+        self._core.foresee(x, prediction)
+        return conf.Interval(*self._core.interval(prediction))
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -60,8 +60,8 @@ def test_predictions_come_in_the_frames_own_library():
 def test_a_bad_row_raises_with_its_position_after_the_earlier_ones_are_taken():
     learner = streams.learner("sgd", False)
     learner.when_invalid = "raise"
-    with pytest.raises(ValueError, match=r"(?s)feature 'a' is nan.*position 2"):
-        learner.learn_many(pd.DataFrame({"a": [1.0, 2.0, math.nan, 4.0]}), [1, 2, 3, 4])
+    with pytest.raises(ValueError, match=r"(?s)feature 'a' is inf.*position 2"):
+        learner.learn_many(pd.DataFrame({"a": [1.0, 2.0, math.inf, 4.0]}), [1, 2, 3, 4])
     assert learner.stats.seen == 2
 
 
