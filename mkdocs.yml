@@ -14,7 +14,10 @@ nav:
   - Guides:
       - guides/river-model.md
       - guides/forecast.md
+      - guides/watch-a-metric.md
+      - guides/predict-clicks.md
       - guides/brokers.md
+      - guides/watch-a-fleet.md
       - guides/troubles.md
       - guides/many-keys.md
       - guides/teachers.md

@@ -46,6 +46,21 @@ def orders(rng):
             yield {"order": order, "time": str(arrived), "minutes": minutes}
 
 
+def clicks(rng):
+    """Each view of an advert, and for a few a click some time after."""
+    for view in range(6000):
+        site, position = rng.randrange(40), rng.randint(1, 5)
+        shown = START + datetime.timedelta(seconds=5 * view)
+        yield {"view": view, "time": str(shown), "site": f"site-{site}", "position": position}
+        if rng.random() < (0.3 if site % 5 == 2 else 0.06) / position:
+            clicked = shown + datetime.timedelta(seconds=1 + round(rng.expovariate(1 / 100)))
+            yield {"view": view, "time": str(clicked), "clicked": 1}
+
+
+def write_lines(name, rows):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
 def write_table(name, rows):
     with open(name, "w", newline="") as file:
         writer = csv.DictWriter(file, rows[0])
@@ -62,5 +77,6 @@ write_table("pump.csv", list(pump(rng)))
 heats = {"east": 4.0, "north": 1.0, "west": 7.0}
 write_table("pumps.csv", by_time({"pump": p} | row for p in heats for row in pump(rng, heats[p])))
 write_table("load.csv", list(load(rng)))
-Path("orders.jsonl").write_text("".join(json.dumps(row) + "\n" for row in by_time(orders(rng))))
-print("Wrote pump.csv, pumps.csv, load.csv and orders.jsonl.")
+write_lines("orders.jsonl", by_time(orders(rng)))
+write_lines("clicks.jsonl", by_time(clicks(rng)))
+print("Wrote pump.csv, pumps.csv, load.csv, orders.jsonl and clicks.jsonl.")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from online_curriculum._engine import Server
+from online_curriculum._engine import Extras, Server
 from online_curriculum._reading import read_message
 
 __all__ = ["Predictor"]
@@ -22,6 +22,9 @@ class Predictor:
     ----------
     checkpoint
         What `replay`, `consume` or `checkpoint.save` wrote. It is read once, and never changed.
+    interval, probabilities, verdicts
+        As for `predict`. With any of them, each answer is a dictionary: the "prediction", and the
+        columns that the flag adds.
 
     Examples
     --------
@@ -37,12 +40,24 @@ class Predictor:
 
     """
 
-    def __init__(self, checkpoint: str | os.PathLike[str]) -> None:
-        self._server = Server(checkpoint, {})
+    def __init__(
+        self,
+        checkpoint: str | os.PathLike[str],
+        *,
+        interval: float | None = None,
+        probabilities: bool = False,
+        verdicts: bool = False,
+    ) -> None:
+        extras = Extras(interval=interval, probabilities=probabilities, verdicts=verdicts)
+        self._columns = list(extras.columns(is_json=True))
+        self._server = Server(checkpoint, {}, extras)
 
     def predict_one(self, row: Mapping[str, Any] | str | bytes) -> Any:
         """The prediction for a mapping of raw cells, or a JSON object, spelled as in the log.
 
         A row that cannot be read, or whose key has no model, raises a `ValueError`.
         """
-        return self._server.predict(read_message(row))
+        cells = self._server.predict(read_message(row))
+        if not self._columns:
+            return cells["prediction"]
+        return {name: cells.get(name) for name in ("prediction", *self._columns)}

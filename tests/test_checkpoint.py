@@ -103,3 +103,16 @@ def test_a_lambda_is_named_as_the_obstacle(learner, path):
     learner.on_drop = lambda event, reason: None
     with pytest.raises(checkpoint.CheckpointError, match="lambda"):
         checkpoint.save(learner, path)
+
+
+def test_a_save_waits_for_a_reader_that_locks_the_file(tmp_path, monkeypatch):
+    refusals, replace = iter(range(2)), os.replace
+
+    def as_on_windows(*paths):
+        if next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    checkpoint.save("a model", tmp_path / "model")
+    assert checkpoint.load(tmp_path / "model") == "a model"

@@ -6,13 +6,14 @@ Engine                  predicts an event and learns it, which is all that Spark
 """
 
 # ruff: noqa: F401
+from ._answers import ALERT_COLUMNS, Extras, Outcome, alerts
 from ._batches import Batch, Steps, Way, batches, by_key, step_batch
 from ._by_id import new_runner
-from ._delay import Delay
+from ._delay import NEVER, Delay
 from ._files import check_outputs, exclusive, json_line, naming, row_writer, separator_of, spelled
 from ._runner import Runner
 from ._saving import Checkpoints, changed_settings, resumable, trained
 from ._serving import Server
 from ._settings import CHECKPOINT_EVERY, RunSettings
 from ._state import COUNTS, Key, RunState, Side
-from ._steps import Engine, Outcome, goes_by_time, row_of
+from ._steps import Engine, goes_by_time, row_of

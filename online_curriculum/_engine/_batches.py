@@ -9,11 +9,12 @@ from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
+from river import base
 
 from online_curriculum._engine import _tables
+from online_curriculum._engine._answers import Outcome
 from online_curriculum._engine._runner import Runner, read
 from online_curriculum._engine._state import Key
-from online_curriculum._engine._steps import Outcome
 from online_curriculum._fast import FEWEST_ROWS, Block, Loop
 from online_curriculum._reading import TOTALS, Observation, PlainLines, Row, Schema
 from online_curriculum.gate import FeatureTable
@@ -25,7 +26,8 @@ _ODD_SHARE = 0.02
 
 # How a batch's ordinary rows are learned: by the runner, in a plain loop, or in a compiled one.
 Way = Literal["singly", "plainly", "compiled"]
-# By position: the loop's answer to each row that it took, and the outcome of each other row.
+# By position: the quantity or the probability of True for each row that the loop took, and the
+# outcome of each other row.
 Steps = tuple[Array, dict[int, Outcome]]
 
 
@@ -98,14 +100,15 @@ def batches(part: PlainLines | Sequence[Row], schema: Schema, way: Way) -> Itera
 def step_batch(runner: Runner, batch: Batch, way: Way) -> Steps:
     predictions, outcomes = np.zeros(len(batch.ys)), {}
     for key, positions in by_key(batch.keys).items():
-        learner = runner.meet(key, batch.row(positions.item(0)))
+        learner = runner.admit(key, batch.row(positions.item(0)))
         handed: Iterable[int] = range(len(positions))
         answers = np.zeros(len(positions))
         if way != "singly" and learner and len(positions) >= FEWEST_ROWS:
             xs, ys = batch.share(positions, runner)
             if way == "compiled":
                 loop = Loop(core_of(learner), Block.of(xs, ys))
-                handed, answers = loop.learn(), loop.answers
+                classifies = isinstance(learner, base.Classifier)
+                handed, answers = loop.learn(), loop.probabilities if classifies else loop.answers
             else:
                 handed = _learn_plainly(learner, xs, ys, answers)
         for i in map(positions.item, handed):
@@ -117,7 +120,13 @@ def step_batch(runner: Runner, batch: Batch, way: Way) -> Steps:
 def _learn_plainly(learner: Any, xs: Sequence[Any], ys: list[Any], answers: Array) -> Iterator[int]:
     """`Loop.learn` without a compiler, for the same models, which a second prediction leaves as
     they were. It saves the runner's work on each ordinary row."""
-    predict, learns_at_once = learner.predict_one, core_of(learner).learns_at_once
+    core = core_of(learner)
+    learns_at_once, predict = core.learns_at_once, learner.predict_one
+    if isinstance(learner, base.Classifier):
+
+        def predict(x: Any) -> float:
+            return float(core.classify(x)[1].get(True, 0.0))
+
     for row, (x, y) in enumerate(zip(xs, ys, strict=True)):
         if y is not None:
             answers[row] = predict(x)

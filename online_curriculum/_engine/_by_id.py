@@ -1,89 +1,164 @@
-"""The runner under `--id`. A row is predicted when it comes, and learned with its label."""
+"""The runner under `--id`. A row is predicted when it comes, and learned with its label.
+
+With a default label, every row waits for its whole timeout, even once it has its label. Otherwise
+the model would always be ahead by the latest positives, whose negatives are still waiting.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from online_curriculum._engine._delay import Delay
-from online_curriculum._engine._joining import Half, Join, merged
+from online_curriculum._engine import _joining
+from online_curriculum._engine._answers import Outcome
+from online_curriculum._engine._joining import Half, checksum, merged
 from online_curriculum._engine._runner import Runner
 from online_curriculum._engine._state import RunState
-from online_curriculum._engine._steps import Outcome
-from online_curriculum._reading import Observation, Record
+from online_curriculum._reading import Observation, Record, quoted
 from online_curriculum._recipe import Recipe
 
+# So few rows without a label may be chance.
+_ENOUGH_EXPIRED = 20
 
-def new_runner(state: RunState, recipes: Sequence[Recipe], timeout: Delay, **more: Any) -> Runner:
-    if state.schema and state.schema.options.id is not None:
-        return JoiningRunner(state, recipes, timeout, **more)
-    return Runner(state, recipes, **more)
+
+def new_runner(state: RunState, recipes: Sequence[Recipe], **more: Any) -> Runner:
+    has_ids = state.schema and state.schema.options.id is not None
+    return (JoiningRunner if has_ids else Runner)(state, recipes, **more)
 
 
 class JoiningRunner(Runner):
-    def __init__(
-        self, state: RunState, recipes: Sequence[Recipe], timeout: Delay, **more: Any
-    ) -> None:
-        super().__init__(state, recipes, **more)
-        self._join = Join(state.unjoined, timeout)
-        self._has_times = self._schema.options.time is not None
-        self._counts_seconds = timeout.is_duration and not self._has_times
-
-    def let_time_pass(self, seconds: float) -> Iterator[Outcome]:
-        self._state.unjoined.now += seconds * self._counts_seconds
-        return self._expire()
-
     def end_rows(self) -> Iterator[Outcome]:
         return self._expire(is_over=True)
 
-    def _expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
-        for half, problem in self._join.expired(is_over=is_over):
-            yield self.reject(half.event, half.tag, "expired", problem)
+    def remarks(self) -> dict[str, str]:
+        join, schema, remarks = self._state.join, self._schema, super().remarks()
+        is_mostly_silent = join.expired > max(join.labelled, _ENOUGH_EXPIRED)
+        if is_mostly_silent and len(join.labels) == 1:
+            remarks["one class"] = (
+                f"most rows got no label, and every label is {quoted(schema.label(*join.labels))}, "
+                "so the model learns nothing else; if silence is a label, pass --default-label"
+            )
+        if join.late:
+            remarks["late labels"] = (
+                f"labels that came after their row had been given the default: {join.late:,}; "
+                "a longer --label-timeout would take them"
+            )
+        return remarks
 
     def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
-        own = self._join.arrive(event, tag, has_times=self._has_times)
-        before = list(self._expire())
         if event.id is None:
-            outcome = super()._take(row, event, tag, number)
-        elif event.y is None:
-            outcome = self._take_features(row, own)
-        else:
-            outcome = self._take_label(row, own)
-        outcome.earlier = [*before, *outcome.earlier, *self._expire()]
+            return super()._take(row, event, tag, number)
+        own = Half(self._state.clock.now, event, tag, {})
+        outcome = self._take_features(own) if event.y is None else self._take_label(own)
+        outcome.earlier = [*outcome.earlier, *self._expire()]
         return outcome
 
-    def _take_features(self, row: Record, own: Half) -> Outcome:
-        event, other = own.event, self._join.waiting(own.event)
-        self.meet(event.key, row)
-        if (outcome := self._predict(event)).error:
+    def _take_features(self, own: Half) -> Outcome:
+        """A row with a label of its own is both halves."""
+        join, event = self._state.join, own.event
+        other = join.waiting(event)
+        if self._is_resent(own) or (other and other.answer and other.event.y is not None):
+            return self._give_up(own, "duplicate", "this id has had its features and its label")
+        self.meet(event.key)
+        if (outcome := self._predict(event)).error and event.y is None:
             problem = self._explain(outcome.error)
             return self._refuse(event.x, None, own.tag, "error", problem, outcome)
-        if other and other.event.y is not None:
-            return self._learn_whole(own, other, outcome)
+        own = own._replace(answer=self._answer(outcome))
+        if other:
+            join.remove(other)
+        if label := other if other and not other.answer else own if event.y is not None else None:
+            return self._complete(merged(own, label), outcome)
         if other:
             problem = "a later row with the same id has taken its place"
-            outcome.earlier = [self.reject(other.event, other.tag, "duplicate", problem)]
-        self._join.wait(own._replace(predictions=tuple(outcome.predictions)))
+            outcome.earlier = [self._give_up(other, "duplicate", problem)]
+        join.wait(own)
         outcome.status = "unjoined"
         return outcome
 
-    def _take_label(self, row: Record, own: Half) -> Outcome:
-        other = self._join.waiting(own.event)
-        if other.event.y is not None if other else self._join.is_joined(own.event):
-            return self.reject(own.event, own.tag, "duplicate", "this id has had its label already")
+    def _take_label(self, own: Half) -> Outcome:
+        join, event = self._state.join, own.event
+        other = join.waiting(event)
+        if other and other.answer and self._is_overdue(other.event, event):
+            # The clock waits for a second far time, but this row's own has run out.
+            expired = self._time_out(other, "within --label-timeout")
+            outcome = self._take_label(own)
+            outcome.earlier = [expired, *outcome.earlier]
+            return outcome
+        settled = None if other else join.settlement(event)
+        if settled and settled.has_default:
+            join.late += 1
+            return self._give_up(own, "late", "this label came after --label-timeout")
+        if settled or (other and other.event.y is not None):
+            return self._give_up(own, "duplicate", "this id has had its label already")
         if other:
-            outcome = Outcome(None, other.predictions, is_label=True, key=other.event.key)
-            return self._learn_whole(other, own, outcome)
-        if own.event.x:
-            self._join.close(own.event)
-            return super()._take(row, own.event, own.tag, own.number)
-        self._join.wait(own)
+            outcome = Outcome(key=other.event.key, is_label=True, **other.answer)
+            return self._complete(merged(other, own), outcome)
+        if event.x:
+            return self._take_features(own)
+        join.wait(own)
         return Outcome(status="unjoined")
 
-    def _learn_whole(self, features: Half, label: Half, outcome: Outcome) -> Outcome:
-        event, tag = merged(features, label)
-        outcome.event = event
-        self._join.close(features.event, label.event)
-        if self._is_skipped and self._is_skipped(Record(*tag), event):
-            return self._skip(event, tag, outcome)
-        return self._learn(event.x, event.y, tag, outcome)
+    def _complete(self, whole: Half, outcome: Outcome) -> Outcome:
+        self._state.join.count_label(whole.event.y)
+        if self._schema.default_y is None:
+            return self._learn_whole(whole, outcome)
+        self._state.join.wait(whole)
+        outcome.status = "unjoined"
+        return outcome
+
+    def _learn_whole(self, whole: Half, outcome: Outcome, *, has_default: bool = False) -> Outcome:
+        event = outcome.event = whole.event
+        self._state.join.remove(whole)
+        self._state.join.settle(event, self._state.clock.now, has_default=has_default)
+        self.meet(event.key)  # It may have been retired meanwhile.
+        if self._is_skipped and self._is_skipped(Record(*whole.tag), event):
+            return self._skip(event, whole.tag, outcome)
+        return self._learn(event.x, event.y, whole.tag, outcome)
+
+    def _expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
+        """Settle the rows that have waited too long, or all of them."""
+        halves, clock = self._state.join.halves, self._state.clock
+        while half := next(iter(halves.values()), None):
+            if clock.now - half.moment > self._timeout.span(clock.time):
+                yield self._time_out(half, "within --label-timeout")
+            elif len(halves) > _joining.MAX_UNJOINED:
+                yield self._time_out(
+                    half, f"before {_joining.MAX_UNJOINED:,} later rows were waiting"
+                )
+            elif not is_over:
+                return
+            elif half.answer and self._schema.default_y is not None:
+                self._state.join.remove(half)
+                yield self._give_up(half, "expired", "the log ended before its --label-timeout")
+            else:
+                yield self._time_out(half, "before the end of the log")
+
+    def _time_out(self, half: Half, when: str) -> Outcome:
+        join, schema = self._state.join, self._schema
+        if not half.answer or schema.default_y is None:
+            join.remove(half)
+            join.expired += bool(half.answer)
+            missing = "label" if half.answer else "features"
+            return self._give_up(half, "expired", f"no {missing} came {when}")
+        if has_default := half.event.y is None:
+            cells = (schema.options.target,), [schema.options.default_label]
+            label = dataclasses.replace(half.event, y=schema.default_y)
+            half = merged(half, half._replace(event=label, tag=("", 0, *cells)))
+        outcome = Outcome(key=half.event.key, is_label=True, tag=half.tag, **half.answer)
+        return self._learn_whole(half, outcome, has_default=has_default)
+
+    def _is_overdue(self, features: Observation, label: Observation) -> bool:
+        clock = self._state.clock
+        if features.time is None or label.time is None or not clock.doubted:
+            return False
+        return label.time - features.time > self._timeout.span(clock.time)
+
+    def _is_resent(self, own: Half) -> bool:
+        settled, clock = self._state.join.settlement(own.event), self._state.clock
+        if not settled or clock.now - settled.moment > self._timeout.span(clock.time):
+            return False
+        return settled.checksum == checksum(own.event)
+
+    def _give_up(self, half: Half, kind: str, problem: str) -> Outcome:
+        return self.reject(half.event, half.tag, kind, problem)

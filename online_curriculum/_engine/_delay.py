@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import datetime
 import heapq
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from online_curriculum import _arguments
-from online_curriculum._reading import Observation
+from online_curriculum._reading import ticks_per_second
 
 # Each waiting row is kept in memory, and in every checkpoint.
 MAX_WAITING = 1_000_000
@@ -53,14 +54,20 @@ class Delay(NamedTuple):
             delay, is_duration = float(match[1]) * _SECONDS.get(match[2], 1), bool(match[2])
         return cls(_arguments.number(flag, delay, 0), is_duration)
 
+    def span(self, time: float | None) -> float:
+        """In the unit of a time column that has this value, such as milliseconds."""
+        return self.lag * (ticks_per_second(time) or 1) if self.is_duration and time else self.lag
+
     def check_unit(self, first_time: float, flag: str) -> None:
-        """Over times in milliseconds, a duration would be 1,000 times too short."""
-        if self.is_duration and first_time > LATEST_SECONDS:
+        if self.is_duration and not ticks_per_second(first_time):
             raise ValueError(
                 f"--time starts at {first_time:.0f}, which is too large for seconds; give {flag} "
                 f"in the column's own unit ({self.lag * 1000:.0f} for milliseconds), or pass "
                 "--date-format"
             )
+
+
+NEVER = Delay(math.inf, is_duration=False)
 
 
 class Waiting(NamedTuple):
@@ -72,6 +79,8 @@ class Waiting(NamedTuple):
     x: dict[str, float]
     y: Any
     tag: Any
+    # What was predicted, as fields of an `Outcome`.
+    answer: dict[str, Any]
 
 
 class LateLabels:
@@ -79,23 +88,22 @@ class LateLabels:
 
     def __init__(self, delay: Delay, waiting: dict[int, Waiting]) -> None:
         self._delay, self._waiting = delay, waiting
-        self._queue = sorted((row.moment + delay.lag, row.number) for row in waiting.values())
+        self._queue = sorted((self._due(row), row.number) for row in waiting.values())
 
-    def add(self, number: int, event: Observation, tag: Any) -> list[Waiting]:
-        """Let a row wait, and return those whose labels arrive before it is predicted."""
-        moment, lag = number if event.time is None else event.time, self._delay.lag
+    def add(self, row: Waiting) -> None:
         if not self._waiting:
-            self._delay.check_unit(moment, "--delay")
-        arrived = list(self.due(moment))
-        self._waiting[number] = Waiting(number, moment, event.key, event.x, event.y, tag)
-        heapq.heappush(self._queue, (moment + lag, number))
+            self._delay.check_unit(row.moment, "--delay")
+        self._waiting[row.number] = row
+        heapq.heappush(self._queue, (self._due(row), row.number))
         if len(self._waiting) > MAX_WAITING:
             raise ValueError(
                 f"more than {MAX_WAITING:,} rows are waiting for their labels; "
                 "check --time, or give a shorter --delay"
             )
-        return arrived
 
     def due(self, moment: float) -> Iterator[Waiting]:
         while self._queue and self._queue[0][0] <= moment:
             yield self._waiting.pop(heapq.heappop(self._queue)[1])
+
+    def _due(self, row: Waiting) -> float:
+        return row.moment + self._delay.span(row.moment)

@@ -1,18 +1,127 @@
-"""`--id`: a row's features come first and its label later, or the other way round."""
+"""`--id`: the rows that wait for their other half, and the ids that are settled."""
 
 from __future__ import annotations
 
 import dataclasses
-import heapq
-from collections.abc import Iterator, Mapping
+import zlib
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import field
 from typing import Any, NamedTuple
 
-from online_curriculum._engine._delay import Delay
 from online_curriculum._reading import Observation, Record, Schema, is_missing
 from online_curriculum._store import Part
 
-# Each waiting row is kept in memory and in every checkpoint, and so is each joined id.
+# Each waiting row is kept in memory and in every checkpoint, and so is each settled id.
 MAX_UNJOINED = 100_000
+
+# A row's key, if it has one, and its id.
+Name = tuple[str | None, str]
+
+
+class Half(NamedTuple):
+    """A row that waits. `moment` is by the clock."""
+
+    moment: float
+    event: Observation
+    tag: Any
+    # What was predicted, as fields of an `Outcome`. A label's own row has nothing.
+    answer: dict[str, Any]
+
+
+class Settled(NamedTuple):
+    moment: float
+    # Of its features, to tell a row that is sent again from a new one with the same id.
+    checksum: int | None
+    has_default: bool
+
+
+@dataclasses.dataclass
+class Join(Part):
+    stored_as = "join"
+
+    # Both are in the order of the clock.
+    halves: OrderedDict[Name, Half] = field(default_factory=OrderedDict)
+    settled: OrderedDict[Name, Any] = field(default_factory=OrderedDict)
+    # Rows whose label never came, labels that came too late, and those that came in time.
+    expired: int = 0
+    late: int = 0
+    labelled: int = 0
+    # The first two different labels.
+    labels: list[Any] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # For a label without a key: the keys under which each id is waiting, oldest first.
+        self._keys: dict[str, list[str | None]] = {}
+
+    def to_state(self) -> dict[str, Any]:
+        halves = [
+            (moment, (e.x, e.y, e.truth, e.time, e.key, e.id), tag, answer)
+            for moment, e, tag, answer in self.halves.values()
+        ]
+        return super().to_state() | {"halves": halves}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore({**state, "halves": OrderedDict()})
+        for moment, event, tag, answer in state["halves"]:
+            self.wait(Half(moment, Observation(*event), tag, answer))
+
+    def wait(self, half: Half) -> None:
+        """If one of the same name is waiting, `half` takes its place in the queue."""
+        if (name := _name(half.event)) not in self.halves:
+            self._keys.setdefault(name[1], []).append(name[0])
+        self.halves[name] = half
+
+    def remove(self, half: Half) -> None:
+        if self.halves.pop(name := _name(half.event), None):
+            self._keys[name[1]].remove(name[0])
+            if not self._keys[name[1]]:
+                del self._keys[name[1]]
+
+    def postpone(self, since: float, gap: float) -> None:
+        """The rows from the one with the time `since` on came after a gap, and not before it."""
+        for name, half in reversed(self.halves.items()):
+            if half.event.time not in (None, since):
+                break
+            self.halves[name] = half._replace(moment=half.moment + gap)
+
+    def waiting(self, event: Observation) -> Half | None:
+        """The other half of `event`, or a row like it. A label need not have the key."""
+        key, name = _name(event)
+        keys = (key, None) if key else reversed(self._keys.get(name, ()))
+        return next(filter(None, (self.halves.get((key, name)) for key in keys)), None)
+
+    def settle(self, event: Observation, now: float, *, has_default: bool = False) -> None:
+        key, name = _name(event)
+        entry = now, checksum(event), has_default
+        for either in dict.fromkeys([(key, name), (None, name)]):
+            self.settled.pop(either, None)
+            self.settled[either] = entry
+        while len(self.settled) > 2 * MAX_UNJOINED:
+            self.settled.popitem(last=False)
+
+    def settlement(self, event: Observation) -> Settled | None:
+        return Settled(*entry) if (entry := self.settled.get(_name(event))) else None
+
+    def count_label(self, y: Any) -> None:
+        self.labelled += 1
+        if len(self.labels) < 2 and y not in self.labels:
+            self.labels.append(y)
+
+
+def checksum(event: Observation) -> int:
+    """A row gains zeros as new categories turn up, so those are left out."""
+    return zlib.crc32(ascii(sorted(item for item in event.x.items() if item[1])).encode())
+
+
+def merged(features: Half, label: Half) -> Half:
+    """The whole event, with the cells of both rows in its tag, so that it can be replayed."""
+    truth = features.event.truth if label.event.truth is None else label.event.truth
+    (file, line, *ours), (_, _, *theirs) = features.tag, label.tag
+    cells = dict(zip(*ours, strict=True))
+    cells |= {n: cell for n, cell in zip(*theirs, strict=True) if is_missing(cells.get(n))}
+    event = dataclasses.replace(features.event, y=label.event.y, truth=truth)
+    return features._replace(event=event, tag=(file, line, tuple(cells), list(cells.values())))
 
 
 def is_an_id(feature: str) -> bool:
@@ -28,137 +137,5 @@ def is_only_a_label(schema: Schema, row: Record, event: Observation) -> bool:
     return bool(absent) and (schema.has_label_rows or absent.isdisjoint(row.names))
 
 
-# A row's key, if it has one, and its id.
-Name = tuple[str | None, str]
-
-
-class Half(NamedTuple):
-    """A row that has features or a label, and waits for the other."""
-
-    moment: float
-    number: int
-    event: Observation
-    tag: Any
-    predictions: tuple[Any, ...]
-
-
-@dataclasses.dataclass
-class Unjoined(Part):
-    """The whole state."""
-
-    stored_as = "unjoined"
-
-    halves: dict[Name, Half] = dataclasses.field(default_factory=dict)
-    # The ids that have had their label, in two generations, of which the older is forgotten first.
-    joined: tuple[dict[Name, None], dict[Name, None]] = dataclasses.field(
-        default_factory=lambda: ({}, {})
-    )
-    rows: int = 0
-    now: float = 0.0
-
-    def to_state(self) -> dict[str, Any]:
-        halves = {
-            name: (half.moment, half.number, _fields(half.event), half.tag, half.predictions)
-            for name, half in self.halves.items()
-        }
-        return super().to_state() | {"halves": halves}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        for name, (moment, number, event, *rest) in state["halves"].items():
-            self.halves[name] = Half(moment, number, Observation(*event), *rest)
-
-
-class Join:
-    """It goes by the rows' times. Without any, it counts rows, or the source moves `now` on."""
-
-    def __init__(self, state: Unjoined, timeout: Delay) -> None:
-        self._state, self._timeout = state, timeout
-        self._queue: list[tuple[float, int, Name]] = []
-        # For a label without a key: the names under which each id may be waiting, oldest first.
-        self._names: dict[str, list[Name]] = {}
-        self._renew_queue()
-
-    def arrive(self, event: Observation, tag: Any, *, has_times: bool) -> Half:
-        state = self._state
-        state.rows += 1
-        if event.time is not None:
-            if not state.now:
-                self._timeout.check_unit(event.time, "--label-timeout")
-                state.halves = {n: h._replace(moment=event.time) for n, h in state.halves.items()}
-                self._renew_queue()
-            state.now = event.time
-        elif not (has_times or self._timeout.is_duration):
-            state.now = state.rows
-        return Half(state.now, state.rows, event, tag, ())
-
-    def wait(self, half: Half) -> None:
-        state, name = self._state, _name(half.event)
-        for generation in state.joined:  # The id is being used again.
-            generation.pop(name, None)
-            generation.pop((None, name[1]), None)
-        state.halves[name] = half
-        self._names.setdefault(name[1], []).append(name)
-        heapq.heappush(self._queue, (half.moment, half.number, name))
-        if len(self._queue) > 2 * len(state.halves) + MAX_UNJOINED // 100:
-            self._renew_queue()
-
-    def waiting(self, event: Observation) -> Half | None:
-        """The other half of `event`, or a row like it. A label need not have the key."""
-        halves, (key, name) = self._state.halves, _name(event)
-        names = [(key, name), (None, name)] if key else reversed(self._names.get(name, ()))
-        return next((halves[name] for name in names if name in halves), None)
-
-    def is_joined(self, event: Observation) -> bool:
-        return any(_name(event) in generation for generation in self._state.joined)
-
-    def close(self, *events: Observation) -> None:
-        """These rows have had their label."""
-        state = self._state
-        if len(state.joined[1]) >= 2 * MAX_UNJOINED:
-            state.joined = state.joined[1], {}
-        for name in map(_name, events):
-            state.halves.pop(name, None)
-            state.joined[1][name] = state.joined[1][None, name[1]] = None
-
-    def expired(self, *, is_over: bool = False) -> Iterator[tuple[Half, str]]:
-        """Give up the rows that have waited too long, or all of them, each with the reason."""
-        state, queue = self._state, self._queue
-        while queue:
-            moment, number, name = queue[0]
-            if (half := state.halves.get(name)) and half.number == number:
-                if state.now - moment > self._timeout.lag:
-                    when = "within --label-timeout"
-                elif len(state.halves) > MAX_UNJOINED:
-                    when = f"before {MAX_UNJOINED:,} later rows were waiting"
-                elif is_over:
-                    when = "before the end of the log"
-                else:
-                    return
-                del state.halves[name]
-                yield half, f"no {'label' if half.event.y is None else 'features'} came {when}"
-            heapq.heappop(queue)
-
-    def _renew_queue(self) -> None:
-        halves, self._names = self._state.halves, {}
-        self._queue = sorted((half.moment, half.number, name) for name, half in halves.items())
-        for name in sorted(halves, key=lambda name: halves[name].number):
-            self._names.setdefault(name[1], []).append(name)
-
-
 def _name(event: Observation) -> Name:
     return event.key, event.id or ""
-
-
-def merged(features: Half, label: Half) -> tuple[Observation, Any]:
-    """The whole event, and a tag with the cells of both rows, so that it can be replayed."""
-    truth = features.event.truth if label.event.truth is None else label.event.truth
-    (file, line, *ours), (_, _, *theirs) = features.tag, label.tag
-    cells = dict(zip(*ours, strict=True))
-    cells |= {n: cell for n, cell in zip(*theirs, strict=True) if is_missing(cells.get(n))}
-    event = dataclasses.replace(features.event, y=label.event.y, truth=truth)
-    return event, (file, line, tuple(cells), list(cells.values()))
-
-
-def _fields(event: Observation) -> tuple[Any, ...]:
-    return event.x, event.y, event.truth, event.time, event.key, event.id

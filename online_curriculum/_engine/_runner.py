@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from online_curriculum._engine import _joining
-from online_curriculum._engine._delay import Delay, LateLabels, Waiting
+from online_curriculum._engine._answers import Outcome
+from online_curriculum._engine._clock import idle_keys
+from online_curriculum._engine._delay import NEVER, Delay, LateLabels, Waiting
 from online_curriculum._engine._saving import changed_settings
 from online_curriculum._engine._state import Key, RunState
-from online_curriculum._engine._steps import Engine, Outcome, needs_zeros
-from online_curriculum._reading import InputError, Observation, Record, Row, Schema
+from online_curriculum._engine._steps import Engine, needs_zeros
+from online_curriculum._reading import InputError, Observation, Record, Row, Schema, quoted
 from online_curriculum._recipe import Recipe
 from online_curriculum.gate import Event
 from online_curriculum.learners import CurriculumForecaster, Learner
@@ -25,29 +27,36 @@ _ALONE = (
 
 
 class Runner(Engine):
-    """Each side has one of `recipes` for its new keys. `state` is kept up to date."""
+    """Each side has one of `recipes` for its new keys. `state` is kept up to date.
+
+    At the limit on keys, a runner that `is_live` rejects a new key's rows, and any other stops.
+    """
 
     def __init__(
         self,
         state: RunState,
         recipes: Sequence[Recipe] = (),
         *,
+        timeout: Delay | None = None,
+        retire_after: Delay = NEVER,
         delay: Delay | None = None,
         is_skipped: Callable[[Record, Observation], bool] | None = None,
-        explain: Callable[[Exception], str] = str,
+        is_live: bool = False,
+        **of_engine: Any,
     ) -> None:
         assert state.schema
         self._state, self._schema, self._recipes = state, state.schema, recipes
         self._late_labels = LateLabels(delay, state.delayed) if delay and delay.lag else None
-        self._is_skipped = is_skipped
+        self._is_skipped, self._is_live = is_skipped, is_live
         self._has_ids = any(map(_joining.is_an_id, state.schema.inputs))
-        super().__init__(state.sides, state.schema.options.target, explain)
-        if state.schema.options.key is None and not state.learners:
-            self._add(None)
+        self._wind_clock(timeout, retire_after)
+        super().__init__(state.sides, state.schema.options.target, **of_engine)
+        self._extras.check(classifies=state.schema.task != "regression")
+        if state.schema.options.key is None:
+            self.meet(None)
             state.template = None
-        if None in self._cores:  # A consumer rejects rows before it has a learner.
             for side, core in zip(state.sides, self._cores[None], strict=True):
-                core.gate.count_rejected(side.keyless)
+                core.gate.count_rejected(side.keyless)  # A consumer's, from before its learner.
                 side.keyless = 0
 
     def step(self, row: Row, number: int = 0) -> Outcome:
@@ -62,20 +71,32 @@ class Runner(Engine):
             return self.reject(Observation({}, None), row, "invalid", event)
         assert isinstance(row, Record)
         # Plain, because held events take it into checkpoints, and from there to other sources.
-        return self._take(row, event, (row.file, row.line, row.names, row.values), number)
+        tag = row.file, row.line, row.names, row.values
+        earlier = self._tick(event, tag) if self._has_clock else ()
+        if event.key not in self._cores and event.key is not None and not self._has_room(row):
+            problem = f"the key {quoted(event.key)} is past the limit of {MAX_KEYS:,} keys"
+            outcome = self.reject(event, tag, "too many keys", f"{problem}; see --retire-after")
+        else:
+            outcome = self._take(row, event, tag, number)
+        if earlier:
+            outcome.earlier = [*earlier, *outcome.earlier]
+        return outcome
 
-    def meet(self, key: Key, row: Row) -> Learner | None:
-        """The first side's learner for a row's key, which is added if it is new."""
-        if key is not None and key not in self._cores:
-            if len(self._cores) == MAX_KEYS:
-                raise InputError(
-                    f"--key has more than {MAX_KEYS:,} different values, which is the limit; "
-                    "check the column, split the log, or use online_curriculum.spark",
-                    row.file,
-                    row.line,
-                )
-            self._add(key)
+    def admit(self, key: Key, row: Row) -> Learner | None:
+        """The first side's learner for a row's key, ahead of a batch of its rows."""
+        if key is not None and key not in self._cores and self._has_room(row):
+            self.meet(key)
         return self._state.learners.get(key)
+
+    def meet(self, key: Key) -> None:
+        """Give a key its learners, if it has none."""
+        if key in self._cores:
+            return
+        schema, template = self._schema, self._state.template
+        for side, recipe in zip(self._state.sides, self._recipes, strict=True):
+            is_new = template is None
+            side.add(key, recipe.learner(schema) if is_new else recipe.continued(template, schema))
+        self.renew(key)
 
     def may_be_labels(self, xs: Sequence[dict[str, Any]]) -> list[int]:
         """The places of the rows that `take` may refuse before any gate has seen them."""
@@ -85,50 +106,107 @@ class Runner(Engine):
 
     def let_time_pass(self, seconds: float) -> Iterator[Outcome]:
         """For a live source, whose rows may have no times to go by."""
-        return iter(())
+        self._state.clock.now += seconds * self._counts_seconds
+        return self._expire()
+
+    def remarks(self) -> dict[str, str]:
+        """By kind, whatever a user should know about the rows so far."""
+        if not (clock := self._state.clock).wrong_times:
+            return {}
+        file, line = clock.first_wrong
+        remark = (
+            f"{file}, line {line} has a lone time far ahead, which did not move the clock; "
+            f"rows with such a time: {clock.wrong_times:,}"
+        )
+        return {"wrong times": remark}
 
     def end_rows(self) -> Iterator[Outcome]:
         """No more rows will come, so nothing need wait for one."""
         return map(self._label, self._late_labels.due(math.inf) if self._late_labels else ())
 
     def adopt(
-        self, given: Mapping[str, Any], names: Mapping[str, str]
+        self, recipe: Recipe, given: Mapping[str, Any], names: Mapping[str, str]
     ) -> tuple[dict[str, str], list[Outcome]]:
         """Take those of the `given` flags that differ from the checkpoint's, and have one of the
         `names` of options that may. Returns a sentence for each, and what the gates then did."""
-        state, recipe = self._state, self._recipes[0]
+        state = self._state
         given = {flag: given[flag] for flag in given if flag in names}
         changes = changed_settings("", state.settings, given, names)
         changed = [] if state.settings.get("--no-gate") else [names[flag] for flag in changes]
         for_learners = recipe.gate_settings(changed, self._schema)
         state.settings |= {flag: given[flag] for flag in changes}
+        if for_learners and isinstance(state.template, Learner):
+            state.template.mutate(for_learners)
         return changes, list(self.configure(for_learners)) if for_learners else []
 
     def renew(self, key: Key) -> None:
         super().renew(key)
         self._schema.needs_zeros = needs_zeros(self._state.learners[key].model)
 
-    def _add(self, key: Key) -> None:
-        schema, template = self._schema, self._state.template
-        for side, recipe in zip(self._state.sides, self._recipes, strict=True):
-            is_new = template is None
-            side.add(key, recipe.learner(schema) if is_new else recipe.continued(template, schema))
-        self.renew(key)
+    def _has_room(self, row: Row) -> bool:
+        if len(self._cores) >= MAX_KEYS and not self._is_live:
+            raise InputError(
+                f"--key has more than {MAX_KEYS:,} different values, which is the limit; "
+                "check the column, split the log, or use online_curriculum.spark",
+                row.file,
+                row.line,
+            )
+        return len(self._cores) < MAX_KEYS
+
+    def _wind_clock(self, timeout: Delay | None, retire_after: Delay) -> None:
+        state, options = self._state, self._schema.options
+        state.timeout = timeout[:] if timeout else state.timeout
+        self._timeout, self._retire_after = Delay(*state.timeout or NEVER), retire_after
+        kinds = {one.is_duration for one in (self._timeout, retire_after) if one != NEVER}
+        if len(kinds) > 1 and options.time is None:
+            raise ValueError("without --time, give --label-timeout and --retire-after in one unit")
+        self._has_clock = bool(kinds) or options.id is not None
+        self._counts_seconds = options.time is None and True in kinds
+        if retire_after == NEVER:
+            state.last_seen.clear()
+        elif not state.last_seen:
+            state.last_seen.update({key: state.clock.now for key in state.learners if key})
+
+    def _tick(self, event: Observation, tag: Any) -> list[Outcome]:
+        """Move the clock on for a row, and do whatever is due before it."""
+        state, clock, timeout = self._state, self._state.clock, self._timeout
+        if event.time is not None:
+            if clock.time is None:
+                timeout.check_unit(event.time, "--label-timeout")
+            far = min(timeout.span(clock.time), self._retire_after.span(clock.time))
+            doubted = clock.doubted
+            if (gap := clock.follow(event.time, far, tag[:2])) and doubted:
+                state.join.postpone(doubted[0], gap)
+        elif self._schema.options.time is None and not self._counts_seconds:
+            clock.now += 1
+        due = list(self._expire())
+        if event.key is not None and self._retire_after != NEVER:
+            patience = self._retire_after.span(clock.time)
+            for key in idle_keys(state.last_seen, event.key, clock.now, patience):
+                due += [self.retire(key)] if key in self._cores else []
+        return due
+
+    def _expire(self) -> Iterator[Outcome]:
+        return iter(())
 
     def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
         if event.key not in self._cores:
-            self.meet(event.key, row)
+            self.meet(event.key)
         if (self._has_ids or not event.x) and self._is_only_a_label(row, event):
             return self.reject(event, tag, "invalid", _ALONE)
         if self._is_skipped and self._is_skipped(row, event) and event.y is not None:
             return self._skip(event, tag, self._predict(event))
         if self._late_labels is None:
             return self.play(event, tag)
-        earlier = [self._label(label) for label in self._late_labels.add(number, event, tag)]
-        outcome = self._predict(event)
-        outcome.earlier, outcome.status = earlier, "unlabelled" if event.y is None else "waiting"
-        if event.y is not None and self._cores[event.key][0].problem(Event(event.x, event.y)):
+        moment = number if event.time is None else event.time
+        earlier = list(map(self._label, self._late_labels.due(moment)))
+        outcome, x, y = self._predict(event), event.x, event.y
+        self._late_labels.add(Waiting(number, moment, event.key, x, y, tag, self._answer(outcome)))
+        outcome.earlier, outcome.status = earlier, "unlabelled" if y is None else "waiting"
+        if y is not None and self._cores[event.key][0].problem(Event(x, y)):
             outcome.status = "rejected"  # It is counted once its label arrives.
+        elif y is not None and self._extras.verdicts and not outcome.error:
+            outcome.verdict = self._state.learners[event.key].judge_one(x=x, y=y)
         return outcome
 
     def _is_only_a_label(self, row: Record, event: Observation) -> bool:
@@ -136,7 +214,7 @@ class Runner(Engine):
         return not forecasts and _joining.is_only_a_label(self._schema, row, event)
 
     def _label(self, label: Waiting) -> Outcome:
-        outcome = Outcome(key=label.key, tag=label.tag, label=label.y)
+        outcome = Outcome(key=label.key, tag=label.tag, label=label.y, **label.answer)
         return outcome if label.y is None else self._learn(label.x, label.y, label.tag, outcome)
 
 

@@ -9,10 +9,11 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from river import base
 from river.time_series.base import Forecaster
 
 from online_curriculum import _store
-from online_curriculum._engine._files import spelled
+from online_curriculum._engine._answers import Extras, Outcome
 from online_curriculum._engine._saving import trained
 from online_curriculum._engine._steps import TIME, add_time, goes_by_time, needs_zeros
 from online_curriculum._reading import (
@@ -28,7 +29,7 @@ from online_curriculum._reading import (
     quoted,
 )
 from online_curriculum._scoring import Scorer
-from online_curriculum.learners import Learner
+from online_curriculum.learners import Learner, core_of
 from online_curriculum.models import steps_until
 
 MAX_STEPS = 100_000
@@ -41,17 +42,26 @@ _fold = functools.lru_cache(maxsize=4096)(fold)
 class Server:
     """`formats` are options that say how the new rows are saved."""
 
-    def __init__(self, checkpoint: str | os.PathLike[str], formats: Mapping[str, Any]) -> None:
+    def __init__(
+        self, checkpoint: str | os.PathLike[str], formats: Mapping[str, Any], extras: Extras
+    ) -> None:
         state = trained(_store.read(checkpoint))
         if (model := state.sides[0].first) is None:
             name = os.fspath(checkpoint)
             raise _store.CheckpointError(f"{name} has no model yet; let it learn first")
-        model, schema = _bare(model), state.schema
+        if (extras.interval or extras.verdicts) and not isinstance(model, Learner):
+            raise ValueError("--interval and --verdicts need a model with its gate")
+        model, schema, self._extras = _bare(model), state.schema, extras
+        extras.check(classifies=isinstance(model, base.Classifier))
+        for learner in state.learners.values() if extras.interval else ():
+            learner.confidence_level = extras.interval
         self._forecasts, self._goes_by_time = isinstance(model, Forecaster), goes_by_time(model)
         self._learners: dict[Any, Any] = state.learners
         if self._forecasts:
+            if extras.verdicts:
+                raise ValueError("a forecast ahead uses no target, so it has no --verdicts")
             kind = _ForecastsByTime if self._goes_by_time else _ForecastsByRow
-            self._learners = {key: kind(one) for key, one in state.learners.items()}
+            self._learners = {key: kind(one, extras) for key, one in state.learners.items()}
         self._roles = schema.roles if schema else []
         target = schema.options.target if schema else _ANY_COLUMN
         self._options = options = ReadOptions(target=target, **formats)
@@ -66,7 +76,7 @@ class Server:
         self._kept: list[int] = []
 
     def answers(
-        self, paths: Sequence[str], note: Callable[[str], None]
+        self, paths: Sequence[str], note: Callable[[str], None], *, is_json: bool
     ) -> Iterator[dict[str, Any]]:
         """For each row: its place, the cells that identify it, and its prediction or problem."""
         roles = {
@@ -74,6 +84,7 @@ class Server:
             for role in ("time", "key", "id", "target")
             if role in dict(self._roles)
         }
+        columns = ["prediction", *self._extras.columns(is_json=is_json), "problem"]
         if self._forecasts:
             note("These are forecasts from the end of the model's log, which use no later target.")
         with Log(paths, self._options, schema=self._schema) as log:
@@ -88,16 +99,17 @@ class Server:
                 answer: dict[str, Any] = {"file": row.file} if len(paths) > 1 else {}
                 answer["line"] = row.line
                 for role, names in roles.items():
-                    found = [cells[name] for name in names if cells.get(name) is not None]
+                    parts = [cells[name] for name in names if cells.get(name) is not None]
                     answer[role] = (
-                        found[0] if len(found) == 1 else " ".join(map(str, found)) or None
+                        parts[0] if len(parts) == 1 else " ".join(map(str, parts)) or None
                     )
                 try:
-                    yield answer | {"prediction": self.predict(row), "problem": None}
+                    found = self.predict(row)
                 except InputError as error:
-                    yield answer | {"prediction": None, "problem": error.reason}
+                    found = {"problem": error.reason}
+                yield answer | {name: found.get(name) for name in columns}
 
-    def predict(self, row: Row) -> Any:
+    def predict(self, row: Row) -> dict[str, Any]:
         if isinstance(row, BadRow):
             raise row.error()
         event = self._read(row)
@@ -107,7 +119,21 @@ class Server:
             )
         if self._goes_by_time:
             add_time(event)
-        return spelled(learner.predict_one(event.x), self._schema)
+        outcome = learner.answer(event.x) if self._forecasts else self._answer(learner, event)
+        return self._extras.cells(outcome, self._schema)
+
+    def _answer(self, learner: Any, event: Observation) -> Outcome:
+        extras, x = self._extras, event.x
+        outcome = Outcome(event, [prediction := learner.predict_one(x)])
+        if extras.probabilities:
+            is_gated = isinstance(learner, Learner)
+            shares = core_of(learner).classify(x)[1] if is_gated else Scorer(learner).answer(x)
+            outcome.probabilities = [shares]
+        if extras.interval and prediction is not None:
+            outcome.interval = core_of(learner).interval(prediction)
+        if extras.verdicts and event.y is not None:
+            outcome.verdict = learner.judge_one(x, event.y)
+        return outcome
 
     def _read(self, row: Record) -> Observation:
         if not self._schema:
@@ -115,6 +141,7 @@ class Server:
             return Observation({n: _plain(cell) for n, cell in cells if not is_missing(cell)}, None)
         if row.names != self._names:
             needed = set(map(fold, self._schema.inputs))
+            needed |= {fold(self._schema.options.target)} if self._extras.verdicts else set()
             self._names = row.names
             self._kept = [i for i, name in enumerate(row.names) if fold(name) in needed]
         names, values = ([cells[i] for i in self._kept] for cells in (row.names, row.values))
@@ -124,36 +151,60 @@ class Server:
             raise InputError(error.cause, row.file, row.line) from None
 
 
-class _ForecastsByTime:
+class _Forecasts:
+    """From the end of a forecaster's log."""
+
+    def __init__(self, learner: Any, extras: Extras) -> None:
+        self._learner, self._has_intervals = learner, bool(extras.interval)
+        self._path: list[float] = []
+        self._intervals: list[tuple[float, float]] = []
+
+    def _ahead(self, steps: int) -> float:
+        """The forecast for so many steps ahead, if the features stay as they are."""
+        if steps > len(self._path):
+            self._path = self._learner.forecast(max(steps, min(2 * steps, MAX_STEPS)))
+            if self._has_intervals:
+                core: Any = core_of(self._learner)
+                self._intervals = core.intervals(self._path, None)
+        return self._path[steps - 1]
+
+    def _outcome(self, steps: int, forecast: float) -> Outcome:
+        values = [forecast]
+        if self._has_intervals:
+            shift = forecast - self._ahead(steps)
+            values += [end + shift for end in self._intervals[steps - 1]]
+        if isinstance(self._learner, Learner):
+            values = list(map(core_of(self._learner).within_range, values))
+        interval = (values[1], values[2]) if self._has_intervals else None
+        return Outcome(predictions=values[:1], interval=interval)
+
+
+class _ForecastsByTime(_Forecasts):
     """A row gets the forecast for its time, whatever was asked before."""
 
-    def __init__(self, learner: Any) -> None:
-        self._learner = learner
-        self._path: list[float] = []
-
-    def predict_one(self, x: dict[str, Any]) -> float:
+    def answer(self, x: dict[str, Any]) -> Outcome:
         steps = steps_until(_bare(self._learner), x)
         if not 0 < steps <= MAX_STEPS:
             where = f"over {MAX_STEPS:,} steps after" if steps else "not after"
             raise InputError(f"the time is {where} the last one that the model has learned")
-        if steps > len(self._path):
-            self._path = self._learner.forecast(min(2 * steps, MAX_STEPS))
         # What the row's own features would add to the next step, they add to a later one.
         features = {name: value for name, value in x.items() if name != TIME}
-        effect: float = self._learner.forecast(1, [features])[0] - self._path[0]
-        return self._path[steps - 1] + effect
+        effect = self._learner.forecast(1, [features])[0] - self._ahead(1)
+        return self._outcome(steps, self._ahead(steps) + effect)
 
 
-class _ForecastsByRow:
+class _ForecastsByRow(_Forecasts):
     """Each row is the next step, on a copy that takes each forecast for what happened."""
 
-    def __init__(self, learner: Any) -> None:
-        self._model = copy.deepcopy(_bare(learner))
+    def __init__(self, learner: Any, extras: Extras) -> None:
+        super().__init__(learner, extras)
+        self._model, self._steps = copy.deepcopy(_bare(learner)), 0
 
-    def predict_one(self, x: dict[str, Any]) -> Any:
+    def answer(self, x: dict[str, Any]) -> Outcome:
         forecast = Scorer(self._model).answer(x)
         self._model.learn_one(forecast, x)
-        return forecast
+        self._steps += 1
+        return self._outcome(self._steps, forecast)
 
 
 def _bare(learner: Any) -> Any:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
-import math
 
 from online_curriculum import _arguments, _options
+from online_curriculum._engine._answers import Extras
 from online_curriculum._engine._delay import Delay
 from online_curriculum._options import RESULTS, RUN
 from online_curriculum._reading import ReadOptions
 
 # A kill then costs under a second's work, and saving a few percent of the time.
 CHECKPOINT_EVERY = 10_000
+# Saving takes longer with each key, so each of these many keys adds as many rows again.
+_KEYS_PER_INTERVAL = 100
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,7 @@ class RunSettings:
         metavar="TIME",
         saved=False,
     )
+    extras: Extras = _options.part(Extras)
     checkpoint: str | None = RESULTS.unsaved(
         None, "save here, and resume from here if the file exists", "FILE"
     )
@@ -45,14 +48,18 @@ class RunSettings:
                 raise ValueError("--checkpoint-every needs --checkpoint FILE")
         if _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0) and not self.checkpoint:
             raise ValueError("--keep-checkpoints needs --checkpoint FILE")
-        if self.timeout.lag < math.inf and self.options.id is None:
+        if self.timeout and self.options.id is None:
             raise ValueError("--label-timeout needs --id COLUMN")
+        if self.options.default_label is not None and not self.timeout:
+            raise ValueError("--default-label needs --id COLUMN and --label-timeout TIME")
 
     @property
-    def timeout(self) -> Delay:
-        if self.label_timeout is None:
-            return Delay(math.inf, is_duration=False)
-        return Delay.parse(self.label_timeout, "--label-timeout")
+    def timeout(self) -> Delay | None:
+        given = self.label_timeout
+        return None if given is None else Delay.parse(given, "--label-timeout")
+
+    def rows_between_saves(self, keys: int) -> int:
+        return self.checkpoint_every or CHECKPOINT_EVERY * max(1, keys // _KEYS_PER_INTERVAL)
 
     @property
     def inputs(self) -> dict[str, str]:

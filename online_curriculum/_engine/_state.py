@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import field
 from typing import Any, Self
 
+from online_curriculum._engine._clock import Clock
 from online_curriculum._engine._delay import Waiting
-from online_curriculum._engine._joining import Unjoined
+from online_curriculum._engine._joining import Join
 from online_curriculum._reading import Schema
 from online_curriculum._store import Part
 from online_curriculum.gate import Stats
@@ -30,6 +32,8 @@ class Side(Part):
     keyless: int = 0
     # The counts of each learner that was trained before this run.
     brought_along: dict[Key, Stats] = field(default_factory=dict)
+    # The counts of the learners that have been retired, and under "keys" how many they were.
+    retired: collections.Counter[str] = field(default_factory=collections.Counter)
 
     @property
     def first(self) -> Learner | None:
@@ -41,16 +45,20 @@ class Side(Part):
             self.brought_along[key] = learner.stats
         self.learners[key] = learner
 
+    def retire(self, key: Key) -> None:
+        self.retired.update(self.counts_for(key), keys=1)
+        del self.learners[key]
+        self.brought_along.pop(key, None)
+
     def counts_for(self, key: Key) -> dict[str, int]:
         stats, before = self.learners[key].stats, self.brought_along.get(key)
         return {name: getattr(stats, name) - getattr(before, name, 0) for name in COUNTS}
 
     def counts(self) -> dict[str, int]:
-        totals = dict.fromkeys(COUNTS, 0) | {"seen": self.keyless, "rejected": self.keyless}
+        totals = self.retired + collections.Counter(seen=self.keyless, rejected=self.keyless)
         for key in self.learners:
-            for name, count in self.counts_for(key).items():
-                totals[name] += count
-        return totals
+            totals.update(self.counts_for(key))
+        return {name: totals[name] for name in COUNTS}
 
 
 @dataclasses.dataclass
@@ -64,7 +72,12 @@ class RunState(Part):
     template: Any = None
     # Rows that wait for their labels: under `--delay`, by number, and under `--id`.
     delayed: dict[int, Waiting] = field(default_factory=dict)
-    unjoined: Unjoined = field(default_factory=Unjoined)
+    join: Join = field(default_factory=Join)
+    clock: Clock = field(default_factory=Clock)
+    # The fields of the latest `--label-timeout` that was given.
+    timeout: tuple[float, bool] | None = None
+    # By the clock, longest ago first, if idle keys are retired.
+    last_seen: collections.OrderedDict[str, float] = field(default_factory=collections.OrderedDict)
     unlabelled: int = 0
 
     @property

@@ -2,67 +2,23 @@
 
 from __future__ import annotations
 
-import dataclasses
 import datetime
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from river import compose
+from river import base, compose
 
+from online_curriculum._engine._answers import Extras, Outcome
 from online_curriculum._engine._delay import LATEST_SECONDS
 from online_curriculum._engine._state import Key, Side
 from online_curriculum._reading import BadRow, Observation, Record, Row, read_message
-from online_curriculum.gate import Change, Event, Explanation, Unlearned
-from online_curriculum.learners import ForecasterCore, LearnerCore, StepResult, core_of
-from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster
+from online_curriculum.gate import Episode, Event, Unlearned
+from online_curriculum.learners import ForecasterCore, LearnerCore, core_of
+from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster, blend_of
 from online_curriculum.pacing import Pacing
 
-# "waiting" has a label that is yet to arrive, and "unjoined" has features or a label, but not both.
-RowStatus = Literal[
-    "learned", "held", "dropped", "rejected", "unlabelled", "waiting", "unjoined", "skipped"
-]
 # The feature in which our forecaster gets a row's time.
 TIME = "(time)"
-
-
-@dataclasses.dataclass(slots=True)
-class Outcome:
-    """What a step did. Apart from the predictions and errors, it speaks of the first side."""
-
-    # The row as it was read, if it could be.
-    event: Observation | None = None
-    # One for each side, or none at all if a model could not predict.
-    predictions: Sequence[Any] = ()
-    # Whether the row is a label, and the event and the predictions are from its features' row.
-    is_label: bool = False
-    status: RowStatus = "learned"
-    # Whose gate the events are from, and why the row was held or dropped.
-    key: Key = None
-    explanation: Explanation | None = None
-    # The event's number at its gate, if it has reached one.
-    index: int | None = None
-    # The events that were learned or given up in this step. The row's own may be among them.
-    released: Sequence[Event] = ()
-    unlearned: Sequence[Unlearned] = ()
-    changes: Sequence[Change] = ()
-    # The first that a model raised, and the first that one of the user's callbacks did. The books
-    # are whole after either, so a source may go on.
-    error: Exception | None = None
-    callback_error: Exception | None = None
-    # What came of each row that had waited, and was settled before this one.
-    earlier: Sequence[Outcome] = ()
-    # For a late label: its own row's tag, and its value.
-    tag: Any = None
-    label: Any = None
-
-    def of(self, first: StepResult, *others: StepResult) -> Outcome:
-        """This, with what each side's learner did."""
-        self.index, self.status, self.explanation = first.index, first.status, first.explanation
-        self.released, self.unlearned, self.changes = first.released, first.unlearned, first.changes
-        for result in (first, *others):
-            self.error = self.error or result.error
-            self.callback_error = self.callback_error or result.callback_error
-        return self
 
 
 class Engine:
@@ -73,11 +29,15 @@ class Engine:
         sides: Sequence[Side],
         target: str | None = None,
         explain: Callable[[Exception], str] = str,
+        extras: Extras | None = None,
+        needs_intervals: bool = False,
     ) -> None:
         self._sides, self._target, self._explain = sides, target, explain
         self._cores: dict[Key, list[LearnerCore]] = {}
         self._predictors: dict[Key, list[Callable[[Any], Any]]] = {}
-        self._goes_by_time = False
+        self._extras = extras or Extras()
+        self._has_intervals = needs_intervals or bool(self._extras.interval)
+        self._goes_by_time = self._classifies = False
         self._pass: Literal["early", "last"] | None = None
         for key in sides[0].learners:
             self.renew(key)
@@ -86,10 +46,11 @@ class Engine:
         """This key's learners are new to the sides."""
         learners: list[Any] = [side.learners[key] for side in self._sides]
         self._cores[key] = cores = list(map(core_of, learners))
-        self._predictors[key] = [
-            (core if isinstance(core, ForecasterCore) else learner).predict_one
-            for core, learner in zip(cores, learners, strict=True)
-        ]
+        self._predictors[key] = list(map(_predictor, learners))
+        self._classifies = isinstance(learners[0], base.Classifier)
+        self._extras.check(classifies=self._classifies)
+        if level := self._extras.interval:
+            cores[0].configure({"confidence_level": level})
         self._goes_by_time = goes_by_time(cores[0].model)
         for core in cores:
             core.attach(self._target, warns=core is cores[0], explain=self._explain)
@@ -128,6 +89,14 @@ class Engine:
         for key, cores in self._cores.items():
             yield Outcome(key=key).of(*(core.flush() for core in cores))
 
+    def retire(self, key: Key) -> Outcome:
+        """Settle a key's held events, and forget its learners."""
+        outcome = Outcome(key=key).of(*(core.flush() for core in self._cores.pop(key)))
+        del self._predictors[key]
+        for side in self._sides:
+            side.retire(key)
+        return outcome
+
     def overrule(self, key: Key, indices: Sequence[int], reason: str | None) -> Outcome:
         """Release these held events, or drop them for a reason."""
         return Outcome(key=key).of(self._cores[key][0].overrule(indices, reason))
@@ -159,16 +128,38 @@ class Engine:
         """Always, even if nobody asks: a prediction can leave a trace in the model."""
         if self._goes_by_time:
             add_time(event)
-        x, predictions = event.x, []
+        x, key, predictions = event.x, event.key, []
         try:
-            for predict in self._predictors[event.key]:
+            for predict in self._predictors[key]:
                 predictions.append(predict(x))
         except Exception as error:  # If the row is at fault, learning it gives the reason.
-            return Outcome(event, key=event.key, error=error)
-        return Outcome(event, predictions, key=event.key)
+            return Outcome(event, key=key, error=error)
+        outcome = Outcome(event, predictions, key)
+        if self._classifies:
+            outcome.predictions, outcome.probabilities = zip(*predictions, strict=True)
+        elif self._has_intervals and predictions[0] is not None:
+            outcome.interval = self._cores[key][0].interval(predictions[0])
+        return outcome
+
+    def _answer(self, outcome: Outcome) -> dict[str, Any]:
+        """What must be kept of a prediction until its label comes, as plain data."""
+        answer = {n: getattr(outcome, n) for n in ("predictions", "probabilities", "interval")}
+        return answer | {"seen": self._cores[outcome.key][0].gate.seen}
 
     def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
-        return outcome.of(*[core.step(x, y, tag) for core in self._cores[outcome.key]])
+        cores, seen = self._cores[outcome.key], outcome.seen
+        had_diverged = cores[0].divergence
+        if seen is None or self._classifies or not outcome.predictions:
+            outcome.of(*[core.step(x, y, tag) for core in cores])
+        else:  # An interval must go by the error of the model that made the prediction.
+            pairs = zip(cores, outcome.predictions, strict=True)
+            outcome.of(*[core.step(x, y, tag, foreseen=(one, seen)) for core, one in pairs])
+        if not had_diverged and cores[0].divergence:
+            start: Any = "divergence", "start", cores[0].gate.seen - 1, 1, cores[0].divergence, tag
+            outcome.episodes = [*outcome.episodes, Episode(*start)]
+        if self._extras.verdicts:
+            outcome.verdict = cores[0].last_verdict
+        return outcome
 
     def _refuse(
         self, x: Any, y: Any, tag: Any, kind: str, problem: str, outcome: Outcome
@@ -189,6 +180,13 @@ class Engine:
                 core.pass_over(event.x)
 
 
+def _predictor(learner: Any) -> Callable[[Any], Any]:
+    core = core_of(learner)
+    if isinstance(learner, base.Classifier):
+        return core.classify
+    return core.predict_one if isinstance(core, ForecasterCore) else learner.predict_one
+
+
 def row_of(event: Event, target: str) -> Row:
     """The row that an event came from."""
     match event.tag:
@@ -203,7 +201,8 @@ def row_of(event: Event, target: str) -> Row:
 
 def needs_zeros(model: Any) -> bool:
     """Whether it tells a category's indicator at 0 from an absent one."""
-    return not (isinstance(model, compose.Pipeline) and isinstance(model[0], Scaler))
+    is_scaled = isinstance(model, compose.Pipeline) and isinstance(model[0], Scaler)
+    return not is_scaled and blend_of(model) is None
 
 
 def goes_by_time(model: Any) -> bool:

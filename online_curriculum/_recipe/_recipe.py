@@ -7,7 +7,7 @@ import dataclasses
 import inspect
 import operator
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from river import base
@@ -53,10 +53,11 @@ class Recipe:
     """The first three take a name or the object itself. None is a default."""
 
     model: Any = MODEL(
-        "linear",
-        f"which model learns: {', '.join(MODELS)}, or your own as module:factory (default: linear)",
+        None,
+        f"which model learns: {', '.join(MODELS)}, or your own as module:factory (default: blend, "
+        "or linear with --teacher, --restart-annealing or --forecast)",
         metavar="NAME",
-        saved=lambda self: described(self.model if self.is_built_in else self.own_model()),
+        saved=lambda self: self.name or described(self.own_model()),
     )
     teacher: Any = MODEL(
         None,
@@ -96,12 +97,12 @@ class Recipe:
     )
 
     def __post_init__(self) -> None:
-        if isinstance(self.model, str) and not self.is_built_in and ":" not in self.model:
+        if isinstance(self.model, str) and not self.name and ":" not in self.model:
             raise ValueError(
                 f"there is no model {self.model!r}; choose from {', '.join(MODELS)}, "
                 "or give your own as module:factory"
             )
-        if self.teacher is not None and not (self.is_built_in and self.model in TAUGHT):
+        if self.teacher is not None and self.name not in TAUGHT:
             raise ValueError(
                 "--teacher is for the models linear and softmax; leave it out, or give the "
                 "teacher to a model of your own"
@@ -114,7 +115,7 @@ class Recipe:
         if self.horizon is not None:
             _arguments.count("--horizon", self.horizon)
             _arguments.number("--horizon", self.horizon, 1, MAX_HORIZON)
-            if self.is_built_in and not self.forecast:
+            if self.name and not self.forecast:
                 raise ValueError("--horizon needs --forecast")
         _valid.parse(self.valid)
         if (given := self._gate_arguments()) and not self.gate:
@@ -125,21 +126,21 @@ class Recipe:
         """`options`, with the task of a forecast or of the user's own model if it names none."""
         if self.forecast and options.task not in (None, "regression"):
             raise ValueError(f"--forecast is for quantities; leave out --task {options.task}")
-        if options.task or (self.is_built_in and not self.forecast):
+        if options.task or (self.name and not self.forecast):
             return options
         classifies = not self.forecast and isinstance(self.own_model(), base.Classifier)
         return dataclasses.replace(options, task="classification" if classifies else "regression")
 
     def learner(self, schema: Schema) -> Learner:
         """A new learner that rejects invalid events. Without a gate, it only checks and counts."""
-        if not self.is_built_in:
+        if self.name is None:
             model = self.own_model()
         elif self.forecast:
-            model = models.forecaster(self.model, self.teacher)
+            model = models.forecaster(self.name, self.teacher)
         elif schema.task == "regression":
-            model = models.regressor(self.model, self.teacher)
+            model = models.regressor(self.name, self.teacher)
         else:
-            model = models.classifier(self.model, self.teacher, multiclass=schema.task != "binary")
+            model = models.classifier(self.name, self.teacher, multiclass=schema.task != "binary")
         if self.forecast and isinstance(model, base.Regressor):
             if isinstance(model, Learner):
                 raise ValueError("--forecast puts its own gate in front; give the bare regressor")
@@ -188,19 +189,29 @@ class Recipe:
 
     def gate_settings(self, names: Collection[str], schema: Schema) -> dict[str, Any]:
         """A learner's settings for these options. One that is not given has its default."""
-        if names and not self.is_built_in and isinstance(self.own_model(), Learner):
+        if names and not self.name and isinstance(self.own_model(), Learner):
             self._refuse_gate_flags()
         defaults, given = inspect.signature(Learner).parameters, self._gate_arguments()
         settings = {n: given.get(n, defaults[n].default) for n in names if n in defaults}
         return settings | (_valid.arguments(self.valid, schema) if "valid" in names else {})
 
     @property
-    def is_built_in(self) -> bool:
-        return isinstance(self.model, str) and self.model in MODELS
+    def name(self) -> str | None:
+        """Of the model, if it is built in."""
+        if self.model is None:
+            is_linear = self.teacher is not None or self.restart_annealing or self.forecast
+            return "linear" if is_linear else "blend"
+        return self.model if isinstance(self.model, str) and self.model in MODELS else None
 
     @property
-    def names_a_model(self) -> bool:
-        return self.teacher is not None or not (self.is_built_in and self.model == "linear")
+    def takes_raw_categories(self) -> bool:
+        return self.name == "blend" and not self.forecast
+
+    def resuming(self, saved: Mapping[str, Any]) -> Recipe:
+        """With no `--model`, a checkpoint goes on with what was the default when it began."""
+        if self.model is None and self.teacher is None and saved["--model"] in ("linear", "blend"):
+            return dataclasses.replace(self, model=saved["--model"])
+        return self
 
     def own_model(self) -> Any:
         # A copy even of a factory's result, which may be one shared object.
@@ -229,6 +240,12 @@ class Recipe:
 def horizon_of(learner: Any) -> int:
     core = isinstance(learner, Learner) and core_of(learner)
     return core.horizon if isinstance(core, ForecasterCore) else 1
+
+
+def untrained(learner: Learner) -> Learner:
+    if isinstance(core := core_of(clone := learner.clone()), ForecasterCore):
+        core.horizon = horizon_of(learner)
+    return clone
 
 
 def is_same_task(given: str | None, schema: Schema) -> bool:

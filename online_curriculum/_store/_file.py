@@ -4,6 +4,7 @@ then a pickled dictionary of named sections. "learner" is always one. Each way i
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import io
 import itertools
@@ -11,6 +12,7 @@ import json
 import os
 import pickle
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,8 @@ _KIND = "online_curriculum checkpoint"
 # Fixed, so that a newer Python writes what an older one can read.
 _PICKLE_PROTOCOL = 5
 _OF_USER = ("on_drop", "on_change", "model", "difficulty", "pacing")
+# In seconds, and about ten in all: long enough for another process to read a large checkpoint.
+_WAITS_FOR_READERS = [0.01 * 2**n for n in range(10)]
 
 
 def dumps(sections: dict[str, Any]) -> bytes:
@@ -94,7 +98,7 @@ def write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
     if os.name == "posix":  # A rename outlives a power cut only once its folder is synced.
@@ -103,3 +107,12 @@ def write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses this while any process has `target` open, as `held` or a scanner may."""
+    for wait in _WAITS_FOR_READERS:
+        with contextlib.suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(wait)
+    os.replace(draft, target)

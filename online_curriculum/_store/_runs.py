@@ -7,6 +7,8 @@ and the late labels were settled.
 
 from __future__ import annotations
 
+import collections
+import re
 from typing import Any
 
 from online_curriculum._store._rules import DEFAULT_WAIT
@@ -15,16 +17,17 @@ from online_curriculum._store._scores import history_from_1
 
 _State = dict[str, Any]
 
-_OF_ANY_RUN = "settings sides template delayed unjoined unlabelled"
+_OF_ANY_RUN = "settings sides template delayed join clock timeout last_seen unlabelled"
 KEYS = {
-    "side": "learners keyless brought_along",
-    "unjoined": "halves joined rows now",
+    "side": "learners keyless brought_along retired",
+    "join": "halves settled expired late labelled labels",
+    "clock": "now time doubted wrong_times first_wrong",
     "replay": f"{_OF_ANY_RUN} first_schema position log_end rows rows_before_pass passes_done "
     "skips_met written headers reasons changes first_rejections scoreboard",
     "scoreboard": "scores truth_scores earlier_passes baseline history comparison has_dates "
     "unarrived unsettled",
     "consume": f"{_OF_ANY_RUN} name positions waiting sample predictions letters letters_start "
-    "held_since redelivered lost errors",
+    "alerts at_end held_since redelivered lost errors",
 }
 
 _EITHER_WAIT = "wait=180|None"
@@ -53,6 +56,9 @@ def _checkpoint_from_2(sections: _State) -> _State:
     elif old := sections.get("consume"):
         learners = {None: sections["learner"]} if old["has_learner"] else {}
         old |= {"sides": [{"learners": learners, "keyless": old["unreadable"]}], "delayed": []}
+        old |= {"held_since": {None: old["held_since"]}, **_join_from_2(old)}
+    elif old := sections.get("spark"):
+        old["held"] = {index: (*row, None) for index, row in old["held"].items()}
     return sections
 
 
@@ -60,16 +66,39 @@ def _replay_from_2(old: _State) -> _State:
     def of_sides(name: str) -> list[Any]:
         return [side[name] for side in old["lanes"]]
 
+    of_side = "learners", "keyless", "brought_along"
     scores = {name: of_sides(name) for name in ("scores", "truth_scores")}
     return old | {
-        "sides": [{name: side[name] for name in KEYS["side"].split()} for side in old["lanes"]],
+        "sides": [{name: side[name] for name in of_side} for side in old["lanes"]],
         "template": old.get("trained"),
-        "delayed": list(old["waiting"].values()),
+        "delayed": [(*row, {}) for row in old["waiting"].values()],
+        **_join_from_2(old),
         "scoreboard": old | scores | {"earlier_passes": of_sides("earlier_passes")[0]},
     }
 
 
+def _join_from_2(run: _State) -> _State:
+    if not (old := run.get("unjoined")):
+        return {}
+    halves = [
+        (moment, event, tag, {"predictions": predictions} if predictions else {})
+        for moment, _, event, tag, predictions in sorted(
+            old["halves"].values(), key=lambda h: h[:2]
+        )
+    ]
+    settled = collections.OrderedDict.fromkeys(
+        [*old["joined"][0], *old["joined"][1]], (old["now"], None, False)
+    )
+    has_times = run["settings"].get("--time") and old["now"]
+    clock = {"now": old["now"], "time": old["now"] if has_times else None}
+    return {"join": {"halves": halves, "settled": settled}, "clock": clock}
+
+
 def is_same_setting(saved: Any, given: Any) -> bool:
+    if isinstance(given, tuple) and "confidence_level" not in str(saved):  # It came with format 3.
+        given = tuple(
+            re.sub(",? confidence_level=0.95", "", t) if type(t) is str else t for t in given
+        )
     if isinstance(saved, str):
         # Format 1 has an object only as River prints it, with its numbers rounded.
         if isinstance(given, tuple):

@@ -21,6 +21,7 @@ async def consume(source: Source, target: str, **options: Any) -> Any:
 
     To stop, cancel the task: it writes a checkpoint first. If the source ends or is idle, the
     result is the learner, which still holds what it held, or None if no message could be read.
+    With `key`, it is a dictionary of learners by key.
 
     Each keyword is a flag, and `checkpoint` is required. A message without the target gets a
     prediction only. `model`, `teacher` and `pacing` also take objects, as for `replay`. With a

@@ -29,6 +29,7 @@ class Request(NamedTuple):
     path: Path
     releases: bool
     indices: list[int] | None
+    key: str | None
 
     def answer(self, settled: list[int]) -> None:
         with contextlib.suppress(OSError):  # The operator may have gone.
@@ -36,7 +37,9 @@ class Request(NamedTuple):
             self.path.replace(self.path.with_suffix(".done"))
 
 
-def ask(checkpoint: str, *, releases: bool, indices: list[int] | None) -> list[int]:
+def ask(
+    checkpoint: str, *, releases: bool, indices: list[int] | None, key: str | None
+) -> list[int]:
     """Return the indices of the events that the consumer has settled, once it has saved that."""
     if not os.path.isfile(checkpoint):
         raise ValueError(f"{checkpoint} is not a file; give the consumer's --checkpoint")
@@ -52,7 +55,8 @@ def ask(checkpoint: str, *, releases: bool, indices: list[int] | None) -> list[i
     asked, done = draft.with_suffix(".asked"), draft.with_suffix(".done")
     deadline = time.time() + _PATIENCE_SECONDS
     try:
-        draft.write_text(json.dumps({"releases": releases, "indices": indices, "until": deadline}))
+        fields = {"releases": releases, "indices": indices, "key": key, "until": deadline}
+        draft.write_text(json.dumps(fields))
         draft.replace(asked)
         while not done.exists():
             if time.time() > deadline:
@@ -72,7 +76,8 @@ def take(checkpoint: str) -> Iterator[Request]:
         try:
             path = asked.replace(asked.with_suffix(".taken"))
             fields: dict[str, Any] = json.loads(path.read_text())
-            request = Request(path, fields["releases"], fields["indices"] and [*fields["indices"]])
+            indices = fields["indices"] and [*fields["indices"]]
+            request = Request(path, fields["releases"], indices, fields.get("key"))
             # One that a killed command left must not act on other events, days later.
             is_current = time.time() <= fields["until"]
         except (OSError, ValueError, TypeError, KeyError) as error:

@@ -59,7 +59,7 @@ class _Consumer:
         self._saved: Mapping[str, Any] = {}
         self._is_open = self._is_dirty = self._owes_commit = self._has_begun_letters = False
         # Saves come each second, which is too often for the kept ones to reach far back.
-        self._checkpoints = Checkpoints(settings, state.messages, settings.checkpoint_every)
+        self._checkpoints = Checkpoints(settings, state.messages, settings.rows_between_saves(1))
         self._unsaved_messages = 0
         self._save_at = 0.0
         self._backoff = _FIRST_BACKOFF
@@ -94,7 +94,24 @@ class _Consumer:
         )
 
     def report_partitions(self, at_end: Mapping[str, bool]) -> Collection[str]:
-        return ()
+        before, self._state.at_end = self._state.at_end.keys(), dict(at_end)
+        if self._shares_keys and (left := sorted(before - at_end.keys())):
+            log.warning(
+                "%s moved to another member. The models of its keys stay in this checkpoint, and "
+                "that member learns those keys anew",
+                ", ".join(left),
+            )
+        if self._shares_keys and (came := sorted(at_end.keys() - before)):
+            log.warning(
+                "%s came to this member. Its keys go on without whatever another has learned",
+                ", ".join(came),
+            )
+        return self._state.merge.ahead()
+
+    @property
+    def _shares_keys(self) -> bool:
+        options = self._state.schema.options if self._state.schema else self._settings.options
+        return bool(options.key and getattr(self._source, "group", None))
 
     async def run(self) -> None:
         self._write_letters()
@@ -105,6 +122,11 @@ class _Consumer:
                 "Learning and predictions begin once %d labelled messages (--sample) have shown "
                 "how to read the columns",
                 self._settings.sample,
+            )
+        if self._shares_keys:
+            log.warning(
+                "With --key and --group, a key's model learns only the messages that this member "
+                "gets. Kafka keeps a key together if it is the message's key, and Redis does not"
             )
         try:
             while not await self._connect_and_consume():
@@ -138,7 +160,7 @@ class _Consumer:
                 idle_since = time.monotonic()
             elif time.monotonic() - idle_since >= (math.inf if patience is None else patience):
                 break
-        self._worker.end_sample()
+        self._worker.end_messages()
         await self._work_off()
 
     async def _fetch(self) -> Sequence[Message] | None:
@@ -153,29 +175,32 @@ class _Consumer:
         state = self._state
         while True:
             _heed_cancellation()
-            self._is_dirty |= bool(state.waiting)
-            self._worker.work(_SLICE_SECONDS)
-            self._is_dirty |= bool(state.letters)
+            has_more = self._worker.work(_SLICE_SECONDS)
+            self._is_dirty |= self._worker.has_changed
+            self._worker.has_changed = False
             self._heed_requests()
             self._status.update(connected=True)
-            if state.predictions:
+            if state.predictions or state.alerts:
                 await _see_through(self._publish())
             if (
-                self._unsaved_messages >= self._settings.checkpoint_every
+                self._unsaved_messages >= self._settings.rows_between_saves(len(state.learners))
                 or len(state.letters) >= _MAX_LETTERS
                 or (self._is_dirty and time.monotonic() >= self._save_at)
             ):
                 self.save()
             await self._commit()
-            if not state.waiting:
+            if not has_more:
                 return
             await asyncio.sleep(0)
 
     async def _publish(self) -> None:
-        state, destination = self._state, self._settings.predictions
-        if state.predictions and destination:
-            await self._source.publish(destination, [Message(*p) for p in state.predictions])
-            state.predictions, self._is_dirty = [], True
+        state, settings = self._state, self._settings
+        owed = (state.predictions, settings.predictions), (state.alerts, settings.alerts)
+        for messages, destination in owed:
+            if destination and (sent := messages[:]):
+                await self._source.publish(destination, [Message(*fields) for fields in sent])
+                del messages[: len(sent)]
+                self._is_dirty = True
 
     async def _commit(self) -> None:
         if self._owes_commit:
@@ -202,7 +227,7 @@ class _Consumer:
 
     def _heed_requests(self) -> None:
         for request in _requests.take(self._settings.checkpoint):
-            settled = self._worker.overrule(request.indices, releases=request.releases)
+            settled = self._worker.overrule(request.key, request.indices, releases=request.releases)
             self.save()
             request.answer(settled)
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 
 from online_curriculum._reading import (
     InputError,
@@ -28,8 +29,9 @@ _LEAST_PATIENCE = 1000
 
 
 class Sample:
-    def __init__(self, options: ReadOptions, size: int) -> None:
+    def __init__(self, options: ReadOptions, size: int, *, raw_categories: bool) -> None:
         self._options, self._size = options, size
+        self._infer = functools.partial(Schema.infer, raw_categories=raw_categories)
         self._records: list[Record] = []
         self._labelled = 0
 
@@ -51,7 +53,11 @@ class Sample:
 
     @property
     def is_usable(self) -> bool:
-        return bool(self._labelled or (self._records and self._options.task))
+        return bool(self._labelled or (self._records and self._needs_no_label))
+
+    @property
+    def _needs_no_label(self) -> bool:
+        return bool(self._options.task) or self._options.default_label is not None
 
     @property
     def is_full(self) -> bool:
@@ -61,17 +67,17 @@ class Sample:
     def schema(self) -> Schema:
         options = self._options
         names = list(dict.fromkeys(name for record in self._records for name in record.names))
-        if not options.task and find(options.target, names) is None:
+        if not self._needs_no_label and find(options.target, names) is None:
             problem = unknown("target", options.target, names)
             raise InputError(f"{problem}; if labels are yet to come, pass --task")
         try:
-            return Schema.infer(self._records, options)
+            return self._infer(self._records, options)
         except InputError:
             # One odd message must not stop the consumer. It is rejected when its turn comes.
             sound = list(filter(self._is_sound, self._records))
             if not sound:
                 raise
-            return Schema.infer(sound, options)
+            return self._infer(sound, options)
 
     def _is_sound(self, record: Record) -> bool:
         try:

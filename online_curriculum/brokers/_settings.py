@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 from typing import Any
 
 from online_curriculum import _arguments, _options
-from online_curriculum._engine import CHECKPOINT_EVERY, RunSettings, check_outputs
+from online_curriculum._engine import CHECKPOINT_EVERY, NEVER, Delay, RunSettings, check_outputs
 from online_curriculum._options import COLUMNS, REQUIRED, RESULTS, RUN
 from online_curriculum._reading import ReadOptions
 from online_curriculum._recipe import Recipe
@@ -16,7 +17,18 @@ _SAMPLE = 100
 _LOOPBACK = "127.0.0.1"
 _LAST_PORT = 65_535
 _OF_MESSAGES = (
-    *("target", "task", "time", "id", "features", "ignore", "category", "number"),
+    *(
+        "target",
+        "task",
+        "time",
+        "key",
+        "id",
+        "default_label",
+        "features",
+        "ignore",
+        "category",
+        "number",
+    ),
     *("decimal", "date_format", "missing"),
 )
 
@@ -29,17 +41,23 @@ class ConsumerSettings(RunSettings):
         _SAMPLE, f"labelled messages to infer the columns from (default: {_SAMPLE})", "N", int
     )
     stop_when_idle: float | None = RUN.unsaved(None, "exit once nothing arrives", "SECONDS", float)
+    retire_after: str | float | datetime.timedelta | None = RUN.unsaved(
+        None, "forget a key that has had no message for this long, as for --label-timeout", "TIME"
+    )
     checkpoint: str = RESULTS.unsaved(
         REQUIRED, "save here, and go on from here if the file exists", "FILE"
     )
-    checkpoint_every: int = RESULTS.unsaved(
-        CHECKPOINT_EVERY,
+    checkpoint_every: int | None = RESULTS.unsaved(
+        None,
         f"save each second, or sooner after N messages (default: {CHECKPOINT_EVERY})",
         "N",
         int,
     )
     predictions: str | None = RESULTS.unsaved(
         None, "the topic or stream to write predictions to", "NAME"
+    )
+    alerts: str | None = RESULTS.unsaved(
+        None, "the topic or stream to tell when each fault or change starts and ends", "NAME"
     )
     dead_letter: str | None = RESULTS.unsaved(
         None, "write the messages not learned (default: CHECKPOINT.dead.jsonl)", "FILE"
@@ -53,7 +71,8 @@ class ConsumerSettings(RunSettings):
         if not isinstance(self.checkpoint, str):
             raise TypeError(f"checkpoint must be the name of a file, not {self.checkpoint!r}")
         super().__post_init__()
-        _arguments.count("--checkpoint-every", self.checkpoint_every)
+        if self.patience.lag == 0:
+            raise ValueError("--retire-after must be above 0")
         _arguments.count("--sample", self.sample)
         if self.stop_when_idle is not None:
             _arguments.number("--stop-when-idle", self.stop_when_idle, 0)
@@ -61,8 +80,9 @@ class ConsumerSettings(RunSettings):
             _arguments.number("--metrics-port", self.metrics_port, 1, _LAST_PORT)
         elif self.metrics_host != _LOOPBACK:
             raise ValueError("--metrics-host needs --metrics-port")
-        if self.predictions == "":
-            raise ValueError("--predictions is empty; name a topic or stream")
+        for flag, name in (("--predictions", self.predictions), ("--alerts", self.alerts)):
+            if name == "":
+                raise ValueError(f"{flag} is empty; name a topic or stream")
         if self.letters.lower().endswith((".csv", ".tsv")):
             raise ValueError("a consumer's dead letters are JSON Lines; end the name with .jsonl")
         letters = {"--dead-letter": self.letters}
@@ -74,10 +94,18 @@ class ConsumerSettings(RunSettings):
         """The file for dead letters."""
         return f"{self.checkpoint}.dead.jsonl" if self.dead_letter is None else self.dead_letter
 
+    @property
+    def patience(self) -> Delay:
+        given = self.retire_after
+        return NEVER if given is None else Delay.parse(given, "--retire-after")
+
     def given(self) -> dict[str, Any]:
-        """The saved options that are not left at their defaults."""
+        """The options for the columns and the model that are not left at their defaults."""
         defaults = _options.saved(ReadOptions(target=self.options.target)) | _options.saved(
             Recipe()
         )
-        saved = _options.saved(self).items()
-        return {flag: v for flag, v in saved if flag == "--target" or v != defaults[flag]}
+        saved = _options.saved(self)
+        given = {flag: v for flag, v in saved.items() if v != defaults.get(flag, v)}
+        given.pop("--model", None)
+        model = {} if self.recipe.model is None else {"--model": saved["--model"]}
+        return {"--target": saved["--target"]} | given | model

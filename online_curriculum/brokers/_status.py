@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 import typing
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from online_curriculum.models import leader
 from online_curriculum.teachers import current_rate
 
 _LOG_SECONDS = 10.0
+# With many keys the figures take long to gather, and may have this share of the time.
+_SHARE = 0.02
 _COUNTERS = {
     "seen": "Labelled or unreadable messages that have reached the gate",
     "learned": "Events learned",
@@ -22,10 +25,15 @@ _COUNTERS = {
     "rejected": "Messages that could not be read or learned",
     "unlabelled": "Messages that got a prediction only",
     "redelivered": "Messages recognised and passed over",
+    "retired": "Keys that were forgotten as idle",
+    "late_labels": "Labels that came after their row had been given the default",
+    "wrong_times": "Lone times far ahead, which did not move the clock",
     "lost": "Messages that the broker removed before they were read",
 }
 _GAUGES = {
     "held": "Events that wait for the gate's verdict",
+    "keys": "Keys that have a model",
+    "keys_in_quarantine": "Keys whose gate is holding a run",
     "waiting": "Messages that have been fetched, but not yet predicted",
     "unjoined": "Rows that wait for their label, or labels for their row",
     "competence": "The highest difficulty within reach, from 0 to 1",
@@ -33,8 +41,8 @@ _GAUGES = {
     "learning_rate": "The rate at which the model learns its next event",
     "error": "The recent mean absolute error, or error rate, over all labelled events",
     "passed_error": "The same over the events that the gate passed at once",
-    "copy_answering": "Whether a copy of the model gives the predictions",
-    "diverged": "Whether the model has been seen to diverge",
+    "copy_answering": "Models for which a copy gives the predictions",
+    "diverged": "Models that have been seen to diverge",
     "connected": "Whether the source is open",
 }
 
@@ -44,7 +52,7 @@ class Status:
 
     def __init__(self, state: ConsumerState) -> None:
         self._state = state
-        self._log_at = 0.0
+        self._log_at = self._gather_at = 0.0
         self._server: Any = None
         self._figures = _figures(state, connected=False)
 
@@ -63,7 +71,11 @@ class Status:
             self._server.server_close()
 
     def update(self, *, connected: bool, is_last: bool = False) -> None:
+        started = time.monotonic()
+        if connected and started < self._gather_at and len(self._state.learners) > 1:
+            return
         self._figures = figures = _figures(self._state, connected=connected)
+        self._gather_at = started + (time.monotonic() - started) / _SHARE
         if is_last or time.monotonic() >= self._log_at:
             self._log_at = time.monotonic() + _LOG_SECONDS
             line = " ".join(
@@ -80,7 +92,7 @@ class Status:
             (core.GaugeMetricFamily, _GAUGES),
         ):
             for name, meaning in names.items():
-                if figures[name] is not None:
+                if figures.get(name) is not None:
                     yield family(f"online_curriculum_{name}", meaning, value=figures[name])
         states = core.GaugeMetricFamily(
             "online_curriculum_state", "1 for the gate's present state", labels=["state"]
@@ -95,19 +107,29 @@ def _figures(state: ConsumerState, *, connected: bool) -> dict[str, Any]:
     figures |= {"competence": None, "state": "warming_up", "learning_rate": None}
     figures |= {"error": None, "passed_error": None, "copy_answering": 0, "diverged": 0}
     figures |= {name: total / count for name, (total, count) in state.errors.items()}
-    if (learner := state.sides[0].first) is not None:
-        stats, core = learner.stats, core_of(learner)
-        figures |= {"competence": stats.competence, "state": stats.state}
-        figures |= {"learning_rate": current_rate(core.model), "teacher": leader(core.model)}
-        figures |= {"copy_answering": int(core.is_copy_answering)}
-        figures |= {"diverged": int(bool(core.divergence))}
+    stats = [learner.stats for learner in state.learners.values()]
+    states = [one.state for one in stats]
+    if cores := list(map(core_of, state.learners.values())):
+        figures["competence"] = statistics.fmean(one.competence for one in stats)
+        figures["state"] = next(one for one in ("quarantine", "open", states[0]) if one in states)
+        figures["learning_rate"] = current_rate(cores[0].model)
+        figures["teacher"] = leader(cores[0].model)
+        figures["copy_answering"] = sum(core.is_copy_answering for core in cores)
+        figures["diverged"] = sum(bool(core.divergence) for core in cores)
+    roles = state.schema.options.roles if state.schema else {}
+    if "key" in roles:
+        figures |= {"keys": len(stats), "keys_in_quarantine": states.count("quarantine")}
+        figures["retired"] = state.sides[0].retired["keys"]
     now = time.time()
+    oldest = min(
+        (next(iter(since.values()), now) for since in state.held_since.values()), default=now
+    )
     return figures | {
-        "oldest_held_seconds": max(0.0, now - next(iter(state.held_since.values()), now)),
-        "waiting": len(state.waiting) + len(state.sample),
-        "unjoined": len(state.unjoined.halves)
-        if state.schema and state.schema.options.id
-        else None,
+        "oldest_held_seconds": max(0.0, now - oldest),
+        "waiting": len(state.waiting) + len(state.merge) + len(state.sample),
+        "unjoined": len(state.join.halves) if "id" in roles else None,
+        "late_labels": state.join.late if "id" in roles else None,
+        "wrong_times": state.clock.wrong_times if state.clock.time is not None else None,
         "unlabelled": state.unlabelled,
         "redelivered": state.redelivered,
         "lost": state.lost,

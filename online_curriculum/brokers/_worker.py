@@ -8,21 +8,24 @@ import dataclasses
 import json
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._engine import Engine, Outcome, json_line, new_runner, row_of, spelled
+from online_curriculum._engine import Engine, Key, Outcome, alerts, json_line, new_runner, row_of
 from online_curriculum._reading import (
     BadRow,
+    InputError,
     Observation,
     Record,
     Row,
     Schema,
     dead_letter,
     printable,
+    quoted,
     read_message,
 )
+from online_curriculum._recipe import Recipe
 from online_curriculum._scoring import residual
 from online_curriculum._soundness import LARGEST
 from online_curriculum.brokers._protocol import Message, spell
@@ -44,13 +47,16 @@ class Worker:
         self._warn_at, self._worked_at = 0.0, time.monotonic()
         # False if an interrupt has landed in the middle of a message.
         self.is_whole = True
+        self.has_changed = self._is_over = False
+        # The keys whose gates have had a step since `held_since` was brought up to date.
+        self._stepped: set[Key] = set(state.learners)
+        self._remarked: set[str] = set()
         if state.schema:
             self._start(state.schema)
             return
-        recipe = settings.recipe
-        if state.learners:
-            recipe = type(recipe)(model=state.sides[0].first)
-        self._sample = Sample(recipe.reading(settings.options), settings.sample)
+        recipe = settings.recipe if state.any_learner is None else Recipe(model=state.any_learner)
+        options, is_raw = recipe.reading(settings.options), recipe.takes_raw_categories
+        self._sample = Sample(options, settings.sample, raw_categories=is_raw)
         for partition, offset, value, _ in state.sample:
             self._sample.add(read_message(value, partition, offset))  # type: ignore[arg-type]
 
@@ -66,43 +72,47 @@ class Worker:
                 state.waiting.append((partition, offset, value, key))
         self.is_whole = True
 
-    def work(self, seconds: float) -> None:
-        """Deal with queued messages, for about this long at most."""
-        state, waiting = self._state, self._state.waiting
-        deadline = time.monotonic() + seconds
+    def work(self, seconds: float) -> bool:
+        """Deal with queued messages for about this long at most. Returns whether time ran out."""
+        state, deadline = self._state, time.monotonic() + seconds
         if state.schema is None:
-            while waiting and not self._sample.is_full:
-                self._add_to_sample(waiting.popleft())
+            while state.waiting and not self._sample.is_full:
+                self._add_to_sample(state.waiting.popleft())
             if not self._sample.is_full:
-                return
-            self.end_sample()
+                return False
+            self._end_sample()
         self.is_whole = False
-        while waiting and time.monotonic() < deadline:
-            self._play(*waiting.popleft())
+        while (is_in_time := time.monotonic() < deadline) and (queued := self._next()):
+            self._play(*queued)
         before, self._worked_at = self._worked_at, time.monotonic()
-        if not waiting:
+        if not state.waiting:
             self._carry_all(self._runner.let_time_pass(self._worked_at - before))
         self.is_whole = True
-        now, since = time.time(), state.held_since
-        state.held_since = {index: since.get(index, now) for index in self._held()}
+        self._note_held()
+        for kind, remark in self._runner.remarks().items():
+            if kind not in self._remarked:
+                self._remarked.add(kind)
+                log.warning("%s", printable(remark))
+        return not is_in_time
 
-    def overrule(self, indices: list[int] | None, *, releases: bool) -> list[int]:
-        """Settle those of the events that are still held, and return their indices."""
-        if chosen := [index for index in self._held() if indices is None or index in indices]:
-            self.is_whole = False
-            self._carry(self._engine().overrule(None, chosen, None if releases else "manual"))
-            self.is_whole = True
-            self.work(0)
-        log.info("%s %d events on request", "Released" if releases else "Dropped", len(chosen))
-        return chosen
+    def overrule(self, key: Key, indices: list[int] | None, *, releases: bool) -> list[int]:
+        """Settle those of the events that are still held, and return their indices. With neither
+        a key nor indices, that is all the events of all keys."""
+        settled, self.is_whole = [], False
+        for one in list(self._state.learners) if key is None and indices is None else [key]:
+            if chosen := [i for i in self._held(one) if indices is None or i in indices]:
+                self._carry(self._engine().overrule(one, chosen, None if releases else "manual"))
+                settled += chosen
+        self.is_whole = True
+        self._note_held()
+        log.info("%s %d events on request", "Released" if releases else "Dropped", len(settled))
+        return settled
 
-    def end_sample(self) -> None:
-        """Infer the schema, if need be from a short sample, because no more messages will come."""
+    def end_messages(self) -> None:
+        """No more will come, so make do with a short sample, and wait for no partition."""
+        self._is_over = True
         if self._state.schema is None and self._state.sample:
-            schema = self._infer()
-            self._sample.warn_if_unlabelled()
-            for column, description in schema.describe().items():
-                log.info("Column %s: %s", column, description)
+            self._end_sample()
 
     def served(self) -> Any:
         """The learner. If there is none yet, the one that the short sample would give."""
@@ -110,7 +120,7 @@ class Worker:
             return self._state.served
         state = copy.deepcopy(self._state)
         worker = Worker(dataclasses.replace(self._settings, predictions=None), state)
-        worker._warn_at = math.inf
+        worker._warn_at, worker._is_over = math.inf, True
         with contextlib.suppress(ValueError):
             worker._infer()
             worker.work(math.inf)
@@ -120,13 +130,38 @@ class Worker:
         """There may be a learner before there is a schema, and so a runner."""
         return self._runner if self._state.schema else Engine(self._state.sides, explain=_explain)
 
-    def _held(self) -> list[int]:
-        learners = self._state.learners.values()
-        return [index for learner in learners for index in core_of(learner).gate.held_indices]
+    def _held(self, key: Key) -> Collection[int]:
+        learner = self._state.learners.get(key)
+        return () if learner is None else core_of(learner).gate.held_indices
+
+    def _note_held(self) -> None:
+        now, held_since = time.time(), self._state.held_since
+        while self._stepped:
+            since = held_since.pop(key := self._stepped.pop(), {})
+            if held := self._held(key):
+                held_since[key] = {index: since.get(index, now) for index in held}
+
+    def _next(self) -> tuple[Plain, Row] | None:
+        """With `--time`, the earliest of all partitions, once that is known."""
+        state, schema = self._state, self._state.schema
+        assert schema
+        while state.waiting:
+            partition, offset, value, _ = message = state.waiting.popleft()
+            row = read_message(value, partition, offset)
+            if schema.options.time is None:
+                return message, row
+            state.merge.add(partition, _time_of(row, schema), (message, row))
+        return state.merge.pop({} if self._is_over else state.at_end)
+
+    def _end_sample(self) -> None:
+        schema = self._infer()
+        self._sample.warn_if_unlabelled()
+        for column, description in schema.describe().items():
+            log.info("Column %s: %s", column, description)
 
     def _add_to_sample(self, message: Plain) -> None:
         partition, offset, value, _ = message
-        self.is_whole = False
+        self.is_whole, self.has_changed = False, True
         if isinstance(row := read_message(value, partition, offset), BadRow):
             self._carry(
                 self._engine().reject(Observation({}, None), row, "invalid", row.reason), row
@@ -141,8 +176,8 @@ class Worker:
         # Nobody knows the model flags of a learner that came ready-made.
         unknown = {} if state.settings else _options.saved(self._settings.recipe)
         saved = _options.saved(self._settings).items()
-        if not state.learners:
-            state.learners[None] = self._settings.recipe.learner(schema)
+        if state.any_learner is None:
+            state.template = self._settings.recipe.learner(schema)
         state.settings = {flag: value for flag, value in saved if flag not in unknown}
         self._start(schema)
         state.waiting.extendleft(reversed(state.sample))
@@ -152,23 +187,34 @@ class Worker:
     def _start(self, schema: Schema) -> None:
         state, settings = self._state, self._settings
         state.schema = schema
-        self._runner = new_runner(state, [settings.recipe], settings.timeout, explain=_explain)
-        changes, outcomes = self._runner.adopt(settings.given(), _options.changeable(settings))
+        if settings.retire_after is not None and schema.options.key is None:
+            raise ValueError("--retire-after needs --key COLUMN")
+        # A new key is a copy of the template, since a restart need not repeat the model's flags.
+        self._runner = new_runner(
+            state,
+            [Recipe(gate=not state.settings.get("--no-gate"))],
+            timeout=settings.timeout,
+            retire_after=settings.patience,
+            is_live=True,
+            explain=_explain,
+            extras=settings.extras,
+        )
+        names = _options.changeable(settings)
+        changes, outcomes = self._runner.adopt(settings.recipe, settings.given(), names)
         self._carry_all(outcomes)
         if changes and state.settings.get("--no-gate"):
             changes = {"": f"The checkpoint has no gate to take {', '.join(changes)}"}
         for change in changes.values():
             log.warning("%s", change)
 
-    def _play(self, partition: str, offset: Any, value: Any, key: Any) -> None:
-        state, row = self._state, read_message(value, partition, offset)
-        outcome = self._runner.step(row)
+    def _play(self, message: Plain, row: Row) -> None:
+        partition, offset, _, key = message
+        state, outcome = self._state, self._runner.step(row)
         self._carry_all(outcome.earlier)
         if outcome.predictions and self._settings.predictions and not outcome.is_label:
+            key = key or _encoded(outcome.key)
             state.predictions.append((partition, offset, self._encode(row, outcome), key))
         state.unlabelled += outcome.status == "unlabelled"
-        if outcome.predictions and outcome.status not in ("unlabelled", "unjoined", "rejected"):
-            self._score(outcome)
         self._carry(outcome, row)
 
     def _score(self, outcome: Outcome) -> None:
@@ -186,8 +232,16 @@ class Worker:
             self._carry(outcome)
 
     def _carry(self, outcome: Outcome, row: Row = _NO_ROW) -> None:
+        self.has_changed = True
+        self._stepped.add(outcome.key)
+        is_labelled = outcome.event and outcome.event.y is not None
+        if is_labelled and outcome.predictions and outcome.status not in ("unjoined", "rejected"):
+            self._score(outcome)
         if "quarantine" in outcome.changes and outcome.explanation:
-            log.info("A run is being held: %s", printable(str(outcome.explanation)))
+            whose = "" if outcome.key is None else f" for the key {quoted(outcome.key)}"
+            log.info("A run is being held%s: %s", whose, printable(str(outcome.explanation)))
+        if outcome.episodes and self._settings.alerts:
+            self._add_alerts(outcome)
         for unlearned in outcome.unlearned:
             its_row = row_of(unlearned.event, self._settings.options.target)
             self._add_letter(its_row, unlearned.reason, unlearned.event.explanation)
@@ -199,14 +253,32 @@ class Worker:
             self._warn(row, f"a callback failed: {outcome.callback_error}")
 
     def _encode(self, row: Row, outcome: Outcome) -> bytes:
-        assert outcome.event
-        core = core_of(self._state.learners[outcome.key])
-        prediction = spelled(outcome.predictions[0], self._state.schema)
-        fields = {"partition": row.file, "offset": spell(row.line), "prediction": prediction}
-        ahead = core.farthest if isinstance(core, ForecasterCore) else None
-        more = {"id": outcome.event.id, "forecast": ahead, "warning": core.divergence}
+        schema, extras = self._state.schema, self._settings.extras
+        assert schema and outcome.event and isinstance(row, Record)
+        core, cells = core_of(self._state.learners[outcome.key]), extras.cells(outcome, schema)
+        fields = {
+            "partition": row.file,
+            "offset": spell(row.line),
+            "prediction": cells["prediction"],
+        }
+        more: dict[str, Any] = {"id": outcome.event.id, "key": outcome.key}
+        more |= {"time": None if outcome.key is None else schema.time_cell(row)}
+        more |= {name: cells.get(name) for name in extras.columns(is_json=True)}
+        if isinstance(core, ForecasterCore) and core.farthest is not None:
+            more["forecast"] = core.farthest
+            if ends := extras.interval and core.farthest_interval:
+                more["forecast_low"], more["forecast_high"] = ends
+        more["warning"] = core.divergence
         fields |= {name: value for name, value in more.items() if value is not None}
         return json.dumps(fields, default=str).encode()
+
+    def _add_alerts(self, outcome: Outcome) -> None:
+        for row, alert in alerts(outcome, self._state.schema):
+            partition, offset = (row.file, row.line) if row else ("", 0)
+            text = json.dumps(
+                {"partition": partition, "offset": spell(offset), **alert}, default=str
+            )
+            self._state.alerts.append((partition, offset, text.encode(), _encoded(outcome.key)))
 
     def _add_letter(self, row: Row, reason: str, explanation: object) -> None:
         row = dataclasses.replace(row, line=spell(row.line))
@@ -223,6 +295,18 @@ class Worker:
                 "%s, offset %s: %s; %s gets every message that is not learned",
                 *(row.file, spell(row.line), printable(reason), self._settings.letters),
             )
+
+
+def _time_of(row: Row, schema: Schema) -> float | None:
+    """Whatever is wrong with the row is found when its turn comes."""
+    with contextlib.suppress(InputError):
+        if isinstance(row, Record) and (cell := schema.time_cell(row)) is not None:
+            return schema.time(cell, "--time")
+    return None
+
+
+def _encoded(key: Key) -> bytes | None:
+    return None if key is None else key.encode(errors="backslashreplace")
 
 
 def _explain(error: Exception) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from online_curriculum import _store, brokers
 from online_curriculum._engine import row_of, trained
+from online_curriculum._reading import quoted
 from online_curriculum.cli._printing import need_output, note, show
 
 
@@ -24,6 +25,7 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
         if name != "held":
             text = "the events, as `held` lists them (default: all)"
             parser.add_argument("indices", nargs="*", type=int, metavar="INDEX", help=text)
+        parser.add_argument("--key", metavar="VALUE", help="only this key's events (default: all)")
         parser.set_defaults(run=_list if name == "held" else _settle, releases=name == "release")
         parsers.append(parser)
     return parsers
@@ -33,8 +35,11 @@ def _list(args: argparse.Namespace) -> None:
     need_output()
     sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
     lines = []
-    for key, learner in trained(_store.read(args.file)).learners.items():
-        for event in getattr(learner, "held", ()):
+    learners = trained(_store.read(args.file)).learners
+    if args.key is not None and args.key not in learners:
+        raise ValueError(f"{args.file} has no model for the key {quoted(args.key)}")
+    for key in learners if args.key is None else [args.key]:
+        for event in getattr(learners[key], "held", ()):
             row = row_of(event, "target")
             place = [f"{row.file}:{brokers.spell(row.line)}"] * bool(event.tag)
             cells = [*filter(None, [key]), str(event.index), *place, str(event.explanation)]
@@ -44,7 +49,10 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _settle(args: argparse.Namespace) -> None:
-    settled = brokers.ask(args.file, releases=args.releases, indices=args.indices or None)
+    settled = brokers.ask(
+        args.file, releases=args.releases, indices=args.indices or None, key=args.key
+    )
     note(f"Events {'released' if args.releases else 'dropped'}: {len(settled):,}.")
     if missed := sorted(set(args.indices) - set(settled)):
-        raise ValueError(f"these events were not held: {', '.join(map(str, missed))}")
+        advice = "; if the consumer has keys, pass --key VALUE" * (not (settled or args.key))
+        raise ValueError(f"these events were not held: {', '.join(map(str, missed))}{advice}")

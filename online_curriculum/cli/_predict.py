@@ -12,7 +12,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._engine import Server, check_outputs, naming, row_writer
+from online_curriculum._engine import (
+    Extras,
+    Server,
+    check_outputs,
+    naming,
+    row_writer,
+    separator_of,
+)
 from online_curriculum._options import FILE_FORMAT, RESULTS
 from online_curriculum._reading import STDIN, ReadOptions
 from online_curriculum.cli import _flags
@@ -29,6 +36,7 @@ _OF_FILES = [
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _PredictSettings:
     options: ReadOptions = _options.part(ReadOptions, only=_OF_FILES)
+    extras: Extras = _options.part(Extras)
     predictions: str | None = RESULTS(
         None, "write here (.csv, .tsv or .jsonl), and not to standard output", metavar="FILE"
     )
@@ -52,12 +60,14 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
 def run(args: argparse.Namespace) -> None:
     given = _flags.given(args, _PredictSettings)
     path = given.pop("predictions", None)
+    extras = Extras(**{name: given.pop(name) for name in _flags.given(args, Extras)})
     if path is None:
         need_output()
     inputs = dict.fromkeys(args.files, "the rows") | {args.file: "the checkpoint"}
     check_outputs({"--predictions": path}, None, inputs)
     sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
-    answers, failed = Server(args.file, given).answers(args.files, note), 0
+    is_json = separator_of(path or "") is None
+    answers, failed = Server(args.file, given, extras).answers(args.files, note, is_json=is_json), 0
     # Whatever the user's own model prints must not end up inside the CSV.
     stdout = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):

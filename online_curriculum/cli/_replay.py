@@ -44,7 +44,7 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
 def run(args: argparse.Namespace) -> None:
     _printing.need_output()
     settings = _options.build(
-        ReplaySettings, _flags.given(args, ReplaySettings), paths=tuple(args.files)
+        ReplaySettings, _flags.given(args, ReplaySettings), logs=tuple(args.files)
     )
     # Whatever the user's own model prints must not end up inside the JSON.
     with contextlib.closing(_Progress()) as progress, contextlib.redirect_stdout(sys.stderr):

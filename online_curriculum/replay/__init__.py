@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from online_curriculum import _options
+from online_curriculum._reading import is_frame
 from online_curriculum.replay._result import Result
 from online_curriculum.replay._run import Watcher, run
 from online_curriculum.replay._settings import ReplaySettings
@@ -14,11 +14,9 @@ from online_curriculum.replay._summary import metric_rows, remarks  # noqa: F401
 
 __all__ = ["Result", "replay"]
 
-_Path = str | os.PathLike[str]
-
 
 @_options.takes(ReplaySettings)
-def replay(log: _Path | Iterable[_Path], target: str, **options: Any) -> Result:
+def replay(log: Any, target: str, **options: Any) -> Result:
     """Stream a log through a gated model, as `online-curriculum replay` does.
 
     Each keyword is a flag, and `gate=False` is `--no-gate`. Bad input raises a `ValueError`.
@@ -31,6 +29,7 @@ def replay(log: _Path | Iterable[_Path], target: str, **options: Any) -> Result:
     ----------
     log
         A CSV, JSON, ARFF, Parquet or .xlsx file, several in order, or "-" for standard input.
+        A pandas or polars data frame can stand for a file.
 
     Examples
     --------
@@ -41,11 +40,10 @@ def replay(log: _Path | Iterable[_Path], target: str, **options: Any) -> Result:
     ('binary', 1250, True)
 
     """
-    # An open file and a data frame iterate over text too, which is no list of names.
-    if hasattr(log, "read") or hasattr(log, "columns"):
-        raise TypeError(f"log is a {type(log).__name__}; give the name of a file, or several")
-    paths = [log] if isinstance(log, (str, os.PathLike)) else log
-    settings = _options.build(
-        ReplaySettings, options | {"target": target}, paths=tuple(map(os.fspath, paths))
-    )
+    # An open file iterates over text too, which is no list of names.
+    if hasattr(log, "read") and not is_frame(log):
+        raise TypeError(f"log is a {type(log).__name__}; give the name of a file, or a data frame")
+    logs = [log] if isinstance(log, (str, os.PathLike)) or is_frame(log) else log
+    logs = tuple(one if is_frame(one) else os.fspath(one) for one in logs)
+    settings = _options.build(ReplaySettings, options | {"target": target}, logs=logs)
     return run(settings, Watcher())

@@ -20,6 +20,7 @@ import numpy as np
 
 from online_curriculum._engine import (
     Batch,
+    Extras,
     Key,
     Runner,
     RunState,
@@ -39,8 +40,9 @@ _CLOSED = (BrokenPipeError, EOFError, pickle.UnpicklingError)
 
 
 class Jobs:
-    def __init__(self, count: int, state: RunState, runner: Runner) -> None:
+    def __init__(self, count: int, state: RunState, runner: Runner, extras: Extras) -> None:
         self._count, self._state, self._runner = count, state, runner
+        self._extras = extras
         self._workers: list[Any] = []
         # The rows that each worker has had, and the worker that has each key's learners.
         self._loads: list[int] = []
@@ -50,7 +52,7 @@ class Jobs:
         predictions, outcomes = np.zeros(len(batch.ys)), {}
         groups = {key: found.tolist() for key, found in by_key(batch.keys).items()}
         for key, positions in groups.items():
-            self._runner.meet(key, batch.row(positions[0]))
+            self._runner.admit(key, batch.row(positions[0]))
         for i in groups.pop(None, ()):  # These could not be read.
             outcomes[i] = self._runner.take(batch.row(i), batch.event(i))
         shares: dict[int, tuple[list[int], dict[Key, Any]]] = {}
@@ -64,7 +66,7 @@ class Jobs:
                 learners[key] = [side.learners[key] for side in self._state.sides]
         for number, (own, learners) in shares.items():
             rows = list(map(batch.row, own)), list(map(batch.event, own))
-            self._send(number, (learners, self._state.schema, rows, way))
+            self._send(number, (learners, self._state.schema, self._extras, rows, way))
         for number, (own, _) in shares.items():
             predictions[own], handed = self._receive(number)
             outcomes |= {own[i]: outcome for i, outcome in handed.items()}
@@ -139,11 +141,14 @@ def serve() -> None:
             answers.flush()
 
 
-def _step(borrowed: dict[Key, list[Any]], lent: Any, schema: Any, rows: Any, way: Way) -> Steps:
+def _step(
+    borrowed: dict[Key, list[Any]], lent: Any, schema: Any, extras: Extras, rows: Any, way: Way
+) -> Steps:
     borrowed |= lent
     by_side = zip(*borrowed.values(), strict=True)
     sides = [Side(dict(zip(borrowed, learners, strict=True))) for learners in by_side]
-    steps = step_batch(Runner(RunState(schema=schema, sides=sides)), Batch.of(*rows), way)
+    runner = Runner(RunState(schema=schema, sides=sides), extras=extras)
+    steps = step_batch(runner, Batch.of(*rows), way)
     for outcome in steps[1].values():
         outcome.error = outcome.error and _portable(outcome.error)
         outcome.callback_error = outcome.callback_error and _portable(outcome.callback_error)

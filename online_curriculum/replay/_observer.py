@@ -13,6 +13,7 @@ from online_curriculum.gate import Event
 from online_curriculum.replay._comparison import Comparison, error
 from online_curriculum.replay._history import explain
 from online_curriculum.replay._scores import Array
+from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._state import ReplayState
 
 
@@ -28,8 +29,8 @@ class _Seen(NamedTuple):
 class Observer:
     """It keeps a row only while its label is awaited or a gate holds it."""
 
-    def __init__(self, state: ReplayState, engine: Engine, passes: int) -> None:
-        self._state, self._engine, self._passes = state, engine, passes
+    def __init__(self, state: ReplayState, engine: Engine, settings: ReplaySettings) -> None:
+        self._state, self._engine, self._passes = state, engine, settings.passes
         self._board, self._follows_rows = (
             state.scoreboard,
             bool(state.scoreboard.history or state.sides[1:]),
@@ -59,9 +60,14 @@ class Observer:
         if self._follows_rows:
             self._see(row, outcome)
 
-    def score_block(self, batch: Batch, predictions: Array, is_predicted: Array) -> None:
+    def score_block(
+        self, batch: Batch, predictions: Array, is_predicted: Array, outcomes: dict[int, Outcome]
+    ) -> None:
         board, kind = self._board, bool if self._classifies else float
-        ys, predictions = np.array(batch.ys, float), predictions.astype(kind)
+        ys, predictions = (
+            np.array(batch.ys, float),
+            predictions > 0.5 if self._classifies else predictions,
+        )
         is_scored = is_predicted & ~np.isnan(ys)
         self._state.unlabelled += int(is_predicted.sum() - is_scored.sum())
         scored = ys[is_scored].astype(kind), predictions[is_scored]

@@ -6,12 +6,22 @@ import csv
 import io
 import os
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
 from online_curriculum import _reading
-from online_curriculum._engine import Batch, json_line, naming, row_writer, separator_of, spelled
-from online_curriculum._reading import Observation, Record, Row, escape_cell
+from online_curriculum._engine import (
+    ALERT_COLUMNS,
+    Batch,
+    Extras,
+    Outcome,
+    alerts,
+    json_line,
+    naming,
+    row_writer,
+    separator_of,
+    spelled,
+)
+from online_curriculum._reading import Row, escape_cell
 from online_curriculum._store import CheckpointError
 from online_curriculum.gate import Unlearned
 from online_curriculum.replay._scores import Array
@@ -68,51 +78,54 @@ class Output:
             )
 
 
+def prediction_header(settings: ReplaySettings, *, is_json: bool = False) -> list[str]:
+    options = settings.options
+    wanted = {
+        "file": len(settings.logs) > 1,
+        "line": True,
+        "pass": settings.passes > 1,
+        "time": options.time is not None,
+        "key": options.key is not None,
+        "id": options.id is not None,
+        "target": True,
+        "truth": options.truth is not None,
+        "prediction": True,
+        **dict.fromkeys(settings.extras.columns(is_json=is_json), True),
+        "ungated_prediction": len(settings.recipes) > 1,
+    }
+    return [name for name, is_wanted in wanted.items() if is_wanted]
+
+
+def prediction_cells(
+    row: Any, outcome: Outcome, state: ReplayState, extras: Extras
+) -> dict[str, Any]:
+    schema, event = state.schema, outcome.event
+    assert event
+    return {
+        "file": row.file,
+        "line": row.line,
+        "pass": state.passes_done + 1,
+        "time": schema.options.time and schema.time_cell(row),
+        "key": event.key,
+        "id": event.id,
+        "target": spelled(event.y, schema),
+        "truth": spelled(event.truth, schema),
+        "ungated_prediction": spelled(outcome.predictions[-1], schema),
+        **extras.cells(outcome, schema),
+    }
+
+
 class Predictions(Output):
     def __init__(self, path: str, settings: ReplaySettings, state: ReplayState) -> None:
         super().__init__(path, "--predictions", state)
-        options = settings.options
-        wanted = {
-            "file": len(settings.paths) > 1,
-            "line": True,
-            "pass": settings.passes > 1,
-            "time": options.time is not None,
-            "key": options.key is not None,
-            "id": options.id is not None,
-            "target": True,
-            "truth": options.truth is not None,
-            "prediction": True,
-            "ungated_prediction": len(state.sides) > 1,
-        }
-        header = [name for name, is_wanted in wanted.items() if is_wanted]
+        header = prediction_header(settings, is_json=self._is_json)
         self._header = state.headers.setdefault(self._flag, header)
-        self._write = row_writer(self._text, path, self._header, is_new=self._is_new)
-
-    def write(self, row: Record, event: Observation, predictions: Sequence[Any]) -> None:
-        label, schema = self._label, self._state.schema
-        cells = {
-            "file": row.file,
-            "line": row.line,
-            "pass": self._state.passes_done + 1,
-            "time": schema.options.time and schema.time_cell(row),
-            "key": event.key,
-            "id": event.id,
-            "target": label(event.y),
-            "truth": label(event.truth),
-            "prediction": label(predictions[0]),
-            "ungated_prediction": label(predictions[-1]),
-        }
-        self._write(cells)
+        self.write = row_writer(self._text, path, self._header, is_new=self._is_new)
 
     def write_all(self, batch: Batch, rows: range, answers: Array) -> None:
-        """For rows that the block path took, whose numbers are finite."""
+        """For plain lines that the block path took. They have no time, truth or id."""
         classifies = self._state.schema.task != "regression"
-        predictions = (answers == 1 if classifies else answers).tolist()
-        if not batch.read.keys().isdisjoint(rows):
-            for i, prediction in zip(rows, predictions, strict=True):
-                self.write(batch.row(i), batch.event(i), [prediction])  # type: ignore[arg-type]
-            return
-        # They are plain lines, with no time, truth or id.
+        predictions = (answers > 0.5 if classifies else answers).tolist()
         first, ys = batch.row(rows.start), batch.ys[rows.start : rows.stop]
         columns: dict[str, Any] = {
             "file": [first.file] * len(rows),
@@ -124,7 +137,7 @@ class Predictions(Output):
         }
         worded = ["file", "key"]
         if classifies:
-            spellings = {label: self._label(label) for label in (False, True)}
+            spellings = {label: spelled(label, self._state.schema) for label in (False, True)}
             worded += ["target", "prediction"]
             columns |= {name: list(map(spellings.get, columns[name])) for name in worded[2:]}
         if self._is_json:
@@ -135,9 +148,6 @@ class Predictions(Output):
             escaped = {v: escape_cell(v) if type(v) is str else v for v in set(columns[name])}
             columns[name] = map(escaped.get, columns[name])
         self._csv.writerows(zip(*map(columns.__getitem__, self._header), strict=True))
-
-    def _label(self, y: Any) -> Any:
-        return spelled(y, self._state.schema)
 
 
 class DeadLetters(Output):
@@ -155,3 +165,14 @@ class DeadLetters(Output):
             self._text.write(json_line(letter))
         else:
             self._csv.writerow(_reading.csv_row(letter, self._header))
+
+
+class AlertsFile(Output):
+    def __init__(self, path: str, state: ReplayState) -> None:
+        super().__init__(path, "--alerts", state)
+        header = ["file", "line", *ALERT_COLUMNS]
+        self._write = row_writer(self._text, path, header, is_new=self._is_new)
+
+    def write(self, outcome: Outcome) -> None:
+        for row, alert in alerts(outcome, self._state.schema):
+            self._write(alert | ({"file": row.file, "line": row.line} if row else {}))

@@ -8,11 +8,19 @@ import numpy as np
 
 from online_curriculum import _options
 from online_curriculum._engine import Batch, Delay, Outcome, batches, new_runner, row_of, step_batch
-from online_curriculum._reading import InputError, PlainLines, Row
+from online_curriculum._reading import InputError, PlainLines, Record, Row
 from online_curriculum.gate import Unlearned
+from online_curriculum.replay._frames import Frames
 from online_curriculum.replay._jobs import Jobs
 from online_curriculum.replay._observer import Observer
-from online_curriculum.replay._outputs import DeadLetters, Output, Predictions
+from online_curriculum.replay._outputs import (
+    AlertsFile,
+    DeadLetters,
+    Output,
+    Predictions,
+    prediction_cells,
+    prediction_header,
+)
 from online_curriculum.replay._scores import Array
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._skip import Skips
@@ -30,17 +38,25 @@ class Player:
             self._predictions = Predictions(settings.predictions, settings, state)
         if settings.dead_letter:
             self._dead_letters = DeadLetters(settings.dead_letter, state)
-        self.outputs: list[Output] = list(filter(None, (self._predictions, self._dead_letters)))
+        self._alerts = AlertsFile(settings.alerts, state) if settings.alerts else None
+        outputs = self._predictions, self._dead_letters, self._alerts
+        self.outputs: list[Output] = list(filter(None, outputs))
+        self.frames = (
+            Frames(settings.logs[0], prediction_header(settings)) if settings.is_of_frame else None
+        )
+        self._writes = bool(self._predictions or self.frames)
         self._skips = Skips(settings.stretches_to_skip, state)
         self._runner = new_runner(
             state,
             settings.recipes,
-            settings.timeout,
+            timeout=settings.timeout,
+            extras=settings.extras,
+            needs_intervals=settings.has_report,
             delay=Delay.parse(settings.delay),
             is_skipped=self._skips if settings.skip else None,
         )
-        self.jobs = Jobs(settings.jobs, state, self._runner)
-        self._observer = Observer(state, self._runner, settings.passes)
+        self.jobs = Jobs(settings.jobs, state, self._runner, settings.extras)
+        self._observer = Observer(state, self._runner, settings)
 
     @property
     def _is_last_pass(self) -> bool:
@@ -51,7 +67,7 @@ class Player:
         settings, rows = self._settings, self._state.rows
         if rows:
             given, names = _options.saved(settings), _options.changeable(settings)
-            changes, outcomes = self._runner.adopt(given, names)
+            changes, outcomes = self._runner.adopt(settings.recipe, given, names)
             for change in changes.values():
                 warn(f"{change}; that applies from row {rows + 1:,} on")
             self._account_all(outcomes)
@@ -83,7 +99,7 @@ class Player:
         state.passes_done += 1
         state.rows_before_pass = state.rows
         state.scoreboard.start_pass(len(state.sides))
-        state.unjoined.joined = {}, {}
+        state.join.settled.clear()
         self._start_pass()
 
     def finish(self) -> None:
@@ -91,6 +107,13 @@ class Player:
         self._account_all(self._runner.flush())
         self._skips.warn_of_unmet()
         self._runner.set_pass(None)
+
+    def remarks(self) -> list[str]:
+        """For the summary. A model that has met only one class also gets a warning."""
+        remarks = self._runner.remarks()
+        if "one class" in remarks:
+            warn(remarks["one class"])
+        return list(remarks.values())
 
     def _start_pass(self) -> None:
         if self._settings.passes > 1 and self._settings.recipe.window is None:
@@ -100,12 +123,13 @@ class Player:
         """Account for a row and write its prediction. Returns whether it is to be scored."""
         if outcome.earlier:
             self._account_all(outcome.earlier)
-        if outcome.unlearned or outcome.changes or outcome.error or outcome.callback_error:
+        has_failed = outcome.error or outcome.callback_error
+        if has_failed or outcome.unlearned or outcome.changes or outcome.episodes:
             self._account(outcome, row)
         if outcome.status == "rejected" or outcome.event is None:
             return False
-        if self._predictions and not outcome.is_label:
-            self._predictions.write(row, outcome.event, outcome.predictions)  # type: ignore[arg-type]
+        if self._writes and not outcome.is_label:
+            self._write(row, outcome)
         # A skipped row's target is in doubt, and an unjoined one is scored with its label.
         return outcome.status not in ("skipped", "unjoined")
 
@@ -113,18 +137,44 @@ class Player:
         """A row with no outcome was learned at once, and nothing else happened."""
         is_predicted, start = np.ones(len(predictions), bool), 0
         for i in [*sorted(outcomes), len(predictions)]:
-            if self._predictions and start < i:
-                self._predictions.write_all(batch, range(start, i), predictions[start:i])
+            if self._writes and start < i:
+                self._write_all(batch, range(start, i), predictions)
             if outcome := outcomes.get(i):
                 is_predicted[i] = self._carry(batch.row(i), outcome)
-                predictions[i] = outcome.predictions[0] if is_predicted[i] else 0.0
+                predictions[i] = _as_answer(outcome) if is_predicted[i] else 0.0
             start = i + 1
-        self._observer.score_block(batch, predictions, is_predicted)
+        self._observer.score_block(batch, predictions, is_predicted, outcomes)
+
+    def _write(self, row: Row, outcome: Outcome) -> None:
+        cells = prediction_cells(row, outcome, self._state, self._settings.extras)
+        if self._predictions:
+            self._predictions.write(cells)
+        if self.frames:
+            self.frames.add_prediction(cells)
+
+    def _write_all(self, batch: Batch, rows: range, answers: Array) -> None:
+        if (
+            self._predictions
+            and not self._settings.extras.probabilities
+            and batch.read.keys().isdisjoint(rows)
+        ):
+            self._predictions.write_all(batch, rows, answers[rows.start : rows.stop])
+            return
+        classifies = self._state.schema.task != "regression"
+        for i in rows:
+            outcome = Outcome(batch.event(i), [answer := answers.item(i)])  # type: ignore[arg-type]
+            if classifies:
+                outcome.predictions = [answer > 0.5]
+                outcome.probabilities = [{False: 1 - answer, True: answer}]
+            self._write(batch.row(i), outcome)
 
     def _account_all(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self._account(outcome)
-            self._observer.follow_up(outcome)
+            if outcome.is_label and outcome.status not in ("rejected", "skipped"):
+                self._observer.score(Record(*outcome.tag), outcome)
+            else:
+                self._observer.follow_up(outcome)
 
     def _account(self, outcome: Outcome, row: Row | None = None) -> None:
         state = self._state
@@ -137,6 +187,8 @@ class Player:
             state.changes[change] += 1
             if history := state.scoreboard.history:
                 history.note_change(change, state.rows)
+        if self._alerts and self._is_last_pass:
+            self._alerts.write(outcome)
         for unlearned in outcome.unlearned:
             self._not_learned(unlearned)
 
@@ -157,3 +209,11 @@ class Player:
         # A row that an earlier pass left out comes round again.
         if self._dead_letters and self._is_last_pass:
             self._dead_letters.write(row, unlearned)
+        if self.frames and self._is_last_pass:
+            self.frames.add_dropped(row, unlearned)
+
+
+def _as_answer(outcome: Outcome) -> float:
+    """As the compiled loop gives it: the quantity, or the probability of True."""
+    shares = outcome.probabilities
+    return float(shares[0].get(True, 0.0) if shares else outcome.predictions[0])

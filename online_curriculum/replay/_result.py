@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import html
 from typing import Any
 
 from online_curriculum._store import stored_in
@@ -12,7 +13,16 @@ from online_curriculum.models import leader
 from online_curriculum.replay import _verdict
 from online_curriculum.replay._state import ReplayState
 
-_NOT_FIGURES = ("first_rejections", "columns", "learner", "engine", "engine_reason")
+_NOT_FIGURES = (
+    "first_rejections",
+    "columns",
+    "learner",
+    "engine",
+    "engine_reason",
+    "predictions",
+    "dropped",
+    "report",
+)
 
 
 @stored_in("online_curriculum.replay")
@@ -54,7 +64,7 @@ class Result:
     changes
         How often a "quarantine" started, one ended as a "burst", and "drift" was confirmed.
     warnings
-        What the `DivergenceWarning` said, for each model that diverged.
+        Of a model that diverged, of wrong times, and of labels that were late or all alike.
     first_rejections
         The place and reason of the first few rejected rows.
     columns
@@ -63,6 +73,11 @@ class Result:
         "fast" if the compiled block path ran. Otherwise "python", and why.
     learner
         The trained learner, ready to serve. With `key`, a dictionary of learners by key.
+    predictions, dropped
+        If the log is one data frame: frames of its kind, with the columns of `--predictions`, and
+        with its rows that were dropped or rejected. A resumed run has only those since it resumed.
+    report
+        With `report`, or for a data frame, the report's HTML. A notebook shows it.
 
     Examples
     --------
@@ -94,6 +109,16 @@ class Result:
     engine: str = dataclasses.field(default="python", compare=False)
     engine_reason: str | None = dataclasses.field(default=None, compare=False)
     learner: Any = dataclasses.field(repr=False, compare=False)
+    predictions: Any = dataclasses.field(default=None, repr=False, compare=False)
+    dropped: Any = dataclasses.field(default=None, repr=False, compare=False)
+    report: str | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    def _repr_html_(self) -> str | None:
+        """In a frame of its own, so that its style stays out of the notebook."""
+        size = 'style="width: 100%; height: 45em; border: 0"'
+        return (
+            self.report and f'<iframe sandbox {size} srcdoc="{html.escape(self.report)}"></iframe>'
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: the figures, which are the same however the log is spelled."""

@@ -15,7 +15,7 @@ from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._speed import Speed
-from online_curriculum.replay._state import ReplayState, first_state, resumed_state, warn
+from online_curriculum.replay._state import ReplayState, first_state, resumed, warn
 
 # How often, in rows, output is written and progress is told.
 _TICK = 256
@@ -32,12 +32,13 @@ class Watcher:
 def run(settings: ReplaySettings, watcher: Watcher) -> Result:
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
     with exclusive(settings.checkpoint), contextlib.ExitStack() as cleanup:
-        state = resumed_state(settings)
+        settings, state = resumed(settings)
         position = state.position if state else None
-        log = cleanup.enter_context(Log(settings.paths, settings.options, position))
+        log = cleanup.enter_context(Log(settings.logs, settings.options, position))
         if settings.passes > 1 and not log.repeatable:
             raise ValueError("--passes needs files, since a pipe can be read only once")
-        state = state or first_state(settings, log.infer_schema())
+        is_raw = settings.recipe.takes_raw_categories and not settings.warm_start
+        state = state or first_state(settings, log.infer_schema(raw_categories=is_raw))
         state.schema.missing_truth = settings.missing_truth
         player = Player(settings, state)
         for output in player.outputs:
@@ -68,7 +69,7 @@ class _Run:
         self._play(log)
         while state.passes_done + 1 < settings.passes:
             self._player.next_pass()
-            with Log(settings.paths, settings.options) as log:
+            with Log(settings.logs, settings.options) as log:
                 self._play(log)
         self._player.finish()
         if not (
@@ -76,11 +77,16 @@ class _Run:
         ):
             warn("no column became a feature, so the model learned from the target alone")
         self._flush()
-        result = result_of(state, self._speed.reason)
+        result, remarks = result_of(state, self._speed.reason), self._player.remarks()
+        result = dataclasses.replace(result, warnings=[*(result.warnings or ()), *remarks] or None)
         if state.reasons["invalid"] == state.rows and state.first_rejections:
             raise InputError(f"every row was rejected; the first was {state.first_rejections[0]}")
-        if settings.report:
-            self._write_report(settings.report, result)
+        if settings.has_report and state.scoreboard.history:
+            result = dataclasses.replace(result, report=self._report(result))
+        if frames := self._player.frames:
+            result = dataclasses.replace(
+                result, predictions=frames.predictions(), dropped=frames.dropped()
+            )
         if settings.checkpoint:
             served = {"learner": state.served, "schema": state.schema.to_state()}
             self._checkpoints.save(served | {"resume": self._unsettled}, state.rows)
@@ -88,7 +94,7 @@ class _Run:
 
     def _play(self, log: Log) -> None:
         state, play = self._state, self._player.play
-        self._last_whole_line = None
+        self._last_whole_line, state.schema.lines_before = None, log.lines_before
         self._due, speed = state.rows + 1, self._speed
 
         def most_lines() -> int:
@@ -173,12 +179,14 @@ class _Run:
         for output in self._player.outputs:
             output.flush(to_disk=self._settings.checkpoint is not None)
 
-    def _write_report(self, path: str, result: Result) -> None:
+    def _report(self, result: Result) -> str:
         from online_curriculum.replay import _report
 
         state = self._state
         assert state.scoreboard.history
         state.scoreboard.history.finish(state.rows, state.sides[0])
         page = _report.page(self._settings, result, state)
-        with naming(path):
-            Path(path).write_bytes(page.encode(errors="backslashreplace"))
+        if path := self._settings.report:
+            with naming(path):
+                Path(path).write_bytes(page.encode(errors="backslashreplace"))
+        return page

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from online_curriculum import _arguments, _options
-from online_curriculum._engine import CHECKPOINT_EVERY, Delay, RunSettings, check_outputs
+from online_curriculum._engine import Delay, RunSettings, check_outputs
 from online_curriculum._options import COLUMNS, RESULTS, RUN
 from online_curriculum._recipe import Recipe
 
-# Saving takes longer with each key, so each of these many keys adds as many rows again.
-_KEYS_PER_INTERVAL = 100
 _BAD_ROWS = ("reject", "stop")
 _ENGINES = ("auto", "fast", "python")
 # Plain CSV under one of these names would not open in the program that the name stands for.
@@ -32,9 +30,13 @@ def _output(name: str, help: str) -> Any:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplaySettings(RunSettings):
-    paths: tuple[str, ...]
+    # Files by their names, and data frames.
+    logs: tuple[Any, ...]
     predictions: str | None = _output("predictions", "write each row's prediction (.csv or .jsonl)")
     dead_letter: str | None = _output("dead_letter", "write the rows not learned (.csv or .jsonl)")
+    alerts: str | None = _output(
+        "alerts", "write when each fault or change starts and ends (.csv or .jsonl)"
+    )
     report: str | None = _output("report", "write an HTML report; implies --compare")
     compare: bool = RUN(
         False,
@@ -89,16 +91,33 @@ class ReplaySettings(RunSettings):
                 raise ValueError("--missing-truth needs --truth COLUMN")
         delays = {"--delay": Delay.parse(self.delay), "--label-timeout": self.timeout}
         for flag, delay in delays.items():
-            if delay.is_duration and self.options.time is None:
+            if delay and delay.is_duration and self.options.time is None:
                 raise ValueError(f"a {flag} in units of time needs --time COLUMN")
-        if delays["--delay"].lag and self.options.id is not None:
+        if Delay.parse(self.delay).lag and self.options.id is not None:
             raise ValueError("with --id, the log shows when each label arrives; leave out --delay")
-        tables = {"--predictions": self.predictions, "--dead-letter": self.dead_letter}
+        tables = {
+            "--predictions": self.predictions,
+            "--dead-letter": self.dead_letter,
+            "--alerts": self.alerts,
+        }
         for flag, path in tables.items():
             if path and path.lower().endswith(_NOT_WRITTEN):
                 raise ValueError(f"{flag} {path}: only .csv, .tsv and .jsonl can be written")
-        inputs = dict.fromkeys(self.paths, "the log") | self.inputs
+        inputs = {log: "the log" for log in self.logs if isinstance(log, str)} | self.inputs
         check_outputs(tables | {"--report": self.report}, self.checkpoint, inputs)
+
+    @property
+    def paths(self) -> list[str]:
+        return [log if isinstance(log, str) else "the frame" for log in self.logs]
+
+    @property
+    def is_of_frame(self) -> bool:
+        return len(self.logs) == 1 and not isinstance(self.logs[0], str)
+
+    @property
+    def has_report(self) -> bool:
+        """A frame gets one for a notebook to show, unless speed is asked for."""
+        return bool(self.report) or (self.is_of_frame and self.engine != "fast" and self.jobs == 1)
 
     @property
     def stretches_to_skip(self) -> list[tuple[str, str]]:
@@ -120,6 +139,3 @@ class ReplaySettings(RunSettings):
         if recipe.gate and (self.compare or self.report):
             return [recipe, recipe.ungated()]
         return [recipe]
-
-    def rows_between_saves(self, keys: int) -> int:
-        return self.checkpoint_every or CHECKPOINT_EVERY * max(1, keys // _KEYS_PER_INTERVAL)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from online_curriculum._reading import Observation, Record, is_number
+from online_curriculum._reading import Observation, Record, is_number, ticks_per_second
 from online_curriculum.replay._state import ReplayState, warn
 
 _DAY_SECONDS = 86_400
@@ -22,6 +22,8 @@ class _Span(NamedTuple):
     by_time: bool
     # Whether the ends have no offset from UTC, and so are on the log's own clock.
     is_local: bool
+    # Whether they are dates, and so in seconds, whatever the unit of the log's numbers.
+    are_dates: bool
     start: float
     end: float
 
@@ -41,7 +43,9 @@ class Skips:
         for span in self._spans:
             place: float = state.rows - state.rows_before_pass
             if span.by_time:
-                place = (event.time or 0) + ((span.is_local and _offset(cell)) or 0)
+                time = event.time or 0
+                time /= (span.are_dates and ticks_per_second(time)) or 1
+                place = time + ((span.is_local and _offset(cell)) or 0)
             if span.start <= place <= span.end:
                 state.skips_met[span.text], is_skipped = None, True
         return is_skipped
@@ -65,7 +69,8 @@ class Skips:
             end = math.nextafter(end + _DAY_SECONDS, -math.inf)  # A date is its whole day.
         if start > end:
             raise ValueError(f"--skip {text} ends before it starts")
-        return _Span(text, by_time, _offset(first or last) is None, start, end)
+        is_local, are_dates = _offset(first or last) is None, not is_number(first or last)
+        return _Span(text, by_time, is_local, are_dates, start, end)
 
     def _time(self, text: str) -> float:
         """As in ISO 8601, or as in the log."""

@@ -61,6 +61,7 @@ class Speed:
         # These need every learner as it is after each row, or the rows of all keys in their order.
         flags = {
             "--report": settings.report,
+            "a frame's report": settings.has_report,
             "--delay": Delay.parse(settings.delay).lag,
             "--id": settings.options.id,
             "--skip": settings.skip,
@@ -70,8 +71,9 @@ class Speed:
         self.is_spread = settings.jobs > 1 and not flag
         if settings.jobs > 1 and flag:
             warn(f"{flag} needs one process here, so --jobs has no effect")
-        flag = flag or ("--compare" if settings.compare else None)
-        flag = flag or ("--forecast" if settings.recipe.forecast else None)
+        flags = {"--compare": settings.compare, "--forecast": settings.recipe.forecast}
+        flags |= {"--interval": settings.extras.interval, "--verdicts": settings.extras.verdicts}
+        flag = flag or next(filter(flags.get, flags), None)
         misfit = f"{flag} takes one row at a time" if flag else _fast.obstacle(core_of(learner))
         self._fits, self._obstacle = not misfit, misfit or _fast.missing_extra()
         if settings.engine == "python":

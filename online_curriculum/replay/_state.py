@@ -13,7 +13,7 @@ from typing import Any
 from online_curriculum import _options, _store
 from online_curriculum._engine import RunState, Side, changed_settings, resumable, trained
 from online_curriculum._reading import Log, Position, Schema, fold, listed, quoted
-from online_curriculum._recipe import horizon_of, is_same_task
+from online_curriculum._recipe import horizon_of, is_same_task, untrained
 from online_curriculum._store import CheckpointError
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._history import History
@@ -59,9 +59,9 @@ def first_state(settings: ReplaySettings, inferred: Schema) -> ReplayState:
         for side, recipe in zip(state.sides, recipes, strict=True):
             for key, learner in start.learners.items():
                 side.add(key, recipe.continued(learner, schema))
-        state.template = next(iter(state.learners.values())).clone()
+        state.template = untrained(next(iter(state.learners.values())))
     horizon = settings.recipe.horizon or horizon_of(start.sides[0].first)
-    history = History.start(len(recipes)) if settings.report else None
+    history = History.start(len(recipes)) if settings.has_report else None
     state.scoreboard = Scoreboard(
         schema.task, baseline=Baseline(schema.task, horizon), history=history
     )
@@ -69,19 +69,21 @@ def first_state(settings: ReplaySettings, inferred: Schema) -> ReplayState:
     return state
 
 
-def resumed_state(settings: ReplaySettings) -> ReplayState | None:
-    """The state to go on from, or None to start at the first row."""
+def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | None]:
+    """The settings and the state to go on with, or no state to start at the first row."""
     path = settings.checkpoint
     if path is None or not os.path.exists(path):
-        return None
-    wanted = _options.saved(settings)  # This imports the user's module, which unpickling needs.
+        return settings, None
+    _options.saved(settings)  # This imports the user's module, which unpickling needs.
     if "replay" not in (sections := resumable(_store.read(path), path)):
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
     state = ReplayState.from_sections(sections)
+    settings = dataclasses.replace(settings, recipe=settings.recipe.resuming(state.settings))
+    wanted = _options.saved(settings)
     # An older checkpoint lacks the newer flags, which were not given then.
     saved = {flag: None for flag, value in wanted.items() if value} | state.settings
     changed_settings(path, saved, wanted, _options.changeable(settings))
-    return None if _is_outgrown(settings, state) else state
+    return settings, None if _is_outgrown(settings, state) else state
 
 
 def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
@@ -90,7 +92,7 @@ def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
         raise CheckpointError(f"{path} has no model yet; let it learn first")
     if None not in start.learners and settings.options.key is None:
         raise ValueError(f"{path} has a model for each key; pass --key COLUMN")
-    if settings.recipe.names_a_model:
+    if settings.recipe.model is not None or settings.recipe.teacher is not None:
         warn(f"--model and --teacher have no effect, since the model comes from {path}")
     if start.schema is None:
         return start
@@ -111,16 +113,17 @@ def _is_outgrown(settings: ReplaySettings, state: ReplayState) -> bool:
     if state.log_end:
         # The second pass began too early.
         last_whole_line, end = state.log_end
-        with Log(settings.paths, settings.options, last_whole_line) as log:
+        with Log(settings.logs, settings.options, last_whole_line) as log:
             collections.deque(log.rows(), maxlen=0)
             return log.position != end
-    with Log(settings.paths, settings.options, state.position) as rest:
+    with Log(settings.logs, settings.options, state.position) as rest:
         if not rest.repeatable:
             return False
         # A log that was shorter than the sample may now show other kinds of columns.
         try:
-            with Log(settings.paths, settings.options) as log:
-                outgrown = log.infer_schema().to_state() != state.first_schema
+            with Log(settings.logs, settings.options) as log:
+                is_raw = Schema.from_state(state.first_schema).raw_categories
+                outgrown = log.infer_schema(raw_categories=is_raw).to_state() != state.first_schema
         except ValueError:
             outgrown = True
         # Predictions name their file once there are several.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from online_curriculum import _arguments, _extras
+from online_curriculum._engine import Extras
 from online_curriculum.learners import (
     CurriculumClassifier,
     CurriculumForecaster,
@@ -27,7 +28,7 @@ _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 1e-3, 1e15
 
 def learn_by_key(
     events: DataFrame,
-    learner: CurriculumClassifier | CurriculumRegressor | CurriculumForecaster,
+    learner: CurriculumClassifier | CurriculumRegressor | CurriculumForecaster | None = None,
     *,
     key: str,
     order: str | Sequence[str],
@@ -36,7 +37,12 @@ def learn_by_key(
     when_missing: Literal["reject", "omit"] = "reject",
     when_late: Literal["reject", "learn"] = "reject",
     idle_timeout: float | datetime.timedelta | None = _IDLE_TIMEOUT,
+    forecast: bool = False,
     horizon: int = 1,
+    interval: float | None = None,
+    probabilities: bool = False,
+    verdicts: bool = False,
+    alerts: bool = False,
 ) -> DataFrame:
     """Give each key its own copy of `learner`, which predicts each event and then learns it.
 
@@ -64,8 +70,15 @@ def learn_by_key(
         How long a streaming key can go without events before its held ones are settled, in
         seconds or as a `timedelta`. A batch settles them at its end. With `None` there is no
         timeout, which lets a query with the trigger `availableNow` end.
+    forecast
+        Predict each event from its key's earlier ones too, as `--forecast` does. The model is that
+        of `models.forecaster()` if there is no `learner`, or else is built around its regressor.
     horizon
         For a forecaster, how many of its key's rows earlier each prediction is made.
+    interval, probabilities, verdicts
+        Add the columns that these flags add to a replay's predictions.
+    alerts
+        Add the column `alerts`: the episodes whose start or end each event has shown.
 
     Returns
     -------
@@ -103,14 +116,18 @@ def learn_by_key(
         raise TypeError(f"events must be a Spark DataFrame, not {type(events).__name__}")
     _arguments.choice("when_missing", when_missing, ("reject", "omit"))
     _arguments.choice("when_late", when_late, ("reject", "learn"))
-    first_state = _job.first_state(learner, horizon)
-    types = _frames.column_types(events)
+    first_state = _job.first_state(_job.forecaster(learner) if forecast else learner, horizon)
+    extras = Extras(interval=interval, probabilities=probabilities, verdicts=verdicts)
+    extras.check(classifies=isinstance(learner, CurriculumClassifier))
+    types = _frames.column_types(events, _frames.extra_columns(extras, alerts=alerts))
     job = _job.Job(
         first_state=first_state,
         columns=_columns.choose(types, first_state, key, order, target, features),
         omits_missing=when_missing == "omit",
         rejects_late=when_late == "reject",
         idle_milliseconds=_milliseconds(idle_timeout),
+        extras=extras,
+        has_alerts=alerts,
     )
     return _frames.run(events, job)
 

@@ -6,10 +6,12 @@ hour that repeats in autumn would be out of order. A held row is also plain to s
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from online_curriculum import _extras
+from online_curriculum._engine import Extras
 from online_curriculum.spark._job import Job
 from online_curriculum.spark._keyed import Keyed, ResultRow
 
@@ -26,8 +28,11 @@ _ADDED = (
 )
 _RESULT = (
     "row string, prediction string, gate_status string, gate_reason string, "
-    "gate_follow_up boolean, gate_checkpoint binary, gate_explanation string"
+    "gate_follow_up boolean, gate_checkpoint binary, gate_explanation string, "
+    "extras string"
 )
+_TYPES = {float: "double", bool: "boolean", str: "string", dict: "map<string, double>"}
+_ALERTS = "array<struct<time string, kind string, phase string, count long, explanation string>>"
 # Spark stores this and the name "key" in its checkpoints, so neither may change.
 _STATE = "checkpoint binary"
 # Spark's defaults would cut times to milliseconds, and spell them in the session's zone.
@@ -40,10 +45,15 @@ _JSON = {
 }
 
 
-def column_types(events: DataFrame) -> dict[str, str]:
+def extra_columns(extras: Extras, *, alerts: bool) -> dict[str, str]:
+    columns = {name: _TYPES[kind] for name, kind in extras.columns(is_json=True).items()}
+    return columns | ({"alerts": _ALERTS} if alerts else {})
+
+
+def column_types(events: DataFrame, extra: Collection[str]) -> dict[str, str]:
     names = [name.lower() for name in events.columns]
     for name in events.columns:
-        if name.lower() in _ADDED:
+        if name.lower() in (*_ADDED, *extra):
             raise ValueError(f"the result adds a column {name!r}; rename the one in events")
         if names.count(name.lower()) > 1:
             raise ValueError(f"events has more than one column {name!r}; rename or drop one")
@@ -83,13 +93,16 @@ def run(events: DataFrame, job: Job) -> DataFrame:
         results = groups.applyInPandas(lambda rows: _batch(job, rows), _RESULT)
         results = results.drop("gate_follow_up")
 
-    own_types: dict[type, str] = {float: "double", bool: "boolean"}
-    target_type = schema[job.columns.target].dataType
-    prediction_type = own_types.get(job.columns.prediction_type, target_type)
+    kind, target_type = job.columns.prediction_type, schema[job.columns.target].dataType
+    prediction = sql.col("prediction").try_cast(
+        _TYPES[kind] if kind in (float, bool) else target_type
+    )
+    extra = extra_columns(job.extras, alerts=job.has_alerts)
+    extras = sql.from_json("extras", ", ".join(f"`{n}` {kind}" for n, kind in extra.items()))
     return (
         results.withColumn("row", sql.from_json("row", schema, _JSON))
-        .withColumn("prediction", sql.col("prediction").try_cast(prediction_type))
-        .select("row.*", *results.columns[1:])
+        .withColumn("prediction", prediction)
+        .select("row.*", *results.columns[1:-1], *(extras[name].alias(name) for name in extra))
     )
 
 
@@ -119,4 +132,5 @@ def _micro_batch(job: Job, chunks: Any, state: Any) -> Iterator[Any]:
 
 def _table(results: list[ResultRow]) -> Any:
     pandas = _extras.require("pandas", "spark")
-    return pandas.DataFrame(results, columns=ResultRow._fields, dtype=object)
+    rows = [row._replace(extras=row.extras and json.dumps(row.extras)) for row in results]
+    return pandas.DataFrame(rows, columns=ResultRow._fields, dtype=object)

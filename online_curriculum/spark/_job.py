@@ -7,8 +7,16 @@ import io
 import pickle
 from typing import Any
 
-from online_curriculum import _arguments, _store, checkpoint
-from online_curriculum.learners import MAX_HORIZON, ForecasterCore, Learner, core_of
+from online_curriculum import _arguments, _store, checkpoint, models
+from online_curriculum._engine import Extras
+from online_curriculum.learners import (
+    MAX_HORIZON,
+    CurriculumForecaster,
+    CurriculumRegressor,
+    ForecasterCore,
+    Learner,
+    core_of,
+)
 from online_curriculum.spark._columns import Columns
 
 
@@ -20,6 +28,8 @@ class Job:
     omits_missing: bool
     rejects_late: bool
     idle_milliseconds: int | None
+    extras: Extras = Extras()
+    has_alerts: bool = False
 
 
 class _ExecutorUnpickler(pickle.Unpickler):
@@ -32,6 +42,20 @@ class _ExecutorUnpickler(pickle.Unpickler):
                 "cannot import; move it to a module that is installed on them"
             )
         return super().find_class(module, name)
+
+
+def forecaster(learner: Any) -> Any:
+    if learner is None:
+        return CurriculumForecaster(models.forecaster())
+    if isinstance(learner, CurriculumRegressor):
+        settings = dict(core_of(learner).settings)
+        settings["model"] = models.SeasonalForecaster(learner.model)
+        return CurriculumForecaster(
+            **settings, on_drop=learner.on_drop, on_change=learner.on_change
+        )
+    if isinstance(learner, Learner) and not isinstance(learner, CurriculumForecaster):
+        raise ValueError("forecast is for quantities; give a CurriculumRegressor, or no learner")
+    return learner
 
 
 def first_state(learner: Any, horizon: int = 1) -> bytes:
@@ -48,5 +72,5 @@ def first_state(learner: Any, horizon: int = 1) -> bytes:
     if isinstance(core := core_of(sections["learner"]), ForecasterCore):
         core.horizon = horizon
     elif horizon > 1:
-        raise ValueError("horizon needs a CurriculumForecaster")
+        raise ValueError("horizon needs forecast=True, or a CurriculumForecaster")
     return _store.dumps(sections)

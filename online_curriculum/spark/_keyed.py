@@ -1,7 +1,7 @@
 """One key's learner for the length of a batch: rows and state in, results and state out.
 
 The state is a checkpoint. Its section "spark" has the order of the latest event that the gate took,
-and the row and prediction of each held event, by the event's index.
+and the row, prediction and extra cells of each held event, by the event's index.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from online_curriculum import _fast, _store
-from online_curriculum._engine import Engine, Outcome, Side, goes_by_time
+from online_curriculum._engine import Engine, Outcome, Side, alerts, goes_by_time
 from online_curriculum._reading import Observation
 from online_curriculum.learners import core_of
 from online_curriculum.spark._job import Job
@@ -31,6 +31,8 @@ class ResultRow(NamedTuple):
     gate_follow_up: bool = False
     gate_checkpoint: bytes | None = None
     gate_explanation: str | None = None
+    # The cells of the columns that keywords add, if there are any.
+    extras: Any = None
 
 
 class _Row(NamedTuple):
@@ -48,17 +50,18 @@ class Keyed:
         self._job, self._columns = job, job.columns
         self._learner = sections["learner"]
         self._core = core_of(self._learner)
-        self._engine = Engine([Side({None: self._learner})], job.columns.target)
+        self._engine = Engine([Side({None: self._learner})], job.columns.target, extras=job.extras)
         self._goes_by_time = goes_by_time(self._learner.model)
         # A query that restarts with other order columns has nothing to compare them with.
         latest = section["latest"]
         self._latest = tuple(latest.values()) if list(latest) == list(job.columns.order) else ()
         # By the event's index: those that an earlier micro-batch left held, and the new ones.
         self._results = {
-            i: ResultRow(row, prediction, "held", gate_follow_up=True)
-            for i, (row, prediction) in section["held"].items()
+            i: ResultRow(row, prediction, "held", gate_follow_up=True, extras=extras)
+            for i, (row, prediction, extras) in section["held"].items()
         }
         self._has_key = True
+        self._alerts: dict[int, list[dict[str, Any]]] = {}
 
     @property
     def holds_events(self) -> bool:
@@ -69,7 +72,7 @@ class Keyed:
         parsed = [(self._order(cells := _decode(row)), row, cells) for row in rows]
         # A hash breaks ties the same way on every run, without sorting them by their values.
         parsed.sort(key=lambda item: (item[0], zlib.crc32(item[1].encode()), item[1]))
-        is_compiled = _fast.is_chosen(self._core, len(rows))
+        is_compiled = not self._job.extras.columns() and _fast.is_chosen(self._core, len(rows))
         for start in range(0, len(parsed), _fast.BLOCK_ROWS):
             block = [self._read(*item) for item in parsed[start : start + _fast.BLOCK_ROWS]]
             if is_compiled:
@@ -86,9 +89,13 @@ class Keyed:
         """A row for each new event, and for each earlier one that is no longer held."""
         for event in self._learner.held:
             self._settle(event.index, "held", None, event.explanation)
-        return [
-            r for r in self._results.values() if r.gate_status != "held" or not r.gate_follow_up
-        ]
+        results = []
+        for index, result in self._results.items():
+            if self._job.has_alerts and (raised := self._alerts.get(index)):
+                result = result._replace(extras=(result.extras or {}) | {"alerts": raised})
+            if result.gate_status != "held" or not result.gate_follow_up:
+                results.append(result)
+        return results
 
     def state(self) -> bytes | None:
         """The checkpoint to go on from. The rows with no key have none."""
@@ -96,13 +103,18 @@ class Keyed:
             return None
         latest = dict(zip(self._columns.order, self._latest, strict=False))
         held = {
-            i: result[:2] for i, result in self._results.items() if result.gate_status == "held"
+            index: (result.row, result.prediction, result.extras)
+            for index, result in self._results.items()
+            if result.gate_status == "held"
         }
         return _store.dumps({"learner": self._learner, "spark": {"latest": latest, "held": held}})
 
     def _carry(self, outcome: Outcome) -> None:
         if outcome.callback_error:  # That is the program's fault, and not a row's.
             raise outcome.callback_error
+        for (_, alert), episode in zip(alerts(outcome, None), outcome.episodes, strict=True):
+            index = max(self._results, default=-1) if outcome.index is None else outcome.index
+            self._alerts.setdefault(index, []).append(alert | {"time": episode.tag})
         for event in outcome.released:
             self._settle(event.index, "learned", None, None)
         for lost in outcome.unlearned:
@@ -157,10 +169,12 @@ class Keyed:
         if refusal and not (self._has_key and order):  # It has no place at which to be predicted.
             outcome = self._engine.reject(event, None, *refusal)
         else:
-            outcome = self._engine.play(event, refusal=refusal)
+            outcome = self._engine.play(event, str(order[0]), refusal)
         assert outcome.index is not None
         prediction = self._spelled(next(iter(outcome.predictions), None))
-        self._results[outcome.index] = ResultRow(text, prediction, outcome.status)
+        extras = self._job.extras
+        cells = extras.cells(outcome, None) if extras.columns() else None
+        self._results[outcome.index] = ResultRow(text, prediction, outcome.status, extras=cells)
         self._carry(outcome)
         # A rejected row must not make the sound ones before it late.
         if outcome.status != "rejected":
@@ -175,9 +189,13 @@ class Keyed:
             return "invalid", f"the order {names} is null or not finite"
         if event.y is None:
             return "invalid", f"the target {columns.target!r} is null"
-        if len(event.x) < len(columns.features) and not self._job.omits_missing:
-            name = next(name for name in columns.features if name not in event.x)
-            return "invalid", f"feature {name!r} is null; fill it in, or pass when_missing='omit'"
+        for name in () if self._job.omits_missing else columns.features:
+            if (value := event.x.get(name)) is None or value != value:
+                what = "null" if value is None else value
+                return (
+                    "invalid",
+                    f"feature {name!r} is {what}; fill it in, or pass when_missing='omit'",
+                )
         # Rows are sorted, so only an earlier micro-batch makes one late.
         if order < self._latest and self._job.rejects_late:
             return "late", f"its key had already reached {', '.join(map(str, self._latest))}"

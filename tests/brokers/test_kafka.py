@@ -1,12 +1,14 @@
 import asyncio
 import collections
 import logging
+import runpy
 import uuid
+from pathlib import Path
 
 import pytest
 
 from online_curriculum import checkpoint
-from online_curriculum.brokers import KafkaSource
+from online_curriculum.brokers import KafkaSource, consume
 from tests.brokers.helpers import (
     HOLDING,
     Tally,
@@ -156,3 +158,14 @@ def test_options_reach_the_client_and_secrets_reach_no_log(cluster, path, caplog
     with pytest.raises(RuntimeError, match=r"security\.protocol") as refusal:
         run(topic.source(options=options | {"security.protocol": "hunter2"}), path)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_backlog_of_orders_gives_as_many_pairs_on_three_partitions(
+    cluster, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(Path(__file__).parents[2] / "examples" / "make_logs.py")
+    (topic := Topic(cluster, partitions=3)).send(Path("orders.jsonl").read_bytes().splitlines())
+    options = {"id": "order", "time": "time", "label_timeout": "2h", "stop_when_idle": 5}
+    learner = asyncio.run(consume(topic.source(), "minutes", checkpoint="state", **options))
+    assert learner.stats.seen - learner.stats.rejected == 1990

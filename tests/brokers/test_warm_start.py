@@ -103,9 +103,3 @@ def test_a_setting_that_disagrees_with_the_checkpoint_is_refused(log, path, chan
             run(Listed([]), path, **changed)
         assert path.read_bytes() == before
         run(Listed([]), path, pacing=HOLDING)
-
-
-def test_a_checkpoint_with_a_learner_for_each_key_is_refused(log, path):
-    replay(log, "y", checkpoint=path, key="town")
-    with pytest.raises(CheckpointError, match="without --key"):
-        run(Listed([]), path)

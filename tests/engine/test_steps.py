@@ -7,8 +7,8 @@ from river import base, stream
 
 from online_curriculum import CurriculumRegressor, pacing
 from online_curriculum._engine import Delay, Runner, RunState, Side, row_of
-from online_curriculum._engine._delay import LateLabels
-from online_curriculum._reading import Observation, ReadOptions, Schema, read_message
+from online_curriculum._engine._delay import LateLabels, Waiting
+from online_curriculum._reading import ReadOptions, Schema, read_message
 
 
 class Touchy(base.Regressor):
@@ -66,6 +66,7 @@ def test_late_labels_come_in_rivers_order_even_across_a_restart(seed):
     waiting, found = {}, []
     for number, moment in enumerate(moments):
         labels = LateLabels(Delay.parse(6), waiting)
-        arrived = labels.add(number, Observation({}, True, time=moment), None)
+        arrived = list(labels.due(moment))
+        labels.add(Waiting(number, moment, None, {}, True, None, {}))
         found += [*((row.number, True) for row in arrived), (number, None)]
     assert found + [(row.number, True) for row in labels.due(1e9)] == expected

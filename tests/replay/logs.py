@@ -61,7 +61,12 @@ def linear():
 
 
 def weights(learner):
+    """Those of a linear model. The blend's predictions for some rows show as much of it."""
     model = final_step(learner.model)
+    if not hasattr(model, "weights"):
+        predict = getattr(model, "predict_proba_one", model.predict_one)
+        rows = {"a": {"a": 1.0}, "b": {"a": -1.0, "b": 2.0, "shade": "r"}}
+        return {name: predict(x) for name, x in rows.items()}, predict({})
     return model.weights, model.intercept
 
 

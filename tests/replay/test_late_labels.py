@@ -180,3 +180,50 @@ def test_each_key_may_number_its_ids_by_itself():
     messages = [message | {"site": site} for message in split(rows, 3) for site in "pq"]
     result, letters = run(messages, key="site")
     assert ([counts["learned"] for counts in result.keys.values()], letters) == ([100, 100], [])
+
+
+def timed(count):
+    messages = split(logs.plain(count, spikes=0), 10)
+    return [message | {"at": 1_700_000_000 + n} for n, message in enumerate(messages)]
+
+
+@pytest.mark.parametrize("wrong", [1_700_000_100_000, 2_272_000_000])
+def test_a_lone_time_far_ahead_moves_no_clock_and_is_named(wrong):
+    messages = timed(200)
+    place = next(n for n, message in enumerate(messages) if n > 100 and "a" in message)
+    messages[place]["at"] = wrong
+    result, _ = run(messages, time="at", label_timeout="1m")
+    assert result.events["learned"] == 200
+    assert f"line {place + 1} has a lone time far ahead" in result.warnings[0]
+
+
+def test_a_real_gap_expires_the_rows_before_it_and_none_after():
+    messages = timed(200)
+    place = next(n for n, message in enumerate(messages) if n > 100 and "a" in message)
+    waiting = sum(1 if "a" in message else -1 for message in messages[:place])
+    for message in messages[place:]:
+        message["at"] += 9999
+    result, _ = run(messages, time="at", label_timeout="1m")
+    assert (result.events["learned"], result.warnings) == (200 - waiting, None)
+
+
+def test_a_duration_suits_times_in_milliseconds():
+    messages = [message | {"at": message["at"] * 1000} for message in timed(100)]
+    assert run(messages, time="at", label_timeout="1m")[0].events["learned"] == 100
+
+
+def test_a_pair_that_is_sent_again_is_learned_once_but_an_id_can_be_used_again():
+    messages = split(logs.plain(50, spikes=0), 2)
+    again = [message for message in messages if message["id"] == 40]
+    other = [again[0] | {"a": 0.25}, again[1]]
+    result, _ = run([*messages, *again, *other], label_timeout=60)
+    assert (result.events["learned"], result.reasons) == (51, {"duplicate": 2})
+    assert run([*messages, *again], label_timeout=9)[0].events["learned"] == 51
+
+
+def test_the_timeout_is_in_the_checkpoint():
+    messages = [*split(logs.plain(600, spikes=0), 2), {"id": "lost", "a": 1.0}]
+    run(messages, label_timeout=9, checkpoint="state")
+    more = [{"id": f"more{n}", "a": 1.0, "y": 1.5} for n in range(20)]
+    _, letters = run([*messages, *more], checkpoint="state")
+    assert "within --label-timeout" in letters[-1]["_oc_reason"]

@@ -34,7 +34,7 @@ def test_dead_letters_can_be_replayed(name):
     rows = logs.plain(800)
     rows[300]["a"] = "12 kg"
     first = replay(logs.write("log.csv", rows), "y", dead_letter=name)
-    again = replay(name, "y", task="regression", gate=False, predictions="out.csv")
+    again = replay(name, "y", task="regression", model="linear", gate=False, predictions="out.csv")
     assert again.events["learned"] == first.events["dropped"] > 0
     assert again.events["rejected"] == 1
     assert set(again.learner.model[-1].weights) == {"a", "b"}

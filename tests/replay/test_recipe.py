@@ -3,7 +3,7 @@ import random
 import pytest
 from river import linear_model, preprocessing
 
-from online_curriculum import CurriculumRegressor, teachers
+from online_curriculum import CurriculumRegressor, models, teachers
 from online_curriculum._recipe import PACINGS
 from online_curriculum.models import MODELS
 from online_curriculum.replay import replay
@@ -98,7 +98,7 @@ def test_a_users_model_settles_the_task():
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        ({"model": "deep"}, "no model 'deep'; choose from linear"),
+        ({"model": "deep"}, "no model 'deep'; choose from blend"),
         ({"model": "softmax"}, "classifies, but the task is regression"),
         ({"model": "nowhere:build"}, "No module named 'nowhere'"),
         ({"model": "builtins:dict"}, "must be a River classifier or regressor"),
@@ -130,3 +130,20 @@ def test_only_a_model_that_needs_them_gets_the_zeros_of_many_categories(
     )
     replay(logs.write("log.csv", rows), "y", model=model)
     assert sizes[-1] == (400 if has_zeros else 10)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_blend"),
+    [({}, True), ({"teacher": "sgd"}, False), ({"restart_annealing": True}, False)],
+)
+def test_the_blend_is_the_default_unless_a_flag_is_for_the_linear_model(options, is_blend):
+    model = replay(logs.write("log.csv", logs.plain(30)), "y", **options).learner.model
+    assert isinstance(model, models.BlendRegressor) == is_blend
+
+
+def test_a_checkpoint_of_the_former_default_goes_on_with_it_for_new_keys_too():
+    rows = [row | {"site": "pq"[n >= 1100]} for n, row in enumerate(logs.plain(1150))]
+    options = {"key": "site", "checkpoint": "state"}
+    replay(logs.write("log.csv", rows[:1100]), "y", model="linear", **options)
+    learners = replay(logs.write("log.csv", rows), "y", **options).learner
+    assert type(learners["q"].model) is type(learners["p"].model) is models.Pair

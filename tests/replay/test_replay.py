@@ -78,7 +78,7 @@ def test_compare_equals_two_separate_runs_and_shows_the_gain():
     assert both.ungated == {name: getattr(ungated, name) for name in both.ungated}
     assert ungated.events["learned"] == 1500
     assert both.truth_metrics["MAE"] < both.ungated["truth_metrics"]["MAE"] / 10
-    assert set(both.learner.model[-1].weights) == {"a", "b"}
+    assert both.columns["clean"] == "the truth"
 
 
 def test_a_number_that_stands_for_no_truth_is_not_scored():
@@ -223,12 +223,16 @@ def test_a_number_that_stands_for_no_truth_is_no_class(classes):
     assert outcomes[0] == outcomes[1]
 
 
-def test_a_duration_over_times_in_milliseconds_is_refused():
+def test_a_duration_over_times_in_milliseconds_is_taken_in_their_unit():
     rows = [row | {"at": 1_700_000_000_000 + 60_000 * i} for i, row in enumerate(logs.plain(99))]
     log = logs.write("log.csv", rows)
+    assert replay(log, "y", time="at", delay="15m") == replay(log, "y", time="at", delay="900000")
+    with pytest.warns(UserWarning, match="met no row"):
+        replay(log, "y", time="at", skip="2023-11-13..2023-11-13")
+    assert replay(log, "y", time="at", skip="2023-11-14..2023-11-14").reasons["skipped"] == 99
+    undated = logs.write("log.csv", [row | {"at": 30 * row["at"]} for row in rows])
     with pytest.raises(ValueError, match="900000 for milliseconds"):
-        replay(log, "y", time="at", delay="15m")
-    assert replay(log, "y", time="at", delay=900_000) == replay(log, "y", time="at", delay="900000")
+        replay(undated, "y", time="at", delay="15m")
 
 
 def test_a_delay_under_which_no_label_arrives_gives_a_warning(recwarn):

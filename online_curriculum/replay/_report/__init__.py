@@ -84,7 +84,7 @@ def _table(name: str, titles: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 def _sides(settings: ReplaySettings) -> list[tuple[str, str]]:
     sides = [("with the gate", "gated"), ("without the gate", "ungated")]
-    return sides if settings.recipe.gate else sides[1:]
+    return sides[: len(settings.recipes)] if settings.recipe.gate else sides[1:]
 
 
 def _overview(settings: ReplaySettings, result: Result) -> str:

@@ -1,0 +1,137 @@
+"""What a step did, and how every route writes that: the columns of predictions and of alerts."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from online_curriculum import _arguments
+from online_curriculum._engine._files import spelled
+from online_curriculum._options import RESULTS
+from online_curriculum._reading import Observation, Record, Schema
+from online_curriculum.gate import Change, Episode, Event, Explanation, Unlearned
+from online_curriculum.learners import StepResult, Verdict
+
+# "waiting" has a label that is yet to arrive, and "unjoined" waits for its label or its features.
+RowStatus = Literal[
+    "learned", "held", "dropped", "rejected", "unlabelled", "waiting", "unjoined", "skipped"
+]
+ALERT_COLUMNS = ("key", "time", "kind", "phase", "count", "explanation")
+
+
+@dataclasses.dataclass(slots=True)
+class Outcome:
+    """Apart from the predictions, probabilities and errors, this speaks of the first side."""
+
+    # The row as it was read, if it could be.
+    event: Observation | None = None
+    # One for each side, or none at all if a model could not predict.
+    predictions: Sequence[Any] = ()
+    key: str | None = None
+    probabilities: Sequence[Mapping[Any, float]] = ()
+    # Only if they are asked for.
+    interval: tuple[float, float] | None = None
+    verdict: Verdict | None = None
+    # If the row has waited for its label: how many events the gate had seen when it was predicted.
+    seen: int | None = None
+    # Whether the event and the predictions are those of an earlier row, which now has its label.
+    is_label: bool = False
+    status: RowStatus = "learned"
+    # Why the row was held or dropped.
+    explanation: Explanation | None = None
+    # The event's number at its gate, if it has reached one.
+    index: int | None = None
+    # The events that were learned or given up in this step. The row's own may be among them.
+    released: Sequence[Event] = ()
+    unlearned: Sequence[Unlearned] = ()
+    changes: Sequence[Change] = ()
+    episodes: Sequence[Episode] = ()
+    # The first that a model raised, and the first that one of the user's callbacks did. The books
+    # are whole after either, so a source may go on.
+    error: Exception | None = None
+    callback_error: Exception | None = None
+    # What came of each row that had waited, and was settled before this one.
+    earlier: Sequence[Outcome] = ()
+    # For such a row: its tag and, under `--delay`, its label.
+    tag: Any = None
+    label: Any = None
+
+    def of(self, first: StepResult, *others: StepResult) -> Outcome:
+        """This, with what each side's learner did."""
+        self.index, self.status, self.explanation = first.index, first.status, first.explanation
+        self.released, self.unlearned, self.changes = first.released, first.unlearned, first.changes
+        self.episodes = first.episodes
+        for result in (first, *others):
+            self.error = self.error or result.error
+            self.callback_error = self.callback_error or result.callback_error
+        return self
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Extras:
+    interval: float | None = RESULTS(
+        None,
+        "add the ends of an interval that holds this share of targets, such as 0.95",
+        type=float,
+        metavar="LEVEL",
+    )
+    probabilities: bool = RESULTS(
+        False, "add the probability of the positive class, or else of the predicted one"
+    )
+    verdicts: bool = RESULTS(
+        False, "add how surprising each target is, whether the gate suspects it, and why"
+    )
+
+    def __post_init__(self) -> None:
+        level = self.interval
+        if level is not None and not 0 < _arguments.number("--interval", level, 0, 1) < 1:
+            raise ValueError(f"--interval must be between 0 and 1, such as 0.95, not {level!r}")
+
+    def check(self, *, classifies: bool) -> None:
+        if self.interval and classifies:
+            raise ValueError("--interval is for quantities; for classes, pass --probabilities")
+        if self.probabilities and not classifies:
+            raise ValueError(
+                "--probabilities is for classes; for quantities, pass --interval LEVEL"
+            )
+
+    def columns(self, *, is_json: bool = False) -> dict[str, type]:
+        """Each one's name and type. Only JSON has room for every class."""
+        columns: dict[str, type] = {"low": float, "high": float} if self.interval else {}
+        if self.probabilities:
+            columns |= {"probability": float} | ({"probabilities": dict} if is_json else {})
+        if self.verdicts:
+            columns |= {"surprise": float, "suspect": bool, "explanation": str}
+        return columns
+
+    def cells(self, outcome: Outcome, schema: Schema | None) -> dict[str, Any]:
+        """The prediction, and those of the columns that have a value."""
+        prediction = outcome.predictions[0] if outcome.predictions else None
+        cells = {"prediction": spelled(prediction, schema)}
+        if self.interval and outcome.interval:
+            cells["low"], cells["high"] = (spelled(end, None) for end in outcome.interval)
+        if self.probabilities and outcome.probabilities and (shares := outcome.probabilities[0]):
+            is_binary = schema.task == "binary" if schema else shares.keys() <= {False, True}
+            cells["probability"] = spelled(shares.get(is_binary or prediction, 0.0), None)
+            cells["probabilities"] = {
+                str(spelled(label, schema)): spelled(share, None) for label, share in shares.items()
+            }
+        if (verdict := outcome.verdict) and outcome.status not in ("rejected", "skipped"):
+            why = verdict.explanation and str(verdict.explanation)
+            surprise = spelled(verdict.surprise, None)
+            cells |= {"surprise": surprise, "suspect": bool(verdict.suspect), "explanation": why}
+        return cells
+
+
+def alerts(
+    outcome: Outcome, schema: Schema | None
+) -> Iterator[tuple[Record | None, dict[str, Any]]]:
+    """For each episode that has started or ended: its first or last row, and its cells."""
+    for episode in outcome.episodes:
+        # A learner that was trained in Python may be in an episode that no row of ours began.
+        row = Record(*episode.tag) if type(episode.tag) is tuple else None
+        time = schema.time_cell(row) if schema and row else None
+        why = episode.explanation and str(episode.explanation)
+        cells = outcome.key, time, episode.kind, episode.phase, episode.count, why
+        yield row, dict(zip(ALERT_COLUMNS, cells, strict=True))
