@@ -13,7 +13,7 @@ from online_curriculum._store._rules import DEFAULT_WAIT, rule_from_1, rule_from
 
 _State = dict[str, Any]
 
-_LEARNER = "settings gate features copy watch errors last_verdict"
+_LEARNER = "settings gate features copy watch errors"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since",

@@ -147,11 +147,13 @@ class GatedModel(Part):
 
     def _answer_to(self, x: Any) -> tuple[Any, bool]:
         """The learner's answer, and whether it is the model's own. One just given is used again."""
-        with contextlib.suppress(TypeError, ValueError):  # Not every value can be compared.
+        try:
             if self._asked and type(x) is dict and x == self._asked:
                 return self._answer, True
             if self._said and x == self._said[0]:
                 return self._said[1:]
+        except (TypeError, ValueError):  # Not every value can be compared.
+            pass
         try:
             return self._say(x)
         except Exception:  # If the score needs an answer, it raises this too.

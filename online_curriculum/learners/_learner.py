@@ -95,7 +95,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     @property
     def last_verdict(self) -> Verdict | None:
-        """The verdict on the event that `learn_one` was last given, as it was before learning."""
+        """The verdict on the event that `learn_one` was last given. It is not saved."""
         return self._core.last_verdict
 
     @property

@@ -90,10 +90,6 @@ class JudgingModel(GatedModel):
         verdict: Verdict | None = self._last
         return verdict
 
-    @last_verdict.setter
-    def last_verdict(self, verdict: Verdict | None) -> None:
-        self._last = verdict
-
     def _fix_verdict(self) -> None:
         """Make the latest verdict, before anything but a new event changes what it comes from."""
         if type(self._last) is tuple:
@@ -114,14 +110,15 @@ class JudgingModel(GatedModel):
 
     def _note_error(self, event: Event, answer: Any, foreseen: Foreseen | None) -> None:
         """A fixed pacing holds what is hard and not what is faulty, so there every error counts."""
-        gate, lag = self.gate, None
-        if gate.adaptive and not self._is_watched:
+        rule, lag = self.gate.adaptive, None
+        if rule and (
+            not self._is_watched or (rule.warm_up and self.gate.last_assessment.is_suspect)
+        ):
             return
         if foreseen and self._is_watched:
             answer, lag = foreseen[0], event.index - foreseen[1]
-        is_implausible = gate.rule.state == "warming_up" and gate.last_assessment.is_suspect
-        if (error := self._error(answer, event.y)) is not None and not is_implausible:
-            self.errors.note(error, event.index, lag, waits=bool(gate.adaptive))
+        if (error := self._error(answer, event.y)) is not None:
+            self.errors.note(error, event.index, lag, waits=bool(rule))
 
     def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
         self.errors.settle(released, lost)
@@ -129,8 +126,8 @@ class JudgingModel(GatedModel):
     def _error(self, answer: Any, y: Any) -> float | None:
         if self._scorer.classifies:
             return None if answer is None else self._scorer.loss(answer, y)
-        answer = _soundness.number(answer)
-        return None if answer is None else float(y) - float(self.within_range(answer))
+        answer = _soundness.number(self.within_range(answer))
+        return None if answer is None else float(y) - answer
 
     def _past(self) -> Past:
         errors, held = self.errors, []

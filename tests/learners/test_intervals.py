@@ -1,6 +1,7 @@
 import copy
 import math
 import operator
+import pathlib
 import pickle
 import random
 import statistics
@@ -88,6 +89,12 @@ def test_the_level_can_be_changed_and_is_stored_with_the_errors():
     assert narrow.width < wide.width / 2
     assert pickle.loads(pickle.dumps(learner)).predict_one({"a": 0.0}, with_interval=True) == narrow
     assert learner.clone().confidence_level == 0.5
+
+
+@pytest.mark.parametrize("folder", ["v1-states", "v2-states"])
+def test_a_learner_from_an_earlier_release_has_the_default_level(folder):
+    path = pathlib.Path(__file__).parents[1] / "stored" / folder / "untrained.pickle"
+    assert pickle.loads(path.read_bytes()).confidence_level == 0.95
 
 
 @pytest.mark.parametrize("where", [range(5, 1500, 30), range(1000, 1100)], ids=str)
