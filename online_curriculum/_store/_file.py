@@ -30,14 +30,21 @@ _OF_USER = ("on_drop", "on_change", "model", "difficulty", "pacing")
 _WAITS_FOR_READERS = [0.01 * 2**n for n in range(10)]
 
 
+class Pickled:
+    """A learner that is pickled by itself, and comes back from a checkpoint as that learner.
+
+    For thousands of them that takes far less time and memory, and one can serve many checkpoints.
+    """
+
+    def __init__(self, learner: Any) -> None:
+        self._data = _pickled(learner, {"learner": learner})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._data,)
+
+
 def dumps(sections: dict[str, Any]) -> bytes:
-    try:
-        body = pickle.dumps(sections, _PICKLE_PROTOCOL)
-    except Exception as error:  # Pickling runs the code of the user's own classes.
-        raise CheckpointError(
-            f"the learner{_culprit(sections)} cannot be saved: {error}; "
-            "replace lambdas and local functions with functions defined in a module"
-        ) from error
+    body = _pickled(sections, sections)
     header = {
         "kind": _KIND,
         "format": _formats.FORMAT,
@@ -45,6 +52,16 @@ def dumps(sections: dict[str, Any]) -> bytes:
         "sha256": hashlib.sha256(body).hexdigest(),
     }
     return json.dumps(header).encode() + b"\n" + body
+
+
+def _pickled(thing: Any, sections: dict[str, Any]) -> bytes:
+    try:
+        return pickle.dumps(thing, _PICKLE_PROTOCOL)
+    except Exception as error:  # Pickling runs the code of the user's own classes.
+        raise CheckpointError(
+            f"the learner{_culprit(sections)} cannot be saved: {error}; "
+            "replace lambdas and local functions with functions defined in a module"
+        ) from error
 
 
 def _culprit(sections: dict[str, Any]) -> str:

@@ -64,12 +64,12 @@ class _Consumer:
         self._save_at = 0.0
         self._backoff = _FIRST_BACKOFF
 
-    def save(self, served: Any = None) -> Mapping[str, Any]:
+    def save(self, stand_in: Any = None) -> Mapping[str, Any]:
         state, started = self._state, time.monotonic()
         # Letters that a failed write has begun must go on from the same place.
         if not self._has_begun_letters:
             state.letters_start = _size(self._settings.letters)
-        sections = state.sections() | ({} if served is None else {"learner": served})
+        sections = self._worker.sections() | ({} if stand_in is None else {"learner": stand_in})
         try:
             self._checkpoints.save(sections, state.messages)
         except OSError as error:  # Some of these would pass for a broker's.
@@ -253,9 +253,9 @@ class _Consumer:
     async def _stop(self) -> None:
         try:
             if self._worker.is_whole:
-                self.save(served := self._worker.served())
+                self.save(stand_in := self._worker.stand_in())
                 if self._is_dirty:
-                    self.save(served)
+                    self.save(stand_in)
                 if self._is_open:
                     with contextlib.suppress(*_OUTAGES):
                         await asyncio.wait_for(self._commit(), _GRACE_SECONDS)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from online_curriculum import _options
+from online_curriculum import _options, _store
 from online_curriculum._engine import Engine, Key, Outcome, alerts, json_line, new_runner, row_of
 from online_curriculum._reading import (
     BadRow,
@@ -50,6 +50,7 @@ class Worker:
         self.has_changed = self._is_over = False
         # The keys whose gates have had a step since `held_since` was brought up to date.
         self._stepped: set[Key] = set(state.learners)
+        self._pickled: dict[Key, Any] = {}
         self._remarked: set[str] = set()
         if state.schema:
             self._start(state.schema)
@@ -114,10 +115,19 @@ class Worker:
         if self._state.schema is None and self._state.sample:
             self._end_sample()
 
-    def served(self) -> Any:
-        """The learner. If there is none yet, the one that the short sample would give."""
+    def sections(self) -> dict[str, Any]:
+        """For a checkpoint. A key's learner is pickled again only if it has had a step."""
+        state, pickled = self._state, self._pickled
+        if None in state.learners:
+            return state.sections()
+        pickled |= {k: _store.Pickled(one) for k, one in state.learners.items() if k not in pickled}
+        side = dataclasses.replace(state.sides[0], learners={k: pickled[k] for k in state.learners})
+        return dataclasses.replace(state, sides=[side]).sections()
+
+    def stand_in(self) -> Any:
+        """If there is no learner yet, the one that the short sample would give."""
         if self._state.learners or self._state.schema or not self._sample.is_usable:
-            return self._state.served
+            return None
         state = copy.deepcopy(self._state)
         worker = Worker(dataclasses.replace(self._settings, predictions=None), state)
         worker._warn_at, worker._is_over = math.inf, True
@@ -234,6 +244,7 @@ class Worker:
     def _carry(self, outcome: Outcome, row: Row = _NO_ROW) -> None:
         self.has_changed = True
         self._stepped.add(outcome.key)
+        self._pickled.pop(outcome.key, None)
         is_labelled = outcome.event and outcome.event.y is not None
         if is_labelled and outcome.predictions and outcome.status not in ("unjoined", "rejected"):
             self._score(outcome)
