@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
-import json
 import math
 import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from online_curriculum import _options, _store
-from online_curriculum._engine import Engine, Key, Outcome, alerts, json_line, new_runner, row_of
+from online_curriculum._engine import Engine, Key, Outcome, new_runner
 from online_curriculum._reading import (
     BadRow,
     InputError,
@@ -20,31 +19,22 @@ from online_curriculum._reading import (
     Record,
     Row,
     Schema,
-    dead_letter,
     printable,
-    quoted,
     read_message,
 )
 from online_curriculum._recipe import Recipe
-from online_curriculum._scoring import residual
-from online_curriculum._soundness import LARGEST
-from online_curriculum.brokers._protocol import Message, spell
+from online_curriculum.brokers._outbox import Outbox, explain
+from online_curriculum.brokers._protocol import Message
 from online_curriculum.brokers._sample import Sample
 from online_curriculum.brokers._settings import ConsumerSettings
 from online_curriculum.brokers._state import ConsumerState, Plain, log
-from online_curriculum.learners import ForecasterCore, core_of
-
-# A broken producer can send thousands of bad messages a second. The dead letters have them all.
-_WARNING_SECONDS = 10.0
-# The live error is that of about the last 500 events.
-_FADE = 0.998
-_NO_ROW = Record("a held event", 0, (), ())
+from online_curriculum.learners import core_of
 
 
 class Worker:
     def __init__(self, settings: ConsumerSettings, state: ConsumerState) -> None:
         self._settings, self._state = settings, state
-        self._warn_at, self._worked_at = 0.0, time.monotonic()
+        self._outbox, self._worked_at = Outbox(settings, state), time.monotonic()
         # False if an interrupt has landed in the middle of a message.
         self.is_whole = True
         self.has_changed = self._is_over = False
@@ -130,7 +120,7 @@ class Worker:
             return None
         state = copy.deepcopy(self._state)
         worker = Worker(dataclasses.replace(self._settings, predictions=None), state)
-        worker._warn_at, worker._is_over = math.inf, True
+        worker._outbox.warn_at, worker._is_over = math.inf, True
         with contextlib.suppress(ValueError):
             worker._infer()
             worker.work(math.inf)
@@ -138,7 +128,7 @@ class Worker:
 
     def _engine(self) -> Engine:
         """There may be a learner before there is a schema, and so a runner."""
-        return self._runner if self._state.schema else Engine(self._state.sides, explain=_explain)
+        return self._runner if self._state.schema else Engine(self._state.sides, explain=explain)
 
     def _held(self, key: Key) -> Collection[int]:
         learner = self._state.learners.get(key)
@@ -206,7 +196,7 @@ class Worker:
             timeout=settings.timeout,
             retire_after=settings.patience,
             is_live=True,
-            explain=_explain,
+            explain=explain,
             extras=settings.extras,
         )
         names = _options.changeable(settings)
@@ -218,94 +208,21 @@ class Worker:
             log.warning("%s", change)
 
     def _play(self, message: Plain, row: Row) -> None:
-        partition, offset, _, key = message
         state, outcome = self._state, self._runner.step(row)
         self._carry_all(outcome.earlier)
-        if outcome.predictions and self._settings.predictions and not outcome.is_label:
-            key = key or _encoded(outcome.key)
-            state.predictions.append((partition, offset, self._encode(row, outcome), key))
+        self._outbox.add_prediction(row, outcome, message_key=message[-1])
         state.unlabelled += outcome.status == "unlabelled"
         self._carry(outcome, row)
-
-    def _score(self, outcome: Outcome) -> None:
-        state, prediction = self._state, outcome.predictions[0]
-        assert state.schema and outcome.event
-        y, is_quantity = outcome.event.y, state.schema.task == "regression"
-        if prediction is not None:
-            miss = min(residual(prediction, y), LARGEST) if is_quantity else float(prediction != y)
-            for name in ("error", "passed_error")[: 1 + (outcome.status == "learned")]:
-                total, count = state.errors.get(name, (0.0, 0.0))
-                state.errors[name] = _FADE * total + miss, _FADE * count + 1
 
     def _carry_all(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self._carry(outcome)
 
-    def _carry(self, outcome: Outcome, row: Row = _NO_ROW) -> None:
+    def _carry(self, outcome: Outcome, row: Row | None = None) -> None:
         self.has_changed = True
         self._stepped.add(outcome.key)
         self._pickled.pop(outcome.key, None)
-        is_labelled = outcome.event and outcome.event.y is not None
-        if is_labelled and outcome.predictions and outcome.status not in ("unjoined", "rejected"):
-            self._score(outcome)
-        if "quarantine" in outcome.changes and outcome.explanation:
-            whose = "" if outcome.key is None else f" for the key {quoted(outcome.key)}"
-            log.info("A run is being held%s: %s", whose, printable(str(outcome.explanation)))
-        if outcome.episodes and self._settings.alerts:
-            self._add_alerts(outcome)
-        for unlearned in outcome.unlearned:
-            its_row = row_of(unlearned.event, self._settings.options.target)
-            self._add_letter(its_row, unlearned.reason, unlearned.event.explanation)
-            if unlearned.status == "rejected":
-                self._warn(its_row, unlearned.reason)
-        if outcome.error:
-            self._warn(row, f"error: {_explain(outcome.error)}")
-        if outcome.callback_error:
-            self._warn(row, f"a callback failed: {outcome.callback_error}")
-
-    def _encode(self, row: Row, outcome: Outcome) -> bytes:
-        schema, extras = self._state.schema, self._settings.extras
-        assert schema and outcome.event and isinstance(row, Record)
-        core, cells = core_of(self._state.learners[outcome.key]), extras.cells(outcome, schema)
-        fields = {
-            "partition": row.file,
-            "offset": spell(row.line),
-            "prediction": cells["prediction"],
-        }
-        more: dict[str, Any] = {"id": outcome.event.id, "key": outcome.key}
-        more |= {"time": None if outcome.key is None else schema.time_cell(row)}
-        more |= {name: cells.get(name) for name in extras.columns(is_json=True)}
-        if isinstance(core, ForecasterCore) and core.farthest is not None:
-            more["forecast"] = core.farthest
-            if ends := extras.interval and core.farthest_interval:
-                more["forecast_low"], more["forecast_high"] = ends
-        more["warning"] = core.divergence
-        fields |= {name: value for name, value in more.items() if value is not None}
-        return json.dumps(fields, default=str).encode()
-
-    def _add_alerts(self, outcome: Outcome) -> None:
-        for row, alert in alerts(outcome, self._state.schema):
-            partition, offset = (row.file, row.line) if row else ("", 0)
-            text = json.dumps(
-                {"partition": partition, "offset": spell(offset), **alert}, default=str
-            )
-            self._state.alerts.append((partition, offset, text.encode(), _encoded(outcome.key)))
-
-    def _add_letter(self, row: Row, reason: str, explanation: object) -> None:
-        row = dataclasses.replace(row, line=spell(row.line))
-        if self._state.schema is None and isinstance(row, Record):
-            row = BadRow(row.file, row.line, json.dumps(row.cells), reason)
-        schema: Any = self._state.schema  # A `BadRow` needs none.
-        letter = json_line(dead_letter(schema, row, reason, explanation))
-        self._state.letters += letter.encode(errors="backslashreplace")
-
-    def _warn(self, row: Row, reason: str) -> None:
-        if (now := time.monotonic()) >= self._warn_at:
-            self._warn_at = now + _WARNING_SECONDS
-            log.warning(
-                "%s, offset %s: %s; %s gets every message that is not learned",
-                *(row.file, spell(row.line), printable(reason), self._settings.letters),
-            )
+        self._outbox.add(outcome, row)
 
 
 def _time_of(row: Row, schema: Schema) -> float | None:
@@ -314,11 +231,3 @@ def _time_of(row: Row, schema: Schema) -> float | None:
         if isinstance(row, Record) and (cell := schema.time_cell(row)) is not None:
             return schema.time(cell, "--time")
     return None
-
-
-def _encoded(key: Key) -> bytes | None:
-    return None if key is None else key.encode(errors="backslashreplace")
-
-
-def _explain(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"

@@ -1,12 +1,14 @@
 import datetime
 import decimal
 import doctest
+import json
 import math
 
 import pytest
 from river import compose, dummy, linear_model, naive_bayes, preprocessing, stats
 
-from online_curriculum import CurriculumClassifier, CurriculumRegressor, checkpoint
+from online_curriculum import CurriculumClassifier, CurriculumRegressor, checkpoint, models
+from online_curriculum.replay import replay
 from online_curriculum.spark import learn_by_key
 from tests.spark import sensors
 from tests.spark.sensors import ROLES, SCHEMA
@@ -206,3 +208,31 @@ def test_the_docstring_example_runs(spark):
     example = doctest.DocTestParser().get_doctest(text, {}, "learn_by_key", None, None)
     outcome = doctest.DocTestRunner().run(example)
     assert outcome.attempted and not outcome.failed
+
+
+def test_forecasts_and_their_extra_columns_equal_replays(spark, tmp_path):
+    rows = sensors.readings(2, 200)
+    options = {"forecast": True, "interval": 0.9, "verdicts": True}
+    events = spark.createDataFrame(rows, SCHEMA)
+    results = learn_by_key(events, **sensors.ROLES, **options, alerts=True).sort("step", "sensor")
+    sensors.write_csv(log := tmp_path / "log.csv", rows)
+    files = {"predictions": tmp_path / "out.jsonl", "alerts": tmp_path / "alerts.jsonl"}
+    replay(log, "y", key="sensor", time="step", **options, **files)
+    expected, alerts = (
+        [*map(json.loads, file.read_text().splitlines())] for file in files.values()
+    )
+    found = results.collect()
+    for name in ("prediction", "low", "high", "surprise", "suspect", "explanation"):
+        assert [row[name] for row in found] == [one[name] for one in expected]
+    raised = [(row.sensor, one.time, one.phase) for row in found for one in row.alerts or ()]
+    assert sorted(raised) == sorted((one["key"], one["time"], one["phase"]) for one in alerts) != []
+
+
+def test_probabilities_are_a_column_and_a_map(spark):
+    events = spark.createDataFrame(
+        [("s", n, n % 3, n % 3 > 0) for n in range(60)], "k string, t long, a long, y boolean"
+    )
+    learner = CurriculumClassifier(models.classifier("blend"))
+    results = learn_by_key(events, learner, key="k", order="t", target="y", probabilities=True)
+    last = results.sort("t").collect()[-1]
+    assert last.prediction and last.probability == last.probabilities["True"] > 0.5
