@@ -13,7 +13,7 @@ from typing import Any
 
 from online_curriculum._store._rules import DEFAULT_WAIT
 from online_curriculum._store._schemas import run_from_1, run_from_2
-from online_curriculum._store._scores import history_from_1
+from online_curriculum._store._scores import history_from_1, scoreboard_from_2
 
 _State = dict[str, Any]
 
@@ -24,8 +24,6 @@ KEYS = {
     "clock": "now time doubted wrong_times first_wrong",
     "replay": f"{_OF_ANY_RUN} first_schema position log_end rows rows_before_pass passes_done "
     "skips_met written headers reasons changes first_rejections scoreboard",
-    "scoreboard": "scores truth_scores earlier_passes baseline history comparison has_dates "
-    "unarrived unsettled",
     "consume": f"{_OF_ANY_RUN} name positions waiting sample predictions letters letters_start "
     "alerts at_end held_since redelivered lost errors",
 }
@@ -73,7 +71,9 @@ def _replay_from_2(old: _State) -> _State:
         "template": old.get("trained"),
         "delayed": [(*row, {}) for row in old["waiting"].values()],
         **_join_from_2(old),
-        "scoreboard": old | scores | {"earlier_passes": of_sides("earlier_passes")[0]},
+        "scoreboard": scoreboard_from_2(old)
+        | scores
+        | {"earlier_passes": of_sides("earlier_passes")[0]},
     }
 
 

@@ -1,20 +1,25 @@
-"""Two guesses that need no model. A model that does not beat the better of them is of no use."""
+"""Guesses that need no model. A model that does not beat the best of them is of no use."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from online_curriculum._engine import by_key
-from online_curriculum.replay._scores import Array, Metrics, Scores, new_scores
+from online_curriculum._store import Part
+from online_curriculum.replay._probabilities import Array
+from online_curriculum.replay._scores import ClassScores, Metrics, is_better, new_scores
 
 _NAMES = {
     False: ("the last value", "the running mean"),
     True: ("the last label", "the commonest label"),
 }
+# The base rate counts each class this much more often than it has come, so that none is ruled out.
+_PRIOR = 0.5
 
 
 @dataclasses.dataclass(slots=True)
@@ -29,27 +34,34 @@ class Past:
     counts: dict[Any, int] = dataclasses.field(default_factory=dict)
 
 
-class Baseline:
+class Baseline(Part):
     """Like the model, it knows only the labels that have arrived, and each key's apart."""
 
-    def __init__(self, task: str, horizon: int) -> None:
+    stored_as = "baseline"
+
+    def __init__(self, task: str, horizon: int = 1) -> None:
         self.task, self.horizon, self.classifies = task, horizon, task != "regression"
         self.pasts: dict[str | None, Past] = {}
         self.start_pass()
 
     def start_pass(self) -> None:
-        self.last: Scores = new_scores(self.task)
-        self.typical: Scores = new_scores(self.task)
+        self.last, self.typical = new_scores(self.task), new_scores(self.task)
 
-    def score(self, key: str | None, y: Any, prediction: Any) -> None:
+    def guesses(self, key: str | None, prediction: Any) -> tuple[Any, Any]:
         """With nothing to go by, it guesses as the model did, which favours neither."""
         past = self.pasts.get(key)
         if past is None or past.count < self.horizon:
-            self.last.update(y, prediction)
-            self.typical.update(y, prediction)
-        else:
-            self.last.update(y, past.latest[0])
-            self.typical.update(y, past.typical)
+            return prediction, prediction
+        return past.latest[0], past.typical
+
+    def score(self, key: str | None, y: Any, guesses: tuple[Any, Any]) -> None:
+        self.last.update(y, guesses[0])
+        self.typical.update(y, guesses[1])
+        if isinstance(self.typical, ClassScores):
+            counts = past.counts if (past := self.pasts.get(key)) else {}
+            classes = 2 if self.task == "binary" else len(counts) + 1
+            rate = (counts.get(y, 0) + _PRIOR) / ((past.count if past else 0) + _PRIOR * classes)
+            self.typical.probabilities.update(y, rate)
 
     def learn(self, key: str | None, y: Any) -> None:
         if (past := self.pasts.get(key)) is None:
@@ -64,25 +76,31 @@ class Baseline:
             past.typical += (y - past.typical) / past.count
 
     def follow(self, keys: list[str | None], ys: Array, predictions: Array) -> None:
-        """`score` and then `learn` each of some rows."""
+        """`score` and then `learn` each of some rows, of numbers or of two classes."""
         assert self.horizon == 1
-        last, typical = predictions.copy(), predictions.copy()
+        last, typical, rates = predictions.copy(), predictions.copy(), np.full(len(ys), 0.5)
         for key, places in by_key(keys).items():
             if key not in self.pasts:
                 self.learn(key, ys.item(places[0]))
                 places = places[1:]
             past, own = self.pasts[key], ys[places]
+            if self.classifies:
+                rates[places] = _base_rates(past, own)
             last[places] = np.append(past.latest[0], own)[:-1]
             typical[places] = self._typical_before(past, own.tolist())
             past.latest.extend(own[-1:].tolist())
         self.last.update_all(ys, last)
         self.typical.update_all(ys, typical)
+        if isinstance(self.typical, ClassScores):
+            self.typical.probabilities.update_all(ys, rates)
 
     def best(self) -> tuple[str, Metrics]:
-        """The better guess's name and its metrics."""
+        """The better guess's name and metrics. Any probabilities are the running base rate's."""
         last, typical = self.last.metrics(), self.typical.metrics()
         names = _NAMES[self.classifies]
-        return (names[1], typical) if is_better(typical, last) else (names[0], last)
+        if is_better(typical, last, "Accuracy" if self.classifies else "MAE"):
+            return names[1], typical
+        return names[0], last | {n: typical[n] for n in typical.keys() & {"LogLoss", "ROCAUC"}}
 
     def _typical_before(self, past: Past, ys: list[Any]) -> list[Any]:
         """As `learn` does, for a key that has had a label. Returns the guess for each."""
@@ -101,22 +119,17 @@ class Baseline:
         return guesses
 
     def to_state(self) -> dict[str, Any]:
-        pasts = {key: dataclasses.astuple(past) for key, past in self.pasts.items()}
-        scores = self.last.to_state(), self.typical.to_state()
-        return {"task": self.task, "horizon": self.horizon, "pasts": pasts, "scores": scores}
+        pasts = {key: (p.latest, p.count, p.typical, p.counts) for key, p in self.pasts.items()}
+        return super().to_state() | {"pasts": pasts}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Baseline:
-        baseline = cls(state["task"], state["horizon"])
-        baseline.pasts = {key: Past(*past) for key, past in state["pasts"].items()}
-        baseline.last, baseline.typical = (type(baseline.last)(**one) for one in state["scores"])
-        return baseline
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self.pasts = {key: Past(*past) for key, past in state["pasts"].items()}
 
 
-def is_better(ours: Metrics, theirs: Metrics) -> bool:
-    """By the first metric, which is MAE or accuracy. One that is not finite is the worst."""
-    name = next(iter(ours))
-    one, other = ours[name], theirs[name]
-    if one is None or other is None:
-        return one is not None
-    return one > other if name == "Accuracy" else one < other
+def _base_rates(past: Past, ys: Array) -> Array:
+    """What `Baseline.score` gives to each of these labels in turn."""
+    before = past.count + np.arange(len(ys))
+    true = past.counts.get(True, 0) + np.cumsum(ys) - ys
+    rates: Array = (np.where(ys, true, before - true) + _PRIOR) / (before + 2 * _PRIOR)
+    return rates

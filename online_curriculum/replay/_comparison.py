@@ -27,17 +27,14 @@ def error(y: Any, prediction: Any, *, classifies: bool) -> float:
     return math.inf if math.isnan(size) else size
 
 
-def _groups() -> dict[str, list[float]]:
-    return {name: [0, 0.0, 0.0] for name in ("passed", "dropped", "confirmed")}
-
-
 @dataclasses.dataclass
 class Comparison(Part):
     stored_as = "comparison"
 
     # Each group's rows, and their total error with the gate and without. Dropped rows are also
-    # "confirmed" if the truth column bears them out, and are then scored against it.
-    groups: dict[str, list[float]] = dataclasses.field(default_factory=_groups)
+    # "confirmed" if the truth column bears them out, and are then scored against it. A
+    # classifier's log losses are in groups of their own, such as "passed LogLoss".
+    groups: dict[str, list[float]] = dataclasses.field(default_factory=dict)
     # Rows by (hour of the day, whether they were dropped).
     hours: dict[tuple[int, bool], int] = dataclasses.field(default_factory=dict)
     days_with_drops: int = 0
@@ -47,8 +44,11 @@ class Comparison(Part):
     # Whether the log was begun by a release that did not keep these figures.
     is_partial: bool = False
 
+    def sums(self, group: str) -> list[float]:
+        return self.groups.get(group, [0, 0.0, 0.0])
+
     def add(self, group: str, errors: Sequence[float]) -> None:
-        sums = self.groups[group]
+        sums = self.sums(group)
         self.groups[group] = [total + more for total, more in zip(sums, (1, *errors), strict=True)]
 
     def note_drop(self, row: int, y: Any, error: float) -> None:
@@ -62,7 +62,7 @@ class Comparison(Part):
             self.days_with_drops, self.last_day = self.days_with_drops + 1, day
 
     def means(self, group: str) -> dict[str, Any]:
-        rows, *totals = self.groups[group]
+        rows, *totals = self.sums(group)
         gated, ungated = (t / rows if rows and math.isfinite(t) else None for t in totals)
         return {"rows": rows, "gated": gated, "ungated": ungated}
 

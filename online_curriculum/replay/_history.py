@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import heapq
 import statistics
@@ -22,6 +23,8 @@ _FIRST_STRETCH_ROWS = 4
 _SAMPLE = 48
 # A stretch keeps this many of its held events, and as many of its dropped ones, to draw as dots.
 _DOTS = 4
+# The columns that matter are judged on so many of the last rows.
+_LATEST_ROWS = 300
 _WORST_ROWS = 20
 _CELLS = 12
 _CELL_LENGTH = 40
@@ -44,7 +47,8 @@ class Stretch(Part):
     changes: dict[str, int] = dataclasses.field(default_factory=dict)
     # The first and the last, if the log has times.
     times: list[float] = dataclasses.field(default_factory=list)
-    # Of the `traced` rows, every `stride`th: its target, its two limits and each prediction.
+    # Of the `traced` rows, every `stride`th: its target, its two limits, each prediction, and the
+    # ends of the interval if there is one.
     sample: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
     traced: int = 0
     stride: int = 1
@@ -92,6 +96,10 @@ class History(Part):
     worst: list[Dropped] = dataclasses.field(default_factory=list)
     drops: int = 0
     spells: Spells = dataclasses.field(default_factory=Spells)
+    # The key and the features of each.
+    latest: collections.deque[tuple[str | None, Any]] = dataclasses.field(
+        default_factory=lambda: collections.deque(maxlen=_LATEST_ROWS)
+    )
 
     @classmethod
     def start(cls, sides: int) -> History:
@@ -108,7 +116,9 @@ class History(Part):
         *stretches, latest = (Stretch(**one) for one in (*state["stretches"], state["open"]))
         worst = [Dropped(*row) for row in state["worst"]]
         spells = Spells.from_state(state["spells"])
-        return cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
+        history = cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
+        history.latest.extend(state.get("latest", ()))
+        return history
 
     def score(self, y: Any, predictions: Sequence[Any], *, classifies: bool) -> None:
         for sums, prediction in zip(self.open.errors, predictions, strict=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from online_curriculum._reading import Observation, Record, Row, is_number
 from online_curriculum.gate import Event
 from online_curriculum.replay._comparison import Comparison, error
 from online_curriculum.replay._history import explain
-from online_curriculum.replay._scores import Array
+from online_curriculum.replay._passed import PassedRow
+from online_curriculum.replay._probabilities import Array, log_loss
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._state import ReplayState
 
@@ -24,6 +26,9 @@ class _Seen(NamedTuple):
     truth: Any
     # There are none before the last pass, which is the one that is judged.
     predictions: tuple[Any, ...]
+    # Each side's, for classes, and otherwise what `PassedRows` will need.
+    probabilities: Sequence[Mapping[Any, float]] = ()
+    passing: PassedRow | None = None
 
 
 class Observer:
@@ -31,10 +36,8 @@ class Observer:
 
     def __init__(self, state: ReplayState, engine: Engine, settings: ReplaySettings) -> None:
         self._state, self._engine, self._passes = state, engine, settings.passes
-        self._board, self._follows_rows = (
-            state.scoreboard,
-            bool(state.scoreboard.history or state.sides[1:]),
-        )
+        self._board, self._covers = state.scoreboard, bool(settings.extras.interval)
+        self._follows_all = bool(self._board.history or state.sides[1:])
         self._classifies = state.schema.task != "regression"
         if self._board.comparison is None and len(state.sides) > 1:
             self._board.comparison = Comparison(is_partial=state.rows > 0)
@@ -43,98 +46,148 @@ class Observer:
         """Take a row that was predicted."""
         board, predictions = self._board, outcome.predictions
         event: Observation = outcome.event  # type: ignore[assignment]  # It was not rejected.
-        y, truth = event.y, event.truth
-        for side, prediction in enumerate(predictions):
-            if prediction is not None:
-                if y is not None:
-                    board.scores[side].update(y, prediction)
-                if truth is not None:
-                    board.truth_scores[side].update(truth, prediction)
+        y, key = event.y, event.key
+        if event.truth is not None:
+            _score_sides(board.truth_scores, event.truth, outcome)
         if y is None:
             self._state.unlabelled += 1
-        elif baseline := board.baseline:
-            if predictions[0] is not None:
-                baseline.score(event.key, y, predictions[0])
-            if outcome.status != "waiting":
-                baseline.learn(event.key, y)
-        if self._follows_rows:
-            self._see(row, outcome)
+        else:
+            _score_sides(board.scores, y, outcome)
+            if (is_covered := self._is_covered(y, outcome)) is not None:
+                board.scores[0].cover(is_covered)  # type: ignore[union-attr]
+            if baseline := board.baseline:
+                if predictions[0] is not None:
+                    baseline.score(key, y, baseline.guesses(key, predictions[0]))
+                if outcome.status != "waiting":
+                    baseline.learn(key, y)
+        if self._follows_all or board.passed:
+            self._pass(self._see(row, event, outcome))
 
     def score_block(
-        self, batch: Batch, predictions: Array, is_predicted: Array, outcomes: dict[int, Outcome]
+        self, batch: Batch, answers: Array, is_predicted: Array, outcomes: dict[int, Outcome]
     ) -> None:
-        board, kind = self._board, bool if self._classifies else float
-        ys, predictions = (
-            np.array(batch.ys, float),
-            predictions > 0.5 if self._classifies else predictions,
-        )
+        """`answers` are quantities, or the probabilities of True."""
+        board, ys = self._board, np.array(batch.ys, float)
         is_scored = is_predicted & ~np.isnan(ys)
         self._state.unlabelled += int(is_predicted.sum() - is_scored.sum())
-        scored = ys[is_scored].astype(kind), predictions[is_scored]
-        board.scores[0].update_all(*scored)
+        scored = self._score_all(board.scores[0], ys[is_scored], answers[is_scored])
         if board.baseline:
             board.baseline.follow(list(itertools.compress(batch.keys, is_scored.tolist())), *scored)
         if self._state.schema.options.truth is not None:
+            truths = np.full(len(ys), np.nan)
             for i, event in batch.read.items():
                 if is_predicted[i] and isinstance(event, Observation) and event.truth is not None:
-                    board.truth_scores[0].update(event.truth, predictions.item(i))
+                    truths[i] = event.truth
+            is_known = ~np.isnan(truths)
+            self._score_all(board.truth_scores[0], truths[is_known], answers[is_known])
+        if board.passed:
+            is_scored[list(outcomes)] = False
+            others = [
+                (i, passed)
+                for i, outcome in sorted(outcomes.items())
+                if is_predicted[i] and outcome.event
+                for passed in self._see(batch.row(i), outcome.event, outcome)
+            ]
+            board.passed.take_block(batch.keys, ys, answers, np.flatnonzero(is_scored), others)
 
     def follow_up(self, outcome: Outcome) -> None:
         """Take a step that predicted no row, such as a late label's."""
-        if outcome.label is not None and outcome.status != "rejected" and self._board.baseline:
-            self._board.baseline.learn(outcome.key, outcome.label)
-        if self._follows_rows:
-            self._follow(outcome)
-
-    def _see(self, row: Row, outcome: Outcome) -> None:
-        state, event, predictions = self._state, outcome.event, tuple(outcome.predictions)
-        assert event
-        if event.time is not None and self._board.has_dates is None:
-            self._board.has_dates = self._has_date(row)
-        if history := self._board.history:
-            reference = event.y if state.schema.options.truth is None else event.truth
-            history.score(reference, predictions, classifies=self._classifies)
-            history.trace(event.time, event.y, self._engine.target_limits(event.key), predictions)
-        if event.y is None or len(state.sides) == 1:
-            return
-        is_judged = state.passes_done + 1 == self._passes and None not in predictions
-        place = row.file, row.line, event.time
-        seen = _Seen(state.rows, place, event.y, event.truth, predictions * is_judged)
-        if outcome.status == "waiting":
-            self._board.unarrived.setdefault(place[:2], []).append(tuple(seen))
-        else:
-            self._follow(outcome, seen)
-
-    def _follow(self, outcome: Outcome, seen: _Seen | None = None) -> None:
-        """Take what a gate did in a step. `seen` is the row that reached it, unless it was late."""
-        key = outcome.key
-        if outcome.tag and (rows := self._board.unarrived.get(outcome.tag[:2])):
+        board, seen = self._board, None
+        if outcome.label is not None and outcome.status != "rejected" and board.baseline:
+            board.baseline.learn(outcome.key, outcome.label)
+        if outcome.tag and (rows := board.unarrived.get(outcome.tag[:2])):
             seen = _Seen(*rows.pop(0))
             if not rows:
-                del self._board.unarrived[outcome.tag[:2]]
-        if seen and outcome.status == "learned":
-            self._compare(seen, is_dropped=False)
-        elif seen and outcome.status in ("held", "dropped") and outcome.index is not None:
-            spell = 0
-            if self._board.history:
-                explanation = explain(outcome.explanation)
-                spell = self._board.history.spells.add(key, outcome.index, seen.place, explanation)
-            self._board.unsettled[key, outcome.index] = tuple(seen), spell
-        for event in outcome.released:
-            self._settle(key, event, "learned")
-        for unlearned in outcome.unlearned:
-            self._settle(key, unlearned.event, unlearned.status)
+                del board.unarrived[outcome.tag[:2]]
+        self._pass(self._follow(outcome, seen))
 
-    def _settle(self, key: str | None, event: Event, fate: str) -> None:
+    def _score_all(self, scores: Any, ys: Array, answers: Array) -> tuple[Array, Array]:
+        """Returns the labels and the predictions."""
+        if self._classifies:
+            ys = ys.astype(bool)
+            scores.probabilities.update_all(ys, np.where(ys, answers, 1.0 - answers))
+            answers = answers > 1.0 - answers
+        scores.update_all(ys, answers)
+        return ys, answers
+
+    def _is_covered(self, y: Any, outcome: Outcome) -> bool | None:
+        if not (self._covers and outcome.interval):
+            return None
+        return bool(outcome.interval[0] <= y <= outcome.interval[1])
+
+    def _pass(self, rows: list[PassedRow]) -> None:
+        if passed := self._board.passed:
+            for row in rows:
+                passed.take(*row)
+
+    def _see(self, row: Row, event: Observation, outcome: Outcome) -> list[PassedRow]:
+        """Returns the rows that the gate has passed in this step."""
+        state, board, predictions = self._state, self._board, outcome.predictions
+        if self._follows_all:
+            self._trace(row, event, outcome)
+        if event.y is None:
+            return []
+        passing = None
+        if board.passed:
+            is_late = outcome.status == "waiting"
+            guesses = board.passed.baseline.guesses(event.key, predictions[0]) if is_late else None
+            is_covered = self._is_covered(event.y, outcome)
+            passing = event.key, event.y, predictions[0], is_covered, guesses
+            if outcome.status == "learned" and not (self._follows_all or outcome.released):
+                return [passing]
+        is_judged = state.passes_done + 1 == self._passes and None not in predictions
+        # A block's rows are counted before they are seen, and only the report needs the count.
+        number, place = state.rows * self._follows_all, (row.file, row.line, event.time)
+        judged, probabilities = tuple(predictions) * is_judged, tuple(outcome.probabilities)
+        seen = _Seen(number, place, event.y, event.truth, judged, probabilities, passing)
+        if outcome.status != "waiting":
+            return self._follow(outcome, seen)
+        board.unarrived.setdefault(place[:2], []).append(tuple(seen))
+        return []
+
+    def _trace(self, row: Row, event: Observation, outcome: Outcome) -> None:
+        board, schema, predictions = self._board, self._state.schema, outcome.predictions
+        if event.time is not None and board.has_dates is None:
+            assert isinstance(row, Record)
+            is_date = schema.options.date_format or not is_number(schema.time_cell(row) or 0)
+            board.has_dates = bool(is_date)
+        if history := board.history:
+            reference = event.y if schema.options.truth is None else event.truth
+            history.score(reference, predictions, classifies=self._classifies)
+            limits = self._engine.target_limits(event.key)
+            history.trace(event.time, event.y, limits, (*predictions, *(outcome.interval or ())))
+            history.latest.append((event.key, event.x))
+
+    def _follow(self, outcome: Outcome, seen: _Seen | None) -> list[PassedRow]:
+        """Take what a gate did in a step, which `seen` set off. Returns the rows that it passed."""
+        board, key = self._board, outcome.key
+        if seen and outcome.status in ("held", "dropped") and outcome.index is not None:
+            spell = 0
+            if board.history:
+                explanation = explain(outcome.explanation)
+                spell = board.history.spells.add(key, outcome.index, seen.place, explanation)
+            board.unsettled[key, outcome.index] = tuple(seen), spell
+        own = seen if outcome.status == "learned" else None
+        if own:
+            self._compare(own, is_dropped=False)
+        passed = [self._settle(key, event, "learned") for event in outcome.released]
+        for unlearned in outcome.unlearned:
+            lost = self._settle(key, unlearned.event, unlearned.status)
+            if lost and board.passed and unlearned.status == "dropped":
+                board.passed.note_drop(lost.y)
+        return [one.passing for one in (*passed, own) if one and one.passing]
+
+    def _settle(self, key: str | None, event: Event, fate: str) -> _Seen | None:
         # A rejected row has no index of its own if its key could not be read.
         is_row = type(event.tag) is tuple
         if not (is_row and (found := self._board.unsettled.pop((key, event.index), None))):
-            return
+            return None
         seen, spell = _Seen(*found[0]), found[1]
         self._compare(seen, is_dropped=fate == "dropped")
         if history := self._board.history:
             history.spells.settle(spell, fate, explain(event.explanation))
             history.mark(seen.row, seen.place[2], seen.y, fate)
+        return seen
 
     def _compare(self, seen: _Seen, *, is_dropped: bool) -> None:
         comparison = self._board.comparison
@@ -142,20 +195,26 @@ class Observer:
             return
         if self._board.has_dates and (date := seen.place[2]) is not None:
             comparison.note_date(date, is_dropped=is_dropped)
-        errors = [error(seen.y, one, classifies=self._classifies) for one in seen.predictions]
-        comparison.add("dropped" if is_dropped else "passed", errors)
+        groups = {"dropped" if is_dropped else "passed": seen.y}
         if is_dropped:
-            comparison.note_drop(seen.row, seen.y, errors[0])
+            comparison.note_drop(seen.row, seen.y, self._error(seen.y, seen.predictions[0]))
         if is_dropped and seen.truth is not None:
-            label, *errors = (
-                error(seen.truth, one, classifies=self._classifies)
-                for one in (seen.y, *seen.predictions)
-            )
-            # A corrected value seldom equals a good reading exactly.
-            if label <= errors[0] / 2:
-                comparison.add("confirmed", errors)
+            of_label, of_model = (self._error(seen.truth, v) for v in (seen.y, seen.predictions[0]))
+            if of_label <= of_model / 2:  # A corrected value seldom equals a good reading exactly.
+                groups["confirmed"] = seen.truth
+        for group, y in groups.items():
+            comparison.add(group, [self._error(y, one) for one in seen.predictions])
+            if seen.probabilities:
+                losses = log_loss([one.get(y, 0.0) for one in seen.probabilities])
+                comparison.add(f"{group} LogLoss", losses.tolist())
 
-    def _has_date(self, row: Row) -> bool:
-        assert isinstance(row, Record)
-        schema = self._state.schema
-        return bool(schema.options.date_format) or not is_number(schema.time_cell(row) or 0)
+    def _error(self, y: Any, prediction: Any) -> float:
+        return error(y, prediction, classifies=self._classifies)
+
+
+def _score_sides(sides: Sequence[Any], y: Any, outcome: Outcome) -> None:
+    for side, prediction in enumerate(outcome.predictions):
+        if prediction is not None:
+            sides[side].update(y, prediction)
+            if outcome.probabilities:
+                sides[side].probabilities.update(y, outcome.probabilities[side].get(y, 0.0))

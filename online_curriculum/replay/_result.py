@@ -40,11 +40,16 @@ class Result:
     unlabelled
         The rows with no target, which were predicted but not learned.
     metrics
-        "MAE", "RMSE" and "MedianAE", or "Accuracy" and "MacroF1", against the log's own labels, in
-        the last pass. A value is None if nothing was scored, or if the model diverged.
+        "MAE", "RMSE", "MedianAE" and, with `interval`, "Coverage". For classes, "Accuracy",
+        "MacroF1", "LogLoss" and, for two, "ROCAUC". They are against the log's own labels, in the
+        last pass. A value is None if nothing was scored, or if the model diverged.
     baseline, baseline_name
         The same for a guess that needs no model, and which guess that is: the last value or label
-        or, if it does better, the running mean or the commonest label.
+        or, if it does better, the running mean or the commonest label. Its probabilities are the
+        running base rate.
+    passed
+        If the gate dropped some of a regression's rows: the "metrics", "baseline" and
+        "baseline_name" on the rows that it passed, and any "repeated_target" of most dropped ones.
     teacher
         With `teacher="auto"`, the winner, as `teacher` takes it. With `key`, that of most keys.
     truth_metrics
@@ -95,6 +100,7 @@ class Result:
     metrics: dict[str, float | None]
     baseline: dict[str, float | None] | None = None
     baseline_name: str | None = None
+    passed: dict[str, Any] | None = None
     teacher: str | None = None
     truth_metrics: dict[str, float | None] | None = None
     ungated: dict[str, Any] | None
@@ -155,10 +161,11 @@ def result_of(state: ReplayState, engine_reason: str | None) -> Result:
         **sides[0],
         baseline=baseline,
         baseline_name=guess,
+        passed=board.passed.figures() if board.passed else None,
         teacher=max(winners, key=winners.__getitem__, default=None),
         unlabelled=state.unlabelled,
         ungated=sides[1] if len(sides) > 1 else None,
-        comparison=_verdict.judge(sides[0], sides[1], evidence) if evidence else None,
+        comparison=_verdict.judge(sides[0], sides[1], evidence, baseline) if evidence else None,
         passes=[*board.earlier_passes, sides[0]["metrics"]] if board.earlier_passes else None,
         keys=None if options.key is None else keys,
         reasons=dict(state.reasons.most_common()),

@@ -11,6 +11,7 @@ from online_curriculum._store import Part
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._history import History
+from online_curriculum.replay._passed import PassedRows
 from online_curriculum.replay._scores import Metrics, Scores, new_scores
 
 _SCORES = ("scores", "truth_scores")
@@ -27,6 +28,7 @@ class Scoreboard(Part):
     earlier_passes: list[Metrics] = field(default_factory=list)
     # An older replay may have begun without any of these.
     baseline: Baseline | None = None
+    passed: PassedRows | None = None
     history: History | None = None
     comparison: Comparison | None = None
     # Whether the times are dates, the rows whose labels are awaited by file and line, and those
@@ -36,22 +38,24 @@ class Scoreboard(Part):
     unsettled: dict[tuple[str | None, int], Any] = field(default_factory=dict)
 
     def start_pass(self, sides: int) -> None:
+        if self.baseline and self.task == "regression" and not self.scores:
+            self.passed = PassedRows(self.baseline.horizon)
         self.earlier_passes += [scores.metrics() for scores in self.scores[:1]]
         self.scores = [new_scores(self.task) for _ in range(sides)]
         self.truth_scores = [new_scores(self.task) for _ in range(sides)]
-        if self.baseline:
-            self.baseline.start_pass()
+        for part in (self.baseline, self.passed):
+            if part:
+                part.start_pass()
 
     def to_state(self) -> dict[str, Any]:
         scores = {name: [one.to_state() for one in getattr(self, name)] for name in _SCORES}
-        return (
-            super().to_state() | scores | {"baseline": self.baseline and self.baseline.to_state()}
-        )
+        return super().to_state() | scores
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        self.baseline, self.passed = Baseline(self.task), PassedRows()
         super().restore(state)
-        kind = type(new_scores(self.task))
-        self.scores, self.truth_scores = ([kind(**one) for one in state[n]] for n in _SCORES)
-        self.baseline = Baseline.from_state(kept) if (kept := state.get("baseline")) else None
+        self.scores, self.truth_scores = (
+            [new_scores(self.task, one) for one in state[name]] for name in _SCORES
+        )
         self.history = History.from_state(kept) if (kept := state["history"]) else None
-        self.comparison = Comparison(**kept) if (kept := state.get("comparison")) else None
+        self.comparison = Comparison(**kept) if (kept := state["comparison"]) else None

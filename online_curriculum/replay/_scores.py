@@ -5,13 +5,14 @@ from __future__ import annotations
 import collections
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from online_curriculum._store import Part
+from online_curriculum.replay._probabilities import Array, ProbabilityScores
 
-Array = np.ndarray[Any, Any]
 Metrics = dict[str, float | None]
 
 # Errors are summed up in batches, since NumPy does that far faster than a loop.
@@ -20,7 +21,9 @@ _BATCH = 1024
 _DROPPED_BITS = 52 - 8
 # Many errors fall into few buckets, so they wait to be counted together.
 _MOST_UNCOUNTED = 64 * _BATCH
-_SHARES = ("Accuracy", "MacroF1")
+_SHARES = ("Accuracy", "MacroF1", "Coverage")
+# Where one class has this share of the labels, always naming it is accurate and useless.
+_LOPSIDED = 0.9
 
 
 def figure(value: float | None, metric: str = "") -> str:
@@ -42,6 +45,9 @@ class Errors(Part):
     squares: float = 0.0
     histogram: collections.Counter[int] = dataclasses.field(default_factory=collections.Counter)
     batch: list[float] = dataclasses.field(default_factory=list)
+    # The targets that had an interval, and those of them that were inside it.
+    ranged: int = 0
+    covered: int = 0
 
     def __post_init__(self) -> None:
         self._uncounted: list[Array] = []
@@ -61,6 +67,9 @@ class Errors(Part):
         self.take(errors[:whole].reshape(-1, _BATCH))
         self.batch = errors[whole:].tolist()
 
+    def cover(self, is_covered: bool) -> None:
+        self.ranged, self.covered = self.ranged + 1, self.covered + is_covered
+
     def metrics(self) -> Metrics:
         self._count()
         whole = dataclasses.replace(self, histogram=self.histogram.copy())
@@ -72,7 +81,7 @@ class Errors(Part):
             "MAE": whole.total / whole.count,
             "RMSE": math.sqrt(whole.squares / whole.count),
             "MedianAE": middle,
-        }
+        } | ({"Coverage": self.covered / self.ranged} if self.ranged else {})
         return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
     def take(self, batches: Any) -> None:
@@ -110,14 +119,16 @@ class Errors(Part):
 
 
 @dataclasses.dataclass
-class Confusion(Part):
-    """How often a classifier gave each prediction for each class."""
+class ClassScores(Part):
+    """How often a classifier gave each prediction for each class, and with what probability."""
 
-    stored_as = "confusion"
+    stored_as = "class scores"
 
+    is_binary: bool
     pairs: collections.Counter[tuple[Any, Any]] = dataclasses.field(
         default_factory=collections.Counter
     )
+    probabilities: ProbabilityScores = dataclasses.field(default_factory=ProbabilityScores)
 
     def update(self, y: Any, prediction: Any) -> None:
         self.pairs[y, prediction] += 1
@@ -129,19 +140,38 @@ class Confusion(Part):
             self.pairs[bool(code // 2), bool(code % 2)] += int((codes == code).sum())
 
     def metrics(self) -> Metrics:
-        if not self.pairs:
-            return dict.fromkeys(("Accuracy", "MacroF1"))
+        """The one to go by comes first."""
+        labels: collections.Counter[Any] = collections.Counter()
         mentions: collections.Counter[Any] = collections.Counter()
         for (y, prediction), count in self.pairs.items():
+            labels[y] += count
             mentions[y] += count
             mentions[prediction] += count
-        right = {label: self.pairs[label, label] for label in mentions}
+        right, rows = {label: self.pairs[label, label] for label in mentions}, labels.total()
         f1 = [2 * right[label] / mentions[label] for label in mentions]
-        return {"Accuracy": sum(right.values()) / self.pairs.total(), "MacroF1": sum(f1) / len(f1)}
+        of_labels: Metrics = dict.fromkeys(("Accuracy", "MacroF1"))
+        if rows:
+            of_labels = {"Accuracy": sum(right.values()) / rows, "MacroF1": sum(f1) / len(f1)}
+        of_probabilities = {"LogLoss": self.probabilities.log_loss()}
+        if self.is_binary:
+            of_probabilities["ROCAUC"] = self.probabilities.roc_auc()
+        if len(labels) > 1 and max(labels.values()) >= _LOPSIDED * rows:
+            return of_probabilities | of_labels
+        return of_labels | of_probabilities
 
 
-Scores = Errors | Confusion
+Scores = Errors | ClassScores
 
 
-def new_scores(task: str) -> Scores:
-    return Errors() if task == "regression" else Confusion()
+def new_scores(task: str, state: Mapping[str, Any] | None = None) -> Scores:
+    scores = Errors() if task == "regression" else ClassScores(is_binary=task == "binary")
+    scores.restore(state or {})
+    return scores
+
+
+def is_better(ours: Metrics, theirs: Metrics, name: str) -> bool:
+    """By that metric. One that is not finite is the worst."""
+    one, other = ours[name], theirs[name]
+    if one is None or other is None:
+        return one is not None
+    return one > other if name == "Accuracy" else one < other

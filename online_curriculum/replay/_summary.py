@@ -6,24 +6,29 @@ import collections
 from typing import Any
 
 from online_curriculum.learners import CurriculumForecaster
-from online_curriculum.replay._baseline import is_better
 from online_curriculum.replay._result import Result
-from online_curriculum.replay._scores import Metrics, figure
+from online_curriculum.replay._scores import Metrics, figure, is_better
 
 
 def metric_rows(result: Result) -> list[list[str]]:
     """Each metric's name, its value, and its value without the gate if that was run too."""
     sides: list[dict[str, Any]] = [result.to_dict(), *filter(None, [result.ungated])]
     rows = [
-        [name + suffix, *(figure(side[group][name], name) for side in sides)]
+        [name + suffix, *(figure(s[group][name], name) if name in s[group] else "" for s in sides)]
         for group, suffix in (("metrics", ""), ("truth_metrics", " against the truth"))
         for name in sides[0].get(group, ())
     ]
-    if result.comparison and result.comparison["dropped"]["rows"]:
-        errors = [result.comparison["passed"][side] for side in ("gated", "ungated")]
-        name = next(iter(result.metrics))
+    compared = (
+        result.comparison if result.comparison and result.comparison["dropped"]["rows"] else None
+    )
+    errors = [compared["passed"][side] for side in ("gated", "ungated")] if compared else []
+    if result.passed:
+        errors = [result.passed["metrics"]["MAE"], *errors[1:]] + [None] * (len(sides) - 1)
+        rows.insert(0, ["MAE on the rows passed", *map(figure, errors[: len(sides)])])
+    elif errors:
+        name = "MAE" if result.task == "regression" else "Accuracy"
         values = [1 - e if name == "Accuracy" and e is not None else e for e in errors]
-        rows.insert(1, [f"{name} on the rows passed", *(figure(value, name) for value in values)])
+        rows.append([f"{name} on the rows passed", *(figure(value, name) for value in values)])
     return rows
 
 
@@ -55,28 +60,35 @@ def remarks(result: Result) -> list[str]:
 
 
 def _against_the_baseline(result: Result) -> list[str]:
-    name, baseline = next(iter(result.metrics)), result.baseline
+    name, baseline, passed = next(iter(result.metrics)), result.baseline, result.passed
     if baseline is None or baseline[name] is None:
         return []
-    figures = ", ".join(f"{metric} {figure(value, metric)}" for metric, value in baseline.items())
-    start = f"The baseline, {result.baseline_name}, has {figures}."
-    if not is_better(baseline, result.metrics):
-        outcome = "beats" if is_better(result.metrics, baseline) else "equals"
-        return [f"{start} The model {outcome} it."]
-    return [f"{start} {_of_a_loss(result, baseline)}"]
+    if not passed or passed["baseline"][name] is None:
+        guess = "the running base rate" if name == "LogLoss" else result.baseline_name
+        return [f"The {_contest(result, result.metrics, baseline, guess)}"]
+    contest = _contest(result, passed["metrics"], passed["baseline"], passed["baseline_name"])
+    lines = [
+        f"On the rows that the gate passed, the {contest}",
+        f"Over all rows, the dropped ones too, the model has {name} {figure(result.metrics[name])} "
+        f"and {result.baseline_name} {figure(baseline[name])}.",
+    ]
+    if (code := passed["repeated_target"]) is not None:
+        lines.append(
+            f"Most dropped rows have the target {code:.15g}. If that stands for no reading, "
+            f"--missing {code:.15g} removes them too, with or without the gate."
+        )
+    return lines
 
 
-def _of_a_loss(result: Result, baseline: Metrics) -> str:
-    """A baseline gains by repeating faults, which the model is right to ignore."""
-    doubted = result.events["dropped"] - result.reasons.get("skipped", 0)
-    caveat = (
-        f" That counts the {doubted:,} dropped rows. If they are faults, leave them out with "
-        "--missing or --skip for a fair comparison."
-    ) * bool(doubted and result.task == "regression")
-    ours, theirs = result.metrics.get("MedianAE"), baseline.get("MedianAE")
-    if caveat and ours is not None and theirs is not None and ours < theirs:
-        return f"The model loses to it on MAE, but beats it on MedianAE.{caveat}"
+def _contest(result: Result, ours: Metrics, theirs: Metrics, guess: str | None) -> str:
+    name = next(iter(ours))
+    # For a classifier, the labels and the probabilities are different guesses.
+    shown = ("LogLoss",) if name == "LogLoss" else theirs.keys() - {"LogLoss", "ROCAUC"}
+    figures = ", ".join(f"{n} {figure(value, n)}" for n, value in theirs.items() if n in shown)
+    start = f"baseline, {guess}, has {figures}. The model"
+    if not is_better(theirs, ours, name):
+        return f"{start} {'beats' if is_better(ours, theirs, name) else 'equals'} it."
     learners = result.learner.values() if type(result.learner) is dict else [result.learner]
     forecasts = any(isinstance(learner, CurriculumForecaster) for learner in learners)
-    is_series = result.baseline_name == "the last value" and not forecasts
-    return f"The model loses to it.{caveat}{' For a series, try --forecast.' * is_series}"
+    is_series = guess == "the last value" and not forecasts
+    return f"{start} loses to it.{' For a series, try --forecast.' * is_series}"

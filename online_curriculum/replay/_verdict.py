@@ -21,6 +21,7 @@ _SHARE_MARGIN = 0.005
 _LABEL_ROOM = 0.1
 # More drops than this are a part of the log, whatever they look like.
 _LARGE_SHARE = 0.2
+_MEASURES = {"MAE": "mean error", "Accuracy": "share of wrong predictions", "LogLoss": "log loss"}
 _OPENINGS = {
     "helped": "The gate helped",
     "hurt": "The gate hurt",
@@ -30,7 +31,12 @@ _OPENINGS = {
 }
 
 
-def judge(gated: dict[str, Any], ungated: dict[str, Any], evidence: Comparison) -> dict[str, Any]:
+def judge(
+    gated: dict[str, Any],
+    ungated: dict[str, Any],
+    evidence: Comparison,
+    baseline: Metrics | None = None,
+) -> dict[str, Any]:
     """`Result.comparison`, from each side's figures."""
     has_truth = any(
         value is not None
@@ -43,12 +49,13 @@ def judge(gated: dict[str, Any], ungated: dict[str, Any], evidence: Comparison) 
         verdict, reason = case.without_figures()
     else:
         verdict, reason = case.by_truth() if has_truth else case.by_labels()
+    if case.metric == "LogLoss" and baseline and not has_truth:
+        reason += f" The running base rate has {figure(baseline['LogLoss'])}."
     against = ", against the truth" * (has_truth and verdict != "cannot tell")
     return {
         "verdict": verdict,
         "summary": f"{_OPENINGS[verdict]}{against}. {reason}",
-        "passed": evidence.means("passed"),
-        "dropped": evidence.means("dropped"),
+        **{group: evidence.means(group) for group in ("passed", "dropped")},
     }
 
 
@@ -56,7 +63,8 @@ class _Case:
     def __init__(self, gated: Metrics, ungated: Metrics, evidence: Comparison) -> None:
         self._sides, self._evidence = (gated, ungated), evidence
         self._classifies = "Accuracy" in gated
-        self._measure = "share of wrong predictions" if self._classifies else "mean error"
+        self.metric = next(iter(gated))
+        self._measure = _MEASURES[self.metric]
         self.overall = tuple(map(self._mean_error, self._sides))
 
     def without_figures(self) -> tuple[str, str]:
@@ -70,7 +78,7 @@ class _Case:
     def by_truth(self) -> tuple[str, str]:
         figures = f"The {self._measure} is {self._figures(self.overall)}."
         gain = self._gain(self.overall)
-        real, dropped = (self._evidence.groups[name][0] for name in ("confirmed", "dropped"))
+        real, dropped = (self._evidence.sums(name)[0] for name in ("confirmed", "dropped"))
         if gain > 0 and real > dropped / 2 and self._gives_up_on("confirmed"):
             return "mixed", (
                 f"{figures} But the truth bears out {real:,} of the rows that it dropped, and on "
@@ -81,7 +89,7 @@ class _Case:
     def by_labels(self) -> tuple[str, str]:
         overall, passed = self._gain(self.overall), self._gain(self._pair("passed"))
         figures = f"Over all rows the {self._measure} is {self._figures(self.overall)}"
-        kept, dropped = (self._evidence.groups[name][0] for name in ("passed", "dropped"))
+        kept, dropped = (self._evidence.sums(name)[0] for name in ("passed", "dropped"))
         if self._evidence.is_partial:
             return "cannot tell", (
                 f"{figures}, but the checkpoint is too old to say which rows the gate passed. "
@@ -99,7 +107,10 @@ class _Case:
             return "little difference", figures
         share, code = dropped / (kept + dropped), self._evidence.code()
         pattern = f"for targets such as {code}" if code else self._evidence.pattern()
-        doubt = self._disagreement(overall, passed)
+        # A code's own errors swamp the mean over all rows, so there it is enough not to lose.
+        doubt = (
+            None if code and passed == 1 and overall == 0 else self._disagreement(overall, passed)
+        )
         if not (doubt or code):
             doubt = self._signs_of_real_rows(stand_out=bool(pattern) or share > _LARGE_SHARE)
         percent = f"{share:.0%}" if 0.1 <= share < 0.99 else f"{100 * share:.3g}%"
@@ -132,20 +143,19 @@ class _Case:
         return theirs < ours * (1 - _LABEL_ROOM) if self._classifies else self._gain(errors) < 1
 
     def _mean_error(self, metrics: Metrics) -> Any:
-        if not self._classifies:
-            return metrics["MAE"]
-        return None if metrics["Accuracy"] is None else 1 - metrics["Accuracy"]
+        value = metrics[self.metric]
+        return 1 - value if self.metric == "Accuracy" and value is not None else value
 
     def _pair(self, group: str) -> tuple[float, ...]:
-        rows, *totals = self._evidence.groups[group]
+        rows, *totals = self._evidence.sums(group + " LogLoss" * (self.metric == "LogLoss"))
         return tuple(total / max(rows, 1) for total in totals)
 
     def _gain(self, errors: tuple[float, ...]) -> int:
         """1 if the gate did better, -1 if it did worse, and otherwise 0."""
         ours, theirs = errors
-        margin = _SHARE_MARGIN if self._classifies else _ERROR_MARGIN * theirs
+        margin = _SHARE_MARGIN if self.metric == "Accuracy" else _ERROR_MARGIN * theirs
         return (ours < theirs - margin) - (ours > theirs + margin)
 
     def _figures(self, errors: tuple[float, ...]) -> str:
-        ours, theirs = (figure(value, "Accuracy" * self._classifies) for value in errors)
+        ours, theirs = (figure(value, self.metric) for value in errors)
         return f"{ours} with it and {theirs} without"

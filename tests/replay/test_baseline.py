@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum.replay import _summary, replay
+from online_curriculum.replay import remarks, replay
 from tests.replay import logs
 
 
@@ -33,12 +33,49 @@ def test_the_report_says_when_the_model_loses():
     assert "The model loses to it" in Path("report.html").read_text()
 
 
-def test_a_loss_that_faults_may_explain_is_not_called_a_plain_one():
-    rows = logs.plain(600, spikes=0)
-    for row in rows[300:340]:
+def with_faults():
+    rows = logs.plain(900, spikes=0)
+    for row in rows[300:340] + rows[400::97]:
         row["y"] = logs.SPIKE
-    log = logs.write(Path("log.csv"), rows)
-    assert (
-        "beats it on MedianAE. That counts the 40 dropped" in _summary.remarks(replay(log, "y"))[0]
+    return logs.write(Path("log.csv"), rows)
+
+
+def test_the_summary_leads_with_the_rows_passed_and_names_the_code():
+    first, second, third, *_ = remarks(replay(with_faults(), "y"))
+    assert first.startswith("On the rows that the gate passed")
+    assert first.endswith("The model beats it.")
+    assert second.startswith("Over all rows")
+    assert "--missing -9999 removes them too" in third
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": 3}, {"compare": True}])
+def test_on_the_rows_passed_the_baseline_neither_repeats_nor_learns_a_fault(options):
+    result = replay(with_faults(), "y", predictions="out.csv", interval=0.9, **options)
+    rows = [row for row in logs.read("out.csv") if float(row["target"]) != logs.SPIKE]
+    errors = [abs(float(row["target"]) - float(row["prediction"])) for row in rows]
+    inside = [float(row["low"]) <= float(row["target"]) <= float(row["high"]) for row in rows]
+    assert result.passed["metrics"]["MAE"] == pytest.approx(sum(errors) / len(rows))
+    assert result.passed["metrics"]["Coverage"] == sum(inside) / len(rows)
+    assert result.metrics["Coverage"] == sum(inside) / 900
+    without = replay("log.csv", "y", missing="-9999", **options)
+    assert without.passed is None
+    assert result.passed["baseline"] == pytest.approx(without.baseline, rel=0.05)
+
+
+@pytest.mark.parametrize("options", [{}, {"key": "site"}])
+def test_the_rows_passed_are_scored_alike_on_the_block_path(options):
+    log = logs.write("log.csv", logs.eventful(1500))
+    ignored = ["at", "clean", "shade", *(["site"] * (not options))]
+    fast, slow = (
+        replay(log, "y", model="linear", ignore=ignored, engine=engine, **options).passed
+        for engine in ("fast", "python")
     )
-    assert _summary.remarks(replay(log, "y", missing="-9999"))[0].endswith("The model beats it.")
+    assert fast == slow
+    assert fast["metrics"]["MAE"] < 1
+
+
+def test_drops_of_many_values_are_no_code():
+    rows = logs.plain(900, spikes=0)
+    for n, row in enumerate(rows[100::50]):
+        row["y"] = 1000.0 + n
+    assert replay(logs.write("log.csv", rows), "y").passed["repeated_target"] is None

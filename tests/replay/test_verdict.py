@@ -76,7 +76,9 @@ def test_a_gain_in_accuracy_that_costs_a_class_is_not_praised():
     ("spikes", "verdict"), [(0.05, "helped"), (0.001, "helped"), (0, "little difference")]
 )
 def test_scattered_error_codes_need_no_truth(spikes, verdict):
-    assert compared(logs.plain(1000, spikes=spikes)).comparison["verdict"] == verdict
+    assert (
+        compared(logs.plain(1000, spikes=spikes), model="linear").comparison["verdict"] == verdict
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from online_curriculum import _options
 from online_curriculum._reading import printable
 from online_curriculum.replay import _summary
 from online_curriculum.replay._history import History, Stretch, clip
-from online_curriculum.replay._report import _target
+from online_curriculum.replay._report import _model, _target
 from online_curriculum.replay._report._axes import Timeline
 from online_curriculum.replay._report._charts import Series, chart
 from online_curriculum.replay._result import Result
@@ -51,6 +51,7 @@ def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
             "<p>The rows are not in order of time.</p>" * timeline.is_out_of_order,
             *_target.charts(history, timeline, _sides(settings), result, state.schema.label),
             *_charts(settings, result, history, timeline),
+            *_of_the_model(settings, state),
             *_spells(settings, history, timeline),
             *_not_learned(settings, result, history),
             *_details(settings, result),
@@ -141,6 +142,17 @@ def _rate_chart(stretches: Sequence[Stretch], timeline: Timeline, *, keyed: bool
         return "<figure><h3>Learning rate</h3><p>This model has none.</p></figure>"
     note = "The teacher's rate" + " for the first key" * keyed + "."
     return chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
+
+
+def _of_the_model(settings: ReplaySettings, state: ReplayState) -> Iterator[str]:
+    board = state.scoreboard
+    assert board.history
+    if columns := _model.influences(state.learners, board.history.latest):
+        yield "<h2>The columns that matter most</h2>"
+        yield "<p>Each one's share of what moved the predictions for the last rows.</p>"
+        yield _table("influences", ("column", "share"), columns)
+    for plot in _model.calibration(board.scores, _sides(settings)):
+        yield f"<h2>The probabilities</h2>{plot}"
 
 
 def _mean(count: float, total: float) -> float | None:

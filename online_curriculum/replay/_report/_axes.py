@@ -72,7 +72,7 @@ class Timeline:
         length = latest[-1] - times[0] if times else 0
         setback = max((top - time for top, time in zip(latest, times, strict=True)), default=0)
         self.is_out_of_order = setback > _JITTER * length
-        # A checkpoint in format 1 has no times for its rows.
+        # A replay that is resumed may have begun without keeping times.
         is_whole = all(one.times or not one.errors[0][0] for one in stretches)
         self.is_by_time = is_whole and length > 0 and not self.is_out_of_order
         edges: list[float] = [row for pair in itertools.pairwise(self._rows) for row in pair]
@@ -115,6 +115,18 @@ class Timeline:
             with contextlib.suppress(OverflowError):
                 return (_EPOCH + datetime.timedelta(seconds=time)).isoformat(" ", "seconds")
         return f"{time:.15g}"
+
+
+class Diagonal:
+    """In place of a timeline, a chart's own axis of shares. A line has a value at each end."""
+
+    spans, pauses = ((0.0, 0.0), (1.0, 1.0)), (False, False)
+
+    def __init__(self, axis: Axis) -> None:
+        self._axis = axis
+
+    def ticks(self) -> list[tuple[float, str]]:
+        return [(self._axis.share(tick), f"{100 * tick:.3g}%") for tick in self._axis.ticks]
 
 
 def labels(ticks: Sequence[float]) -> list[str]:

@@ -7,7 +7,7 @@ import html
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from online_curriculum.replay._report._axes import Axis, Timeline, labels
+from online_curriculum.replay._report._axes import Axis, Diagonal, Timeline, labels
 
 # The drawing's own width and height, in which a whole number is fine enough.
 _SIZE = 2000
@@ -29,7 +29,7 @@ class Series:
 def chart(
     title: str,
     note: str,
-    timeline: Timeline,
+    timeline: Timeline | Diagonal,
     series: Sequence[Series],
     *,
     height: int = 80,
@@ -78,7 +78,7 @@ def chart(
 class _Pen:
     """Has a method for each shape, which yields the pieces of its path."""
 
-    def __init__(self, timeline: Timeline, axis: Axis) -> None:
+    def __init__(self, timeline: Timeline | Diagonal, axis: Axis) -> None:
         self._timeline, self._axis = timeline, axis
         self._spans = [(_x(start), _x(end)) for start, end in timeline.spans]
 

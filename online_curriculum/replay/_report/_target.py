@@ -39,7 +39,7 @@ def charts(
     def series(middle: Callable[[list[Any]], float]) -> list[Series]:
         found = [
             Series(name, style, _dots(stretches, timeline, fate, middle), "dots")
-            for fate, name, style in _FATES * (len(sides) > 1)
+            for fate, name, style in _FATES * (sides[0][1] == "gated")
         ]
         for column, side in [*enumerate(sides, _PREDICTIONS), (_TARGET, ("target", "target"))]:
             samples = (_column(stretch, column) for stretch in stretches)
@@ -50,6 +50,9 @@ def charts(
         limits = list(map(_limits, stretches))
         axis = _axis(targets, list(filter(None, limits)))
         bands = [Series("its range", "range", [_range(one, axis) for one in stretches], "band")]
+        intervals = [_interval(stretch, _PREDICTIONS + len(sides)) for stretch in stretches]
+        if any(intervals):
+            bands.insert(0, Series("interval", "gated", intervals, "band"))
         if any(limits):
             bands.append(Series("limits", "limits", limits, "band"))
         note = f"Lines are the medians of {each}. Values beyond the scale are drawn at its edge."
@@ -65,7 +68,7 @@ def charts(
 
 
 def _column(stretch: Stretch, column: int) -> list[Any]:
-    values = (row[column] for row in stretch.sample)
+    values = (row[column] for row in stretch.sample if column < len(row))
     return [value for value in values if value is not None and value == value]
 
 
@@ -79,6 +82,11 @@ def _dots(
 def _range(stretch: Stretch, axis: Axis) -> tuple[float, float] | None:
     values = [y for y in _column(stretch, _TARGET) if axis.low <= y <= axis.high]
     return (min(values), max(values)) if values else None
+
+
+def _interval(stretch: Stretch, column: int) -> tuple[float, float] | None:
+    lows, highs = _column(stretch, column), _column(stretch, column + 1)
+    return (statistics.median_low(lows), statistics.median_high(highs)) if lows and highs else None
 
 
 def _limits(stretch: Stretch) -> tuple[float, float] | None:
