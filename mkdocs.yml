@@ -30,6 +30,7 @@ nav:
       - reference/commands.md
       - reference/python.md
       - reference/gate.md
+      - reference/models.md
       - reference/forecasting.md
       - reference/teachers.md
       - reference/log-files.md

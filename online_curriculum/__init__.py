@@ -1,4 +1,4 @@
-"""A gate that keeps broken events away from River models, and annealed optimisers."""
+"""Predictions with intervals from a raw stream, and a gate that keeps faults from River models."""
 
 from online_curriculum import aio, checkpoint, difficulty, models, pacing, teachers
 from online_curriculum.aio import AsyncGate
