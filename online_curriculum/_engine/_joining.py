@@ -110,8 +110,9 @@ class Join(Part):
 
 
 def checksum(event: Observation) -> int:
-    """A row gains zeros as new categories turn up, so those are left out."""
-    return zlib.crc32(ascii(sorted(item for item in event.x.items() if item[1])).encode())
+    """Of the features, without the zeros that new categories add, or the time of a forecast."""
+    cells = [item for item in event.x.items() if item[1] and isinstance(item[1], str | int | float)]
+    return zlib.crc32(ascii(sorted(cells)).encode())
 
 
 def merged(features: Half, label: Half) -> Half:

@@ -173,15 +173,16 @@ class Worker:
 
     def _infer(self) -> Schema:
         state, schema = self._state, self._sample.schema()
+        self._settings.extras.check(classifies=schema.task != "regression")
         # Nobody knows the model flags of a learner that came ready-made.
         unknown = {} if state.settings else _options.saved(self._settings.recipe)
         saved = _options.saved(self._settings).items()
         if state.any_learner is None:
             state.template = self._settings.recipe.learner(schema)
         state.settings = {flag: value for flag, value in saved if flag not in unknown}
-        self._start(schema)
         state.waiting.extendleft(reversed(state.sample))
         state.sample = []
+        self._start(schema)
         return schema
 
     def _start(self, schema: Schema) -> None:

@@ -172,3 +172,10 @@ def test_a_partition_that_moves_is_never_silent(path, caplog):
     run(Moving(fleet(10)), path, **KEYED)
     assert "list, other came to this member" in caplog.text
     assert "other moved to another member" in caplog.text
+
+
+@pytest.mark.parametrize("wrong", [{"probabilities": True}, {"retire_after": 5}])
+def test_a_flag_that_the_sample_shows_to_be_wrong_loses_no_message(path, wrong):
+    with pytest.raises(ValueError, match=r"is for classes|needs --key"):
+        run(Listed(fleet(150)), path, **wrong)
+    assert run(Listed(fleet(150)), path).stats.seen == 150
