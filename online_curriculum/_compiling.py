@@ -24,6 +24,18 @@ def inner(function: _Function) -> _Function:
     return cast(_Function, _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
+def inlined(function: _Function) -> _Function:
+    """For a small function in a tight loop."""
+    return cast(_Function, _njit(function, inline="always"))
+
+
+@functools.cache
+def callable_inside(function: _Function) -> _Function:
+    """Let compiled code call a function that stays plain Python to all other callers."""
+    numba.extending.register_jitable(error_model="numpy")(function)
+    return function
+
+
 def compiled(function: _Function, uses: Iterable[str] = ()) -> _Function:
     """Compile at the first call, and keep the result on disk if some folder can be written to.
 

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from river import base
@@ -24,8 +24,6 @@ from online_curriculum.teachers import Array
 # Up to this share of odd rows is left to Python, which costs less than a block that can hold them.
 _ODD_SHARE = 0.02
 
-# How a batch's ordinary rows are learned: by the runner, in a plain loop, or in a compiled one.
-Way = Literal["singly", "plainly", "compiled"]
 # By position: the quantity or the probability of True for each row that the loop took, and the
 # outcome of each other row.
 Steps = tuple[Array, dict[int, Outcome]]
@@ -84,55 +82,34 @@ def by_key(keys: list[Key]) -> dict[Key, Array]:
     return {key: np.array(positions) for key, positions in groups.items()}
 
 
-def batches(part: PlainLines | Sequence[Row], schema: Schema, way: Way) -> Iterator[Batch]:
+def batches(part: PlainLines | Sequence[Row], schema: Schema) -> Iterator[Batch]:
     """One batch, unless a row shows the schema a new class or column. That changes how rows are
     taken and written, so it must not be read before the rows ahead of it have been played."""
     saved, outline = schema.to_state(), _outline(schema)
-    batch = _of_lines(part, schema, way) if isinstance(part, PlainLines) else _of_rows(part, schema)
+    batch = _of_lines(part, schema) if isinstance(part, PlainLines) else _of_rows(part, schema)
     if (count := len(batch.xs)) == 1 or _outline(schema) == outline:
         yield batch
         return
     schema.roll_back(saved)
     for half in (range(count // 2), range(count // 2, count)):
-        yield from batches(list(map(batch.row, half)), schema, way)
+        yield from batches(list(map(batch.row, half)), schema)
 
 
-def step_batch(runner: Runner, batch: Batch, way: Way) -> Steps:
+def step_batch(runner: Runner, batch: Batch) -> Steps:
+    """The compiled loop takes the ordinary rows, and the runner all others."""
     predictions, outcomes = np.zeros(len(batch.ys)), {}
     for key, positions in by_key(batch.keys).items():
         learner = runner.admit(key, batch.row(positions.item(0)))
         handed: Iterable[int] = range(len(positions))
         answers = np.zeros(len(positions))
-        if way != "singly" and learner and len(positions) >= FEWEST_ROWS:
-            xs, ys = batch.share(positions, runner)
-            if way == "compiled":
-                loop = Loop(core_of(learner), Block.of(xs, ys))
-                classifies = isinstance(learner, base.Classifier)
-                handed, answers = loop.learn(), loop.probabilities if classifies else loop.answers
-            else:
-                handed = _learn_plainly(learner, xs, ys, answers)
+        if learner and len(positions) >= FEWEST_ROWS:
+            loop = Loop(core_of(learner), Block.of(*batch.share(positions, runner)))
+            classifies = isinstance(learner, base.Classifier)
+            handed, answers = loop.learn(), loop.probabilities if classifies else loop.answers
         for i in map(positions.item, handed):
             outcomes[i] = runner.take(batch.row(i), batch.event(i))
         predictions[positions] = answers
     return predictions, outcomes
-
-
-def _learn_plainly(learner: Any, xs: Sequence[Any], ys: list[Any], answers: Array) -> Iterator[int]:
-    """`Loop.learn` without a compiler, for the same models, which a second prediction leaves as
-    they were. It saves the runner's work on each ordinary row."""
-    core = core_of(learner)
-    learns_at_once, predict = core.learns_at_once, learner.predict_one
-    if isinstance(learner, base.Classifier):
-
-        def predict(x: Any) -> float:
-            return float(core.classify(x)[1].get(True, 0.0))
-
-    for row, (x, y) in enumerate(zip(xs, ys, strict=True)):
-        if y is not None:
-            answers[row] = predict(x)
-            if learns_at_once(x, y):
-                continue
-        yield row
 
 
 def _outline(schema: Schema) -> object:
@@ -143,7 +120,7 @@ def _of_rows(rows: Sequence[Row], schema: Schema) -> Batch:
     return Batch.of(rows, map(read, repeat(schema), rows))
 
 
-def _of_lines(plain: PlainLines, schema: Schema, way: Way) -> Batch:
+def _of_lines(plain: PlainLines, schema: Schema) -> Batch:
     options, count = schema.options, len(plain.lines)
     features, roles = schema.plain_places(plain.names) or ({}, {})
     wanted = {options.target, options.key} - {None}
@@ -156,9 +133,7 @@ def _of_lines(plain: PlainLines, schema: Schema, way: Way) -> Batch:
         numbers.append(roles[options.target])
     else:
         worded["y"] = roles[options.target]
-    table, texts = _tables.cells(
-        plain, numbers, list(worded.values()), uses_arrow=way == "compiled"
-    )
+    table, texts = _tables.cells(plain, numbers, list(worded.values()))
     is_odd = np.isnan(table).any(axis=1)
     if any(word[0] in plain.text and word in plain.text for word in TOTALS):
         is_odd |= [line.startswith(tuple(TOTALS)) for line in plain.lines]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.util
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,17 +20,23 @@ _NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def cells(
-    plain: PlainLines, numbers: Sequence[int], texts: Sequence[int], *, uses_arrow: bool
+    plain: PlainLines, numbers: Sequence[int], texts: Sequence[int]
 ) -> tuple[Array, list[list[str]]]:
     """A table of the columns `numbers`, and a list for each of the columns `texts`.
 
     The table has NaN for any cell but a plain number of a safe size, and for a line that is too
     short or too long.
     """
-    uses_arrow &= plain.separator.isascii() and "\r" not in plain.text
+    uses_arrow = _has_arrow() and plain.separator.isascii() and "\r" not in plain.text
     table, columns = (_by_arrow if uses_arrow else _by_python)(plain, numbers, texts)
     table[~(np.abs(table) <= _soundness.LARGEST)] = np.nan
     return table, columns
+
+
+@functools.cache
+def _has_arrow() -> bool:
+    """The extra "fast" brings it. It parses in a third of the time."""
+    return importlib.util.find_spec("pyarrow") is not None
 
 
 def _by_python(

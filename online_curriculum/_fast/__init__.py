@@ -6,7 +6,7 @@
 
 The loop holds no rule. It compares rows with the bounds that the rule has set, and stops at the
 first that is outside. It does the models' arithmetic in their order, so it does not matter to any
-result which rows it took. Nothing here imports numba or pyarrow until a `Loop` or a parser runs.
+result which rows it took. Nothing here imports numba until a `Loop` runs.
 """
 
 from online_curriculum._fast._block import BLOCK_ROWS, Block
@@ -15,7 +15,6 @@ from online_curriculum._fast._choice import (
     WORTH_ROWS,
     ShortCut,
     is_chosen,
-    missing_extra,
     obstacle,
 )
 from online_curriculum._fast._loop import Loop
@@ -28,6 +27,5 @@ __all__ = [
     "Loop",
     "ShortCut",
     "is_chosen",
-    "missing_extra",
     "obstacle",
 ]

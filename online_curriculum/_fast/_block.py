@@ -14,6 +14,8 @@ from online_curriculum.teachers import Array
 
 # Enough to share the cost of making a block, few enough to stay in the processor's cache.
 BLOCK_ROWS = 4096
+# The kinds of cell. A model takes a 0 or 1 that MAY_INDICATE for a category's indicator.
+MEASUREMENT, MAY_INDICATE, TEXT = range(3)
 _NUMBERS = frozenset({float, int, bool, np.float64})
 
 
@@ -27,10 +29,12 @@ class Block:
     xs: Sequence[dict[Any, Any]]
     ys: Sequence[Any]
     names: Sequence[Any]
+    # The name and the text of each category. A TEXT cell's value is its place here.
+    words: Sequence[tuple[Any, str]]
     starts: Array
-    # Each cell's place in `names`, and whether `models.Scaler` takes its 0 or 1 for a category's.
+    # Each cell's place in `names`.
     slots: Array
-    may_indicate: Array
+    kinds: Array
     values: Array
 
     @classmethod
@@ -38,25 +42,28 @@ class Block:
         if isinstance(xs, FeatureTable):
             rows, width = xs.values.shape
             every = np.arange(rows + 1) * width, np.tile(np.arange(width), rows)
-            return cls(xs, ys, xs.names, *every, np.zeros(rows * width, bool), xs.values.ravel())
+            kinds = np.zeros(rows * width, np.uint8)
+            return cls(xs, ys, xs.names, (), *every, kinds, xs.values.ravel())
         names: dict[Any, int] = {}
+        words: dict[tuple[Any, str], int] = {}
         shapes: dict[tuple[Any, ...], tuple[list[int], bool]] = {}
         codes: list[int] = []
         values: list[Any] = []
         starts = [0]
         for x in xs:
             if (shape := shapes.get(key := (*x, *map(type, x.values())))) is None:
-                own = [
-                    2 * names.setdefault(name, len(names)) + _may_indicate(name, value)
-                    for name, value in x.items()
-                ]
+                own = [4 * names.setdefault(n, len(names)) + _kind(n, v) for n, v in x.items()]
                 shape = shapes[key] = own, _NUMBERS.issuperset(key[len(x) :])
             codes += shape[0]
-            values += x.values() if shape[1] else [math.nan] * len(x)
+            values += x.values() if shape[1] else [_value(cell, words) for cell in x.items()]
             starts.append(len(codes))
-        slots, may_indicate = np.divmod(np.array(codes, np.int64), 2)
-        cells = np.array(starts), slots, may_indicate.astype(bool), _floats(values)
-        return cls(xs, ys, list(names), *cells)
+        slots, kinds = np.divmod(np.array(codes, np.int64), 4)
+        cells = np.array(starts), slots, kinds.astype(np.uint8), _floats(values)
+        return cls(xs, ys, list(names), list(words), *cells)
+
+    @property
+    def cells(self) -> tuple[Array, ...]:
+        return self.starts, self.slots, self.kinds, self.values
 
     def targets(self, classifies: bool) -> Array:
         ys, kinds = self.ys, _NUMBERS if classifies else _NUMBERS - {bool}
@@ -65,8 +72,16 @@ class Block:
         return _floats(ys)
 
 
-def _may_indicate(name: Any, value: Any) -> bool:
-    return type(value) is not float and "=" in str(name)
+def _kind(name: Any, value: Any) -> int:
+    if type(value) is str:
+        return TEXT
+    return MAY_INDICATE if type(value) is not float and "=" in str(name) else MEASUREMENT
+
+
+def _value(cell: tuple[Any, Any], words: dict[tuple[Any, str], int]) -> Any:
+    if type(value := cell[1]) is str:
+        return words.setdefault(cell, len(words))
+    return value if type(value) in _NUMBERS else math.nan
 
 
 def _floats(numbers: Sequence[Any]) -> Array:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -47,13 +45,6 @@ class ShortCut(Protocol):
         """Book events within those bounds, which the loop has taught to the model."""
 
 
-@functools.cache
-def missing_extra() -> str | None:
-    if all(map(importlib.util.find_spec, ("numba", "pyarrow"))):
-        return None
-    return 'the extra "online-curriculum[fast]" is not installed'
-
-
 def obstacle(learner: ShortCut) -> str | None:
     """Why the loop would never take a row for this learner, if it would not."""
     return learner.obstacle or _model.problem(learner.model)
@@ -62,7 +53,7 @@ def obstacle(learner: ShortCut) -> str | None:
 def is_chosen(learner: ShortCut, rows: int) -> bool:
     """For rows that come in batches. A process starts up once, so its batches add up."""
     global _rows_so_far
-    if rows < FEWEST_ROWS or obstacle(learner) or missing_extra():
+    if rows < FEWEST_ROWS or obstacle(learner):
         return False
     _rows_so_far += rows
     return _rows_so_far >= WORTH_ROWS

@@ -1,29 +1,23 @@
-"""The compiled loops. Each line of arithmetic follows one of `models.py` or of River."""
+"""The compiled loops. Each line of a linear model's follows one of `models` or of River."""
 
 from __future__ import annotations
 
 import functools
-import hashlib
 import inspect
 import math
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
-from online_curriculum._extras import require
+from online_curriculum import models
+from online_curriculum._compiling import callable_inside, compiled, inlined, inner
+from online_curriculum._fast._block import MAY_INDICATE, TEXT
 from online_curriculum.teachers import Array, rate_at
 
-numba = require("numba", "fast")
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def _inlined(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(function, error_model="numpy", inline="always"))
-
-
-_rate_at = _inlined(rate_at)
+_kalman = models.blend_kernels()
+_blend_predict, _blend_update = _kalman.predict, _kalman.update
+_rate_at = inlined(rate_at)
 
 # The model's `numbers`. The loop changes the first two. The teacher's follow the rest.
 INTERCEPT, EVENTS, CLASSIFIES, HAS_INDICATORS, ROOM, CLIP, INTERCEPT_SCHEDULE = range(7)
@@ -32,17 +26,17 @@ SCHEDULE, TEACHER = INTERCEPT_SCHEDULE + 4, INTERCEPT_SCHEDULE + 8
 _SPLITTER = 2.0**27 + 1
 
 
-@_inlined
+@inlined
 def _raw(row: int, cells: Any, model: Any) -> float:
     """The prediction before any sigmoid. It is NaN if a feature is outside its band, or new."""
-    starts, slots, may_indicate, values = cells
+    starts, slots, kinds, values = cells
     bands, moments, weights, state, numbers = model
     total = 0.0
     for cell in range(starts[row], starts[row + 1]):
         slot, value = slots[cell], values[cell]
-        if not bands[slot, 0] <= value <= bands[slot, 2]:
+        if kinds[cell] == TEXT or not bands[slot, 0] <= value <= bands[slot, 2]:
             return math.nan
-        if not (may_indicate[cell] and numbers[HAS_INDICATORS] and value in (0.0, 1.0)):
+        if not (kinds[cell] == MAY_INDICATE and numbers[HAS_INDICATORS] and value in (0.0, 1.0)):
             spread = moments[slot, 3]
             value = (value - moments[slot, 1]) / spread if spread != 0.0 else 0.0
         elif not value:
@@ -53,19 +47,19 @@ def _raw(row: int, cells: Any, model: Any) -> float:
     return total + numbers[INTERCEPT]  # type: ignore[no-any-return]
 
 
-@_inlined
+@inlined
 def _sigmoid(raw: float) -> float:
     return 0.0 if raw < -30 else 1.0 if raw > 30 else 1 / (1 + math.exp(-raw))
 
 
-@_inlined
+@inlined
 def _log_loss_slope(raw: float, y: float) -> float:
     sign = 1.0 if y else -1.0
     z = raw * sign
     return math.exp(-z) * -sign if z > 18.0 else -sign if z < -18.0 else -sign / (math.exp(z) + 1.0)
 
 
-@_inlined
+@inlined
 def _square(value: float) -> tuple[float, float]:
     """The square, and what rounding took from it."""
     spread = value * _SPLITTER
@@ -74,7 +68,7 @@ def _square(value: float) -> tuple[float, float]:
     return square, ((high * high - square) + 2 * high * low) + low * low
 
 
-@_inlined
+@inlined
 def _hypot(values: Array) -> float:
     """Rounded correctly, as `math.hypot` is, by carrying twice the digits."""
     total = rest = 0.0
@@ -91,14 +85,14 @@ def _hypot(values: Array) -> float:
     return root + (((total - square) - lost) + rest) / (2 * root)
 
 
-@_inlined
+@inlined
 def _learn_scales(row: int, cells: Any, model: Any, used: Array, scaled: Array) -> int:
     """Put the row's features in `used` and their values in `scaled`, and return their number."""
-    starts, slots, may_indicate, values = cells
+    starts, slots, kinds, values = cells
     moments, numbers, length = model[1], model[4], 0
     for cell in range(starts[row], starts[row + 1]):
         slot, value = slots[cell], values[cell]
-        if not (may_indicate[cell] and numbers[HAS_INDICATORS] and value in (0.0, 1.0)):
+        if not (kinds[cell] == MAY_INDICATE and numbers[HAS_INDICATORS] and value in (0.0, 1.0)):
             moments[slot, 0] = count = moments[slot, 0] + 1.0
             before = value - moments[slot, 1]
             moments[slot, 1] = mean = moments[slot, 1] + before / count
@@ -113,62 +107,62 @@ def _learn_scales(row: int, cells: Any, model: Any, used: Array, scaled: Array) 
     return length
 
 
-def _cached(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(function, error_model="numpy", cache=True)
-    except RuntimeError:  # No folder can be written to.
-        return numba.njit(function, error_model="numpy")
+@inlined
+def _answer(prediction: float, classifies: bool) -> float:
+    """A quantity as it is, or 1 or 0 for the probability of True."""
+    return 1.0 * (prediction > 1.0 - prediction) if classifies else prediction
 
 
-@_cached
-def predict(cells: Any, model: Any, answers: Array) -> None:
+@inlined
+def _misses(row: int, prediction: float, classifies: bool, limits: Any, rows: Any) -> float:
+    """Score a row. It gives 1 for a miss, 0 for a hit, and NaN if the row is Python's."""
+    lowest, highest, highest_score, _, error_score = limits
+    targets, answers, probabilities, scores = rows
+    y = targets[row]
+    if not (lowest <= y <= highest and math.isfinite(prediction)):
+        return math.nan
+    if classifies:
+        if y != 0.0 and y != 1.0:
+            return math.nan
+        own, rival = (prediction, 1.0 - prediction) if y else (1.0 - prediction, prediction)
+        probabilities[row], score = prediction, (1 + rival - own) / 2
+    else:
+        score = abs(y - prediction)
+    answers[row], scores[row] = _answer(prediction, classifies), score
+    return math.nan if score > highest_score else 1.0 * (score >= error_score)  # type: ignore[no-any-return]
+
+
+@compiled
+def predict_linear(cells: Any, model: Any, answers: Array) -> None:
     """A number, 1 or 0 for a class, or NaN for a row that is Python's."""
     for row in range(len(answers)):
         answers[row] = raw = _raw(row, cells, model)
         if model[4][CLASSIFIES] and not math.isnan(raw):
-            answers[row] = _sigmoid(raw) > 1.0 - _sigmoid(raw)
+            answers[row] = _answer(_sigmoid(raw), True)
 
 
 @functools.cache
-def learning(teacher: Any) -> Any:
+def learning_linear(teacher: Any) -> Callable[..., tuple[int, bool, int]]:
     """The loop for one `Dense`. It returns the row at which it stopped, whether that was only for
     want of spare errors, and how many features the last row that it learned left in `used`."""
-    look_ahead, step = teacher.look_ahead, teacher.step
-    for function in (look_ahead, step):
-        _register(function)
-    # Numba's cache notices a change to this file or to a closure, but not to another file.
-    sources = sorted({inspect.getfile(function) for function in (look_ahead, step, rate_at)})
-    version = hashlib.sha256(b"".join(Path(file).read_bytes() for file in sources)).hexdigest()
+    look_ahead, step = callable_inside(teacher.look_ahead), callable_inside(teacher.step)
 
     def learn(
-        start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any
+        start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, room: Any
     ) -> tuple[int, bool, int]:
-        assert version
-        lowest, highest, highest_score, errors, error_score = limits
-        targets, answers, probabilities, scores, used, scaled = rows
         _, _, weights, state, numbers = model
         schedule, settings, length = numbers[SCHEDULE:], numbers[TEACHER:], 0
-        intercept_schedule = numbers[INTERCEPT_SCHEDULE:]
+        intercept_schedule, classifies = numbers[INTERCEPT_SCHEDULE:], numbers[CLASSIFIES] != 0
+        (used, scaled), errors = room, limits[3]
         for row in range(start, stop):
-            y, raw = targets[row], _raw(row, cells, model)
-            if not (lowest <= y <= highest and math.isfinite(raw)):
-                return row, False, length
-            if numbers[CLASSIFIES]:
-                yes = _sigmoid(raw)
-                own, rival = (yes, 1.0 - yes) if y else (1.0 - yes, yes)
-                answer, score = 1.0 * (yes > 1.0 - yes), (1 + rival - own) / 2
-                probabilities[row] = yes
-                if y != 0.0 and y != 1.0:
-                    return row, False, length
-            else:
-                answer, score = raw, abs(y - raw)
-            if score > highest_score:
-                return row, False, length
-            if score >= error_score:
-                if errors < 1:
-                    return row, True, length
-                errors -= 1
-            answers[row], scores[row] = answer, score
+            y, raw = rows[0][row], _raw(row, cells, model)
+            prediction = raw
+            if classifies and math.isfinite(raw):
+                prediction = _sigmoid(raw)
+            misses = _misses(row, prediction, classifies, limits, rows)
+            if misses != 0 and not errors >= misses:
+                return row, misses == 1, length
+            errors -= misses
 
             length = _learn_scales(row, cells, model, used, scaled)
             slots, x = used[:length], scaled[:length]
@@ -182,7 +176,7 @@ def learning(teacher: Any) -> Any:
             for i in range(length):
                 raw += weights[slots[i]] * x[i]
             raw += numbers[INTERCEPT]
-            slope = _log_loss_slope(raw, y) if numbers[CLASSIFIES] else 2 * (raw - y) * weight
+            slope = _log_loss_slope(raw, y) if classifies else 2 * (raw - y) * weight
             slope = max(min(slope, numbers[CLIP]), -numbers[CLIP])
             numbers[INTERCEPT] -= _rate_at(intercept_schedule, numbers[EVENTS]) * slope
             for i in range(length):
@@ -193,9 +187,48 @@ def learning(teacher: Any) -> Any:
 
     # Each teacher has its own files in the cache.
     learn.__qualname__ = f"learn_{teacher.__name__}"
-    return _cached(learn)
+    return compiled(learn, sorted(set(map(inspect.getfile, (look_ahead, step, rate_at)))))
 
 
-@functools.cache
-def _register(function: Callable[..., Any]) -> None:
-    numba.extending.register_jitable(error_model="numpy")(function)
+@inner
+def _blend_row(row: int, cells: Any, model: Any) -> tuple[Array, Array, bool]:
+    """The row as the filters take it, and whether its numbers are inside their bands."""
+    starts, slots, kinds, values = cells
+    bands, codes_of_names, codes_of_words = model
+    first, fits = starts[row], True
+    codes, own = np.empty(starts[row + 1] - first, np.int64), values[first : starts[row + 1]].copy()
+    for i, value in enumerate(own):
+        slot, kind = slots[first + i], kinds[first + i]
+        if kind == TEXT and value >= 0:
+            codes[i], own[i] = codes_of_words[int(value)], 1.0
+        else:
+            fits &= bands[slot, 0] <= value <= bands[slot, 2]
+            codes[i] = codes_of_names[slot, int(kind == MAY_INDICATE and value in (0.0, 1.0))]
+    return codes, own, fits
+
+
+@functools.partial(compiled, uses=_kalman.SOURCES)
+def learn_blend(
+    start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, f: Any, classifies: bool
+) -> tuple[int, bool]:
+    """It returns what a linear model's loop does, but for the features."""
+    errors = limits[3]
+    for row in range(start, stop):
+        codes, values, fits = _blend_row(row, cells, model)
+        p = _blend_predict(f, codes, values)
+        prediction = p.answer[0] if fits else math.nan
+        misses = _misses(row, prediction, classifies, limits, rows)
+        if misses != 0 and not errors >= misses:
+            return row, misses == 1
+        errors -= misses
+        if not _blend_update(f, codes, p, rows[0][row], 1.0):
+            return row, False
+    return stop, False
+
+
+@functools.partial(compiled, uses=_kalman.SOURCES)
+def predict_blend(cells: Any, model: Any, answers: Array, f: Any, classifies: bool) -> None:
+    for row in range(len(answers)):
+        codes, values, fits = _blend_row(row, cells, model)
+        if fits:
+            answers[row] = _answer(_blend_predict(f, codes, values).answer[0], classifies)

@@ -10,7 +10,7 @@ from river import base
 
 from online_curriculum._fast._block import Block
 from online_curriculum._fast._choice import ShortCut, obstacle
-from online_curriculum._fast._model import ModelArrays
+from online_curriculum._fast._model import arrays_of
 from online_curriculum.teachers import Array
 
 # Moving this many features to arrays and back takes about as long as one row takes Python.
@@ -21,18 +21,14 @@ _LONGEST_REST = 32
 
 class Loop:
     def __init__(self, learner: ShortCut, block: Block) -> None:
-        from online_curriculum._fast import _kernels
-
-        self._kernels, self._learner, self._block = _kernels, learner, block
-        self._cells = block.starts, block.slots, block.may_indicate, block.values
+        self._learner, self._block = learner, block
         self._classifies = isinstance(learner.model, base.Classifier)
         self._targets = block.targets(self._classifies)
-        rows, width = len(block.xs), len(block.names)
+        rows = len(block.xs)
         # A number, or 1 or 0 for a class. Those of the caller's rows mean nothing.
         self.answers, self._scores = np.full(rows, np.nan), np.empty(rows)
         # Of the class True, in the rows that `learn` has taken itself.
         self.probabilities = np.full(rows, np.nan)
-        self._used, self._scaled = np.empty(width, np.int64), np.empty(width)
         self._meet_model()
 
     def learn(self) -> Iterator[int]:
@@ -51,8 +47,8 @@ class Loop:
     def predict(self) -> list[int]:
         """Predict the block without learning it, and return the rows left to the caller."""
         bands = self._learner.plain_bands()
-        if self._model and bands and (arrays := self._model.load(bands)):
-            self._kernels.predict(self._cells, arrays, self.answers)
+        if self._model and bands is not None and self._model.load(bands):
+            self._model.predict(self.answers)
             self._valid(0, len(self.answers))
         return np.flatnonzero(np.isnan(self.answers)).tolist()
 
@@ -68,7 +64,7 @@ class Loop:
 
     def _meet_model(self) -> None:
         learner = self._learner
-        self._model = None if obstacle(learner) else ModelArrays(learner.model, self._block.names)
+        self._model = None if obstacle(learner) else arrays_of(learner.model, self._block)
 
     def _run(self, start: int) -> int | None:
         """Learn the ordinary rows from `start` on, and return the first other, or None if the gate
@@ -78,22 +74,18 @@ class Loop:
         learner, block, model = self._learner, self._block, self._model
         if not (model and (bounds := learner.ordinary_bounds())):
             return None
-        if not (arrays := model.load(bounds.bands)):
+        if not model.load(bounds.bands):
             return start
-        learn = self._kernels.learning(model.kind_of_teacher)
-        outputs = self.answers, self.probabilities, self._scores
-        rows = self._targets, *outputs, self._used, self._scaled
-        row, features = start, 0
+        row, rows = start, (self._targets, self.answers, self.probabilities, self._scores)
         while bounds:
             stop = int(min(row + bounds.events, len(block.xs)))
             first, limits = row, tuple(map(float, bounds[2:]))
-            row, may_go_on, length = learn(first, stop, limits, self._cells, arrays, rows)
+            row, may_go_on = model.learn(first, stop, limits, rows)
             if row == first:
                 break
-            features = length
             scores, answers = self._scores[first:row].tolist(), self._valid(first, row)
             learner.admit(block.xs[first:row], block.ys[first:row], scores, answers)
             bounds = learner.ordinary_bounds() if may_go_on else None
         if row > start:
-            model.store(arrays, self._used[:features], row - start)
+            model.store(row - start)
         return row

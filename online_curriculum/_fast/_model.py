@@ -1,17 +1,20 @@
-"""A scaler and a linear model as arrays. The River objects stay the truth between two loops."""
+"""A model beside a block, as the loops take it. The River objects stay the truth between loops."""
 
 from __future__ import annotations
 
+import functools
+import importlib
 import itertools
 import math
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from river import compose, linear_model, optim, preprocessing
 
 from online_curriculum import _river, models, teachers
+from online_curriculum._fast._block import Block
 from online_curriculum.gate import ANY_VALUE
 from online_curriculum.teachers import Array, Dense, Row, constant
 
@@ -37,6 +40,8 @@ _flat = itertools.chain.from_iterable
 
 def problem(model: Any) -> str | None:
     """Why the loop cannot stand in for `model`, if it cannot."""
+    if models.blend_of(model):
+        return "the model takes more than two classes" if vars(model).get("multiclass") else None
     is_pair = type(model) in (models.Pair, compose.Pipeline) and len(model.steps) == 2
     steps: Any = model.steps.values() if is_pair else (None, None)
     scaler, linear = steps
@@ -45,9 +50,9 @@ def problem(model: Any) -> str | None:
     else:
         is_plain = type(scaler) is models.Scaler and not scaler.bias
     if type(linear) is linear_model.SoftmaxRegression:
-        return "the model is a softmax regression, as for more than two classes"
+        return "the model takes more than two classes"
     if not is_plain or type(linear) not in _LOSSES or _river.learns_during_predict():
-        return "the model is not a scaler before a linear or logistic regression"
+        return "the model is not the blend, or a scaler before a linear or logistic regression"
     loss, teacher = _LOSSES[type(linear)], linear.optimizer
     if linear.l1 or linear.l2 or (type(linear.loss), vars(linear.loss)) != (type(loss), vars(loss)):
         return "the model has a penalty, or a loss of its own"
@@ -61,29 +66,73 @@ def problem(model: Any) -> str | None:
     return None
 
 
-class ModelArrays:
-    """For a model with no `problem`, and the features `names`. What it has yet to meet is NaN."""
+@functools.cache
+def kernels() -> Any:
+    """The compiled functions, whose import loads numba."""
+    return importlib.import_module("._kernels", __package__)
 
-    def __init__(self, model: Any, names: Sequence[Any]) -> None:
+
+def arrays_of(model: Any, block: Block) -> BlendArrays | LinearArrays:
+    """For a model with no `problem`."""
+    return (BlendArrays if models.blend_of(model) else LinearArrays)(model, block)
+
+
+class BlendArrays:
+    """The filters are arrays already, and change in place. It only needs the codes of the cells."""
+
+    def __init__(self, model: Any, block: Block) -> None:
+        self._blend: Any = models.blend_of(model)
+        self._classifies = isinstance(model, models.BlendClassifier)
+        self._names, self._cells, self._known = block.names, block.cells, -1
+        self._words = np.array([self._blend.cell(*word)[0] for word in block.words], np.int64)
+
+    def load(self, bands: Mapping[Any, Row]) -> bool:
+        blend, names = self._blend, self._names
+        if self._known != len(blend.columns):
+            codes = [blend.cell(name, value)[0] for name in names for value in (0.0, 1)]
+            self._codes, self._known = np.array(codes, np.int64).reshape(-1, 2), len(blend.columns)
+        own = np.fromiter(_flat(map(bands.get, names, itertools.repeat(ANY_VALUE))), float)
+        self._arrays = own.reshape(-1, 3), self._codes, self._words
+        return True
+
+    def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
+        given = self._cells, self._arrays, rows, self._blend.filters, self._classifies
+        return kernels().learn_blend(start, stop, limits, *given)  # type: ignore[no-any-return]
+
+    def predict(self, answers: Array) -> None:
+        given = self._cells, self._arrays, answers, self._blend.filters, self._classifies
+        kernels().predict_blend(*given)
+
+    def store(self, events: int) -> None:
+        pass
+
+
+class LinearArrays:
+    """A scaler and a linear model. What they have yet to meet is NaN."""
+
+    def __init__(self, model: Any, block: Block) -> None:
         self._scaler, self._linear = model.steps.values()
-        self._names, linear = names, self._linear
+        self._names, self._cells, linear = block.names, block.cells, self._linear
+        # Room for a row's features and their values, and how many the last one learned had.
+        self._room = np.empty(len(block.names), np.int64), np.empty(len(block.names))
+        self._length = 0
         self._is_ours = type(self._scaler) is models.Scaler
         self._classifies = type(linear) is linear_model.LogisticRegression
-        self.kind_of_teacher: Any = _TEACHERS[type(linear.optimizer)]
-        self._arrays: tuple[Array, ...] | None = None
-        self._teacher: Dense = self.kind_of_teacher(linear.optimizer)
+        self._arrays: tuple[Array, ...] = ()
+        self._teacher = _TEACHERS[type(linear.optimizer)](linear.optimizer)
+        self._learn = kernels().learning_linear(type(self._teacher))
 
-    def load(self, bands: Mapping[Any, Row]) -> tuple[Array, ...] | None:
-        """The arrays, or None if the next step must be Python's."""
+    def load(self, bands: Mapping[Any, Row]) -> bool:
+        """Fill the arrays, unless the next step must be Python's."""
         names, linear, teacher = self._names, self._linear, self._teacher
         schedule, settings = teacher.schedule(), teacher.settings(names)
         intercept_schedule = teachers.schedule_of(linear.intercept_lr)
         if schedule is None or intercept_schedule is None or settings is None or not names:
-            return None
+            return False
         weights, moments = _river.weights(linear), [*_flat(self._moments())]
         # One float32 in a stream leaves Python's arithmetic in float32 for good.
         if not _DOUBLES.issuperset(map(type, (linear.intercept, *moments))):
-            return None
+            return False
         optimizer, room = linear.optimizer, math.inf
         if type(linear) is models.SteadyRegression:
             room = 1.0 - getattr(optimizer, "inertia", 0.0)
@@ -94,7 +143,7 @@ class ModelArrays:
         own_bands = _flat(map(bands.get, names, itertools.repeat(ANY_VALUE)))
         own_weights = map(weights.get, names, itertools.repeat(math.nan))
         cells = *own_bands, *moments, *own_weights, *_flat(teacher.load(names)), *numbers
-        if self._arrays is None:
+        if not self._arrays:
             # One buffer behind all, since filling that takes far less than making five arrays.
             self._buffer, self._pack = np.empty(len(cells)), struct.Struct(f"{len(cells)}d")
             ends = [3 * len(names), 7 * len(names), 8 * len(names), len(cells) - len(numbers)]
@@ -102,11 +151,22 @@ class ModelArrays:
             tables = [part.reshape(len(names), -1) for part in parts[:4]]
             self._arrays = tables[0], tables[1], parts[2], tables[3], parts[4]
         self._pack.pack_into(self._buffer.data, 0, *cells)
-        return self._arrays
+        return True
 
-    def store(self, arrays: tuple[Array, ...], last: Array, events: int) -> None:
-        """Take the arrays back after so many `events`, the last of which had these features."""
-        _, moments, weights, state, numbers = arrays
+    def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
+        """The row at which the loop stopped, and whether that was only for want of spare errors."""
+        given = self._cells, self._arrays, rows, self._room
+        row, may_go_on, length = self._learn(start, stop, limits, *given)
+        self._length = length if row > start else self._length
+        return row, may_go_on
+
+    def predict(self, answers: Array) -> None:
+        kernels().predict_linear(self._cells, self._arrays, answers)
+
+    def store(self, events: int) -> None:
+        """Take the arrays back after so many `events`."""
+        _, moments, weights, state, numbers = self._arrays
+        last = self._room[0][: self._length]
         names, scaler, linear = self._names, self._scaler, self._linear
         own = _river.weights(linear)
         for name, weight, row in zip(names, weights.tolist(), moments.tolist(), strict=True):

@@ -16,19 +16,15 @@ import sys
 import warnings
 from typing import Any
 
-import numpy as np
-
 from online_curriculum._engine import (
     Batch,
     Extras,
     Key,
+    Outcome,
     Runner,
     RunState,
     Side,
-    Steps,
-    Way,
     by_key,
-    step_batch,
 )
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as jobs; jobs.serve()"
@@ -48,8 +44,9 @@ class Jobs:
         self._loads: list[int] = []
         self._lent: dict[Key, int] = {}
 
-    def step(self, batch: Batch, way: Way) -> Steps:
-        predictions, outcomes = np.zeros(len(batch.ys)), {}
+    def step(self, batch: Batch) -> dict[int, Outcome]:
+        """Each row's outcome, by its position."""
+        outcomes = {}
         groups = {key: found.tolist() for key, found in by_key(batch.keys).items()}
         for key, positions in groups.items():
             self._runner.admit(key, batch.row(positions[0]))
@@ -65,12 +62,11 @@ class Jobs:
             if is_new:
                 learners[key] = [side.learners[key] for side in self._state.sides]
         for number, (own, learners) in shares.items():
-            rows = list(map(batch.row, own)), list(map(batch.event, own))
-            self._send(number, (learners, self._state.schema, self._extras, rows, way))
+            rows = [(batch.row(i), batch.event(i)) for i in own]
+            self._send(number, (learners, self._state.schema, self._extras, rows))
         for number, (own, _) in shares.items():
-            predictions[own], handed = self._receive(number)
-            outcomes |= {own[i]: outcome for i, outcome in handed.items()}
-        return predictions, outcomes
+            outcomes |= zip(own, self._receive(number), strict=True)
+        return outcomes
 
     def recall(self) -> None:
         """Bring every learner back into the state."""
@@ -142,17 +138,17 @@ def serve() -> None:
 
 
 def _step(
-    borrowed: dict[Key, list[Any]], lent: Any, schema: Any, extras: Extras, rows: Any, way: Way
-) -> Steps:
+    borrowed: dict[Key, list[Any]], lent: Any, schema: Any, extras: Extras, rows: Any
+) -> list[Outcome]:
     borrowed |= lent
     by_side = zip(*borrowed.values(), strict=True)
     sides = [Side(dict(zip(borrowed, learners, strict=True))) for learners in by_side]
     runner = Runner(RunState(schema=schema, sides=sides), extras=extras)
-    steps = step_batch(runner, Batch.of(*rows), way)
-    for outcome in steps[1].values():
+    outcomes = [runner.take(*row) for row in rows]
+    for outcome in outcomes:
         outcome.error = outcome.error and _portable(outcome.error)
         outcome.callback_error = outcome.callback_error and _portable(outcome.callback_error)
-    return steps
+    return outcomes
 
 
 def _portable(error: Any) -> Any:

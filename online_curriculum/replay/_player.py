@@ -78,17 +78,13 @@ class Player:
             self._observer.score(row, outcome)
 
     def play_many(self, rows: PlainLines | Sequence[Row], speed: Speed) -> None:
-        for batch in batches(rows, self._state.schema, speed.way):
-            if speed.is_spread:
-                predictions, outcomes = self.jobs.step(batch, speed.way)
-            else:
-                predictions, outcomes = step_batch(self._runner, batch, speed.way)
-            if speed.way != "singly":
-                self._carry_block(batch, predictions, outcomes)
+        for batch in batches(rows, self._state.schema):
+            if speed.is_compiled:
+                self._carry_block(batch, *step_batch(self._runner, batch))
                 continue
-            for i in sorted(outcomes):
-                if self._carry(row := batch.row(i), outcomes[i]):
-                    self._observer.score(row, outcomes[i])
+            for i, outcome in sorted(self.jobs.step(batch).items()):
+                if self._carry(row := batch.row(i), outcome):
+                    self._observer.score(row, outcome)
 
     def end_rows(self) -> None:
         self._account_all(self._runner.end_rows())

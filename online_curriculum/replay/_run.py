@@ -72,6 +72,7 @@ class _Run:
             with Log(settings.logs, settings.options) as log:
                 self._play(log)
         self._player.finish()
+        self._speed.finish()
         if not (
             state.schema.has_features or isinstance(state.sides[0].first, CurriculumForecaster)
         ):

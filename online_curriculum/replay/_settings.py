@@ -67,7 +67,7 @@ class ReplaySettings(RunSettings):
     )
     engine: str = RUN(
         "auto",
-        'whether to learn in compiled code, with the extra "fast"; the results are the same '
+        "whether to learn in compiled code; the results are the same "
         "(default: auto, which does so where it fits and pays)",
         choices=_ENGINES,
         saved=False,

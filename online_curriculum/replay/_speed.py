@@ -1,9 +1,13 @@
-"""The choice between the block path and plain Python, which give the same results."""
+"""The choice between the block path, several processes and plain Python. All give one result."""
 
 from __future__ import annotations
 
+import collections
+import logging
+import time
+
 from online_curriculum import _fast
-from online_curriculum._engine import Delay, Way
+from online_curriculum._engine import Delay
 from online_curriculum.learners import Learner, core_of
 from online_curriculum.pacing import Pacing
 from online_curriculum.replay._settings import ReplaySettings
@@ -14,6 +18,8 @@ _ROWS_PER_KEY = 128
 _MOST_CELLS = 1_000_000
 # Plain lines are a batch of their own, of a few thousand, which more keys would spread too thinly.
 _MOST_KEYS_IN_LINES = 100
+# In seconds: a row that is worth sending to a worker, and a rest that is worth starting one for.
+_SLOW_ROW, _LONG_REST = 400e-6, 10.0
 
 
 class Speed:
@@ -21,22 +27,24 @@ class Speed:
 
     def __init__(self, settings: ReplaySettings, state: ReplayState) -> None:
         self._settings, self._state, self._first_row = settings, state, state.rows
-        self.way: Way = "singly"
-        self._fits = self.is_spread = self._has_looked = False
+        self.is_compiled = self._is_spread = self._may_spread = self._has_looked = False
         # How many rows to play at a time, or 0 to play each as it comes.
         self.batch_rows = 0
         self._obstacle: str | None = None
+        # The rows and the processor's time at the latest review, and the last two times per row.
+        self._reviewed = state.rows, time.process_time()
+        self._paces = collections.deque([0.0], maxlen=2)
 
     @property
     def reason(self) -> str | None:
         """Why the block path has not run, if it has not."""
-        if self.way == "compiled":
+        if self.is_compiled:
             return None
         return self._obstacle or "the log is too short to pay for starting the fast one"
 
     @property
     def takes_plain_lines(self) -> bool:
-        return self.way != "singly" and len(self._state.learners) <= _MOST_KEYS_IN_LINES
+        return self.is_compiled and len(self._state.learners) <= _MOST_KEYS_IN_LINES
 
     def review(self, share: float | None) -> None:
         """Given the share of this pass that has been read, if that is known."""
@@ -44,17 +52,33 @@ class Speed:
         learners = state.learners
         if learners and not self._has_looked:
             self._look_at(next(iter(learners.values())))
-        if self._fits and self.way == "singly":
-            # A pipe is taken to go on for as long as it has lasted.
-            left: float = state.rows - self._first_row
-            if share:
-                each_pass = (state.rows - state.rows_before_pass) / share
-                left = each_pass * (settings.passes - state.passes_done - share)
-            if settings.engine == "fast" or left >= _fast.WORTH_ROWS:
-                self.way = "plainly" if self._obstacle else "compiled"
-        if self.way != "singly" or self.is_spread:
+        # A pipe is taken to go on for as long as it has lasted.
+        left: float = state.rows - self._first_row
+        if share:
+            each_pass = (state.rows - state.rows_before_pass) / share
+            left = each_pass * (settings.passes - state.passes_done - share)
+        if self._has_looked and not (self._obstacle or self.batch_rows):
+            self.is_compiled = settings.engine == "fast" or left >= _fast.WORTH_ROWS
+        if self._may_spread and not (self.is_compiled or self._is_spread):
+            pace = self._seconds_per_row()
+            self._is_spread = len(learners) > 1 and pace >= _SLOW_ROW and pace * left >= _LONG_REST
+        if self.is_compiled or self._is_spread:
             wanted = max(_fast.BLOCK_ROWS, _ROWS_PER_KEY * len(learners))
             self.batch_rows = min(wanted, _MOST_CELLS // len(state.schema.columns))
+
+    def finish(self) -> None:
+        if self._may_spread and not self._is_spread:
+            # It goes by this run's timing, so it is no warning, which a program may make an error.
+            logging.getLogger("online_curriculum").warning(
+                "--jobs was not used, as one process is faster here. "
+                "It pays on a long log with several keys and a slow model, such as a forest."
+            )
+
+    def _seconds_per_row(self) -> float:
+        """The lower of the last two, since one may include compiling or a copy of the model."""
+        (rows, seconds), self._reviewed = self._reviewed, (self._state.rows, time.process_time())
+        self._paces.append((self._reviewed[1] - seconds) / max(1, self._reviewed[0] - rows))
+        return min(self._paces)
 
     def _look_at(self, learner: Learner) -> None:
         settings, self._has_looked = self._settings, True
@@ -68,15 +92,16 @@ class Speed:
             "--passes": settings.passes > 1 and isinstance(learner.pacing, Pacing),
         }
         flag = next(filter(flags.get, flags), None)
-        self.is_spread = settings.jobs > 1 and not flag
+        self._may_spread = settings.jobs > 1 and not flag
         if settings.jobs > 1 and flag:
             warn(f"{flag} needs one process here, so --jobs has no effect")
         flags = {"--compare": settings.compare, "--forecast": settings.recipe.forecast}
         flags |= {"--interval": settings.extras.interval, "--verdicts": settings.extras.verdicts}
-        flag = flag or next(filter(flags.get, flags), None)
-        misfit = f"{flag} takes one row at a time" if flag else _fast.obstacle(core_of(learner))
-        self._fits, self._obstacle = not misfit, misfit or _fast.missing_extra()
         if settings.engine == "python":
             self._obstacle = "--engine asks for it"
+        elif flag := flag or next(filter(flags.get, flags), None):
+            self._obstacle = f"{flag} takes one row at a time"
+        else:
+            self._obstacle = _fast.obstacle(core_of(learner))
         if self._obstacle and settings.engine == "fast":
             raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")

@@ -25,6 +25,10 @@ faults = st.sets(st.sampled_from(FAULTS))
 
 
 def learner(teacher, classifies, is_rivers=False, **settings):
+    kind = CurriculumClassifier if classifies else CurriculumRegressor
+    if teacher == "blend":
+        model = models.classifier("blend") if classifies else models.regressor("blend")
+        return kind(model, when_invalid="reject", **settings)
     optimiser = TEACHERS[teacher]()
     if classifies:
         linear = linear_model.LogisticRegression(optimiser)
@@ -36,7 +40,6 @@ def learner(teacher, classifies, is_rivers=False, **settings):
         model = preprocessing.StandardScaler() | linear
     else:
         model = models.Pair(models.Scaler(), linear)
-    kind = CurriculumClassifier if classifies else CurriculumRegressor
     return kind(model, when_invalid="reject", **settings)
 
 
@@ -79,8 +82,10 @@ def contents(value):
     if isinstance(value, Part):
         return contents(value.to_state())
     if hasattr(value, "items"):
-        # Which earlier event is the example, and an event's identity, decide nothing.
-        return {key: contents(item) for key, item in value.items() if key != "example"}
+        # Which earlier event is the example, and what has been tried on a clone, decide nothing.
+        return {k: contents(item) for k, item in value.items() if k not in ("example", "accepted")}
+    if isinstance(value, np.ndarray):
+        return value.shape, value.tobytes()
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and value != value:

@@ -34,11 +34,12 @@ def assert_same_as_a_loop(make, frame, ys):
 @pytest.mark.parametrize(
     "faults", [{"spikes", "wild", "step"}, {"missing", "burst"}, {"categories"}], ids=len
 )
-def test_the_block_path_gives_what_a_loop_gives(classifies, faults, monkeypatch):
+@pytest.mark.parametrize("teacher", ["annealed", "blend"])
+def test_the_block_path_gives_what_a_loop_gives(classifies, faults, teacher, monkeypatch):
     monkeypatch.setattr(_choice, "WORTH_ROWS", 0)
     monkeypatch.setattr(_frames, "BLOCK_ROWS", 1000)
     frame, ys = frame_of(classifies, faults)
-    assert_same_as_a_loop(lambda: streams.learner("annealed", classifies), frame, ys)
+    assert_same_as_a_loop(lambda: streams.learner(teacher, classifies), frame, ys)
 
 
 def test_any_model_takes_a_frame():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from river import dummy, stats
 
-from online_curriculum.replay import replay
+from online_curriculum.replay import _speed, replay
 from tests.fast import logs
 
 pytestmark = pytest.mark.slow
@@ -40,13 +40,19 @@ class Troubled(dummy.StatisticRegressor):
         super().learn_one(x, y)
 
 
+@pytest.fixture(autouse=True)
+def workers_always_pay(monkeypatch):
+    monkeypatch.setattr(_speed, "_SLOW_ROW", 0)
+    monkeypatch.setattr(_speed, "_LONG_REST", 0)
+
+
 @pytest.fixture
 def log():
     return logs.write("log.csv", faults={"spikes", "categories"}, damage={"cells"}, keys=5)
 
 
 @pytest.mark.parametrize(
-    "options", [{"engine": "fast", "passes": 2}, {"model": "tree", "compare": True}], ids=str
+    "options", [{"model": "linear", "passes": 2}, {"model": "tree", "compare": True}], ids=str
 )
 def test_two_jobs_give_the_same_outputs(log, options):
     assert logs.everything(log, key="site", jobs=2, **options) == logs.everything(
@@ -60,6 +66,14 @@ def test_a_checkpoint_of_several_jobs_resumes_in_one(log):
     assert logs.everything(log, jobs=2, **options) == whole
     Path("saved.at-1800").replace("saved")
     assert logs.everything(log, **options) == whole
+
+
+@pytest.mark.parametrize("options", [{"engine": "fast"}, {"model": Troubled("dies")}], ids=len)
+def test_workers_that_would_not_pay_are_not_started(log, options, monkeypatch, caplog):
+    monkeypatch.setattr(_speed, "_LONG_REST", 0 if "engine" in options else 1e6)
+    monkeypatch.setattr(subprocess, "Popen", None)
+    replay(log, "y", key="site", jobs=2, **options)
+    assert "--jobs was not used" in caplog.text
 
 
 def test_jobs_need_keys(log):
@@ -83,19 +97,24 @@ def test_an_option_that_needs_one_process_gets_it_with_a_warning(log):
 def test_a_failure_in_another_process_is_reported(trouble, message):
     with pytest.raises(RuntimeError, match=message):
         replay(
-            logs.write("log.csv", keys=1, rows=99), "y", key="site", jobs=2, model=Troubled(trouble)
+            logs.write("log.csv", keys=1, rows=900),
+            "y",
+            key="site",
+            jobs=2,
+            model=Troubled(trouble),
         )
 
 
 def test_a_model_may_print_and_warn_in_another_process():
     with pytest.warns(UserWarning, match="a doubt"):
-        replay(logs.write("log.csv", keys=1, rows=99), "y", key="site", jobs=2, model=Troubled(""))
+        replay(logs.write("log.csv", keys=1, rows=900), "y", key="site", jobs=2, model=Troubled(""))
 
 
 def test_a_model_from_the_main_script_is_refused_clearly(log):
     program = """if True:
         from river import dummy, stats
-        from online_curriculum.replay import replay
+        from online_curriculum.replay import _speed, replay
+        _speed._SLOW_ROW = _speed._LONG_REST = 0
         class Own(dummy.StatisticRegressor): pass
         replay("log.csv", "y", key="site", jobs=2, model=Own(stats.Mean()))
     """

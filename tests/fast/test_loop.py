@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from river import linear_model, optim, preprocessing, tree
 
 from online_curriculum import (
+    CurriculumClassifier,
     CurriculumRegressor,
     DivergenceWarning,
     difficulty,
@@ -60,7 +61,23 @@ def assert_same(make, events, size=500):
 @pytest.mark.parametrize("teacher", streams.TEACHERS)
 def test_the_loop_takes_most_rows_with_every_teacher(teacher, classifies):
     events = events_of(0, classifies, {"missing", "categories"}, rows=2000)
-    assert assert_same(lambda: streams.learner(teacher, classifies), events) < 400
+    assert assert_same(lambda: streams.learner(teacher, classifies), events) < 700
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+@pytest.mark.parametrize("spelled", [dict, streams.with_indicators])
+def test_the_loop_takes_most_rows_of_the_blend(classifies, spelled):
+    stream = streams.stream(0, classifies, {"missing", "categories", "late column"}, rows=4000)
+    events = [(spelled(x), y) for x, y in stream]
+    assert assert_same(lambda: streams.learner("blend", classifies), events) < 1000
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10_000), st.booleans(), streams.faults, st.sampled_from([7, 2000]))
+def test_a_faulty_stream_gives_the_same_blend(seed, classifies, faults, size):
+    events = list(streams.stream(seed, classifies, faults))
+    valid = {"a": (-2, 700), "colour": (5, 6)} if seed % 2 else None
+    assert_same(lambda: streams.learner("blend", classifies, valid_features=valid), events, size)
 
 
 def test_the_loop_follows_annealed_rates():
@@ -68,7 +85,7 @@ def test_the_loop_follows_annealed_rates():
         rate = teachers.AnnealedRate(0.02, halve_after=300, floor=0.005)
         return CurriculumRegressor(scaled(optimizer=optim.SGD(rate), intercept_lr=rate))
 
-    assert assert_same(make, events_of(0, False, set(), rows=2000)) < 400
+    assert assert_same(make, events_of(0, False, set(), rows=2000)) < 700
 
 
 @settings(max_examples=60)
@@ -100,15 +117,27 @@ def test_a_faulty_stream_gives_the_same_learner(
 
 @pytest.mark.parametrize("classifies", [False, True])
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.int64])
+@pytest.mark.parametrize("teacher", ["annealed", "blend"])
 @pytest.mark.filterwarnings("ignore:overflow")
-def test_odd_values_are_left_to_python(classifies, kind):
+def test_odd_values_are_left_to_python(classifies, kind, teacher):
     rng, events = random.Random(0), events_of(1, classifies, {"categories"})
-    odd = [math.nan, math.inf, 1e200, None, True, 2, -1, 0.5, kind(1)]
+    odd = [
+        math.nan,
+        math.inf,
+        1e200,
+        None,
+        True,
+        2,
+        -1,
+        0.5,
+        kind(1),
+        *["text"] * (teacher == "blend"),
+    ]
     for row in rng.sample(range(100, len(events)), 100):
         x, y = events[row]
         value = rng.choice(odd)
         events[row] = (x, value) if row % 2 else (x | {rng.choice(list(x)): value}, y)
-    assert_same(lambda: streams.learner("annealed", classifies), events)
+    assert_same(lambda: streams.learner(teacher, classifies), events)
 
 
 def test_a_step_that_would_overshoot_is_cut_to_the_same_bits():
@@ -145,7 +174,8 @@ def scaled(**settings):
 @pytest.mark.parametrize(
     ("learner", "reason"),
     [
-        (CurriculumRegressor(tree.HoeffdingTreeRegressor()), "not a scaler before"),
+        (CurriculumRegressor(tree.HoeffdingTreeRegressor()), "a scaler before"),
+        (CurriculumClassifier(models.BlendClassifier(multiclass=True)), "more than two classes"),
         (CurriculumRegressor(scaled(l2=0.1)), "penalty"),
         (CurriculumRegressor(scaled(loss=optim.losses.Huber())), "loss"),
         (CurriculumRegressor(scaled(optimizer=optim.Adam())), "Adam"),

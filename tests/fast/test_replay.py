@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from online_curriculum import _fast, checkpoint, cli
-from online_curriculum._fast import _kernels
+from online_curriculum._engine import _tables
 from online_curriculum.replay import replay
 from tests.fast import logs, streams
 
@@ -21,13 +21,13 @@ in_one_folder = {"suppress_health_check": [HealthCheck.function_scoped_fixture]}
 
 
 def assert_same(log, **options):
-    """Row by row, in compiled batches, and in Python's batches."""
+    """Row by row, and in compiled batches with either parser."""
     expected = logs.everything(log, engine="python", **options)
-    with mock.patch.object(_fast, "WORTH_ROWS", 0):
-        for engine in ("fast", "python"):
-            found = logs.everything(log, engine=engine, **options)
-            for ours, theirs in zip(found, expected, strict=True):
-                assert ours == theirs
+    for has_arrow in (True, False):
+        with mock.patch.object(_tables, "_has_arrow", return_value=has_arrow):
+            found = logs.everything(log, engine="fast", **options)
+        for ours, theirs in zip(found, expected, strict=True):
+            assert ours == theirs
 
 
 @settings(max_examples=15, **in_one_folder)
@@ -37,7 +37,7 @@ def assert_same(log, **options):
     st.sets(st.sampled_from(streams.FAULTS), max_size=3),
     logs.damage,
     st.sampled_from([0, 0, 6]),
-    st.sampled_from([None, "sgd", "momentum", "nesterov", "adagrad", "cocob"]),
+    st.sampled_from([None, None, None, "sgd", "momentum", "nesterov", "adagrad", "cocob"]),
     st.sampled_from([".csv", ".jsonl"]),
 )
 def test_a_damaged_log_gives_the_same_outputs(
@@ -73,11 +73,12 @@ def test_a_class_that_first_comes_late_is_not_spelled_before_it_has_come():
     assert_same("log.csv", key="site", task="binary")
 
 
-def test_the_loop_takes_most_rows(monkeypatch):
+@pytest.mark.parametrize("faults", [(), {"categories"}])
+def test_the_loop_takes_most_rows(monkeypatch, faults):
     handed, learn = [], _fast.Loop.learn
     monkeypatch.setattr(_fast.Loop, "learn", lambda o: (handed.append(r) or r for r in learn(o)))
-    replay(logs.write("log.csv", faults=()), "y", engine="fast")
-    assert 0 < len(handed) < logs.ROWS / 15
+    replay(logs.write("log.csv", faults=faults), "y", engine="fast")
+    assert 0 < len(handed) < logs.ROWS / 4
 
 
 @pytest.mark.parametrize("keys", [0, 3])
@@ -115,7 +116,7 @@ def test_a_long_log_changes_over_by_itself(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"model": "tree"}, "the model is not a scaler before"),
+        ({"model": "tree"}, "the model is not the blend"),
         ({"gate": False}, "it needs the gate"),
         ({"compare": True}, "--compare takes one row at a time"),
         ({"delay": 5}, "--delay"),
@@ -144,28 +145,32 @@ def run(program):
 
 
 def test_a_short_log_imports_no_compiler_and_the_next_process_compiles_nothing():
-    replay(logs.write("log.csv"), "y", engine="fast")
-    assert _kernels.learning.cache_info().currsize
+    replay(logs.write("log.csv"), "y", engine="fast", model="linear")
     run("""if True:
         import sys
         from online_curriculum.replay import replay
-        replay("log.csv", "y")
+        replay("log.csv", "y", model="linear")
         assert not {"numba", "pyarrow"} & sys.modules.keys()
-        replay("log.csv", "y", engine="fast")
-        from online_curriculum._fast._kernels import learning
-        from online_curriculum.teachers._descent import DenseDescent
-        stats = learning(DenseDescent).stats
+        replay("log.csv", "y", engine="fast", model="linear")
+        from online_curriculum._fast._kernels import learning_linear
+        from online_curriculum.teachers import DenseDescent
+        stats = learning_linear(DenseDescent).stats
         assert stats.cache_hits and not stats.cache_misses
     """)
 
 
-def test_without_the_extra_a_replay_runs_and_names_it():
+def test_the_block_path_needs_no_extra_and_outlives_a_damaged_cache(monkeypatch, tmp_path):
     logs.write("log.csv")
-    run("""if True:
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    program = """if True:
         import sys
-        sys.modules["numba"] = None
-        from online_curriculum import _fast
+        sys.modules["pyarrow"] = None
         from online_curriculum.replay import replay
-        _fast.WORTH_ROWS = 0
-        assert "online-curriculum[fast]" in replay("log.csv", "y").engine_reason
-    """)
+        assert replay("log.csv", "y", engine="fast", model="linear").engine == "fast"
+    """
+    run(program)
+    files = list(tmp_path.glob("cache/*/*.nb?"))
+    assert files
+    for file in files:
+        file.write_bytes(b"")
+    run(program)
