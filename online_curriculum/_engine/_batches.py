@@ -83,8 +83,8 @@ def by_key(keys: list[Key]) -> dict[Key, Array]:
 
 
 def batches(part: PlainLines | Sequence[Row], schema: Schema) -> Iterator[Batch]:
-    """One batch, unless a row shows the schema a new class or column. That changes how rows are
-    taken and written, so it must not be read before the rows ahead of it have been played."""
+    """One batch, unless a row shows the schema a new class, column or word for no value. That
+    changes how rows are taken and written, so the rows ahead of it must be played first."""
     saved, outline = schema.to_state(), _outline(schema)
     batch = _of_lines(part, schema) if isinstance(part, PlainLines) else _of_rows(part, schema)
     if (count := len(batch.xs)) == 1 or _outline(schema) == outline:
@@ -113,7 +113,8 @@ def step_batch(runner: Runner, batch: Batch) -> Steps:
 
 
 def _outline(schema: Schema) -> object:
-    return schema.columns, schema.inputs, schema.quantities, schema.label(False), schema.label(True)
+    columns = schema.columns, schema.inputs, schema.quantities
+    return columns, schema.label(False), schema.label(True), [*schema.missing_words]
 
 
 def _of_rows(rows: Sequence[Row], schema: Schema) -> Batch:
