@@ -13,13 +13,12 @@ _State = dict[str, Any]
 
 KEYS = {
     "adaptive rule": "limits surprise kinds run picky warm_up competence arrived unmeasured "
-    "idle_windows is_on_trial is_quarantined disputed burst_end",
+    "idle_windows is_quarantined disputed",
     "limits": "target features xs ys targets last_target floor extremes extremes_left strays",
-    "surprise": "errors usual miss undisputed familiar is_scattered hints_at_faults lead "
-    "miss_weight is_streak settled risen",
-    "kinds": "suspects marks known",
-    "run": "stuck_at evidence latest span events neighbours xs values lead highest_lead in_a_row "
-    "onset released bands last_target steps distance count",
+    "surprise": "errors usual miss undisputed familiar hints_at_faults lead miss_weight is_streak",
+    "kinds": "suspects count marks known",
+    "run": "stuck_at evidence latest events neighbours values lead in_a_row "
+    "onset released is_ramp last_target steps distance count",
     "picky copy": "model answers lead squares age has_won disputes rest rest_left",
     "warm-up": "events tried moves measure_at expected",
 }
@@ -57,7 +56,7 @@ def rule_from_2(old: _State, settings: _State, seen: int) -> _State:
         for _, values in (old.get("one_offs") or {}).get("latest", ())
         for pair in values.items()
     ]
-    kept = ("warm_up", "competence", "arrived", "idle_windows", "is_quarantined", "is_on_trial")
+    kept = ("warm_up", "competence", "arrived", "idle_windows", "is_quarantined")
     return {name: old[name] for name in kept if name in old} | {
         "limits": limits
         | {
@@ -69,7 +68,6 @@ def rule_from_2(old: _State, settings: _State, seen: int) -> _State:
         "surprise": surprise,
         "kinds": {"known": old.get("kinds", {}).get("known", ())},
         "run": {"lead": run.get("lead", 0), "onset": run.get("onset", 0), "latest": seen - 1},
-        "burst_end": seen,
         "inherited": sorted(suspects.union(streak or ()), key=lambda event: event.index),
     }
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 from online_curriculum import _soundness, _store
@@ -15,24 +15,23 @@ from online_curriculum._scoring import Scorer
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate import _settings
 from online_curriculum.gate._adaptive import AdaptiveRule, ends
-from online_curriculum.gate._episodes import Episode, Episodes
+from online_curriculum.gate._episodes import Episode
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._fixed import FixedRule
-from online_curriculum.gate._handover import Handover
 from online_curriculum.gate._records import Event, Policy, Stats, own
 from online_curriculum.gate._rule import (
     TARGET,
     Assessment,
     Decision,
     Finding,
-    OrdinaryBounds,
     Rule,
     Trial,
 )
+from online_curriculum.gate._short_cut import ShortCut
 from online_curriculum.pacing import Adaptive
 
 
-class GateCore(Handover, _store.Part):
+class GateCore(ShortCut, _store.Part):
     """`settings` come from `checked_settings`."""
 
     stored_as = "gate"
@@ -42,11 +41,7 @@ class GateCore(Handover, _store.Part):
         # For explanations: the target's name, and what the model makes of some features.
         self.target_name = "target"
         self.expect: Callable[[Any], Any] | None = None
-        self.arrivals = 0
         self.unscorable: Event | None = None
-        self.episodes = Episodes()
-        # What was made of the latest event, or None if it took the short cut.
-        self._assessment: Assessment | None = None
         self.settings: dict[str, Any] = {}
         self.configure(settings)
 
@@ -66,6 +61,7 @@ class GateCore(Handover, _store.Part):
     def configure(self, settings: dict[str, Any]) -> None:
         """Go on under `settings`. Another kind of pacing, or another score, takes a new rule."""
         old, self.settings, ledger = self.settings, settings, self.ledger
+        self._ordinary = None
         difficulty, adaptive = settings["difficulty"], isinstance(settings["pacing"], Adaptive)
         self._difficulty: Callable[[Any, Any], float] = difficulty
         self._scorer = Scorer(difficulty.model) if isinstance(difficulty, Loss) else None
@@ -81,7 +77,7 @@ class GateCore(Handover, _store.Part):
         if old and old["difficulty"] is difficulty and adaptive == bool(self.adaptive):
             self.rule.tune(settings)
         else:
-            self.adaptive: AdaptiveRule | None = (
+            self.adaptive = (
                 AdaptiveRule(self._scorer and difficulty.model, settings) if adaptive else None
             )
             # A fixed pacing's warm-up is for the model, which has had it.
@@ -90,7 +86,8 @@ class GateCore(Handover, _store.Part):
         outside = [event for event in ledger.held.values() if self._is_out_of_range(event)]
         self.overrule(outside, "range")
         if self.adaptive and self._has_ranges:
-            self.overrule(self.adaptive.cleared(ledger.held.values()), None)
+            suspects = (e for e in ledger.held.values() if e.suspicion in ("target", "feature"))
+            self.overrule(list(filter(self.adaptive.is_cleared, suspects)), None)
         ledger.make_room(ledger.capacity)
 
     def suspend_windows(self, drops_when_full: bool) -> None:
@@ -153,40 +150,6 @@ class GateCore(Handover, _store.Part):
             raise ValueError(f"with scale=None, difficulty must be from 0 to 1, not {score}")
         return score
 
-    def passes(self, x: Any, y: Any, score: float) -> bool:
-        """Whether the adaptive rule's short cut takes an event, which the caller must learn."""
-        ledger = self.ledger
-        if self.arrivals + 1 >= self.window or ledger.reports or ledger.ready:
-            return False
-        if self.episodes.current or self.episodes.believed:
-            return False
-        if not (self.adaptive and self.adaptive.passes(x, y, score)):
-            return False
-        self._assessment = None
-        self.arrivals += 1
-        ledger.seen += 1
-        ledger.learned += 1
-        return True
-
-    def ordinary_bounds(self, highest_score: float) -> OrdinaryBounds | None:
-        """The next events that would pass. The one that closes the window is not among them."""
-        room = self.window - self.arrivals - 1
-        if room < 1 or self.ledger.reports or self.ledger.ready or not self.adaptive:
-            return None
-        if self.episodes.current or self.episodes.believed:
-            return None
-        return self.adaptive.ordinary_bounds(room, highest_score)
-
-    def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
-        """Book events within the ordinary bounds, which the caller has learned."""
-        assert self.adaptive
-        ledger, count = self.ledger, len(scores)
-        self.arrivals += count
-        ledger.seen += count
-        ledger.learned += count
-        self._assessment = None
-        self.adaptive.admit(xs, ys, scores)
-
     def offer(self, event: Event) -> None:
         if not self.drops_for_range(event):
             self.take(event, self.score(event.x, event.y))
@@ -196,6 +159,7 @@ class GateCore(Handover, _store.Part):
         if not (self._has_ranges and self._is_out_of_range(event)):
             return False
         self.drop_new(event, "range")
+        self._ordinary = None
         self._assessment = self._out_of_range(event.explanation, event.y)
         self.episodes.take(event, Decision([], doubt="suspect"), event.explanation)
         return True
@@ -214,6 +178,7 @@ class GateCore(Handover, _store.Part):
         ledger = self.ledger
         if not events:
             return
+        self._ordinary = None
         decision = self.rule.overrule(events, ledger.held.values(), is_release=reason is None)
         for change in decision.changes:
             ledger.note(change)
@@ -265,6 +230,7 @@ class GateCore(Handover, _store.Part):
         ledger.seen += 1
         if self._tracks_means:
             self._difficulty.update(event.x)  # type: ignore[attr-defined]
+        self._ordinary = None
         decision = rule.judge(event)
         if decision.release == [event] and not (decision.drop or decision.changes):
             ledger.ready.append(event)
@@ -332,7 +298,7 @@ class GateCore(Handover, _store.Part):
         self.episodes.take(event, decision, why)
 
     def _obey(self, decision: Decision, was_warming_up: bool = False) -> None:
-        ledger = self.ledger
+        ledger, self._ordinary = self.ledger, None
         for change in decision.changes:
             ledger.note(change)
         for event in decision.release:

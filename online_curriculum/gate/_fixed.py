@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import bisect
 import collections
+import copy
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -103,7 +104,9 @@ class FixedRule(Part):
         return Decision(ranked)
 
     def assess(self, event: Event) -> tuple[float, bool]:
-        event.difficulty = self.scale(event.score)
+        scale = copy.deepcopy(self.scale)
+        scale.update(event.score)
+        event.difficulty = scale(event.score)
         return 1.0, not (self.warmup_left or self.pacing.admits(event.difficulty, self.windows))
 
     def finding(self, event: Event, prediction: Any) -> Finding:

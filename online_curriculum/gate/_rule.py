@@ -37,7 +37,7 @@ class Decision:
 
     release: list[Event]
     # Each is dropped with its `suspicion` as the reason.
-    drop: Sequence[Event] = ()
+    drop: list[Event] = dataclasses.field(default_factory=list)
     changes: Sequence[Change] = ()
     # When a window closes: the events from this index on are not overdue.
     keep_from: int | None = None

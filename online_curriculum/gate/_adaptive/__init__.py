@@ -12,5 +12,6 @@ A value's *excess* is its distance from its band's centre, in units that put the
 from online_curriculum.gate._adaptive._band import ends, including, reach
 from online_curriculum.gate._adaptive._limits import ANY_VALUE
 from online_curriculum.gate._adaptive._rule import AdaptiveRule
+from online_curriculum.gate._adaptive._run import FULL_LEAD
 
-__all__ = ["ANY_VALUE", "AdaptiveRule", "ends", "including", "reach"]
+__all__ = ["ANY_VALUE", "FULL_LEAD", "AdaptiveRule", "ends", "including", "reach"]

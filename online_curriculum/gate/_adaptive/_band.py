@@ -54,7 +54,8 @@ def is_code(value: float) -> bool:
     """All nines, or a full register: what loggers write when they have no reading."""
     if (size := abs(value)) < 2**8 - 1:
         return False
-    is_register = size == int(size) and not int(size) & (int(size) + 1)
+    bits = int(size).bit_length()  # A register has an even number, or whole bytes less a sign.
+    is_register = size == 2**bits - 1 and (bits % 2 == 0 or bits % 8 == 7)
     return is_register or bool(re.fullmatch(r"999+\.?9*", f"{size:.15g}"))
 
 

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from typing import Any, Literal
 
 from online_curriculum._scoring import Scorer
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import FEW, MISS
-from online_curriculum.gate._adaptive._kinds import Kinds, like
+from online_curriculum.gate._adaptive._kinds import Kinds
 from online_curriculum.gate._adaptive._limits import MEMORY, Limits
 from online_curriculum.gate._adaptive._picky import PickyCopy
-from online_curriculum.gate._adaptive._run import RUN_LEAD, Run
+from online_curriculum.gate._adaptive._run import RUN_LEAD, Run, is_among
 from online_curriculum.gate._adaptive._surprise import TOSS_UP, Surprise
 from online_curriculum.gate._adaptive._warm_up import WarmUp
 from online_curriculum.gate._records import Event
@@ -38,11 +37,11 @@ class Judge:
     def competence_now(self) -> float:
         """The difficulty of the smallest error that would be held."""
         surprise = self.surprise
-        if self.warm_up or not surprise.errors:
+        if not surprise.errors:
             return 0.0
         error = 1.0 if self.classifies else _band.reach(self.limits.target) or math.inf
         if self.picky.has_won or self.is_series or not self.scorer:
-            error = min(error if self.scorer else math.inf, self.highest_error)
+            error = min(error, self.highest_error)
         return 1 - surprise.usual / (surprise.usual + error) if surprise.usual else 1.0
 
     @property
@@ -63,8 +62,7 @@ class Judge:
     def assess(self, event: Event) -> tuple[float, bool]:
         """A new event's surprise, and whether it is suspect."""
         if warm_up := self.warm_up:
-            before = warm_up.events[-1] if warm_up.events else None
-            return 1.0, not warm_up.is_plausible(event, before, self.limits)
+            return 1.0, not warm_up.is_plausible(event, len(warm_up.events), self.limits)
         if objection := self.objection(event):
             event.suspicion = "feature" if objection == "feature" else "target"
             return self.surprise(event.score), True
@@ -79,14 +77,14 @@ class Judge:
         is_judged = not self.classifies or event.y in surprise.familiar
         return bool(self.scorer) and error > self.highest_error and is_judged
 
-    def objection(self, event: Event, may_creep: bool = True) -> Objection | None:
+    def objection(self, event: Event) -> Objection | None:
         limits, y = self.limits, self.limits.target_of(event)
         if self.run.is_stuck(event, limits):
             if _band.is_code(event.y) or not self.kinds.explain(event, limits, is_stuck=True):
                 return "stuck"
         elif y is not None and y < limits.floor and _band.is_code(y) and event.score > -y / 2:
             return "code" if limits.target_excess(event) <= 1 else "target"
-        return self._outlier(event, bool(limits.faulty(event.x)), may_creep, is_new=True)
+        return self._outlier(event, bool(limits.faulty(event.x)), is_new=True)
 
     def is_cleared(self, event: Event) -> bool:
         """Whether nothing objects to a held event any more."""
@@ -95,18 +93,19 @@ class Judge:
         is_disputed = event.score > self.highest_error and self.limits.target_excess(event) <= 1
         if is_disputed and (self.picky.has_won or self.is_series):
             return False
-        return not self._outlier(event, bool(self.limits.wild(event.x)), False, is_new=False)
+        return not self._outlier(event, bool(self.limits.wild(event.x)), is_new=False)
 
-    def is_excused(self, event: Event, held: Iterable[Event]) -> bool:
+    def excused(self, held: list[Event]) -> set[Event]:
         """A stream that ends young has shown little of its range. So an outlying target passes if
-        it is not far out for so short a history, or has company that is no repeated code."""
-        limits = self.limits
-        if len(limits.ys) >= MEMORY or not limits.target_excess(event) or limits.wild(event.x):
-            return False
-        is_like = like(event.y, limits)
-        has_company = len({other.y for other in held if is_like(other.y)}) >= RUN_LEAD
-        is_near = limits.target_excess(event) * len(limits.ys) <= MEMORY
-        return (is_near or has_company) and not _band.is_code(event.y)
+        it is not far out for so short a history, or is one of several that all lean one way."""
+        limits, excess = self.limits, self.limits.target_excess
+        far = [e for e in held if excess(e) > 1 and not (limits.wild(e.x) or _band.is_code(e.y))]
+        high, low = ({e.y for e in far if (e.y > limits.target[1]) == up} for up in (True, False))
+        fewer, more = sorted((high, low), key=len)
+        is_lopsided = len(more) >= RUN_LEAD * (1 + len(fewer))
+        leaning = {y for y in more if is_lopsided and is_among(y, more, 0.0)}
+        young = far if self.run.latest < MEMORY else []
+        return {e for e in young if e.y in leaning or excess(e) * len(limits.ys) <= MEMORY}
 
     def finding(self, event: Event, prediction: Any) -> Finding:
         limits = self.limits
@@ -118,22 +117,20 @@ class Judge:
                 return name, value, *_band.ends(limits.features[name])
         if is_far:
             return TARGET, event.y, *_band.ends(limits.target)
-        if not self.scorer and event.score > self.highest_error:
-            return "score", event.score, None, self.highest_error
-        room = self.highest_error
-        if self.surprise.of == "numbers" and prediction is not None and event.score > room:
+        if event.score > (room := self.highest_error) and not self.scorer:
+            return "score", event.score, None, room
+        if event.score > room and not self.classifies and prediction is not None:
             return TARGET, event.y, prediction - room, prediction + room
         return TARGET, event.y, None, None
 
     def sanitized(self, x: Any, for_trial: bool = False) -> Any:
         """`x` with typical values in place of wild ones, which the model is never taught."""
-        wild = self.limits.faulty(x)
-        names = [name for name in wild if not (for_trial and self.run.has_seen(name, wild[name]))]
-        return x | self.limits.typical(names) if names else x
+        limits, run = self.limits, self.run
+        wild = limits.faulty(x).items()
+        names = [name for name, v in wild if not (for_trial and run.has_seen(name, v, limits))]
+        return x | limits.typical(names) if names else x
 
-    def _outlier(
-        self, event: Event, is_wild: bool, may_creep: bool, *, is_new: bool
-    ) -> Objection | None:
+    def _outlier(self, event: Event, is_wild: bool, *, is_new: bool) -> Objection | None:
         limits = self.limits
         is_far = limits.target_excess(event) > 1
         if is_far and is_wild:
@@ -141,7 +138,7 @@ class Judge:
             if is_new and self.scorer and self._is_foreseen(event, _band.reach(limits.target)):
                 is_far = is_wild = self.kinds.is_too_late(event, limits)
         elif is_far:
-            is_far = not (self._is_foreseen(event) or (may_creep and limits.has_crept(event.y)))
+            is_far = not (self._is_foreseen(event) or (is_new and limits.has_crept(event.y)))
         is_far = is_far or (not self.scorer and event.score > self.highest_error)
         if is_far and not self.kinds.explain(event, limits):
             return "target"

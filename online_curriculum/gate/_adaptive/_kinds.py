@@ -29,7 +29,7 @@ _Suspect = tuple[Features, Any, Features]
 _Test = Callable[[Any], bool]
 
 
-def like(y: Any, limits: Limits) -> _Test:
+def _like(y: Any, limits: Limits) -> _Test:
     """The same class, or a number on the same side of the centre and from half to twice as far."""
     if not limits.has_quantities or number(y) is None:
         return lambda other: bool(other == y)
@@ -69,6 +69,7 @@ class Kinds(Part):
     def __init__(self) -> None:
         # One suspect from each occasion, so that a burst counts once.
         self.suspects: collections.deque[_Suspect] = collections.deque(maxlen=ENOUGH)
+        self.count = 0
         # The features that jumped with the first target of the present run.
         self.marks: list[Hashable] = []
         # A feature, its stretch, and a target of that kind, or None if any will do.
@@ -77,21 +78,21 @@ class Kinds(Part):
         )
 
     def explain(self, event: Event, limits: Limits, is_stuck: bool = False) -> bool:
-        return isinstance(event.x, dict) and any(
-            low < _place(event.x, name) < high
-            and (
-                not is_stuck and _may_be_an_effect(event, limits)
-                if y is None
-                else like(y, limits)(event.y)
-            )
-            for name, low, high, y in self.known
-        )
+        for name, low, high, y in self.known if isinstance(event.x, dict) else ():
+            if not low < _place(event.x, name) < high:
+                continue
+            if y is not None and _like(y, limits)(event.y):
+                return True
+            # A cause explains any effect, but only for as long as it is rare.
+            if y is None and not is_stuck and _may_be_an_effect(event, limits):
+                return limits.typical([name]).get(name, math.inf) <= low[0]
+        return False
 
     def discover(self, event: Event, earlier: int, limits: Limits, is_stuck: bool = False) -> bool:
         """Take a suspect that follows so many `earlier` ones, and say whether it shows a kind."""
         if not (limits.xs and isinstance(x := event.x, dict)):
             return False
-        is_like, (before, y_before) = like(event.y, limits), next(limits.latest())
+        is_like, (before, y_before) = _like(event.y, limits), next(limits.latest())
         if is_like(y_before):  # The target then goes with the period, and not the feature.
             return False
         # Sensors often stick together, so for a stuck target only a flag or a category counts.
@@ -108,10 +109,13 @@ class Kinds(Part):
                 return False
             self.suspects.pop()  # Keep the run's second event, whose lags have moved too.
         self.suspects.append((own(x), event.y, before))
+        self.count += 1
         members = [suspect for suspect in self.suspects if is_like(suspect[1])]
         share = max(usual / len(limits.ys), len(members) / (len(limits.xs) + len(self.suspects)))
         count = RUN_LEAD if self.marks else math.ceil(math.log(_CHANCE, share or _CHANCE))
-        for name in (self.marks or names) if len(members) >= count else ():
+        # Searching is slow, so where suspects are common only some of them start a search.
+        is_due = self.marks or self.count <= ENOUGH or not self.count % RUN_LEAD
+        for name in (self.marks or names) if is_due and len(members) >= count else ():
             if (gap := self._gap(name, members[-count:], is_like, limits)) and limits.reads(name):
                 if self.is_too_late(event, limits):
                     return False
@@ -129,9 +133,11 @@ class Kinds(Part):
 
     def _has_found_cause(self, event: Event, limits: Limits) -> bool:
         """Whether one measurement has leapt up with the target, as rain does with a river."""
+        if not limits.strays:
+            return False
         wild = limits.wild(event.x)
         # One that has only lately been anything but 0 has no scale yet to be wild by.
-        strays = limits.typical([name for name, _ in limits.strays if name in limits.features])
+        strays = limits.typical([name for name, _ in limits.strays])
         woken = [name for name in strays if strays[name] == 0 and number(event.x.get(name))]
         if len(names := {*wild, *woken}) != 1 or not _may_be_an_effect(event, limits):
             return False

@@ -8,8 +8,7 @@ from __future__ import annotations
 import collections
 import itertools
 import math
-import operator
-from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator
 from typing import Any
 
 from online_curriculum._soundness import LARGEST, number
@@ -27,8 +26,8 @@ MEMORY = 400
 LATEST = 100
 # Bounds the memory on a stream whose feature names never end.
 _MAX_FEATURES = 10_000
-# The band of a feature that has not been measured.
-ANY_VALUE: Band = (-LARGEST, 0.0, LARGEST)
+# The band of a feature that has not been measured. A 32-bit float can be compared with it.
+ANY_VALUE: Band = (-1e38, 0.0, 1e38)
 
 
 def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict[Any, list[float]]:
@@ -96,8 +95,7 @@ class Limits(Part):
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
         was_pinned, freed = self.valid_target, self.valid_features.keys() - features.keys()
         self.valid_target, self.valid_features = target, features
-        for name in freed:
-            self.features.pop(name, None)
+        self.features = {name: band for name, band in self.features.items() if name not in freed}
         self.pin_features()
         self._measure_features(freed)
         if target:
@@ -131,48 +129,42 @@ class Limits(Part):
                 value = x[name]
                 if not (low <= value and value <= high):
                     return False
-        except (AttributeError, TypeError, ValueError):
+        except (ArithmeticError, AttributeError, TypeError, ValueError):
             return False
         return True
 
     def outside(self, x: Any) -> dict[Hashable, float]:
         """The features that are wild, or that have only ever been 0 and now are above it."""
-        if self.fit(x):
-            return {}
         bands = self.features
-        found = columns([x], bands).items()
+        found = () if self.fit(x) else columns([x], bands).items()
         return {name: v for name, (v,) in found if not bands[name][0] <= v <= bands[name][2]}
 
     def wild(self, x: Any) -> dict[Hashable, float]:
-        found = self.outside(x).items()
-        return {name: v for name, v in found if _band.excess(self.features[name], v) >= 1}
+        found = self.outside(x)
+        return found and {n: v for n, v in found.items() if _band.excess(self.features[n], v) >= 1}
 
     def faulty(self, x: Any) -> dict[Hashable, float]:
         """The wild features of a new event. A classifier's error cannot show whether one is real,
         so the values must: a tail gives a few, all different, where faults repeat or are many."""
         wild = self.wild(x)
-        if self.has_quantities or 2 * len(self.strays) > FEW:
+        if self.has_quantities or 2 * len(self.strays) > FEW or self.strays.keys() & wild.items():
             return wild
-        is_tail = not any(
-            (name, value) in self.strays
-            or _band.is_code(value)
-            or _band.excess(self.features[name], value) > WILD**2
-            for name, value in wild.items()
-        )
-        return {} if is_tail else wild
+        farthest = max((_band.excess(self.features[name], wild[name]) for name in wild), default=0)
+        return wild if farthest > WILD**2 or any(map(_band.is_code, wild.values())) else {}
 
     def typical(self, names: Collection[Hashable]) -> dict[Hashable, float]:
         """The medians of those features that have any."""
         found = columns((x for x, _ in itertools.islice(self.latest(), ENOUGH)), names)
-        centres = {
-            name: self.features[name][1] for name in names if name not in self.valid_features
-        }
+        measured = (n for n in names if n in self.features and n not in self.valid_features)
+        centres = {name: self.features[name][1] for name in measured}
         return centres | {name: sorted(values)[len(values) // 2] for name, values in found.items()}
 
     def has_crept(self, target: float) -> bool:
-        """Whether `target` is close to the last one admitted. Faults jump."""
-        last = self.last_target
-        return last is not None and abs(target - last) <= _band.reach(self.target) / 2
+        """Whether `target` is close to the last one admitted, or on its way back. Faults jump."""
+        if (last := self.last_target) is None:
+            return False
+        centre, step = self.target[1], _band.reach(self.target) / 2
+        return min(last - step, centre) <= target <= max(last + step, centre)
 
     def note(self, outside: dict[Hashable, float]) -> None:
         """Take a new event's features that are `outside`. A flag that is raised is no stray."""
@@ -182,40 +174,20 @@ class Limits(Part):
             else:
                 self.strays = dict([*self.strays.items(), ((name, value), MEMORY)][-FEW:])
 
-    def remember(self, event: Event, is_trusted: bool = False) -> None:
+    def remember(self, event: Event) -> None:
         self.xs.append(own(event.x) if isinstance(event.x, dict) else {})
         self.ys.append(event.y)
         if (target := self.target_of(event)) is not None and target != self.last_target:
-            self.remember_target(event, is_trusted or self.has_crept(target))
+            self.targets.append(target)
             self.last_target = target
 
-    def remember_all(self, xs: Sequence[Features], ys: Sequence[Any]) -> None:
-        """For events inside the limits, whose features are ours to keep."""
-        self.xs.extend(zip(itertools.repeat(xs), range(len(xs))))
-        self.ys.extend(ys)
-        if self.has_quantities:
-            moved = map(operator.ne, ys, [self.last_target, *ys])
-            self.targets.extend(map(float, itertools.compress(ys, moved)))
-            self.last_target = float(ys[-1])
-
-    def remember_target(self, event: Event, is_trusted: bool = False) -> None:
-        # An untrained model may be near a spike by luck. Such a spike must not widen the limits.
-        is_usual = self.target_excess(event) <= 1 or event.score <= _band.reach(self.target) / 2
-        if (is_trusted or is_usual) and (target := self.target_of(event)) is not None:
-            self.targets.append(target)
-
-    def measure(self, held: Iterable[Event] = (), events: int = 0) -> None:
+    def measure(self, events: int = 0) -> None:
         """So many `events` have come since the last time."""
         self.extremes_left = max(0, self.extremes_left - events)
         if self.targets:
             values = sorted([y for y in self.ys if type(y) is float or isinstance(y, (float, int))])
-            band = _band_of(self.targets, values)
-            if values and 2 * values.count(values[len(values) // 2]) > len(values):
-                # A target that is mostly constant shows no spread, so its held values count too.
-                moved = (target for event in held if (target := self.target_of(event)) is not None)
-                band = _band.including(band, *_band.of_unjudged([*values, *moved]))
             extremes = self.extremes if self.extremes_left else ()
-            self.set_target(_band.including(band, *extremes), values[:1])
+            self.set_target(_band.including(_band_of(self.targets, values), *extremes), values[:1])
         # Measuring is slow. A feature that is new, or has moved, soon shows in the newest event.
         names = {name for name, _ in self.strays}
         for name, (value,) in columns(x for x, _ in itertools.islice(self.latest(), 1)).items():
@@ -230,7 +202,7 @@ class Limits(Part):
             while len(memory) > len(events):
                 memory.popleft()
         for event in events:
-            self.remember(event, is_trusted=True)
+            self.remember(event)
         self.measure()
         self.cover(event.x for event in events)
 
@@ -249,8 +221,8 @@ class Limits(Part):
         band = centre + WILD * (low - centre), centre, centre + WILD * (high - centre)
         # A reading that has hardly moved so far may still halve or double.
         band = _band.including(band, centre / 2, 2 * centre, *self.features.get(name, ()))
-        band = band if self.reads(name) else ANY_VALUE
-        self.features[name] = _final(band, self.valid_features.get(name))
+        valid = self.valid_features.get(name, None if self.reads(name) else (None, None))
+        self.features[name] = _final(band, valid)
 
     def _measure_features(self, names: Collection[Hashable]) -> None:
         for name, values in columns((x for x, _ in self.latest()) if names else (), names).items():

@@ -91,12 +91,12 @@ class PickyCopy(Part):
         least = 0.0 if classifies else NOTABLE * surprise.usual * self.age
         if abs(self.lead) > (bar := max(SURE * math.sqrt(self.squares), least)):
             return self.lead > 0
-        if self.age < 2 * MEMORY:
-            return None
+        is_due, hints = self.age >= 2 * MEMORY, surprise.hints_at_faults
         if self.has_won:
-            return self.lead > -bar / 2
+            return self.lead > -bar / 2 if is_due else None
         # Two classifiers seldom differ, so their race goes on while there are hints of faults.
-        return None if self.lead > bar / 2 or (classifies and surprise.hints_at_faults) else False
+        is_worthwhile = (hints or self.age < MEMORY) and (classifies or not is_due)
+        return None if is_worthwhile or self.lead > bar / 2 else False
 
     def _error_of_copy(self, event: Event) -> float:
         if self.model is not None:

@@ -12,17 +12,18 @@ events as a trial for a copy of the model, on which no decision depends.
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._judge import Judge
-from online_curriculum.gate._adaptive._limits import LATEST, MEMORY, Features
+from online_curriculum.gate._adaptive._limits import LATEST, MEMORY
 from online_curriculum.gate._adaptive._run import FULL_LEAD, PATIENCE, Run
+from online_curriculum.gate._adaptive._surprise import TOSS_UP
 from online_curriculum.gate._adaptive._warm_up import WarmUp
 from online_curriculum.gate._records import Event, GateState
-from online_curriculum.gate._rule import Decision, OrdinaryBounds, Trial
+from online_curriculum.gate._rule import Decision, Trial
 from online_curriculum.gate._settings import ENOUGH
 
 # In events. Most bursts are shorter, and five times as many still fit the default capacity.
@@ -38,11 +39,9 @@ class AdaptiveRule(Judge, Part):
         super().__init__(model, Run(_WAIT, settings["capacity"]), warm_up)
         # The events since the last window closed, and since the limits were last measured.
         self.arrived = self.unmeasured = self.idle_windows = 0
-        self.is_on_trial = self.is_quarantined = False
+        self.is_quarantined = False
         # A forecaster's disputed value waits for the next, which shows whether it has lasted.
         self.disputed: Event | None = None
-        # The index up to which a streak of wrong labels was at its height.
-        self.burst_end = 0
         self.competence = 0.0
         self.tune(settings)
 
@@ -56,11 +55,17 @@ class AdaptiveRule(Judge, Part):
         self.limits.pin(settings["valid_target"], settings["valid_features"])
         if self.has_valid_range:
             self.picky.forget()
-        self._set_short_cut()
 
     @property
     def state(self) -> GateState:
         return "warming_up" if self.warm_up else "quarantine" if self.is_quarantined else "open"
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether an ordinary event would end nothing, and has no copy to go to."""
+        is_running = self.warm_up or self.run.lead or self.is_quarantined or self.disputed
+        is_racing = self.picky.model is not None or self.surprise.is_streak
+        return not (is_running or is_racing) and len(self.surprise.errors) > ENOUGH
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """An upgrade may add "inherited": the suspects of a run that another rule has held."""
@@ -71,77 +76,22 @@ class AdaptiveRule(Judge, Part):
             self.surprise.measure(self.limits.ys)
             for event in state["inherited"]:
                 self.run.suspect(event, self.limits, self.run.is_stuck(event, self.limits))
-        self._set_short_cut()
-
-    # The short cut for ordinary events
-
-    def passes(self, x: Features, y: Any, score: float) -> bool:
-        """A short cut for `judge`, given features that fit and are ours to keep. If it says yes,
-        the event is admitted just as `judge` would have. If it says no, nothing has changed."""
-        limits, surprise = self.limits, self.surprise
-        if score > self._highest_score:
-            return False
-        if not (self.classifies or self._lowest_target <= y <= self._highest_target):
-            return False
-        if surprise.lead or score >= surprise.miss:
-            if (lead := surprise.lead_after(y, score)) == FULL_LEAD:
-                return False
-            surprise.lead = lead
-        if not self.classifies and y != limits.last_target:
-            limits.last_target = target = y if type(y) is float else float(y)
-            limits.targets.append(target)
-        limits.xs.append(x)
-        limits.ys.append(y)
-        surprise.errors.append(score)
-        self.arrived += 1
-        return True
-
-    def ordinary_bounds(self, events: float, highest_score: float) -> OrdinaryBounds | None:
-        """What `passes` will say yes to, within the caller's own two limits."""
-        if self._highest_score < 0:
-            return None
-        targets = (0.0, 1.0) if self.classifies else (self._lowest_target, self._highest_target)
-        scores = min(highest_score, self._highest_score), self.surprise.spare_misses
-        return OrdinaryBounds(events, self.limits.features, *targets, *scores, self.surprise.miss)
-
-    def admit(self, xs: Sequence[Features], ys: Sequence[Any], scores: list[float]) -> None:
-        """`passes` for each event within the ordinary bounds."""
-        surprise = self.surprise
-        if surprise.lead or max(scores) >= surprise.miss:
-            for y, score in zip(ys, scores, strict=True):
-                if surprise.lead or score >= surprise.miss:
-                    surprise.lead = surprise.lead_after(y, score)
-        self.limits.remember_all(xs, ys)
-        surprise.errors.extend(scores)
-        self.arrived += len(scores)
-
-    def _set_short_cut(self) -> None:
-        """It is shut while an ordinary event may end something, or has a copy to go to."""
-        is_running = self.run.lead or self.is_on_trial or self.is_quarantined or self.disputed
-        is_racing = self.picky.model is not None or self.surprise.is_streak
-        is_shut = is_running or is_racing or self.warm_up or len(self.surprise.errors) <= ENOUGH
-        self._highest_score = -1.0 if is_shut else self.highest_error
-        low, _, self._highest_target = self.limits.target
-        self._lowest_target = max(low, self.limits.floor)
-
-    # The steps
 
     def judge(self, event: Event) -> Decision:
         decision = Decision([])
         if warm_up := self.warm_up:
             decision.doubt = "suspect" if self.assess(event)[1] else None
-            trial = warm_up.add(event, self.limits)
+            decision.trial = warm_up.add(event, self.limits)
             if warm_up.is_over(self.limits):
                 self._open(warm_up, decision)
-            else:
-                decision.trial = trial
+                decision.trial = self.new_trial()
         else:
             self.arrived += 1
+            had_lead, was_on_trial = self.run.lead, bool(self.run.events)
             joining = self._take(event, decision)
-            if self.is_on_trial or self.is_quarantined or self.run.highest_lead:
-                self._follow_run(joining, decision)
+            if had_lead or self.run.lead or self.is_quarantined:
+                self._follow_run(joining, was_on_trial, decision)
         event.difficulty = _difficulty(decision.surprise)
-        self._set_short_cut()
         return decision
 
     def close_window(self, rescored: list[Event]) -> Decision:
@@ -152,27 +102,19 @@ class AdaptiveRule(Judge, Part):
             self.is_quarantined = False
         elif self.run.events:
             decision.keep_from = self.run.events[0].index
-        self._set_short_cut()
         return decision
 
     def flush(self, held: list[Event]) -> Decision:
         """A run stays open, unreported: the stream may go on, and nobody knows what it was."""
         decision = self._review(held)
         self.unmeasured -= self.arrived  # The window is still open, and will count them.
-        excused = {*decision.release, *(event for event in held if self.is_excused(event, held))}
-        decision.release = sorted(excused, key=_by_index)
+        decision.release = sorted(self.excused(held).union(decision.release), key=_by_index)
         self.is_quarantined = False
-        self._set_short_cut()
         return decision
-
-    def cleared(self, held: Iterable[Event]) -> list[Event]:
-        """The suspects that the limits no longer object to."""
-        return [e for e in held if e.suspicion in ("target", "feature") and self.is_cleared(e)]
 
     def new_trial(self) -> Trial | None:
         """All that a copy should have learned by now."""
         events = self.warm_up.tried if self.warm_up else list(self.run.events)
-        self.is_on_trial = bool(self.run.events)
         return Trial(events, True, self.run.is_erratic) if events else None
 
     def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:
@@ -187,8 +129,6 @@ class AdaptiveRule(Judge, Part):
         if ours and len(run.released if is_release else ours) >= len(in_run) - len(ours):
             if is_release and len(run.released) > 1:
                 self._accept(run.released)
-            elif is_release:
-                self._remember(ours[0], ours[0].score, is_trusted=True)
             run.evidence = self.surprise.lead = 0.0
             self.surprise.is_streak = False
             run.end()
@@ -197,36 +137,36 @@ class AdaptiveRule(Judge, Part):
             self.surprise.lead = FULL_LEAD / 2
         if self.is_quarantined and not run.lead:
             self.is_quarantined, decision.changes = False, ["drift" if is_release else "burst"]
-        self._set_short_cut()
         return decision
 
-    def _take(self, event: Event, decision: Decision, is_new: bool = True) -> list[Event]:
+    def _take(self, event: Event, decision: Decision) -> list[Event]:
         """Judge an event, and return those that a copy of the model should now learn."""
         limits, run = self.limits, self.run
-        objection, outside = self.objection(event, may_creep=is_new), limits.outside(event.x)
+        objection, outside = self.objection(event), limits.outside(event.x)
         limits.note(outside)
         if not objection:
             if outside and limits.target_excess(event) > 1:  # The model has seen it coming.
                 limits.cover([event.x])
-            return self._take_expected(event, decision, is_new)
+            elif outside and self.classifies:  # A few extremes may be the start of a kind.
+                self.kinds.discover(event, 0, limits)
+            return self._take_expected(event, decision)
         is_stuck = objection in ("stuck", "code")
-        if is_new:
-            decision.surprise = self.surprise(event.score)
-            decision.doubt = "stuck" if is_stuck else "suspect"
+        decision.surprise = self.surprise(event.score)
+        decision.doubt = "stuck" if is_stuck else "suspect"
         event.suspicion = "feature" if objection == "feature" else "target"
         if objection == "code":
-            decision.drop = [*decision.drop, event]
+            decision.drop.append(event)
             return []
         is_code = is_stuck and _band.is_code(event.y)
         is_kind = not is_code and self.kinds.discover(event, run.in_a_row, limits, is_stuck)
         if is_kind and not limits.wild(event.x):
-            return self._take_expected(event, decision, is_new)
+            return self._take_expected(event, decision)
         return run.suspect(event, limits, is_stuck)
 
-    def _take_expected(self, event: Event, decision: Decision, is_new: bool) -> list[Event]:
+    def _take_expected(self, event: Event, decision: Decision) -> list[Event]:
         """The bands let this event through, and now the model's error has its say."""
         surprise, error = self.surprise, self.picky.error(event)
-        if is_new and not decision.doubt:
+        if not decision.doubt:
             decision.surprise = surprise(error)
             decision.doubt = "suspect" if self.doubts(event, error) else None
         is_disputed = self._is_disputed(event, error)
@@ -234,17 +174,17 @@ class AdaptiveRule(Judge, Part):
         surprise.weigh(event.y, error)
         if self.classifies and surprise.is_streak:
             event.suspicion = "label"
-            self.burst_end = event.index if surprise.lead == FULL_LEAD else self.burst_end
             return self.run.suspect(event, self.limits, is_stuck=False)
         decision.is_change = surprise.is_streak
         if self.classifies and was_streak:
             self._end_streak(decision)
         elif self.run.lead:
             self._calm_run(event, decision)
-        self._remember(event, error if is_new or not self.scorer else None)
-        if self.is_series:
-            self._settle_disputed(decision, has_lasted=error >= surprise.miss)
-            self.disputed = event if is_disputed and was_alone else None
+        self._remember(event, error)
+        if self.disputed:  # If this is a miss too, the surprise has lasted.
+            decision.is_change = error >= surprise.miss
+            (decision.release if decision.is_change else decision.drop).append(self.disputed)
+        self.disputed = event if self.is_series and is_disputed and was_alone else None
         if self.disputed or self.picky.take(event, error, is_disputed, self.classifies):
             event.suspicion = "label" if self.classifies else "target"
             return []
@@ -254,33 +194,25 @@ class AdaptiveRule(Judge, Part):
 
     def _is_disputed(self, event: Event, error: float) -> bool:
         """A kind of event that the model has yet to learn must not be kept from it."""
-        surprise, picky, kinds = self.surprise, self.picky, self.kinds
-        has_use = self.is_series or (picky.is_awake and surprise.is_scattered)
-        if not (has_use and error > self.highest_error and surprise.disputes(event.y, error)):
+        has_use = self.is_series or self.picky.is_awake
+        if not (has_use and error > self.highest_error and self.surprise.disputes(event.y, error)):
             return False
-        return not (kinds.explain(event, self.limits) or kinds.discover(event, 0, self.limits))
+        kinds, limits = self.kinds, self.limits
+        return not (kinds.explain(event, limits) or kinds.discover(event, 0, limits))
 
-    def _remember(self, event: Event, error: float | None, is_trusted: bool = False) -> None:
-        """The model learns nothing during the warm-up, so its errors then say nothing of it."""
-        self.limits.remember(event, is_trusted)
-        if error is not None:
-            self.surprise.errors.append(error)
-            if self.scorer and len(self.surprise.errors) <= ENOUGH + 1:
-                self._measure_errors(0)
-
-    def _settle_disputed(self, decision: Decision, has_lasted: bool) -> None:
-        if self.disputed and has_lasted:
-            decision.release.append(self.disputed)
-            decision.is_change = True
-        elif self.disputed:
-            decision.drop = [*decision.drop, self.disputed]
+    def _remember(self, event: Event, error: float) -> None:
+        self.limits.remember(event)
+        self.surprise.errors.append(error)
+        if self.scorer and len(self.surprise.errors) <= ENOUGH + 1:
+            self._measure_errors(0)
 
     def _calm_run(self, event: Event, decision: Decision) -> None:
+        """A run ends as the stream comes back, or at once if the model has caught up with it."""
         if not (events := self.run.at_the_level_of(event, self.limits)):
-            self.run.ordinary(event.x, self.limits)
+            self.run.ordinary(self.limits)
             return
         for earlier in events:
-            self._remember(earlier, None, is_trusted=True)
+            self.limits.remember(earlier)
         decision.release += events
         decision.changes = ["drift"] if self.is_quarantined else ()
         self.run.lead, self.is_quarantined = 0, False
@@ -288,16 +220,17 @@ class AdaptiveRule(Judge, Part):
     def _end_streak(self, decision: Decision) -> None:
         """A short streak of wrong labels may be bad luck and does little harm, so it is learned."""
         streak = [event for event in self.run.events if event.suspicion == "label"]
-        burst = [event for event in streak if event.index <= self.burst_end]
-        decision.drop = burst = burst if len(burst) >= ENOUGH else []
-        for event in burst:
-            event.suspicion = "burst"
-        for event in streak[len(burst) :]:
-            self._remember(event, event.score)
-            decision.release.append(event)
+        last = max((event.index for event in streak if event.score >= TOSS_UP), default=-1)
+        for event in streak:
+            if len(streak) > ENOUGH and event.index <= last:
+                event.suspicion = "burst"
+                decision.drop.append(event)
+            else:
+                self._remember(event, event.score)
+                decision.release.append(event)
         self.run.lead = 0
 
-    def _follow_run(self, joining: list[Event], decision: Decision) -> None:
+    def _follow_run(self, joining: list[Event], was_on_trial: bool, decision: Decision) -> None:
         """End a run that is over or has lasted, and say what a copy should learn."""
         run, was_quarantined = self.run, self.is_quarantined
         if has_lasted := run.has_lasted:
@@ -311,38 +244,38 @@ class AdaptiveRule(Judge, Part):
         self.is_quarantined = run.lead == FULL_LEAD or (was_quarantined and run.lead > 0)
         if self.is_quarantined != was_quarantined and not has_lasted:
             decision.changes = ["burst" if was_quarantined else "quarantine"]
-        was_on_trial, self.is_on_trial = self.is_on_trial, bool(run.events)
-        if self.is_on_trial:
+        if run.events:
             events = joining if was_on_trial else sorted({*run.events, *joining}, key=_by_index)
             decision.trial = Trial(events, not was_on_trial, run.is_erratic)
 
     def _accept(self, events: Collection[Event]) -> None:
-        limits, surprise = self.limits, self.surprise
+        limits = self.limits
         targets = [event.y for event in events if limits.target_excess(event) > 1]
         if targets and self.run.evidence > len(events) + 1:  # It is earlier runs that tipped it.
             limits.extremes = _band.including(_band.of_unjudged(targets), *targets)
             limits.extremes_left = PATIENCE * MEMORY
         limits.accept(events)
-        surprise.forget()
-        self.picky.forget()
-        if not self.scorer:  # The new level of the user's own score is ordinary too.
-            surprise.errors.extend(event.score for event in events)
-            surprise.measure(limits.ys)
+        self._forget_errors(events)
 
     def _open(self, warm_up: WarmUp, decision: Decision) -> None:
         """Set the limits by the first events that agree, and judge them all by those limits."""
         self.warm_up = None
         warm_up.measure(self.limits)
         if not self.scorer:
-            band = _band.of_unjudged(event.score for event in warm_up.events)
-            self.surprise.usual = abs(band[1])
-            self.surprise.limit_scores(band)
+            self.surprise.measure_scores([event.score for event in warm_up.events])
         for event in warm_up.events:
-            self._take(event, decision, is_new=False)
+            self._take(event, Decision(decision.release, decision.drop))
             if not self.run.lead:
                 self.run.end()
         self.limits.measure()
-        self.surprise.measure(self.limits.ys)
+        self._forget_errors(decision.release)
+
+    def _forget_errors(self, events: Collection[Event]) -> None:
+        """The model had not learned `events`, so its errors say nothing. The user's scores do."""
+        self.surprise.forget()
+        self.picky.forget()
+        self.surprise.errors.extend(() if self.scorer else [event.score for event in events])
+        self._measure_errors(0)
 
     def _measure_errors(self, events: int) -> None:
         if not (self.classifies and self.surprise.is_streak):
@@ -353,23 +286,22 @@ class AdaptiveRule(Judge, Part):
 
     def _review(self, held: list[Event]) -> Decision:
         decision = Decision([])
-        if self.warm_up:
-            if self.warm_up.events:
-                self._open(self.warm_up, decision)
+        if warm_up := self.warm_up:
+            if warm_up.events:
+                self._open(warm_up, decision)
             return decision
         # Measuring is slow, so short windows wait until a fair part of the memory is new.
         self.unmeasured += self.arrived
         if (events := self.unmeasured) * MEMORY >= len(self.limits.ys) * LATEST:
             self.unmeasured = 0
-            self.limits.measure(held, events)
+            self.limits.measure(events)
             self._measure_errors(events)
-            if self.surprise.of == "numbers" and self.surprise.has_risen(events, self.run.wait):
+            if self.surprise.has_risen():
                 decision.changes = ["drift"]
         for event in sorted(held, key=_by_index):
             event.difficulty = _difficulty(self.surprise(event.score))
             if event is not self.disputed and self.is_cleared(event):
                 decision.release.append(event)
-                self.limits.remember_target(event)
         return decision
 
 

@@ -8,14 +8,13 @@ wait. The sum outlives a run, so runs that keep coming back add up and cannot lo
 from __future__ import annotations
 
 import collections
-from collections.abc import Container, Hashable
-from typing import Any
+from collections.abc import Collection, Container, Hashable
 
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import FEW, WILD, Band
 from online_curriculum.gate._adaptive._limits import Limits, columns
-from online_curriculum.gate._records import Event, own
+from online_curriculum.gate._records import Event
 
 # The lead is how far suspects outnumber other events. From this lead on, they are a run.
 RUN_LEAD = 3
@@ -34,13 +33,9 @@ class Run(Part):
         # The stuck target that the evidence is about, if any, and the latest suspect's index.
         self.stuck_at: float | None = None
         self.evidence, self.latest = 0.0, 0
-        # The range of the outlying targets that have added to the evidence.
-        self.span: Band | None = None
         # Those of the run's events that are like their neighbours.
         self.events: collections.deque[Event] = collections.deque()
         self.neighbours: collections.deque[Event] = collections.deque(maxlen=FULL_LEAD + 1)
-        # The features of the latest events, ordinary ones too: a code for a fault comes and goes.
-        self.xs: collections.deque[Any] = collections.deque(maxlen=FULL_LEAD + 1)
         # The latest different targets outside the band.
         self.values: collections.deque[float] = collections.deque(maxlen=FULL_LEAD + 1)
         self.tune(wait, capacity)
@@ -58,27 +53,29 @@ class Run(Part):
             events.extend(kept)
 
     def end(self) -> None:
-        self.lead = self.highest_lead = self.in_a_row = 0
+        self.lead = self.in_a_row = 0
         # The index of the first suspect, and the events that the user has released since.
         self.onset = 0
         self.released: list[Event] = []
-        for memory in (self.events, self.neighbours, self.xs, self.values):
+        for memory in (self.events, self.neighbours, self.values):
             memory.clear()
-        self.bands: dict[Hashable, Band] = {}
         # Of the targets outside the band: the sums of their steps and of their distances.
         self.last_target: float | None = None
         self.steps = self.distance = self.count = 0.0
+        # Whether they began near the band and have only moved outward. Junk lands anywhere.
+        self.is_ramp = False
 
     @property
     def has_lasted(self) -> bool:
-        return bool(self.events) and self.evidence >= self.wait
+        # The evidence of earlier runs is about targets, and must not tip a few wild features.
+        return self.evidence >= self.wait and bool(self.count or 2 * len(self.events) > self.wait)
 
     @property
     def is_erratic(self) -> bool:
         # A few values of junk can be close by chance, so a young run has to be steadier.
         steady = _ERRATIC * self.distance * self.count / (self.count + 2 * FULL_LEAD)
         could_harm = self.distance > WILD * self.count or self.count < 2 * FULL_LEAD
-        return could_harm and self.steps > steady + self.count
+        return could_harm and not self.is_ramp and self.steps > steady + self.count
 
     def is_stuck(self, event: Event, limits: Limits) -> bool:
         """Whether a target outside the band is repeated exactly. 0 is a machine at rest."""
@@ -93,24 +90,24 @@ class Run(Part):
         # If the target only ever has a few values, a repeat is no sign of a stuck sensor.
         return bool(self.values) and y == self.values[-1] and not 0 < len({*limits.targets}) < FEW
 
-    def has_seen(self, name: Hashable, value: float) -> bool:
+    def has_seen(self, name: Hashable, value: float, limits: Limits) -> bool:
         """Whether a wild value of a feature is usual in this run, or a lag of a moving target."""
-        is_usual = name in self.bands and _band.excess(self.bands[name], value) <= 1
-        return is_usual or (value in self.values and len(self.values) >= RUN_LEAD)
+        if value in self.values and len(self.values) >= RUN_LEAD:
+            return True
+        values = columns((event.x for event in self.neighbours), [name]).get(name)
+        return bool(values) and is_among(value, values, _band.reach(limits.features[name]) / WILD)
 
     def at_the_level_of(self, event: Event, limits: Limits) -> list[Event]:
         """The run's events, if an admitted target shows that their level is now expected."""
         if limits.target_excess(event) <= 1 or not self.neighbours:
             return []
         near = _ERRATIC * abs(event.y - limits.target[1])
-        if abs(self.neighbours[-1].y - event.y) >= near:
-            return []
-        events = self.events or [e for e in self.neighbours if abs(e.y - event.y) < near]
+        like = [other for other in self.neighbours if abs(other.y - event.y) < near]
+        events = (self.events or like) if self.neighbours[-1] in like else ()
         return [other for other in events if not limits.wild(other.x)]
 
-    def ordinary(self, x: Any, limits: Limits) -> None:
+    def ordinary(self, limits: Limits) -> None:
         self.lead, self.in_a_row = self.lead - 1, 0
-        self.xs.append(own(x))
         if not self.lead and self.values:
             self._count_occasion(limits)
 
@@ -122,23 +119,32 @@ class Run(Part):
         # A streak of wrong labels has already had to show that it is one.
         is_streak = event.suspicion == "label"
         self.lead = FULL_LEAD if is_streak else min(self.lead + 1, FULL_LEAD)
-        self.highest_lead, self.in_a_row = max(self.highest_lead, self.lead), self.in_a_row + 1
+        self.in_a_row += 1
         if limits.target_excess(event) > 1:
-            if event.y in self.values:
-                self.values.remove(event.y)
-            self.values.append(event.y)
+            self._note_value(event.y, limits.target)
         if is_stuck and not self._believes(event.y):
-            for earlier in [other for other in self.neighbours if other.y == event.y]:
-                self.neighbours.remove(earlier)
+            if self.lead >= RUN_LEAD:  # One repeat may be chance.
+                others = [other for other in self.neighbours if other.y != event.y]
+                self.neighbours = collections.deque(others, self.neighbours.maxlen)
             return []
         self.neighbours.append(event)
-        self.xs.append(own(event.x))
         if not (self.events or is_streak) and min(self.lead, len(self.neighbours)) < RUN_LEAD:
             return []
-        joining = self._like_their_neighbours(limits)
+        after = self.events[-1].index if self.events else -1
+        waiting = [other for other in self.neighbours if other.index > after]
+        joining = [other for other in waiting if self._is_like_its_neighbours(other, limits)]
         for member in joining:
             self._join(member, limits)
         return joining
+
+    def _note_value(self, target: float, band: Band) -> None:
+        if not self.values:
+            self.is_ramp = _band.excess(band, target) <= WILD
+        elif abs(step := target - self.values[-1]) > _band.reach(band):
+            self.is_ramp &= (step > 0) == (self.values[-1] > band[1])
+        if target in self.values:
+            self.values.remove(target)
+        self.values.append(target)
 
     def _believes(self, target: float) -> bool:
         """Weigh a stuck target. With a share of the evidence, it is a level like any other."""
@@ -157,44 +163,25 @@ class Run(Part):
             max(_band.excess(limits.target, v) for v in self.values),
         )
         is_junk = farthest > WILD and min(self.values) < centre < max(self.values)
-        if self.highest_lead < RUN_LEAD or is_junk:
+        if is_junk or not (self.events or self.stuck_at in self.values):
             self.evidence = max(0.0, self.evidence - self.wait / FULL_LEAD)
         elif self.stuck_at is None:
             self.evidence += max(0.0, 2 * self.wait / FULL_LEAD - len(self.events))
         elif not _is_like_a_code(self.stuck_at):
             self.evidence += min(self.latest - self.onset, self.wait / 2)
 
-    def _like_their_neighbours(self, limits: Limits) -> list[Event]:
-        """The newest neighbours that agree with the rest. A fault inside a run stays out."""
-        after = self.events[-1].index if self.events else -1
-        waiting = {event: limits.wild(event.x) for event in self.neighbours if event.index > after}
-        names = {name for wild in waiting.values() for name in wild}
-        self.bands = {
-            name: _around(values, _band.reach(limits.features[name]) / WILD)
-            for name, values in columns(self.xs if names else (), names).items()
-        }
-        targets = [t for event in self.neighbours if (t := limits.target_of(event)) is not None]
-        usual = _around(targets, _band.reach(limits.target))
-        return [
-            event
-            for event, wild in waiting.items()
-            if all(self.has_seen(name, value) for name, value in wild.items())
-            and (limits.target_excess(event) <= 1 or _band.excess(usual, event.y) <= 1)
-        ]
-
-    def _is_back(self, event: Event, limits: Limits) -> bool:
-        """Whether a run starts as the earlier ones went. Their evidence must not tip another."""
-        if not self.span:
-            return limits.target_excess(event) <= 1
-        return limits.target_excess(event) > 1 and _band.excess(self.span, event.y) <= WILD
+    def _is_like_its_neighbours(self, event: Event, limits: Limits) -> bool:
+        """A fault inside a run stays out of it."""
+        if not all(self.has_seen(name, v, limits) for name, v in limits.wild(event.x).items()):
+            return False
+        return limits.target_excess(event) <= 1 or is_among(
+            event.y, [other.y for other in self.neighbours], _band.reach(limits.target)
+        )
 
     def _join(self, event: Event, limits: Limits) -> None:
-        if not self.events and not self._is_back(event, limits):
-            self.evidence, self.span = min(self.evidence, self.wait / 2), None
         self.events.append(event)
         if limits.target_excess(event) > 1:
             target, reach = float(event.y), _band.reach(limits.target)
-            self.span = _band.including(self.span or limits.target, target)
             if self.stuck_at not in (None, target):
                 self.evidence, self.stuck_at = 0.0, None
             if self.last_target is not None:
@@ -211,6 +198,6 @@ def _is_like_a_code(value: float) -> bool:
     return value < 0 or _band.is_code(value)
 
 
-def _around(values: list[float], least_reach: float) -> Band:
+def is_among(value: float, values: Collection[float], least_reach: float) -> bool:
     band = _band.of_unjudged(values)
-    return _band.including(band, band[1] - least_reach, band[1] + least_reach)
+    return _band.excess(band, value) <= 1 or abs(value - band[1]) <= least_reach

@@ -10,6 +10,7 @@ import collections
 import itertools
 import math
 import operator
+import statistics
 from collections.abc import Hashable, Iterable
 from typing import Any, Literal
 
@@ -36,12 +37,6 @@ _MOST_OWN_MISSES = 0.17
 _STREAK_ACCURACY = 0.25
 
 
-def lead_after(lead: float, is_miss: bool, miss_weight: float) -> float:
-    """A cumulative sum (Page 1954) of the log-likelihood that misses are coming in a streak."""
-    lead += miss_weight if is_miss else math.log(_STREAK_ACCURACY)
-    return 0.0 if lead < 0 else lead if lead < FULL_LEAD else float(FULL_LEAD)
-
-
 class Surprise(Part):
     stored_as = "surprise"
 
@@ -58,12 +53,10 @@ class Surprise(Part):
         self.miss = self.undisputed = math.inf
         # Only a class that the model has lately got right is judged, so a new one is learned.
         self.familiar: dict[Hashable, None] = {}
-        # Whether misses are as scattered as faults would make them, and then also as many.
-        self.is_scattered = self.hints_at_faults = False
+        # Whether disputes are as many, and as scattered, as faults would make them.
+        self.hints_at_faults = False
         self.lead = self.miss_weight = 0.0
         self.is_streak = False
-        # The usual error in the long run, and for how many events it has been far above that.
-        self.settled, self.risen = math.inf, 0
 
     def __call__(self, error: float) -> float:
         if not self.usual:  # Nothing is known yet, or the model has made no error.
@@ -71,9 +64,11 @@ class Surprise(Part):
         return min(abs(error) / self.usual, LARGEST)
 
     def lead_after(self, y: Any, error: float) -> float:
+        """A cumulative sum (Page 1954) of the log-likelihood that misses come in a streak."""
         if self.of == "labels" and y not in self.familiar:
             return self.lead
-        return lead_after(self.lead, error >= self.miss, self.miss_weight)
+        lead = self.lead + (self.miss_weight if error >= self.miss else math.log(_STREAK_ACCURACY))
+        return 0.0 if lead < 0 else lead if lead < FULL_LEAD else float(FULL_LEAD)
 
     def is_streak_at(self, lead: float) -> bool:
         return lead == FULL_LEAD or (self.is_streak and lead > 0)
@@ -81,11 +76,6 @@ class Surprise(Part):
     def weigh(self, y: Any, error: float) -> None:
         self.lead = self.lead_after(y, error)
         self.is_streak = self.is_streak_at(self.lead)
-
-    @property
-    def spare_misses(self) -> float:
-        """How many more cannot start a streak, even if they come together."""
-        return (FULL_LEAD - self.lead) // self.miss_weight - 1 if self.miss_weight else math.inf
 
     def disputes(self, y: Any, error: float) -> bool:
         is_alone = self.lead < FULL_LEAD / 2 and not self.is_streak
@@ -101,34 +91,33 @@ class Surprise(Part):
         median = 0.0 if self.of == "labels" else abs(latest[len(latest) // 2])
         self.usual = median or math.fsum(map(abs, latest)) / len(latest)
         if self.of == "scores":
-            self.limit_scores(_band.of_trusted(errors))
+            self.measure_scores(errors, is_trusted=True)
         elif self.of == "labels":
             self._measure_labels(list(zip(reversed(ys), reversed(errors), strict=False)))
         elif self.usual and len(errors) > ENOUGH:
             self._measure_numbers(errors[-2 * LATEST :], sorted(ys))
 
-    def limit_scores(self, band: _band.Band) -> None:
-        self.undisputed = band[2] if band[2] > band[1] else math.inf
+    def measure_scores(self, scores: list[float], is_trusted: bool = False) -> None:
+        _, centre, high = (_band.of_trusted if is_trusted else _band.of_unjudged)(scores)
+        self.usual, self.undisputed = abs(centre), high if high > centre else math.inf
 
-    def has_risen(self, events: int, wait: int) -> bool:
-        """After so many more `events`, whether the usual error has been high for `wait`. That is
-        drift inside the band. The errors of a slow series swing twofold without any."""
-        if self.usual <= MISS / 2 * self.settled:
-            # It falls at once, so that an untrained model's errors are soon forgotten.
-            rise = max(0.0, self.usual - self.settled) * events / (events + 2 * MEMORY)
-            self.settled, self.risen = min(self.usual, self.settled + rise) or math.inf, 0
+    def has_risen(self) -> bool:
+        """Whether the latest errors have stayed far above the oldest, which are then forgotten.
+        That is drift inside the band. A slow series' errors swing twofold without any."""
+        if len(self.errors) < MEMORY or self.of != "numbers":
             return False
-        self.risen += events
-        if has_lasted := self.risen >= wait:
-            self.settled, self.risen = math.inf, 0
-        return has_lasted
+        newer = list(self.errors)[-2 * LATEST :]
+        high = MISS / 2 * statistics.median(itertools.islice(self.errors, LATEST))
+        if has_risen := 0 < high < self.usual and high < statistics.median(newer[:LATEST]):
+            self.errors = collections.deque(newer, MEMORY)
+        return has_risen
 
     def _measure_numbers(self, errors: list[float], ordered: list[float]) -> None:
         self.miss, quarter = MISS * self.usual, len(ordered) // 4
-        share, self.is_scattered = self._count_misses(errors)
+        share, is_scattered = self._count_misses(errors)
         if self.usual < _MOST_OWN_ERROR * (ordered[-1 - quarter] - ordered[quarter]) / 2:
             self.undisputed = self.miss
-            self.hints_at_faults = self.is_scattered and share > NOTABLE
+            self.hints_at_faults = is_scattered and share > NOTABLE
 
     def _measure_labels(self, record: list[tuple[Any, float]]) -> None:
         hits = collections.Counter([label for label, error in record if error < TOSS_UP])
@@ -136,7 +125,7 @@ class Surprise(Part):
         if len(errors := [error for label, error in record if label in familiar]) <= ENOUGH:
             return
         self.miss = TOSS_UP
-        share, self.is_scattered = self._count_misses(errors)
+        share, is_scattered = self._count_misses(errors)
         # Misses among the surer half of the predictions estimate the share of wrong labels.
         sureness = sorted([abs(error - TOSS_UP) for error in errors])
         surer = TOSS_UP + sureness[len(errors) // 2]
@@ -146,7 +135,7 @@ class Surprise(Part):
         if room > 0 and share - noise < _MOST_OWN_MISSES * room:
             # Misses among the least sure third teach the boundary, and are never disputed.
             self.undisputed = TOSS_UP + sureness[len(errors) // 3]
-            self.hints_at_faults = self.is_scattered and noise > NOTABLE
+            self.hints_at_faults = is_scattered and noise > NOTABLE
 
     def _count_misses(self, errors: Iterable[float]) -> tuple[float, bool]:
         """Their share, and whether one follows another no more often than by chance."""

@@ -46,8 +46,7 @@ class WarmUp(Part):
             self.measure_at = self.moves + self.moves // FEW + 1
             self.measure(limits)
             start = 0
-        pairs = ((events[i], events[i - 1] if i else None) for i in range(start, len(events)))
-        sound = [one for one, before in pairs if self.is_plausible(one, before, limits)]
+        sound = [e for i, e in enumerate(events[start:], start) if self.is_plausible(e, i, limits)]
         if not start:
             # Learning cannot be undone, so a copy that has learned a fault is made again.
             is_new = is_new or sound[: len(self.tried)] != self.tried
@@ -70,10 +69,10 @@ class WarmUp(Part):
         for name, column in columns(event.x for event in self.events).items():
             limits.widen(name, _band.of_unjudged(column))
 
-    def is_plausible(self, event: Event, before: Event | None, limits: Limits) -> bool:
+    def is_plausible(self, event: Event, position: int, limits: Limits) -> bool:
         """A handful of events shows only what is far out, and even that may be a step."""
         is_near = limits.target_excess(event) <= FEW
-        if not is_near and before and (last := limits.target_of(before)) is not None:
+        if not is_near and position and (last := number(self.events[position - 1].y)) is not None:
             size = FEW * max(map(abs, limits.target))
             is_near = abs(event.y) <= size and abs(event.y - last) <= _band.reach(limits.target)
         return is_near and self._is_expected(event, limits) and not limits.faulty(event.x)

@@ -94,8 +94,8 @@ def test_a_sparse_feature_that_moves_the_target_does_not_wreck_the_model(floor, 
             x = {"a": rng.gauss(0, 1), "rain": rain}
             events.append((x, 10 + x["a"] + rain + rng.gauss(0, 0.1)))
         ratios.append(error(CurriculumRegressor(linear()), events) / error(linear(), events))
-    assert statistics.geometric_mean(ratios) < 1.6
-    assert max(ratios) < 10
+    assert statistics.geometric_mean(ratios) < 1.05
+    assert max(ratios) < 1.5
 
 
 @pytest.mark.slow

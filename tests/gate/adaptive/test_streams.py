@@ -305,7 +305,7 @@ def test_wrong_labels_do_less_harm():
     assert max(ratios) < 1.15
 
 
-def test_a_model_that_counts_labels_gets_its_scattered_wrong_ones():
+def test_a_model_that_outvotes_wrong_labels_gets_them_all():
     rng = random.Random(0)
     noisy = [(x, y != (rng.random() < 0.2)) for x, y in sea()]
     assert "label" not in Watched(naive_bayes.GaussianNB()).through(noisy).dropped.values()
