@@ -57,7 +57,7 @@ class LearnerCore(JudgingModel):
         core = cls(parts["settings"], GateCore.from_state(parts.pop("gate")))
         core.copy = parts["copy"] and ModelCopy(**parts["copy"])
         core.restore(parts)
-        if not core.copy and core.gate.rule.state == "warming_up":
+        if not core.copy:  # An older format may have held events without one.
             core._rebuild_copy()
         return core
 

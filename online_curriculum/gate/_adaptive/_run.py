@@ -94,7 +94,7 @@ class Run(Part):
         """Whether a wild value of a feature is usual in this run, or a lag of a moving target."""
         if value in self.values and len(self.values) >= RUN_LEAD:
             return True
-        values = columns((event.x for event in self.neighbours), [name]).get(name)
+        values = columns((event.x for event in self.neighbours), [name]).get(name, [])
         return bool(values) and is_among(value, values, _band.reach(limits.features[name]) / WILD)
 
     def at_the_level_of(self, event: Event, limits: Limits) -> list[Event]:
