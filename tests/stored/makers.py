@@ -1,8 +1,8 @@
 """Each kind of stored data, made from the first `count` of one fixed series of events.
 
 `python -m tests.stored.makers tests/stored/vN` stores them for a new format version, and those of
-`states` and `since_2` beside it. A released version's files are never made again, and the series
-never changes: they stand for what users have.
+`states`, `since_2` and `since_3` beside it. A released version's files are never made again, and
+the series never changes: they stand for what users have.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ from river import linear_model, preprocessing
 from online_curriculum import (
     CurriculumClassifier,
     CurriculumRegressor,
+    _store,
     checkpoint,
     difficulty,
     pacing,
@@ -157,11 +158,13 @@ def fingerprint(learners):
 
 
 if __name__ == "__main__":
-    from tests.stored import since_2, states
+    from tests.stored import since_2, since_3, states
 
     states.store(f"{Path(sys.argv[1])}-states")
-    since_2.store(f"{Path(sys.argv[1])}-since-2")
+    since_2.store(f"{Path(sys.argv[1])}-since-2", since_2.MAKERS)
+    since_2.store(f"{Path(sys.argv[1])}-since-3", since_3.MAKERS)
     Path(sys.argv[1]).mkdir()
     with contextlib.chdir(sys.argv[1]):
         held = {name: fingerprint(make(Path(name), STORED)) for name, make in MAKERS.items()}
         Path("contents.json").write_text(json.dumps(held, indent=1) + "\n")
+        Path("keys.json").write_text(json.dumps(_store.KEYS, indent=1) + "\n")

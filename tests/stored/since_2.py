@@ -90,8 +90,8 @@ def fingerprint(learners):
     return numbers
 
 
-def store(folder):
+def store(folder, makers):
     Path(folder).mkdir()
     with contextlib.chdir(folder):
-        held = {name: fingerprint(make(Path(name), STORED)) for name, make in MAKERS.items()}
+        held = {name: fingerprint(make(Path(name), STORED)) for name, make in makers.items()}
         Path("contents.json").write_text(json.dumps(held, indent=1) + "\n")

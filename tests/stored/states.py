@@ -125,7 +125,7 @@ def replayed(classifies=False, is_interrupted=False, **options):
             replay(
                 "log.csv", "y", checkpoint=path, checkpoint_every=count, bad_rows="stop", **options
             )
-        for name in ("log.csv", "report.html"):
+        for name in ("log.csv", "report.html", f"{path}.lock"):
             Path(name).unlink(missing_ok=True)
         return opened(path)
 

@@ -12,17 +12,24 @@ from pathlib import Path
 
 import pytest
 
+from online_curriculum import _store
 from online_curriculum.replay import Watcher, replay
-from tests.stored import makers, since_2, states
+from tests.stored import makers, since_2, since_3, states
 
 HERE = Path(__file__).parent
-VERSIONS = ["v1", "v2"]
+VERSIONS = [f"v{number}" for number in range(1, _store.FORMAT + 1)]
 # Each file's maker, and the counts of events at which it is stored and at which it ends.
 KINDS = {name: (make, makers.STORED, makers.ALL) for name, make in makers.MAKERS.items()} | {
     name: (make, count, states.ALL) for name, (make, count) in states.MAKERS.items()
 }
 FILES = [HERE / version / name for version in VERSIONS for name in makers.MAKERS]
 STATES = [HERE / f"{version}-states" / name for version in VERSIONS for name in states.MAKERS]
+NEWER = [
+    HERE / f"{version}-since-{first}" / name
+    for first, kinds in ((2, since_2.MAKERS), (3, since_3.MAKERS))
+    for version in VERSIONS[first - 1 :]
+    for name in kinds
+]
 each = functools.partial(
     pytest.mark.parametrize, "stored", ids=lambda path: f"{path.parent.name}/{path.name}"
 )
@@ -86,11 +93,12 @@ def test_it_resumes_with_balanced_books_and_is_stored_again(stored, monkeypatch)
     assert_only_public_names(path.read_bytes())
 
 
-@each([HERE / f"{version}-since-2" / name for version in VERSIONS[1:] for name in since_2.MAKERS])
+@each(NEWER)
 def test_a_newer_kind_opens_whole_and_goes_on(stored):
     assert since_2.fingerprint(states.opened(stored)) == pytest.approx(recorded(stored), rel=1e-9)
     assert_only_public_names(stored.read_bytes())
-    for learner in since_2.MAKERS[stored.name](Path(shutil.copy(stored, ".")), makers.ALL):
+    make = (since_2.MAKERS | since_3.MAKERS)[stored.name]
+    for learner in make(Path(shutil.copy(stored, ".")), makers.ALL):
         stats = learner.stats
         assert stats.learned + stats.held + stats.dropped == makers.ALL
 
