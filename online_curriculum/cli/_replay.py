@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from online_curriculum.replay import run as run_replay
 _COLUMNS_SHOWN = 40
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 _NO_BAR = "{desc} [{elapsed}]"
+# Checkpoints keep each rejection as one text: its file, line and reason.
+_REJECTION = re.compile(r"(.*?), line (\d+): (.*)")
 
 
 def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
@@ -49,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     # Whatever the user's own model prints must not end up inside the JSON.
     with contextlib.closing(_Progress()) as progress, contextlib.redirect_stdout(sys.stderr):
         result = run_replay(settings, progress)
-    for rejection in result.first_rejections:
+    for rejection in _by_reason(result.first_rejections):
         note(f"Rejected {rejection}")
     if result.events["rejected"] > len(result.first_rejections) * settings.passes:
         note(f"More rows were rejected; {args.dead_letter or '--dead-letter FILE'} keeps them all.")
@@ -58,6 +61,19 @@ def run(args: argparse.Namespace) -> None:
         _printing.show_json(result.to_dict())
     else:
         _printing.show(_summary_lines(result, gated=settings.recipe.gate))
+
+
+def _by_reason(rejections: list[str]) -> Iterator[str]:
+    """One line for all the rows of a file that have the same reason."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for rejection in rejections:
+        if match := _REJECTION.fullmatch(rejection):
+            file, line, reason = match.groups()
+            groups.setdefault((file, reason), []).append(line)
+        else:
+            yield rejection
+    for (file, reason), lines in groups.items():
+        yield f"{file}, line{'s' * (len(lines) > 1)} {', '.join(lines)}: {reason}"
 
 
 def _summary_lines(result: Result, *, gated: bool) -> Iterator[str]:

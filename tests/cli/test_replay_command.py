@@ -37,8 +37,21 @@ def test_json_is_the_result_of_the_function_and_nothing_else(capsys):
     assert json.loads(out) == replay("log.csv", "y", ignore=["at", "clean"], compare=True).to_dict()
     assert list(json.loads(out)["events"]) == ["seen", "learned", "held", "dropped", "rejected"]
     assert "the target: regression" in err
-    assert 'Rejected log.csv, line 52: "12 kg"' in err
+    assert 'Rejected log.csv, lines 52, 149, 246, 343: "12 kg"' in err
     assert "\r" not in err
+
+
+def test_rows_that_are_rejected_for_one_reason_share_a_line(capsys):
+    rows = [f"{n},{n / 3}" for n in range(60)]
+    rows[10] = rows[30] = rows[31] = "1,2,3"
+    rows[20] = "1"
+    Path("log.csv").write_text("\n".join(["a,y", *rows, ""]))
+    assert call("log.csv --target y") == 0
+    rejected = [line for line in capsys.readouterr().err.splitlines() if "ejected" in line]
+    assert [line.partition(";")[0] for line in rejected] == [
+        "Rejected log.csv, lines 12, 32, 33: 3 cells where 2 are expected",
+        "Rejected log.csv, line 22: 1 cell where 2 are expected",
+    ]
 
 
 def test_the_summary_has_the_task_the_counts_and_a_verdict(capsys):
