@@ -129,7 +129,7 @@ def _misses(row: int, prediction: float, classifies: bool, limits: Any, rows: An
     else:
         score = abs(y - prediction)
     answers[row], scores[row] = _answer(prediction, classifies), score
-    return math.nan if score > highest_score else 1.0 * (score >= error_score)  # type: ignore[no-any-return]
+    return math.nan if score > highest_score else 1.0 * (score >= error_score)
 
 
 @compiled

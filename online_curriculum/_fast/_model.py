@@ -81,10 +81,12 @@ class BlendArrays:
     """The filters are arrays already, and change in place. It only needs the codes of the cells."""
 
     def __init__(self, model: Any, block: Block) -> None:
-        self._blend: Any = models.blend_of(model)
+        blend = models.blend_of(model)
+        assert blend
+        self._blend = blend
         self._classifies = isinstance(model, models.BlendClassifier)
         self._names, self._cells, self._known = block.names, block.cells, -1
-        self._words = np.array([self._blend.cell(*word)[0] for word in block.words], np.int64)
+        self._words = np.array([blend.cell(*word)[0] for word in block.words], np.int64)
 
     def load(self, bands: Mapping[Any, Row]) -> bool:
         blend, names = self._blend, self._names

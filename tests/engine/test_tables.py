@@ -1,6 +1,7 @@
 """Lines that are read many at a time give the same numbers as single ones."""
 
 import math
+from unittest import mock
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +18,8 @@ junk = st.text("0123456789.eE+-_ nNaAiIfx", max_size=6)
 def read(rows, uses_arrow):
     lines = [",".join(cells) for cells in rows]
     plain = PlainLines(1, lines, "\n".join([*lines, ""]), ("name", "a", "b"), ",", None)
-    table, [names] = _tables.cells(plain, [1, 2], [0], uses_arrow=uses_arrow)
+    with mock.patch.object(_tables, "_has_arrow", return_value=uses_arrow):
+        table, [names] = _tables.cells(plain, [1, 2], [0])
     return table.tolist(), names
 
 
