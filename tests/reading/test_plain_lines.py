@@ -1,6 +1,7 @@
 import warnings
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -41,6 +42,12 @@ def test_runs_hold_the_rows_and_reach_the_positions_of_single_lines(monkeypatch,
     assert taken
     assert rows == single
     assert positions.items() <= every.items()
+
+
+@pytest.mark.parametrize("first", ["1,2", '"1",2'])
+def test_the_mark_with_which_dos_ends_a_file_is_no_row_whatever_its_neighbours(write, first):
+    with Log(write(f"a,y\n{first}\n\x1a,\n3,4\n"), ReadOptions(target="y")) as log:
+        assert [row.line for row in log.rows()] == [2, 4]
 
 
 def test_a_line_of_the_wrong_width_moves_no_other_cell():

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import csv
-import itertools
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import count, islice, repeat
 from typing import Any
 
 from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
@@ -45,6 +44,8 @@ class Table:
         self._headers = (layout["header"], *layout["under"])
         self._is_influx = self._names[1:3] == INFLUX_COLUMNS
         self._marks = ['"', "\ufeff", *(["#", ",".join(INFLUX_COLUMNS)] * self._is_influx)]
+        headers = "|".join(map(re.escape, self._headers))
+        self._no_row = re.compile(rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n")
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
@@ -79,9 +80,8 @@ class Table:
     def _plain_lines(self, wanted: int) -> PlainLines | None:
         text, first = self._source.ahead(), self._source.cut[0] + 1
         *lines, rest = text[: (length := self._plain_length(text))].split("\n", wanted)
-        text, headers = text[: length - len(rest)], "|".join(map(re.escape, self._headers))
-        no_row = rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n"
-        if found := re.search(no_row, "\n" + text):
+        text = text[: length - len(rest)]
+        if found := self._no_row.search("\n" + text):
             text = text[: found.start()]
             del lines[text.count("\n") :]
         if len(lines) < min(wanted, _BATCH) or self._is_totals(lines[-1]):
@@ -97,17 +97,9 @@ class Table:
             return None
         *texts, _ = text.split("\n")
         rows = [text.split(separator) for text in texts]  # `split`, without a call for each row.
-        if set(map(len, rows)) != {len(self._names)} or any(h in texts for h in self._headers):
+        if set(map(len, rows)) != {len(self._names)} or self._no_row.search("\n" + text):
             return None
-        if not all(cells[0].strip() or "".join(cells).strip() for cells in rows):
-            return None
-        records = map(
-            Record,
-            itertools.repeat(self._file),
-            itertools.count(lines[0][0]),
-            itertools.repeat(self._names),
-            rows,
-        )
+        records = map(Record, repeat(self._file), count(lines[0][0]), repeat(self._names), rows)
         return zip(records, lines, strict=True)
 
     def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
