@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+import collections
 import html
-import itertools
-import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
-from typing import Any
 
 from online_curriculum import _options
 from online_curriculum._reading import printable
+from online_curriculum.models import blend_of
 from online_curriculum.replay import _summary
-from online_curriculum.replay._history import History, Stretch, clip
-from online_curriculum.replay._report import _model, _target
+from online_curriculum.replay._history import History, clip
+from online_curriculum.replay._report import _plots
 from online_curriculum.replay._report._axes import Timeline
-from online_curriculum.replay._report._charts import Series, chart
 from online_curriculum.replay._result import Result
 from online_curriculum.replay._scores import figure
 from online_curriculum.replay._settings import ReplaySettings
@@ -25,6 +23,7 @@ from online_curriculum.replay._state import ReplayState
 # These keep the page small, whatever the log holds.
 _TEXT_LENGTH = 1000
 _TABLE_ROWS = 100
+_INFLUENCES = 10
 # A second guard, behind the escaping: the browser runs nothing and fetches nothing.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -37,7 +36,8 @@ def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
     title = _text(f"Replay of {name}" + (f" and {len(others):,} more" if others else ""))
     style = resources.files(__name__).joinpath("_style.css").read_text(encoding="utf-8")
     timeline = Timeline(history.stretches, has_dates=bool(state.scoreboard.has_dates))
-    target = _text(settings.options.target)
+    target, sides = _text(settings.options.target), _sides(settings)
+    calibration = _plots.calibration(state.scoreboard.scores, sides)
     return "\n".join(
         [
             '<!doctype html><html lang="en"><head><meta charset="utf-8">',
@@ -46,12 +46,13 @@ def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
             f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
             f"<p>Target: {target} ({result.task}). Each row was predicted, then learned.</p>",
             _verdict(result.comparison["summary"]) if result.comparison else "",
-            _overview(settings, result),
+            _overview(result, sides),
             f"<h2>Over the log, by {'time' if timeline.is_by_time else 'row'}</h2>",
             "<p>The rows are not in order of time.</p>" * timeline.is_out_of_order,
-            *_target.charts(history, timeline, _sides(settings), result, state.schema.label),
-            *_charts(settings, result, history, timeline),
-            *_of_the_model(settings, state),
+            *_plots.target(history, timeline, sides, result, state.schema.label),
+            *_plots.course(history, timeline, sides, result),
+            *_influences(state, history),
+            *(f"<h2>The probabilities</h2>{plot}" for plot in calibration),
             *_spells(settings, history, timeline),
             *_not_learned(settings, result, history),
             *_details(settings, result),
@@ -83,84 +84,36 @@ def _table(name: str, titles: Sequence[str], rows: Iterable[Sequence[object]]) -
     return f'<div class="scroll"><table id="{name}"><tr>{head}</tr>{body}</table></div>{more}'
 
 
-def _sides(settings: ReplaySettings) -> list[tuple[str, str]]:
+def _sides(settings: ReplaySettings) -> _plots.Sides:
     sides = [("with the gate", "gated"), ("without the gate", "ungated")]
     return sides[: len(settings.recipes)] if settings.recipe.gate else sides[1:]
 
 
-def _overview(settings: ReplaySettings, result: Result) -> str:
+def _overview(result: Result, sides: _plots.Sides) -> str:
     counts = "".join(
         f'<div><dt>{name}</dt><dd id="{name}">{count:,}</dd></div>'
         for name, count in result.events.items()
     )
     remarks = "".join(f"<p>{_text(remark)}</p>" for remark in _summary.remarks(result))
-    titles = ["metric", *(name for name, _ in _sides(settings))]
+    titles = ["metric", *(name for name, _ in sides)]
     metrics = _table("metrics", titles, _summary.metric_rows(result))
     return f'<div class="overview"><div><dl>{counts}</dl>{remarks}</div><div>{metrics}</div></div>'
 
 
-def _charts(
-    settings: ReplaySettings, result: Result, history: History, timeline: Timeline
-) -> Iterator[str]:
-    stretches = history.stretches
-    each = f"for each {history.stretch_rows:,} rows"
-    classifies = result.task != "regression"
-    errors = [
-        Series(name, style, [_mean(*stretch.errors[side]) for stretch in stretches])
-        for side, (name, style) in enumerate(_sides(settings))
-    ]
-    for change in ("quarantine", "drift"):
-        if rows := [stretch.changes[change] for stretch in stretches if change in stretch.changes]:
-            errors.append(Series(change, change, list(map(timeline.of_row, rows)), "rules"))
-    measure = "The share of wrong predictions" if classifies else "The mean absolute error"
-    reference = "the truth column" if result.truth_metrics else "the log's labels, faults included"
-    note = f"{measure} {each}, against {reference}."
-    unit: Any = "share" if classifies else "error"
-    yield chart("Error", note, timeline, errors, height=170, unit=unit)
-
-    # Each bar stands on those before it.
-    dropped = [stretch.fates.get("dropped", 0) for stretch in stretches]
-    held = [sum(stretch.fates.values()) for stretch in stretches]
-    rejected = _increases([stretch.rejected for stretch in stretches])
-    lost = [
-        Series("dropped", "dropped", dropped, "bars"),
-        Series("held, then learned", "held", held, "bars"),
-        Series("rejected", "plain", list(map(operator.add, held, rejected)), "bars"),
-    ]
-    yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
-    keyed = result.keys is not None
-    if settings.recipe.gate:
-        competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
-        note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
-        yield chart("Competence", note, timeline, [competence])
-    yield _rate_chart(stretches, timeline, keyed=keyed)
-
-
-def _rate_chart(stretches: Sequence[Stretch], timeline: Timeline, *, keyed: bool) -> str:
-    rates = [stretch.rate for stretch in stretches]
-    if all(rate is None for rate in rates):
-        return "<figure><h3>Learning rate</h3><p>This model has none.</p></figure>"
-    note = "The teacher's rate" + " for the first key" * keyed + "."
-    return chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
-
-
-def _of_the_model(settings: ReplaySettings, state: ReplayState) -> Iterator[str]:
-    board = state.scoreboard
-    assert board.history
-    if columns := _model.influences(state.learners, board.history.latest):
+def _influences(state: ReplayState, history: History) -> Iterator[str]:
+    """The columns that move the default model's predictions most, each with its share."""
+    rows = collections.defaultdict(list)
+    for key, x in history.latest:
+        rows[key].append(x)
+    shares: dict[str, float] = collections.defaultdict(float)
+    for key, xs in rows.items():
+        if key in state.learners and (blend := blend_of(state.learners[key].model)):
+            for column, share in blend.influence(xs).items():
+                shares[column] += share * len(xs) / len(history.latest)
+    if largest := sorted(shares, key=shares.__getitem__, reverse=True)[:_INFLUENCES]:
         yield "<h2>The columns that matter most</h2>"
         yield "<p>Each one's share of what moved the predictions for the last rows.</p>"
-        yield _table("influences", ("column", "share"), columns)
-    for plot in _model.calibration(board.scores, _sides(settings)):
-        yield f"<h2>The probabilities</h2>{plot}"
-
-
-def _mean(count: float, total: float) -> float | None:
-    return total / count if count else None
-
-
-def _increases(totals: Sequence[int]) -> list[int]:
-    return [after - before for before, after in itertools.pairwise([0, *totals])]
+        yield _table("influences", ("column", "share"), ((c, f"{shares[c]:.0%}") for c in largest))
 
 
 def _line(settings: ReplaySettings, file: str, line: int) -> str:

@@ -1,18 +1,21 @@
-"""The target beside both models' predictions, with the limits and what was held or dropped."""
+"""What each of the report's charts shows. `sides` are the name and style of each model."""
 
 from __future__ import annotations
 
 import collections
+import itertools
 import math
+import operator
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from online_curriculum._reading import printable
 from online_curriculum.replay._history import History, Stretch, clip
-from online_curriculum.replay._report._axes import Axis, Timeline
+from online_curriculum.replay._report._axes import Axis, Diagonal, Timeline
 from online_curriculum.replay._report._charts import Series, chart
 from online_curriculum.replay._result import Result
+from online_curriculum.replay._scores import ClassScores, Scores
 
 # The places in a row of a stretch's sample.
 _TARGET, _LOW, _HIGH, _PREDICTIONS = range(4)
@@ -24,14 +27,13 @@ _TAIL, _ROOM = 0.01, 0.1
 _SHARES = Axis.between(0, 1, 2)
 _FATES = (("dropped", "dropped", "dropped"), ("learned", "held, then learned", "held"))
 
+Sides = Sequence[tuple[str, str]]
 
-def charts(
-    history: History,
-    timeline: Timeline,
-    sides: Sequence[tuple[str, str]],
-    result: Result,
-    label: Callable[[Any], Any],
+
+def target(
+    history: History, timeline: Timeline, sides: Sides, result: Result, label: Callable[[Any], Any]
 ) -> Iterator[str]:
+    """The target beside the predictions, with the limits and what was held or dropped."""
     stretches = history.stretches
     each = f"each {history.stretch_rows:,} rows" + ", with all keys pooled" * bool(result.keys)
     targets = [y for stretch in stretches for y in _column(stretch, _TARGET)]
@@ -65,6 +67,71 @@ def charts(
         note = f"The share of this class in {each}. Its own dots are at the top."
         lines = series(lambda labels, y=y: labels.count(y) / len(labels))  # type: ignore[misc]
         yield chart(title, note, timeline, lines, height=140, unit="share", axis=_SHARES)
+
+
+def course(history: History, timeline: Timeline, sides: Sides, result: Result) -> Iterator[str]:
+    """The error, the events that were not learned at once, the competence and the rate."""
+    stretches = history.stretches
+    each = f"for each {history.stretch_rows:,} rows"
+    classifies = result.task != "regression"
+    errors = [
+        Series(name, style, [_mean(*stretch.errors[side]) for stretch in stretches])
+        for side, (name, style) in enumerate(sides)
+    ]
+    for change in ("quarantine", "drift"):
+        if rows := [stretch.changes[change] for stretch in stretches if change in stretch.changes]:
+            errors.append(Series(change, change, list(map(timeline.of_row, rows)), "rules"))
+    measure = "The share of wrong predictions" if classifies else "The mean absolute error"
+    reference = "the truth column" if result.truth_metrics else "the log's labels, faults included"
+    note = f"{measure} {each}, against {reference}."
+    unit: Any = "share" if classifies else "error"
+    yield chart("Error", note, timeline, errors, height=170, unit=unit)
+
+    # Each bar stands on those before it.
+    dropped = [stretch.fates.get("dropped", 0) for stretch in stretches]
+    held = [sum(stretch.fates.values()) for stretch in stretches]
+    totals = [0, *(stretch.rejected for stretch in stretches)]
+    rejected = [after - before for before, after in itertools.pairwise(totals)]
+    lost = [
+        Series("dropped", "dropped", dropped, "bars"),
+        Series("held, then learned", "held", held, "bars"),
+        Series("rejected", "plain", list(map(operator.add, held, rejected)), "bars"),
+    ]
+    yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
+
+    keyed = result.keys is not None
+    if sides[0][1] == "gated":
+        competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
+        note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
+        yield chart("Competence", note, timeline, [competence])
+    rates = [stretch.rate for stretch in stretches]
+    if all(rate is None for rate in rates):
+        yield "<figure><h3>Learning rate</h3><p>This model has none.</p></figure>"
+    else:
+        note = "The teacher's rate" + " for the first key" * keyed + "."
+        yield chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
+
+
+def calibration(scores: Sequence[Scores], sides: Sides) -> Iterator[str]:
+    groups = [one.probabilities.calibration() for one in scores if isinstance(one, ClassScores)]
+    if not any(groups):
+        return
+    shares = [share for points in groups for point in points for share in point]
+    axis = Axis.from_zero(shares, 5, may_be_logarithmic=False)
+    series = [
+        Series(*side, [(axis.share(given), found) for given, found in points], "dots")
+        for side, points in zip(sides, groups, strict=True)
+    ]
+    series.append(Series("perfect", "plain", [axis.low, axis.high]))
+    note = (
+        "Each dot is a group of rows. Across is the probability that the positive class was given, "
+        "and up is how often it came."
+    )
+    yield chart("Calibration", note, Diagonal(axis), series, height=240, unit="share", axis=axis)
+
+
+def _mean(count: float, total: float) -> float | None:
+    return total / count if count else None
 
 
 def _column(stretch: Stretch, column: int) -> list[Any]:
