@@ -1,7 +1,7 @@
 """The `online-curriculum` command, for running it from Python.
 
 This package does arguments and printing only. A module of subcommands has `add_parsers(commands)`.
-Each parser that it returns has the default `run(args)`, which raises to fail.
+Each parser that it adds has the default `run(args)`, which raises to fail.
 """
 
 from __future__ import annotations
@@ -20,8 +20,6 @@ from online_curriculum.cli._examples import with_examples
 from online_curriculum.cli._printing import PROGRAM, note
 
 __all__ = ["main"]
-
-_COMMANDS = (_replay, _predict, _consume, _held)
 
 _FAILED = 1
 _MISUSED = 2
@@ -77,10 +75,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in _COMMANDS:
-        for own in command.add_parsers(commands):
-            own.add_argument("--traceback", action="store_true", help="show where an error arose")
-            own.description = with_examples(own.description, own.prog.split()[-1])
+    for module in (_replay, _predict, _consume, _held):
+        module.add_parsers(commands)
+    for name, own in commands.choices.items():
+        own.add_argument("--traceback", action="store_true", help="show where an error arose")
+        own.description = with_examples(own.description, name)
     return parser
 
 

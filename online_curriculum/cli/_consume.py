@@ -15,8 +15,8 @@ from online_curriculum import _options, brokers
 from online_curriculum.cli import _flags
 
 
-def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
-    parser: argparse.ArgumentParser = commands.add_parser(
+def add_parsers(commands: Any) -> None:
+    parser = commands.add_parser(
         "consume",
         help="learn from a Kafka topic or a Redis stream",
         description="Predict each message, then learn it through the gate, until stopped.",
@@ -36,7 +36,6 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     )
     add("--client-config", metavar="FILE", help="such options, one a line: the place for passwords")
     parser.set_defaults(run=run)
-    return [parser]
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,9 +45,8 @@ def run(args: argparse.Namespace) -> None:
     kind = brokers.KafkaSource if scheme.startswith("kafka") else brokers.RedisSource
     source = kind(args.url, group=args.group, options=dict(_client_options(args)))
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    asyncio.run(
-        _until_signalled(brokers.consume(source, **_flags.given(args, brokers.ConsumerSettings)))
-    )
+    options = _flags.given(args, brokers.ConsumerSettings)
+    asyncio.run(_until_signalled(brokers.consume(source, **options)))
 
 
 def _client_options(args: argparse.Namespace) -> Iterator[tuple[str, str]]:

@@ -13,8 +13,7 @@ from online_curriculum._reading import quoted
 from online_curriculum.cli._printing import need_output, note, show
 
 
-def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
-    parsers = []
+def add_parsers(commands: Any) -> None:
     for name, effect in (
         ("held", "list the events that a checkpoint holds, and why"),
         ("release", "tell a running consumer to learn what it holds"),
@@ -27,8 +26,6 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
             parser.add_argument("indices", nargs="*", type=int, metavar="INDEX", help=text)
         parser.add_argument("--key", metavar="VALUE", help="only this key's events (default: all)")
         parser.set_defaults(run=_list if name == "held" else _settle, releases=name == "release")
-        parsers.append(parser)
-    return parsers
 
 
 def _list(args: argparse.Namespace) -> None:

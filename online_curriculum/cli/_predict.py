@@ -8,7 +8,6 @@ import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from online_curriculum import _options
@@ -42,8 +41,8 @@ class _PredictSettings:
     )
 
 
-def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
-    parser: argparse.ArgumentParser = commands.add_parser(
+def add_parsers(commands: Any) -> None:
+    parser = commands.add_parser(
         "predict",
         help="predict new rows with a checkpoint's model",
         description="Write a prediction for each row as CSV. The model learns nothing.",
@@ -54,7 +53,6 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     parser.add_argument("files", nargs="+", metavar="FILE", help=text)
     _flags.add(parser, _PredictSettings)
     parser.set_defaults(run=run)
-    return [parser]
 
 
 def run(args: argparse.Namespace) -> None:
@@ -69,28 +67,21 @@ def run(args: argparse.Namespace) -> None:
     is_json = separator_of(path or "") is None
     answers, failed = Server(args.file, given, extras).answers(args.files, note, is_json=is_json), 0
     # Whatever the user's own model prints must not end up inside the CSV.
-    stdout = sys.stdout
-    with contextlib.redirect_stdout(sys.stderr):
+    output = sys.stdout
+    with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as files:
         # The input is known to be readable before the output is touched.
         if (first := next(answers, None)) is None:
             raise ValueError("there are no rows to predict")
-        with _output(path, stdout) as output:
-            write = row_writer(output, path or "", list(first), end="\n")
-            for count, answer in enumerate(itertools.chain([first], answers), 1):  # noqa: B007
-                write(answer)
-                failed += answer["problem"] is not None
-                if STDIN in args.files:
-                    output.flush()
+        if path is not None:
+            files.enter_context(naming(path))
+            output = files.enter_context(open(path, "w", encoding="utf-8", newline=""))
+        write = row_writer(output, path or "", list(first), end="\n")
+        for count, answer in enumerate(itertools.chain([first], answers), 1):  # noqa: B007
+            write(answer)
+            failed += answer["problem"] is not None
+            if STDIN in args.files:
+                output.flush()
     if failed == count:
         raise ValueError(f"no row could be predicted; the first because {first['problem']}")
     if failed:
         note(f'Rows with no prediction: {failed:,}. The column "problem" says why.')
-
-
-@contextlib.contextmanager
-def _output(path: str | None, stdout: Any) -> Iterator[Any]:
-    if path is None:
-        yield stdout
-        return
-    with naming(path), open(path, "w", encoding="utf-8", newline="") as file:
-        yield file

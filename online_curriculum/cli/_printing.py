@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from online_curriculum._reading import printable
 
@@ -30,10 +28,6 @@ def show(lines: Iterable[str]) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
         print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
-
-
-def show_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False))
 
 
 def table(rows: Sequence[Sequence[str]], *, numbers: bool = False) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import json
 import re
 import sys
 import time
@@ -12,8 +13,8 @@ from typing import Any
 
 from online_curriculum import _options
 from online_curriculum._reading import Schema
-from online_curriculum.cli import _flags, _printing
-from online_curriculum.cli._printing import note, table
+from online_curriculum.cli import _flags
+from online_curriculum.cli._printing import need_output, note, show, table
 from online_curriculum.replay import ReplaySettings, Result, Watcher, metric_rows, remarks
 from online_curriculum.replay import run as run_replay
 
@@ -25,8 +26,8 @@ _NO_BAR = "{desc} [{elapsed}]"
 _REJECTION = re.compile(r"(.*?), line (\d+): (.*)")
 
 
-def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
-    parser: argparse.ArgumentParser = commands.add_parser(
+def add_parsers(commands: Any) -> None:
+    parser = commands.add_parser(
         "replay",
         help="run a log through a gated model",
         description="Predict each row of a log, then learn it through the gate.",
@@ -41,11 +42,10 @@ def add_parsers(commands: Any) -> list[argparse.ArgumentParser]:
     results = _flags.add(parser, ReplaySettings)[_options.RESULTS]
     results.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.set_defaults(run=run)
-    return [parser]
 
 
 def run(args: argparse.Namespace) -> None:
-    _printing.need_output()
+    need_output()
     settings = _options.build(
         ReplaySettings, _flags.given(args, ReplaySettings), logs=tuple(args.files)
     )
@@ -58,9 +58,9 @@ def run(args: argparse.Namespace) -> None:
         note(f"More rows were rejected; {args.dead_letter or '--dead-letter FILE'} keeps them all.")
     note(f"Finished in {time.monotonic() - progress.start:.1f} s.")
     if args.json:
-        _printing.show_json(result.to_dict())
+        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
-        _printing.show(_summary_lines(result, gated=settings.recipe.gate))
+        show(_summary_lines(result, gated=settings.recipe.gate))
 
 
 def _by_reason(rejections: list[str]) -> Iterator[str]:
