@@ -73,9 +73,6 @@ class Log:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         if self._source:
             self._source.close()
 

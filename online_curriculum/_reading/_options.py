@@ -23,13 +23,12 @@ KIND_FLAGS = ("ignore", "category", "number", "features")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def _columns(name: str, effect: str) -> Any:
-    def saved(options: ReadOptions) -> list[str]:
-        return sorted(set(getattr(options, name)))
+def _repeatable(name: str, help: str, metavar: str) -> Any:
+    return COLUMNS((), help, metavar=metavar, saved=lambda self: sorted(set(getattr(self, name))))
 
-    return COLUMNS(
-        (), f"{effect}; can be a glob, and can be repeated", metavar="COLUMN", saved=saved
-    )
+
+def _columns(name: str, effect: str) -> Any:
+    return _repeatable(name, f"{effect}; can be a glob, and can be repeated", "COLUMN")
 
 
 def _wrong(flag: str, advice: str, value: object) -> InputError:
@@ -63,11 +62,8 @@ class ReadOptions(Part):
     ignore: tuple[str, ...] = _columns("ignore", "leave a column out")
     category: tuple[str, ...] = _columns("category", "read a column as categories")
     number: tuple[str, ...] = _columns("number", "read a column as numbers")
-    missing: tuple[str, ...] = COLUMNS(
-        (),
-        "a word or a number, such as -9999, that means no value; can be repeated",
-        metavar="TEXT",
-        saved=lambda options: sorted(set(options.missing)),
+    missing: tuple[str, ...] = _repeatable(
+        "missing", "a word or a number, such as -9999, that means no value; can be repeated", "TEXT"
     )
     format: str | None = FILE_FORMAT(None, "the kind of file", type=str.lower, choices=FORMATS)
     separator: str | None = FILE_FORMAT(

@@ -22,11 +22,7 @@ def is_frame(thing: object) -> bool:
 class OpenFrame(OpenFile):
     """Its size is in rows. An index counts as columns if it has a name, or holds times."""
 
-    _rows_read = 0
-
-    @property
-    def bytes_read(self) -> int:
-        return self._rows_read
+    bytes_read = 0
 
     def _open(self, frame: Any) -> Any:
         import narwhals
@@ -46,5 +42,5 @@ class OpenFrame(OpenFile):
     def _rows(self) -> Iterator[tuple[dict[str, Any], str]]:
         names = ["_".join(map(str, n)) if type(n) is tuple else str(n) for n in self._raw.columns]
         for values in self._raw.iter_rows():
-            self._rows_read += 1
+            self.bytes_read += 1
             yield dict(zip(names, values, strict=True)), parquet.AS_TEXT(values)
