@@ -59,6 +59,8 @@ class LearnerCore(JudgingModel):
         core.restore(parts)
         if not core.copy:  # An older format may have held events without one.
             core._rebuild_copy()
+            if core.copy:  # Until the next event, it answers as it did when it was stored.
+                core.copy.answers = core.gate.rule.state == "warming_up"
         return core
 
     def attach(

@@ -11,7 +11,7 @@ from tests.replay import logs
 def test_python_gets_the_model_of_the_command(choice, tmp_path):
     rows = logs.plain(300)
     replayed = replay(logs.write(tmp_path / "log.csv", rows), "y", **choice).learner
-    learner = CurriculumRegressor(models.regressor(**choice))
+    learner = CurriculumRegressor(models.regressor(**choice or {"model": "blend"}))
     for row in rows:
         learner.predict_one(x := {"a": row["a"], "b": row["b"]})
         learner.learn_one(x, row["y"])

@@ -52,7 +52,7 @@ def test_a_classifiers_metrics_are_those_of_river():
     data = datasets.Phishing()
     evaluate.progressive_val_score(data, linear_model.LogisticRegression(), expected)
     result = replay(data.path, "is_phishing", model=linear_model.LogisticRegression(), gate=False)
-    assert list(result.metrics.values()) == pytest.approx(expected.get())
+    assert [result.metrics["Accuracy"], result.metrics["MacroF1"]] == pytest.approx(expected.get())
 
 
 @given(st.lists(st.floats(1e-9, 1e9), min_size=1), st.integers(1, 300))

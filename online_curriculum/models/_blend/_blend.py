@@ -9,6 +9,7 @@ import importlib
 import math
 import numbers
 import random
+import re
 import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -27,6 +28,8 @@ _MOST_COLUMNS, _MOST_CLASSES = 10_000, 1000
 # About how many predictions `influence` makes.
 _SHUFFLES = 10_000
 _NUMBERS = (int, float, np.bool_, decimal.Decimal, numbers.Real)
+# A number in quotes would silently become a category of its own.
+_NUMERAL = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 @functools.cache
@@ -113,6 +116,8 @@ class Blend(Part):
         columns, codes, values = self.columns, [], []
         for name, value in x.items():
             if type(value) not in (float, int) or (code := columns.get(name)) is None:
+                if isinstance(value, str) and name in columns and _NUMERAL.fullmatch(value):
+                    raise TypeError(f"{name!r} is a measurement, so give a number, not {value!r}")
                 code, value = self.cell(name, value)
             codes.append(code)
             values.append(value)
