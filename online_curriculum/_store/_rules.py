@@ -13,12 +13,13 @@ _State = dict[str, Any]
 
 KEYS = {
     "adaptive rule": "limits surprise kinds run picky warm_up competence arrived unmeasured "
-    "idle_windows is_quarantined disputed",
-    "limits": "target features xs ys targets last_target floor extremes extremes_left strays",
+    "earlier idle_windows is_quarantined disputed",
+    "limits": "target features xs ys targets last_target floor extremes extremes_left strays "
+    "leaps",
     "surprise": "errors usual miss undisputed familiar hints_at_faults lead miss_weight is_streak",
     "kinds": "suspects count marks known",
     "run": "stuck_at evidence latest events neighbours values lead in_a_row "
-    "onset released is_ramp last_target steps distance count",
+    "length onset released is_ramp last_target steps distance count",
     "picky copy": "model answers lead squares age has_won disputes rest rest_left",
     "warm-up": "events tried moves measure_at expected",
 }
@@ -65,6 +66,7 @@ def rule_from_2(old: _State, settings: _State, seen: int) -> _State:
             "ys": [y for _, y in recent] or [y for y, _ in record] or limits.get("targets", ()),
             "strays": dict.fromkeys(wild, _MEMORY),
         },
+        "earlier": seen - old.get("arrived", 0),
         "surprise": surprise,
         "kinds": {"known": old.get("kinds", {}).get("known", ())},
         "run": {"lead": run.get("lead", 0), "onset": run.get("onset", 0), "latest": seen - 1},

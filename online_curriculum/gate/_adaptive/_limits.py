@@ -80,6 +80,8 @@ class Limits(Part):
         self.extremes, self.extremes_left = _band.UNKNOWN, 0
         # The latest features that were outside their bands, and for how long each still counts.
         self.strays: dict[tuple[Hashable, float], int] = {}
+        # How often a target has left the band since that was measured.
+        self.leaps = 0
         self.valid_target: Range | None = None
         self.valid_features: dict[Hashable, Range] = {}
 
@@ -187,7 +189,13 @@ class Limits(Part):
         if self.targets:
             values = sorted([y for y in self.ys if type(y) is float or isinstance(y, (float, int))])
             extremes = self.extremes if self.extremes_left else ()
-            self.set_target(_band.including(_band_of(self.targets, values), *extremes), values[:1])
+            band = _band_of(self.targets, values)
+            # Where faults are this common, the smaller ones would pass for a tail and widen it.
+            if self.leaps > _band.TAIL * events > 0:
+                most = _band.including(_band.of_unjudged(values), *self.target)
+                band = max(band[0], most[0]), band[1], min(band[2], most[2])
+            self.set_target(_band.including(band, *extremes), values[:1])
+        self.leaps = 0
         # Measuring is slow. A feature that is new, or has moved, soon shows in the newest event.
         names = {name for name, _ in self.strays}
         for name, (value,) in columns(x for x, _ in itertools.islice(self.latest(), 1)).items():

@@ -39,6 +39,8 @@ class AdaptiveRule(Judge, Part):
         super().__init__(model, Run(_WAIT, settings["capacity"]), warm_up)
         # The events since the last window closed, and since the limits were last measured.
         self.arrived = self.unmeasured = self.idle_windows = 0
+        # The events that were judged before that window. Rejected ones say nothing of a run.
+        self.earlier = 0
         self.is_quarantined = False
         # A forecaster's disputed value waits for the next, which shows whether it has lasted.
         self.disputed: Event | None = None
@@ -67,6 +69,10 @@ class AdaptiveRule(Judge, Part):
         is_racing = self.picky.model is not None or self.surprise.is_streak
         return not (is_running or is_racing) and len(self.surprise.errors) > ENOUGH
 
+    @property
+    def _place(self) -> int:
+        return self.earlier + self.arrived - 1
+
     def restore(self, state: Mapping[str, Any]) -> None:
         """An upgrade may add "inherited": the suspects of a run that another rule has held."""
         if state.get("warm_up") and not self.warm_up:  # `warmup` has been set to 0 in the middle.
@@ -75,7 +81,8 @@ class AdaptiveRule(Judge, Part):
         if "inherited" in state:
             self.surprise.measure(self.limits.ys)
             for event in state["inherited"]:
-                self.run.suspect(event, self.limits, self.run.is_stuck(event, self.limits))
+                is_stuck = self.run.is_stuck(event, self.limits)
+                self.run.suspect(event, event.index, self.limits, is_stuck)
 
     def judge(self, event: Event) -> Decision:
         decision = Decision([])
@@ -96,6 +103,7 @@ class AdaptiveRule(Judge, Part):
 
     def close_window(self, rescored: list[Event]) -> Decision:
         decision = self._review(rescored)
+        self.earlier += self.arrived
         # A run that the stream never finishes must not keep its events for ever.
         self.idle_windows, self.arrived = 0 if self.arrived else self.idle_windows + 1, 0
         if self.idle_windows >= self.max_hold:
@@ -154,6 +162,7 @@ class AdaptiveRule(Judge, Part):
         decision.surprise = self.surprise(event.score)
         decision.doubt = "stuck" if is_stuck else "suspect"
         event.suspicion = "feature" if objection == "feature" else "target"
+        limits.leaps += objection == "target" and not run.in_a_row
         if objection == "code":
             decision.drop.append(event)
             return []
@@ -161,7 +170,7 @@ class AdaptiveRule(Judge, Part):
         is_kind = not is_code and self.kinds.discover(event, run.in_a_row, limits, is_stuck)
         if is_kind and not limits.wild(event.x):
             return self._take_expected(event, decision)
-        return run.suspect(event, limits, is_stuck)
+        return run.suspect(event, self._place, limits, is_stuck)
 
     def _take_expected(self, event: Event, decision: Decision) -> list[Event]:
         """The bands let this event through, and now the model's error has its say."""
@@ -174,7 +183,7 @@ class AdaptiveRule(Judge, Part):
         surprise.weigh(event.y, error)
         if self.classifies and surprise.is_streak:
             event.suspicion = "label"
-            return self.run.suspect(event, self.limits, is_stuck=False)
+            return self.run.suspect(event, self._place, self.limits, is_stuck=False)
         decision.is_change = surprise.is_streak
         if self.classifies and was_streak:
             self._end_streak(decision)
@@ -264,6 +273,7 @@ class AdaptiveRule(Judge, Part):
         if not self.scorer:
             self.surprise.measure_scores([event.score for event in warm_up.events])
         for event in warm_up.events:
+            self.earlier += 1
             self._take(event, Decision(decision.release, decision.drop))
             if not self.run.lead:
                 self.run.end()

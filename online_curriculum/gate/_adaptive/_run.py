@@ -30,7 +30,7 @@ class Run(Part):
     stored_as = "run"
 
     def __init__(self, wait: int, capacity: int) -> None:
-        # The stuck target that the evidence is about, if any, and the latest suspect's index.
+        # The stuck target that the evidence is about, if any, and the latest suspect's place.
         self.stuck_at: float | None = None
         self.evidence, self.latest = 0.0, 0
         # Those of the run's events that are like their neighbours.
@@ -53,7 +53,7 @@ class Run(Part):
             events.extend(kept)
 
     def end(self) -> None:
-        self.lead = self.in_a_row = 0
+        self.lead = self.in_a_row = self.length = 0
         # The index of the first suspect, and the events that the user has released since.
         self.onset = 0
         self.released: list[Event] = []
@@ -111,9 +111,10 @@ class Run(Part):
         if not self.lead and self.values:
             self._count_occasion(limits)
 
-    def suspect(self, event: Event, limits: Limits, is_stuck: bool) -> list[Event]:
-        """Take a suspect, and return the events that now join the run."""
-        ordinary, self.latest = max(0, event.index - self.latest - 1), event.index
+    def suspect(self, event: Event, place: int, limits: Limits, is_stuck: bool) -> list[Event]:
+        """Take a suspect at a `place` among the judged events, and return those that now join."""
+        ordinary, self.latest = max(0, place - self.latest - 1), place
+        self.length = self.length + ordinary + 1 if self.lead else 0
         self.evidence = max(0.0, self.evidence - ordinary / (PATIENCE if self.stuck_at else 2))
         self.onset = self.onset if self.lead else event.index
         # A streak of wrong labels has already had to show that it is one.
@@ -168,7 +169,7 @@ class Run(Part):
         elif self.stuck_at is None:
             self.evidence += max(0.0, 2 * self.wait / FULL_LEAD - len(self.events))
         elif not _is_like_a_code(self.stuck_at):
-            self.evidence += min(self.latest - self.onset, self.wait / 2)
+            self.evidence += min(self.length, self.wait / 2)
 
     def _is_like_its_neighbours(self, event: Event, limits: Limits) -> bool:
         """A fault inside a run stays out of it."""

@@ -117,7 +117,9 @@ class Surprise(Part):
         share, is_scattered = self._count_misses(errors)
         if self.usual < _MOST_OWN_ERROR * (ordered[-1 - quarter] - ordered[quarter]) / 2:
             self.undisputed = self.miss
-            self.hints_at_faults = is_scattered and share > NOTABLE
+            # The errors of a model that has only just settled look like misses now.
+            has_settled = statistics.median(errors[:LATEST]) < 2 * self.usual
+            self.hints_at_faults = is_scattered and share > NOTABLE and has_settled
 
     def _measure_labels(self, record: list[tuple[Any, float]]) -> None:
         hits = collections.Counter([label for label, error in record if error < TOSS_UP])

@@ -137,3 +137,25 @@ def test_a_counter_that_starts_at_0_does_not_excuse_spikes():
     events = [(x | {"day": n // 60 * 2}, y) for n, (x, y) in enumerate(plane(900))]
     dropped = Watched(linear()).through(altered(events, spikes, lambda x, y: (x, y + 60))).dropped
     assert len(spikes - set(dropped)) <= 1
+
+
+@pytest.mark.parametrize("signs", [(1,), (1, -1)])
+@pytest.mark.parametrize("seed", range(3))
+def test_faults_of_many_sizes_do_not_pass_for_the_tail_of_a_skewed_target(signs, seed):
+    rng = random.Random(seed)
+    lengths = [rng.lognormvariate(0, 0.6) for _ in range(2500)]
+    sound = [({"a": a}, 3 + 2 * a + rng.gauss(0, 0.3)) for a in lengths]
+    faults = {n for n in range(100, 2500) if rng.random() < 0.3}
+    faulty = altered(
+        sound, faults, lambda x, y: (x, y + rng.choice(signs) * 10 ** rng.uniform(0.3, 3))
+    )
+    assert error(CurriculumRegressor(linear()), faulty, sound) < 2 * error(linear(), sound)
+
+
+def test_rejected_events_do_not_keep_a_change_from_being_believed():
+    learner = CurriculumRegressor(linear(), when_invalid="reject")
+    for n, (x, y) in enumerate(plane(800)):
+        learner.learn_one(x, y + 100 * (n >= 500))
+        for _ in range(3):
+            learner.learn_one(x, float("nan"))
+    assert learner.stats.learned > 790
