@@ -87,11 +87,11 @@ class Engine:
 
     def flush(self) -> Iterator[Outcome]:
         for key, cores in self._cores.items():
-            yield Outcome(key=key).of(*(core.flush() for core in cores))
+            yield _flush(key, cores)
 
     def retire(self, key: Key) -> Outcome:
         """Settle a key's held events, and forget its learners."""
-        outcome = Outcome(key=key).of(*(core.flush() for core in self._cores.pop(key)))
+        outcome = _flush(key, self._cores.pop(key))
         del self._predictors[key]
         for side in self._sides:
             side.retire(key)
@@ -148,15 +148,18 @@ class Engine:
 
     def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
         cores, seen = self._cores[outcome.key], outcome.seen
-        had_diverged = cores[0].divergence
+        had_diverged, watch = cores[0].divergence, cores[0].watch
         if seen is None or self._classifies or not outcome.predictions:
             outcome.of(*[core.step(x, y, tag) for core in cores])
         else:  # An interval must go by the error of the model that made the prediction.
             pairs = zip(cores, outcome.predictions, strict=True)
             outcome.of(*[core.step(x, y, tag, foreseen=(one, seen)) for core, one in pairs])
         if not had_diverged and cores[0].divergence:
-            start: Any = "divergence", "start", cores[0].gate.seen - 1, 1, cores[0].divergence, tag
-            outcome.episodes = [*outcome.episodes, Episode(*start)]
+            watch.since = cores[0].gate.seen - 1
+            _report_divergence(cores[0], "start", tag, outcome)
+        elif watch.since is not None and outcome.predictions:
+            if abs(outcome.predictions[0] - y) <= watch.largest:
+                _report_divergence(cores[0], "end", tag, outcome)
         if self._extras.verdicts:
             outcome.verdict = cores[0].last_verdict
         return outcome
@@ -178,6 +181,19 @@ class Engine:
         for core in self._cores[event.key]:
             if isinstance(core, ForecasterCore) and not self._goes_by_time:
                 core.pass_over(event.x)
+
+
+def _flush(key: Key, cores: Sequence[LearnerCore]) -> Outcome:
+    outcome = Outcome(key=key).of(*(core.flush() for core in cores))
+    _report_divergence(cores[0], "end", None, outcome)
+    return outcome
+
+
+def _report_divergence(core: LearnerCore, phase: Any, tag: Any, outcome: Outcome) -> None:
+    if (since := core.watch.since) is not None:
+        episode: Any = "divergence", phase, since, core.gate.seen - since, core.divergence, tag
+        outcome.episodes = [*outcome.episodes, Episode(*episode)]
+        core.watch.since = since if phase == "start" else None
 
 
 def _predictor(learner: Any) -> Callable[[Any], Any]:

@@ -29,7 +29,7 @@ _KEYS = {
     "latest errors": "values held lag",
     "model copy": "model is_unrivalled answers lead skill last_target",
     "feature check": "example accepted refused",
-    "divergence": "largest streak message",
+    "divergence": "largest streak message since",
     "level shift": "record latest shift value",
 }
 KEYS = {kind: keys.split() for kind, keys in _KEYS.items()}

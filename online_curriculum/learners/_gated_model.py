@@ -227,7 +227,7 @@ class GatedModel(Part):
         return rule.limits.features if rule and not (self.copy or rule.picky.answers) else None
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
-        if self.copy or not self._loss:
+        if self.copy or not self._loss or self.watch.since is not None:
             return None
         if self._is_watched:
             highest_error = ABSURD * self.watch.largest

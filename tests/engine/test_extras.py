@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
+from river import dummy, stats
 
 from online_curriculum import CurriculumRegressor, models
 from online_curriculum._engine import Extras
@@ -135,3 +136,19 @@ def test_a_burst_is_two_alerts_by_every_route():
     results = run.batch([("s", row["at"], row["a"], row["b"], row["y"]) for row in rows])
     raised = [alert for result in results if result.extras for alert in result.extras["alerts"]]
     assert [a["time"] for a in raised if a["kind"] != "spike"] == ["400", "899"]
+
+
+class Wobbly(dummy.StatisticRegressor):
+    """Far off for some of the rows."""
+
+    def predict_one(self, x):
+        return super().predict_one(x) + 1e9 * (200 <= self.statistic.n < 300)
+
+
+@pytest.mark.filterwarnings("ignore:the model has diverged")
+@pytest.mark.parametrize(("count", "lasts"), [(500, 97), (250, 46)])
+def test_a_divergence_ends_when_the_model_recovers_or_the_log_ends(count, lasts):
+    model = Wobbly(stats.Mean())
+    replayed(logs.plain(count, spikes=0), model=model, gate=False, alerts="alerts.jsonl")
+    found = [(a["phase"], a["count"]) for a in lines("alerts.jsonl") if a["kind"] == "divergence"]
+    assert found == [("start", 1), ("end", lasts)]

@@ -243,10 +243,11 @@ class AdaptiveRule(Judge, Part):
         """End a run that is over or has lasted, and say what a copy should learn."""
         run, was_quarantined = self.run, self.is_quarantined
         if has_lasted := run.has_lasted:
-            decision.release = sorted({*run.events, *decision.release}, key=_by_index)
+            real = run.real_events(self.limits)
+            decision.release = sorted({*real, *decision.release}, key=_by_index)
             decision.changes = ["drift"] if was_quarantined else ["quarantine", "drift"]
             decision.former_band = self.limits.target
-            self._accept(run.events)
+            self._accept(real)
             run.evidence = run.lead = 0
         if not run.lead:
             run.end()

@@ -106,6 +106,17 @@ class Run(Part):
         events = (self.events or like) if self.neighbours[-1] in like else ()
         return [other for other in events if not limits.wild(other.x)]
 
+    def real_events(self, limits: Limits) -> list[Event]:
+        """A few faults in a row are like their neighbours, but not like the whole run."""
+        wild = {event: limits.wild(event.x) for event in self.events}
+        found = columns((event.x for event in wild), set().union(*wild.values()))
+        bands = {name: _band.of_unjudged(values) for name, values in found.items()}
+        return [
+            event
+            for event, values in wild.items()
+            if all(_band.excess(bands[name], value) <= WILD for name, value in values.items())
+        ]
+
     def ordinary(self, limits: Limits) -> None:
         self.lead, self.in_a_row = self.lead - 1, 0
         if not self.lead and self.values:

@@ -159,3 +159,12 @@ def test_rejected_events_do_not_keep_a_change_from_being_believed():
         for _ in range(3):
             learner.learn_one(x, float("nan"))
     assert learner.stats.learned > 790
+
+
+def test_wild_features_just_before_a_real_change_are_not_learned_with_it():
+    events = altered(plane(1000), range(500, 1000), lambda x, y: (x, y + 100))
+    events = altered(events, range(494, 500), lambda x, y: (x | {"a": -9999.0}, y))
+    learner = CurriculumRegressor(linear())
+    error(learner, events)
+    assert learner.stats.dropped == 6
+    assert learner.model[0].vars["a"] < 2
