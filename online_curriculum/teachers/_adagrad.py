@@ -59,10 +59,6 @@ class AdaGrad(ScheduledTeacher):
         self.lagged = lagged
         self._squares: dict[Any, Any] = {}
 
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return {"lr", "epsilon", "lagged"}
-
     def _update(self, w: Table, g: Table, event: int) -> None:
         rate, epsilon, lagged, squares = self._rate(event), self.epsilon, self.lagged, self._squares
         for feature, gradient in g.items():

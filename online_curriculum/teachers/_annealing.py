@@ -6,7 +6,7 @@ from river import optim
 
 from online_curriculum._store import stored_in
 
-from ._parameters import Checked, describe, duration, fixed_rate, non_negative
+from ._parameters import Checked, Configured, duration, fixed_rate, non_negative
 
 # River's default rate, which suits standardised features.
 DEFAULT_LR = 0.01
@@ -14,7 +14,7 @@ DEFAULT_LR = 0.01
 DEFAULT_HALVE_AFTER = 5000.0
 
 
-class Annealing:
+class Annealing(Configured):
     """The settings and the formula of a rate that falls as events are learned."""
 
     lr = Checked(fixed_rate)
@@ -28,10 +28,6 @@ class Annealing:
         if self.floor > self.lr:
             raise ValueError(f"floor must be at most lr ({self.lr}), got {floor!r}")
         self._started_at: int | None = 0
-
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return {"lr", "halve_after", "floor"}
 
     def _rate(self, event: int) -> float:
         start, floor = self._started_at, self.floor
@@ -79,8 +75,3 @@ class AnnealedRate(Annealing, optim.base.Scheduler):
     def get(self, t: int) -> float:
         """Return the rate after `t` events."""
         return self._rate(t)
-
-    def __repr__(self) -> str:
-        return describe(self)
-
-    __str__ = __repr__  # A model's `repr` shows the `str` of parts that are not River's own.

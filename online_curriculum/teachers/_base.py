@@ -12,7 +12,7 @@ from river import optim
 from river.utils import VectorDict
 
 from ._annealing import Annealing
-from ._parameters import Checked, describe, rate_or_schedule
+from ._parameters import Checked, Configured, rate_or_schedule
 
 # Weights or gradients by feature: a dict or a VectorDict, of floats or of arrays.
 Table: TypeAlias = Any
@@ -28,7 +28,7 @@ LATENTS = (
 )
 
 
-class Teacher(optim.base.Optimizer, abc.ABC):
+class Teacher(Configured, optim.base.Optimizer, abc.ABC):
     """An optimiser whose `n_iterations` counts events, and whose state is kept by feature."""
 
     def __init__(self) -> None:
@@ -110,11 +110,6 @@ class Teacher(optim.base.Optimizer, abc.ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._latent_numbers = {id(vector): n for n, vector in enumerate(self._latents)}
-
-    def __repr__(self) -> str:
-        return describe(self)
-
-    __str__ = __repr__  # A model's `repr` shows the `str` of parts that are not River's own.
 
 
 class ScheduledTeacher(Teacher):

@@ -59,10 +59,6 @@ class Cocob(Teacher):
         self._accounts: dict[Any, Account] = {}
         self._last_features: list[Any] = []
 
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return {"alpha"}
-
     def _rate(self, event: int) -> float:
         """The lowest rate among the last event's weights, by which River scales `l1`.
 

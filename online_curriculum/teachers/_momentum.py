@@ -52,10 +52,6 @@ class CoastingTeacher(AnnealedTeacher):
         self._velocities.restore(state["_velocities"])
 
     @property
-    def _mutable_attributes(self) -> set[str]:
-        return super()._mutable_attributes | {"inertia"}
-
-    @property
     def _needs_event_count(self) -> bool:
         return self.inertia > 0 or self._rate_follows_events
 
@@ -183,7 +179,7 @@ class Nesterov(CoastingTeacher):
 
     """
 
-    lagged = Checked(flag)
+    lagged = Checked(flag, is_mutable=False)
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import numbers
 from collections.abc import Callable
@@ -18,8 +19,8 @@ T = TypeVar("T")
 class Checked(Generic[T]):
     """An attribute that passes each new value through `check(name, value)`."""
 
-    def __init__(self, check: Callable[[str, Any], T]) -> None:
-        self._check = check
+    def __init__(self, check: Callable[[str, Any], T], *, is_mutable: bool = True) -> None:
+        self._check, self.is_mutable = check, is_mutable
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -30,6 +31,22 @@ class Checked(Generic[T]):
     if TYPE_CHECKING:
         # Without a real `__get__`, Python reads straight from the instance, which is faster.
         def __get__(self, instance: object, owner: type) -> T: ...
+
+
+class Configured(base.Base):
+    """A River object whose settings are its `Checked` attributes."""
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        members = inspect.getmembers(type(self), lambda member: isinstance(member, Checked))
+        return {name for name, setting in members if setting.is_mutable}
+
+    def __repr__(self) -> str:
+        """The constructor call. River's own `repr` would print the state of every feature."""
+        settings = (f"{name}={getattr(self, name)!r}" for name in _river.parameters(self))
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+    __str__ = __repr__  # A model's `repr` shows the `str` of parts that are not River's own.
 
 
 def _number(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str, Any], float]:
@@ -66,9 +83,3 @@ def rate_or_schedule(name: str, value: Any) -> float | optim.base.Scheduler:
     if isinstance(value, optim.base.Scheduler) and type(value) is not optim.schedulers.Constant:
         return value
     return fixed_rate(name, value)
-
-
-def describe(instance: base.Base) -> str:
-    """The constructor call. River's own `repr` would print the state of every feature."""
-    settings = (f"{name}={getattr(instance, name)!r}" for name in _river.parameters(instance))
-    return f"{type(instance).__name__}({', '.join(settings)})"
