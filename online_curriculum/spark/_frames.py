@@ -18,19 +18,10 @@ from online_curriculum.spark._keyed import Keyed, ResultRow
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-_ADDED = (
-    "prediction",
-    "gate_status",
-    "gate_reason",
-    "gate_follow_up",
-    "gate_checkpoint",
-    "gate_explanation",
-)
-_RESULT = (
-    "row string, prediction string, gate_status string, gate_reason string, "
-    "gate_follow_up boolean, gate_checkpoint binary, gate_explanation string, "
-    "extras string"
-)
+# The fields between the row and the extras are columns of the result as they are named.
+_ADDED = ResultRow._fields[1:-1]
+_NOT_TEXT = {"gate_follow_up": "boolean", "gate_checkpoint": "binary"}
+_RESULT = ", ".join(f"{name} {_NOT_TEXT.get(name, 'string')}" for name in ResultRow._fields)
 _TYPES = {float: "double", bool: "boolean", str: "string", dict: "map<string, double>"}
 _ALERTS = "array<struct<time string, kind string, phase string, count long, explanation string>>"
 # Spark stores this and the name "key" in its checkpoints, so neither may change.
