@@ -43,12 +43,7 @@ def ask(
     """Return the indices of the events that the consumer has settled, once it has saved that."""
     if not os.path.isfile(checkpoint):
         raise ValueError(f"{checkpoint} is not a file; give the consumer's --checkpoint")
-    try:
-        with exclusive(checkpoint):
-            pass
-    except CheckpointError:
-        pass
-    else:
+    with contextlib.suppress(CheckpointError), exclusive(checkpoint):  # A consumer has the lock.
         raise ValueError(f"no consumer is running on {checkpoint}; start it, and ask again")
     (folder := _folder(checkpoint)).mkdir(exist_ok=True)
     draft = folder / f"{time.time_ns()}-{uuid.uuid4().hex}.draft"

@@ -16,21 +16,11 @@ from online_curriculum._recipe import Recipe
 _SAMPLE = 100
 _LOOPBACK = "127.0.0.1"
 _LAST_PORT = 65_535
-_OF_MESSAGES = (
-    *(
-        "target",
-        "task",
-        "time",
-        "key",
-        "id",
-        "default_label",
-        "features",
-        "ignore",
-        "category",
-        "number",
-    ),
-    *("decimal", "date_format", "missing"),
-)
+# The reading options that mean something for messages.
+_ROLES = ("target", "task", "time", "key", "id", "default_label")
+_KINDS = ("features", "ignore", "category", "number")
+_SPELLING = ("decimal", "date_format", "missing")
+_OF_MESSAGES = _ROLES + _KINDS + _SPELLING
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -101,10 +91,8 @@ class ConsumerSettings(RunSettings):
 
     def given(self) -> dict[str, Any]:
         """The options for the columns and the model that are not left at their defaults."""
-        defaults = _options.saved(ReadOptions(target=self.options.target)) | _options.saved(
-            Recipe()
-        )
-        saved = _options.saved(self)
+        saved, defaults = _options.saved(self), _options.saved(Recipe())
+        defaults |= _options.saved(ReadOptions(target=self.options.target))
         given = {flag: v for flag, v in saved.items() if v != defaults.get(flag, v)}
         given.pop("--model", None)
         model = {} if self.recipe.model is None else {"--model": saved["--model"]}
