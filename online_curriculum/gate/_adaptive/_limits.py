@@ -183,7 +183,7 @@ class Limits(Part):
             self.targets.append(target)
             self.last_target = target
 
-    def measure(self, events: int = 0) -> None:
+    def measure(self, events: int = 0, *, is_in_run: bool = False) -> None:
         """So many `events` have come since the last time."""
         self.extremes_left = max(0, self.extremes_left - events)
         if self.targets:
@@ -201,7 +201,8 @@ class Limits(Part):
         for name, (value,) in columns(x for x, _ in itertools.islice(self.latest(), 1)).items():
             if name not in self.features or WILD * _band.excess(self.features[name], value) > 1:
                 names.add(name)
-        self._measure_features(names)
+        # In a run, the few values that get through would widen a band until all of them did.
+        self._measure_features(names - self.features.keys() if is_in_run else names)
         self.strays = {stray: left - events for stray, left in self.strays.items() if left > events}
 
     def accept(self, events: Collection[Event]) -> None:

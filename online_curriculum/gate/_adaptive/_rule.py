@@ -305,7 +305,7 @@ class AdaptiveRule(Judge, Part):
         self.unmeasured += self.arrived
         if (events := self.unmeasured) * MEMORY >= len(self.limits.ys) * LATEST:
             self.unmeasured = 0
-            self.limits.measure(events)
+            self.limits.measure(events, is_in_run=self.is_quarantined)
             self._measure_errors(events)
             if self.surprise.has_risen():
                 decision.changes = ["drift"]
