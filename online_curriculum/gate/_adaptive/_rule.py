@@ -278,7 +278,6 @@ class AdaptiveRule(Judge, Part):
             self._take(event, Decision(decision.release, decision.drop))
             if not self.run.lead:
                 self.run.end()
-        self.limits.measure()
         self._forget_errors(decision.release)
 
     def _forget_errors(self, events: Collection[Event]) -> None:

@@ -168,3 +168,19 @@ def test_wild_features_just_before_a_real_change_are_not_learned_with_it():
     error(learner, events)
     assert learner.stats.dropped == 6
     assert learner.model[0].vars["a"] < 2
+
+
+def test_a_few_faults_in_the_warm_up_do_not_open_the_band_to_more():
+    early = altered(plane(700), (0, 3, 10), lambda x, y: (x, y - 8))
+    faults = range(40, 130, 9)
+    gated = Watched(linear()).through(altered(early, faults, lambda x, y: (x, y - 25)))
+    assert set(faults) <= set(gated.dropped)
+
+
+def test_the_small_values_of_a_feature_in_new_units_do_not_end_its_run():
+    rng, changes = random.Random(3), []
+    learner = CurriculumRegressor(linear(), on_change=lambda change, _: changes.append(change))
+    for n in range(1700):
+        b = rng.random()
+        learner.learn_one({"b": b * (200 if n > 500 else 1)}, b + rng.gauss(0, 0.5))
+    assert changes[:2] == ["quarantine", "drift"]
