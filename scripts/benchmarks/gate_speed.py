@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import itertools
+import math
 import random
 import statistics
 import sys
@@ -27,7 +28,7 @@ from online_curriculum import (
     models,
     pacing,
 )
-from online_curriculum.learners._copy import copy_of
+from online_curriculum.gate import copy_of
 
 FEATURES = [f"x{i}" for i in range(10)]
 EVENTS_PER_ROUND = 3000
@@ -47,6 +48,18 @@ def spiky(signal: float, rng: random.Random) -> float:
 
 def mislabelled(signal: float, rng: random.Random) -> bool:
     return (signal > 0) != (rng.random() < 0.14)
+
+
+def clicks(count: int) -> list[tuple]:
+    """Eight categories of 1,000 values each, a few of them common. About one in ten is a click."""
+    rng = random.Random(0)
+    effects = {f"c{i}={value}": rng.gauss(0, 0.5) for i in range(8) for value in range(1000)}
+    events = []
+    for _ in range(count):
+        x = {f"c{i}={int(1000 ** rng.random())}": 1 for i in range(8)}
+        odds = math.exp(sum(map(effects.get, x)) - 2.5)
+        events.append((x, rng.random() < odds / (1 + odds)))
+    return events
 
 
 def linear():
@@ -72,16 +85,25 @@ def learner_against_bare(kind: type, model: Callable, target: Callable) -> Compa
     return compare(ours, peer, rounds=ROUNDS)
 
 
-def around(name: str, rounds: int) -> str:
-    """Both sides go through one long stream, since a tree that sees an event again hardly grows."""
+def along(ours, peer, events: list[tuple], rounds: int) -> Comparison:
+    """Both sides go through one long stream, since a model that sees an event again hardly grows."""
+
+    def next_part(model) -> Callable[[], None]:
+        rest, size = iter(events), len(events) // (rounds + 1)
+        return lambda: predicting_and_learning(model, list(itertools.islice(rest, size)))()
+
+    return compare(next_part(ours), next_part(peer), rounds=rounds)
+
+
+def on_clicks() -> Comparison:
+    ours, peer = (linear_model.LogisticRegression() for _ in range(2))
+    return along(CurriculumClassifier(ours), peer, clicks((ROUNDS + 1) * EVENTS_PER_ROUND), ROUNDS)
+
+
+def around(name: str) -> str:
     ours, peer = CurriculumRegressor(models.regressor(name)), models.regressor(name)
-    events = [event for seed in range(rounds // 3 + 1) for event in stream(spiky, seed)]
-
-    def next_thousand(model) -> Callable[[], None]:
-        rest = iter(events)
-        return lambda: predicting_and_learning(model, list(itertools.islice(rest, 1000)))()
-
-    result = compare(next_thousand(ours), next_thousand(peer), rounds=rounds)
+    events = [event for seed in range(4) for event in stream(spiky, seed)]
+    result = along(ours, peer, events[:10_000], rounds=9)
     copying = seconds_taken(lambda: copy_of(ours.model))
     with tempfile.TemporaryDirectory() as folder:
         path, start = Path(folder, "saved"), time.perf_counter()
@@ -168,6 +190,7 @@ def main() -> int:
             learner_against_bare(CurriculumClassifier, logistic, mislabelled),
             2.4,
         ),
+        ("One-hot clicks", on_clicks(), 2.0),
         ("AsyncGate", async_against_sync(), 1.3),
         ("100,000 held", compare(holding(100_000), holding(1000), rounds=9), 1.5),
     ]
@@ -175,8 +198,8 @@ def main() -> int:
         each = result.peer_seconds / EVENTS_PER_ROUND * 1e6
         print(f"{name:22}{result}, limit {limit}; the peer takes {each:.1f} µs an event")
     print("learn_many {}, and predict_many {}".format(*frame_against_loop()))
-    for name in ("linear", "tree", "forest"):
-        print(f"Around the commands' {name} model: {around(name, rounds=9)}")
+    for name in ("linear", "blend", "tree", "forest"):
+        print(f"Around the commands' {name} model: {around(name)}")
     for name, learner, target in [
         ("regressor", CurriculumRegressor(linear()), spiky),
         ("classifier", CurriculumClassifier(logistic()), mislabelled),
