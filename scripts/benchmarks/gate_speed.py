@@ -86,7 +86,7 @@ def learner_against_bare(kind: type, model: Callable, target: Callable) -> Compa
 
 
 def along(ours, peer, events: list[tuple], rounds: int) -> Comparison:
-    """Both sides go through one long stream, since a model that sees an event again hardly grows."""
+    """Both go through one long stream, since a model that sees an event again hardly grows."""
 
     def next_part(model) -> Callable[[], None]:
         rest, size = iter(events), len(events) // (rounds + 1)
@@ -173,13 +173,19 @@ def holding(count: int) -> Callable[[], None]:
 def slowest_event(learner, events: list[tuple]) -> str:
     seconds = []
     gc.collect()
-    for x, y in events * 10:
+    for x, y in events:
         start = time.thread_time()
         learner.predict_one(x)
         learner.learn_one(x, y)
         seconds.append(time.thread_time() - start)
     slowest, median = max(seconds), statistics.median(seconds)
     return f"{slowest * 1000:.1f} ms, {slowest / median:.0f} times the median event"
+
+
+def with_a_late_burst() -> list[tuple]:
+    """After 10,000 events a run starts, for which the model is copied."""
+    events = [event for seed in range(4) for event in stream(spiky, seed)]
+    return events[:10_000] + [(x, y + 100) for x, y in events[10_000:10_100]]
 
 
 def main() -> int:
@@ -205,7 +211,9 @@ def main() -> int:
         ("classifier", CurriculumClassifier(logistic()), mislabelled),
         ("1,000 rescored", CurriculumRegressor(linear(), pacing.Competence(0, 0)), spiky),
     ]:
-        print(f"Slowest event, {name}: {slowest_event(learner, stream(target))}")
+        print(f"Slowest event, {name}: {slowest_event(learner, stream(target) * 10)}")
+    forest = CurriculumRegressor(models.regressor("forest"))
+    print(f"Slowest event, forest: {slowest_event(forest, with_a_late_burst())}")
     return int(any(result.ratio > limit for _, result, limit in rows))
 
 

@@ -1,4 +1,3 @@
-import copy
 import math
 import pickle
 from unittest import mock
@@ -8,6 +7,7 @@ import pytest
 from river import base, compose, ensemble, forest, linear_model, naive_bayes, preprocessing, tree
 
 from online_curriculum import CurriculumClassifier, CurriculumRegressor, checkpoint, pacing
+from online_curriculum.learners import _checks
 from online_curriculum.replay import replay
 from tests.replay import logs
 
@@ -121,11 +121,12 @@ def test_new_text_features_do_not_copy_the_trained_model(monkeypatch):
     learner = CurriculumClassifier(
         preprocessing.OneHotEncoder() | linear_model.LogisticRegression(), warmup=0
     )
-    monkeypatch.setattr(copy, "deepcopy", mock.Mock(wraps=copy.deepcopy))
+    monkeypatch.setattr(_checks, "copy_of", copy_of := mock.Mock(wraps=_checks.copy_of))
     for i in range(40):
         learner.learn_one({f"word{i}": "yes"}, i % 2)
     assert learner.stats.learned == 40
-    assert not any(call.args[0] is learner.model for call in copy.deepcopy.call_args_list)
+    assert copy_of.called
+    assert not any(call.args[0] is learner.model for call in copy_of.call_args_list)
 
 
 def test_a_loaded_learner_does_not_take_a_number_in_quotes_as_a_category(tmp_path):
