@@ -60,6 +60,8 @@ class _Plan:
     late: list[Column]
     # Whether the first column dates or counts the rows, so that "Total" there is no value.
     starts_with_stamp: bool = False
+    # Whether reading a feature depends on no other cell, and teaches the schema nothing.
+    is_plain: bool = False
     # Set if every feature is a number that `float` can read.
     names: tuple[str, ...] = ()
     numbers: Callable[[Sequence[Any]], Sequence[Any]] | None = None
@@ -148,13 +150,21 @@ class Schema(Findings):
         return self.notation.unambiguous(column.without_unit(cell)) if numeric else cell
 
     def plain_places(self, names: tuple[str, ...]) -> tuple[dict[str, int], dict[str, int]] | None:
-        """Where the features are, and the columns with a role, if `float` reads every feature."""
+        """Where the features are, and the columns with a role, if each feature's cell can be read
+        alone: by `float` for one of the `quantities`, and otherwise by `plain_value`."""
         try:
             plan = self._plan(names)
         except InputError:
             return None
         features = {column.name: index for index, column in plan.features}
-        return (features, plan.roles) if plan.numbers else None
+        return (features, plan.roles) if plan.is_plain else None
+
+    def plain_value(self, name: str, cell: Any) -> float | str | None:
+        """A cell as it is in an event with raw categories, or None if the event goes without."""
+        column = self.by_name[name]
+        is_gap = self._has_gaps and self._is_gap(cell, column)
+        value = None if is_gap else column.read(cell, self.notation)
+        return column.category(value) if isinstance(value, str) else value
 
     def event(self, row: _AnyRow) -> Observation:
         if not isinstance(row, Record):
@@ -342,7 +352,10 @@ class Schema(Findings):
             )
         numeric = all(column.kind == NUMBER for _, column in plan.features)
         settled = plan.features and not plan.late and self.options.target in plan.roles
-        if numeric and settled and "." in self.notation.decimals and not self._missing.codes:
+        if settled and "." in self.notation.decimals and not self._missing.codes:
+            is_raw = self.raw_categories and all(one.kind != EMPTY for _, one in plan.features)
+            plan.is_plain = numeric or is_raw
+        if numeric and plan.is_plain:
             plan.target = plan.roles[self.options.target]
             plan.names = tuple(column.name for _, column in plan.features)
             # The spare index makes a tuple of a single feature too; `zip` stops short of it.
