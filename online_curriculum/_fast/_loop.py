@@ -31,12 +31,12 @@ class Loop:
         self.probabilities = np.full(rows, np.nan)
         self._meet_model()
 
-    def learn(self) -> Iterator[int]:
-        """Predict and learn the block. The caller does each row that this yields, then resumes."""
-        row, rows, rest = 0, len(self._block.xs), 0
+    def learn(self, start: int = 0, stop: int | None = None) -> Iterator[int]:
+        """Predict and learn these rows. The caller does each that this yields, then resumes."""
+        row, rows, rest = start, len(self._block.xs) if stop is None else stop, 0
         worthwhile = 2 + len(self._block.names) // _FEATURES_PER_ROW
         while row < rows:
-            reached, handed = self._run(row), 1
+            reached, handed = self._run(row, rows), 1
             if reached is not None:
                 rest = min(2 * rest + 1, _LONGEST_REST) if reached - row < worthwhile else 0
                 row, handed = reached, 1 + rest // 4 * 4
@@ -66,7 +66,7 @@ class Loop:
         learner = self._learner
         self._model = None if obstacle(learner) else arrays_of(learner.model, self._block)
 
-    def _run(self, start: int) -> int | None:
+    def _run(self, start: int, end: int) -> int | None:
         """Learn the ordinary rows from `start` on, and return the first other, or None if the gate
         allows none."""
         if self._learner.has_callbacks:  # They may change anything.
@@ -78,7 +78,7 @@ class Loop:
             return start
         row, rows = start, (self._targets, self.answers, self.probabilities, self._scores)
         while bounds:
-            stop = int(min(row + bounds.events, len(block.xs)))
+            stop = int(min(row + bounds.events, end))
             first, limits = row, tuple(map(float, bounds[2:]))
             row, may_go_on = model.learn(first, stop, limits, rows)
             if row == first:

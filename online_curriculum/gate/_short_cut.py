@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
 
+from online_curriculum._soundness import LARGEST
 from online_curriculum.gate._adaptive import FULL_LEAD, AdaptiveRule
 from online_curriculum.gate._episodes import Episodes
 from online_curriculum.gate._handover import Handover
-from online_curriculum.gate._rule import Assessment, OrdinaryBounds
+from online_curriculum.gate._rule import Assessment, OrdinaryBounds, Rule
+from online_curriculum.pacing import Competence
 
 
 class ShortCut(Handover):
     adaptive: AdaptiveRule | None
+    rule: Rule
+    settings: dict[str, Any]
     window: float
 
     def __init__(self) -> None:
@@ -25,6 +30,14 @@ class ShortCut(Handover):
         self._assessment: Assessment | None = None
         # The lowest and highest target, and the highest score. Any other step sets this to None.
         self._ordinary: tuple[float, float, float] | None = None
+
+    @property
+    def admits_all(self) -> bool:
+        """Whether it only counts, as under `--no-gate`: each event scores 0, and is admitted."""
+        settings, pacing = self.settings, self.settings["pacing"]
+        is_open = type(pacing) is Competence and pacing.initial == 1
+        has_more = settings["scale"] or settings["valid_target"] or settings["valid_features"]
+        return is_open and settings["difficulty"] is operator.is_ and not has_more
 
     def passes(self, x: Any, y: Any, score: float) -> bool:
         """Whether an event is admitted at once, given features that fit and are ours to keep. The
@@ -56,8 +69,12 @@ class ShortCut(Handover):
     def ordinary_bounds(self, highest_score: float) -> OrdinaryBounds | None:
         """The next events that would pass. The one that closes the window is not among them."""
         room, rule = self.window - self.arrivals - 1, self.adaptive
-        if room < 1 or self.ledger.reports or self.ledger.ready or not rule:
+        if room < 1 or self.ledger.reports or self.ledger.ready:
             return None
+        if not rule:
+            scores = min(LARGEST, highest_score), room, math.inf
+            is_open = self.admits_all and self.rule.state == "open"
+            return OrdinaryBounds(room, {}, -LARGEST, LARGEST, *scores) if is_open else None
         low, high, highest = self._ordinary or self._measure_ordinary(rule)
         if highest < 0:
             return None
@@ -71,7 +88,12 @@ class ShortCut(Handover):
     def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
         """`passes` for events within the ordinary bounds, which the caller has learned."""
         ledger, rule, count = self.ledger, self.adaptive, len(scores)
-        assert rule
+        self._assessment = None
+        self.arrivals += count
+        ledger.seen += count
+        ledger.learned += count
+        if not rule:
+            return
         limits, surprise = rule.limits, rule.surprise
         if surprise.lead or max(scores) >= surprise.miss:
             for y, score in zip(ys, scores, strict=True):
@@ -84,11 +106,7 @@ class ShortCut(Handover):
         limits.xs.extend(zip(itertools.repeat(xs), range(count)))
         limits.ys.extend(ys)
         surprise.errors.extend(scores)
-        self._assessment = None
-        self.arrivals += count
         rule.arrived += count
-        ledger.seen += count
-        ledger.learned += count
 
     def _measure_ordinary(self, rule: AdaptiveRule) -> tuple[float, float, float]:
         is_open = rule.is_calm and not (self.episodes.current or self.episodes.believed)

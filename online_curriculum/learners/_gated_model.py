@@ -214,9 +214,9 @@ class GatedModel(Part):
     def obstacle(self) -> str | None:
         if self.is_of_subclass:
             return "the learner is a subclass"
-        if not self.gate.adaptive or self.settings["difficulty"] is not None:
-            return "it needs the gate, with its adaptive pacing and its own score"
-        return None
+        if self.gate.admits_all or (self.gate.adaptive and self._loss):
+            return None
+        return "it needs the gate's adaptive pacing and its own score"
 
     @property
     def has_callbacks(self) -> bool:
@@ -227,7 +227,7 @@ class GatedModel(Part):
         return rule.limits.features if rule and not (self.copy or rule.picky.answers) else None
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
-        if self.copy or not self._loss or self.watch.since is not None:
+        if self.copy or self.watch.since is not None:
             return None
         if self._is_watched:
             highest_error = ABSURD * self.watch.largest
@@ -244,6 +244,8 @@ class GatedModel(Part):
         if self._is_watched:
             self.watch.admit(ys)
             self.errors.extend(np.subtract(ys, answers, dtype=float))
+        elif not self.gate.adaptive:
+            self.errors.extend(np.array(scores))
 
     # What the model can learn, and how
 

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import itertools
 import math
+import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from online_curriculum._store import Part
+from online_curriculum.teachers import Array
 
 _HOURS, _HOUR = 24, 3600
 # Drops keep to a time of day if this share of them is within a few hours, on enough days.
@@ -25,6 +30,18 @@ _CODE = re.compile(_NINES.pattern + "|-?3276[78]|65535|-?214748364[78]|429496729
 def error(y: Any, prediction: Any, *, classifies: bool) -> float:
     size = float(y != prediction if classifies else abs(y - prediction))
     return math.inf if math.isnan(size) else size
+
+
+def errors_of(ys: Array, predictions: Array, *, classifies: bool) -> Array:
+    """`error` for each."""
+    with np.errstate(all="ignore"):
+        sizes = ys != predictions if classifies else abs(ys - predictions)
+    return np.where(np.isnan(sizes), np.inf, sizes)
+
+
+def added(total: float, errors: Iterable[float]) -> float:
+    """One by one, as for single rows. `sum` may round otherwise."""
+    return functools.reduce(operator.add, errors, total)
 
 
 @dataclasses.dataclass
@@ -50,6 +67,10 @@ class Comparison(Part):
     def add(self, group: str, errors: Sequence[float]) -> None:
         sums = self.sums(group)
         self.groups[group] = [total + more for total, more in zip(sums, (1, *errors), strict=True)]
+
+    def add_all(self, group: str, sides: Sequence[Sequence[float]]) -> None:
+        count, *totals = self.sums(group)
+        self.groups[group] = [count + len(sides[0]), *map(added, totals, sides)]
 
     def note_drop(self, row: int, y: Any, error: float) -> None:
         self.latest_drops.append((row, y, error))

@@ -12,19 +12,21 @@ from typing import Any, NamedTuple
 from online_curriculum._engine import Side
 from online_curriculum._store import Part
 from online_curriculum.gate import Event
-from online_curriculum.replay._comparison import error
+from online_curriculum.replay._comparison import added, error, errors_of
 from online_curriculum.replay._spells import Spells
-from online_curriculum.teachers import current_rate
+from online_curriculum.teachers import Array, current_rate
 
 # A chart has between half this many stretches and all of them: about four pixels for each.
 MAX_STRETCHES = 200
 _FIRST_STRETCH_ROWS = 4
 # The target and the predictions are drawn from an even sample of a stretch, of up to this size.
 _SAMPLE = 48
+# So many of a stretch's rows are traced. Places that move by the golden ratio fit no cycle.
+_TRACED, _GOLDEN = 32, (5**0.5 - 1) / 2
 # A stretch keeps this many of its held events, and as many of its dropped ones, to draw as dots.
 _DOTS = 4
 # The columns that matter are judged on so many of the last rows.
-_LATEST_ROWS = 300
+LATEST_ROWS = 300
 _WORST_ROWS = 20
 _CELLS = 12
 _CELL_LENGTH = 40
@@ -98,7 +100,7 @@ class History(Part):
     spells: Spells = dataclasses.field(default_factory=Spells)
     # The key and the features of each.
     latest: collections.deque[tuple[str | None, Any]] = dataclasses.field(
-        default_factory=lambda: collections.deque(maxlen=_LATEST_ROWS)
+        default_factory=lambda: collections.deque(maxlen=LATEST_ROWS)
     )
 
     @classmethod
@@ -126,12 +128,25 @@ class History(Part):
                 sums[0] += 1
                 sums[1] += error(y, prediction, classifies=classifies)
 
-    def trace(
-        self, time: float | None, y: Any, limits: Sequence[Any], predictions: Sequence[Any]
-    ) -> None:
-        stretch = self.open
+    def score_all(self, ys: Array, predictions: Array, *, classifies: bool) -> None:
+        sides = errors_of(ys, predictions, classifies=classifies).tolist()
+        for sums, errors in zip(self.open.errors, sides, strict=True):
+            sums[:] = sums[0] + len(errors), added(sums[1], errors)
+
+    def note_time(self, time: float | None) -> None:
         if time is not None:
-            stretch.times = [stretch.times[0] if stretch.times else time, time]
+            times = self.open.times
+            self.open.times = [times[0] if times else time, time]
+
+    def is_traced(self, rows: Any) -> Any:
+        """For a row's number, or an array of them. It is known ahead, so the block path can leave
+        just these rows to Python."""
+        stride = max(1, self.stretch_rows // _TRACED)
+        group, place = divmod(rows - 1, stride)
+        return place == (group * _GOLDEN % 1) * stride // 1
+
+    def trace(self, y: Any, limits: Sequence[Any], predictions: Sequence[Any]) -> None:
+        stretch = self.open
         if stretch.traced % stretch.stride == 0:
             stretch.sample.append((y, *limits, *predictions))
             stretch.thin()

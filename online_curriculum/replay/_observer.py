@@ -10,9 +10,9 @@ import numpy as np
 
 from online_curriculum._engine import Batch, Engine, Outcome
 from online_curriculum._reading import Observation, Record, Row, is_number
-from online_curriculum.gate import Event
-from online_curriculum.replay._comparison import Comparison, error
-from online_curriculum.replay._history import explain
+from online_curriculum.gate import Event, Range
+from online_curriculum.replay._comparison import Comparison, error, errors_of
+from online_curriculum.replay._history import LATEST_ROWS, History, explain
 from online_curriculum.replay._passed import PassedRow
 from online_curriculum.replay._probabilities import Array, log_loss
 from online_curriculum.replay._settings import ReplaySettings
@@ -60,35 +60,53 @@ class Observer:
                     baseline.score(key, y, baseline.guesses(key, predictions[0]))
                 if outcome.status != "waiting":
                     baseline.learn(key, y)
+        state = self._state
+        if history := board.history:
+            reference = y if state.schema.options.truth is None else event.truth
+            history.score(reference, predictions, classifies=self._classifies)
+            history.note_time(event.time)
+            history.latest.append((key, event.x))
+            # Where labels come in rows of their own, few rows may be scored.
+            if state.schema.options.id or history.is_traced(state.rows):
+                _trace(history, outcome, self._engine.target_limits(key))
         if self._follows_all or board.passed:
-            self._pass(self._see(row, event, outcome))
+            self._pass(self._see(row, event, outcome, state.rows))
 
     def score_block(
         self, batch: Batch, answers: Array, is_predicted: Array, outcomes: dict[int, Outcome]
     ) -> None:
-        """`answers` are quantities, or the probabilities of True."""
+        """`answers` are each side's quantities, or its probabilities of True."""
         board, ys = self._board, np.array(batch.ys, float)
         is_scored = is_predicted & ~np.isnan(ys)
         self._state.unlabelled += int(is_predicted.sum() - is_scored.sum())
-        scored = self._score_all(board.scores[0], ys[is_scored], answers[is_scored])
+        labels, predictions = self._score_all(board.scores, ys[is_scored], answers[:, is_scored])
         if board.baseline:
-            board.baseline.follow(list(itertools.compress(batch.keys, is_scored.tolist())), *scored)
+            keys = list(itertools.compress(batch.keys, is_scored.tolist()))
+            board.baseline.follow(keys, labels, predictions[0])
         if self._state.schema.options.truth is not None:
             truths = np.full(len(ys), np.nan)
             for i, event in batch.read.items():
                 if is_predicted[i] and isinstance(event, Observation) and event.truth is not None:
                     truths[i] = event.truth
             is_known = ~np.isnan(truths)
-            self._score_all(board.truth_scores[0], truths[is_known], answers[is_known])
+            known = truths[is_known], answers[:, is_known]
+            labels, predictions = self._score_all(board.truth_scores, *known)
+        if board.history:
+            board.history.score_all(labels, predictions, classifies=self._classifies)
+            _trace_block(board.history, batch, np.flatnonzero(is_predicted).tolist(), outcomes)
+        if not (self._follows_all or board.passed):
+            return
+        errors, others, start = self._errors_to_compare(ys, answers), [], 0
+        for i in [*sorted(outcomes), len(ys)]:
+            if errors and start < i:
+                self._compare_all(errors, batch.times, slice(start, i))
+            if (outcome := outcomes.get(i)) and is_predicted[i] and outcome.event:
+                passed = self._see(batch.row(i), outcome.event, outcome, batch.first + i)
+                others += [(i, row) for row in passed]
+            start = i + 1
         if board.passed:
             is_scored[list(outcomes)] = False
-            others = [
-                (i, passed)
-                for i, outcome in sorted(outcomes.items())
-                if is_predicted[i] and outcome.event
-                for passed in self._see(batch.row(i), outcome.event, outcome)
-            ]
-            board.passed.take_block(batch.keys, ys, answers, np.flatnonzero(is_scored), others)
+            board.passed.take_block(batch.keys, ys, answers[0], np.flatnonzero(is_scored), others)
 
     def follow_up(self, outcome: Outcome) -> None:
         """Take a step that predicted no row, such as a late label's."""
@@ -101,14 +119,35 @@ class Observer:
                 del board.unarrived[outcome.tag[:2]]
         self._pass(self._follow(outcome, seen))
 
-    def _score_all(self, scores: Any, ys: Array, answers: Array) -> tuple[Array, Array]:
-        """Returns the labels and the predictions."""
+    def _score_all(self, sides: Sequence[Any], ys: Array, answers: Array) -> tuple[Array, Array]:
+        """Returns the labels and each side's predictions."""
         if self._classifies:
             ys = ys.astype(bool)
-            scores.probabilities.update_all(ys, np.where(ys, answers, 1.0 - answers))
+            for scores, own in zip(sides, np.where(ys, answers, 1.0 - answers), strict=True):
+                scores.probabilities.update_all(ys, own)
             answers = answers > 1.0 - answers
-        scores.update_all(ys, answers)
+        for scores, own in zip(sides, answers, strict=True):
+            scores.update_all(ys, own)
         return ys, answers
+
+    def _errors_to_compare(self, ys: Array, answers: Array) -> dict[str, list[list[float]]]:
+        """By group and side, what `_compare` would add for each row of a block, if it passed."""
+        if not self._board.comparison or self._state.passes_done + 1 != self._passes:
+            return {}
+        if not self._classifies:
+            return {"passed": errors_of(ys, answers, classifies=False).tolist()}
+        return {
+            "passed": errors_of(ys, answers > 1.0 - answers, classifies=True).tolist(),
+            "passed LogLoss": log_loss(np.where(ys, answers, 1.0 - answers)).tolist(),
+        }
+
+    def _compare_all(self, errors: Mapping[str, Any], times: list[Any], rows: slice) -> None:
+        comparison = self._board.comparison
+        assert comparison
+        for group, sides in errors.items():
+            comparison.add_all(group, [side[rows] for side in sides])
+        for date in times[rows] if self._board.has_dates else ():
+            comparison.note_date(date, is_dropped=False)
 
     def _is_covered(self, y: Any, outcome: Outcome) -> bool | None:
         if not (self._covers and outcome.interval):
@@ -120,11 +159,14 @@ class Observer:
             for row in rows:
                 passed.take(*row)
 
-    def _see(self, row: Row, event: Observation, outcome: Outcome) -> list[PassedRow]:
+    def _see(self, row: Row, event: Observation, outcome: Outcome, number: int) -> list[PassedRow]:
         """Returns the rows that the gate has passed in this step."""
         state, board, predictions = self._state, self._board, outcome.predictions
-        if self._follows_all:
-            self._trace(row, event, outcome)
+        if self._follows_all and event.time is not None and board.has_dates is None:
+            assert isinstance(row, Record)
+            schema = state.schema
+            is_date = schema.options.date_format or not is_number(schema.time_cell(row) or 0)
+            board.has_dates = bool(is_date)
         if event.y is None:
             return []
         passing = None
@@ -136,27 +178,14 @@ class Observer:
             if outcome.status == "learned" and not (self._follows_all or outcome.released):
                 return [passing]
         is_judged = state.passes_done + 1 == self._passes and None not in predictions
-        # A block's rows are counted before they are seen, and only the report needs the count.
-        number, place = state.rows * self._follows_all, (row.file, row.line, event.time)
+        # The rows of --jobs are counted before they are seen, and only the report needs the count.
+        number, place = number * self._follows_all, (row.file, row.line, event.time)
         judged, probabilities = tuple(predictions) * is_judged, tuple(outcome.probabilities)
         seen = _Seen(number, place, event.y, event.truth, judged, probabilities, passing)
         if outcome.status != "waiting":
             return self._follow(outcome, seen)
         board.unarrived.setdefault(place[:2], []).append(tuple(seen))
         return []
-
-    def _trace(self, row: Row, event: Observation, outcome: Outcome) -> None:
-        board, schema, predictions = self._board, self._state.schema, outcome.predictions
-        if event.time is not None and board.has_dates is None:
-            assert isinstance(row, Record)
-            is_date = schema.options.date_format or not is_number(schema.time_cell(row) or 0)
-            board.has_dates = bool(is_date)
-        if history := board.history:
-            reference = event.y if schema.options.truth is None else event.truth
-            history.score(reference, predictions, classifies=self._classifies)
-            limits = self._engine.target_limits(event.key)
-            history.trace(event.time, event.y, limits, (*predictions, *(outcome.interval or ())))
-            history.latest.append((event.key, event.x))
 
     def _follow(self, outcome: Outcome, seen: _Seen | None) -> list[PassedRow]:
         """Take what a gate did in a step, which `seen` set off. Returns the rows that it passed."""
@@ -218,3 +247,19 @@ def _score_sides(sides: Sequence[Any], y: Any, outcome: Outcome) -> None:
             sides[side].update(y, prediction)
             if outcome.probabilities:
                 sides[side].probabilities.update(y, outcome.probabilities[side].get(y, 0.0))
+
+
+def _trace(history: History, outcome: Outcome, limits: Range) -> None:
+    assert outcome.event
+    history.trace(outcome.event.y, limits, (*outcome.predictions, *(outcome.interval or ())))
+
+
+def _trace_block(
+    history: History, batch: Batch, predicted: list[int], outcomes: dict[int, Outcome]
+) -> None:
+    """What `Observer.score` keeps of each row, for those that were `predicted`."""
+    for i in predicted[:1] + predicted[-1:]:
+        history.note_time(batch.times[i])
+    history.latest.extend((batch.keys[i], batch.xs[i]) for i in predicted[-LATEST_ROWS:])
+    for i in sorted(batch.watched.keys() & predicted):
+        _trace(history, outcomes[i], batch.watched[i])

@@ -78,9 +78,16 @@ class Player:
             self._observer.score(row, outcome)
 
     def play_many(self, rows: PlainLines | Sequence[Row], speed: Speed) -> None:
-        for batch in batches(rows, self._state.schema):
+        """These are the latest rows that the state has counted."""
+        state, history = self._state, self._state.scoreboard.history
+        first = state.rows + 1 - len(rows.lines if isinstance(rows, PlainLines) else rows)
+        for batch in batches(rows, state.schema):
+            batch.first, first = first, first + len(batch.ys)
+            if history:
+                traced = np.flatnonzero(history.is_traced(np.arange(batch.first, first)))
+                batch.watched = dict.fromkeys(traced.tolist(), (None, None))
             if speed.is_compiled:
-                self._carry_block(batch, *step_batch(self._runner, batch))
+                self._carry_block(batch, *step_batch(self._runner, state.sides, batch))
                 continue
             for i, outcome in sorted(self.jobs.step(batch).items()):
                 if self._carry(row := batch.row(i), outcome):
@@ -115,13 +122,13 @@ class Player:
         if self._settings.passes > 1 and self._settings.recipe.window is None:
             self._runner.set_pass("last" if self._is_last_pass else "early")
 
-    def _carry(self, row: Row, outcome: Outcome) -> bool:
+    def _carry(self, row: Row, outcome: Outcome, number: int = 0) -> bool:
         """Account for a row and write its prediction. Returns whether it is to be scored."""
         if outcome.earlier:
             self._account_all(outcome.earlier)
         has_failed = outcome.error or outcome.callback_error
         if has_failed or outcome.unlearned or outcome.changes or outcome.episodes:
-            self._account(outcome, row)
+            self._account(outcome, row, number)
         if outcome.status == "rejected" or outcome.event is None:
             return False
         if self._writes and not outcome.is_label:
@@ -129,17 +136,17 @@ class Player:
         # A skipped row's target is in doubt, and an unjoined one is scored with its label.
         return outcome.status not in ("skipped", "unjoined")
 
-    def _carry_block(self, batch: Batch, predictions: Array, outcomes: dict[int, Outcome]) -> None:
+    def _carry_block(self, batch: Batch, answers: Array, outcomes: dict[int, Outcome]) -> None:
         """A row with no outcome was learned at once, and nothing else happened."""
-        is_predicted, start = np.ones(len(predictions), bool), 0
-        for i in [*sorted(outcomes), len(predictions)]:
+        is_predicted, start = np.ones(len(batch.ys), bool), 0
+        for i in [*sorted(outcomes), len(batch.ys)]:
             if self._writes and start < i:
-                self._write_all(batch, range(start, i), predictions)
+                self._write_all(batch, range(start, i), answers)
             if outcome := outcomes.get(i):
-                is_predicted[i] = self._carry(batch.row(i), outcome)
-                predictions[i] = _as_answer(outcome) if is_predicted[i] else 0.0
+                is_predicted[i] = self._carry(batch.row(i), outcome, batch.first + i)
+                answers[:, i] = _as_answers(outcome) if is_predicted[i] else 0.0
             start = i + 1
-        self._observer.score_block(batch, predictions, is_predicted, outcomes)
+        self._observer.score_block(batch, answers, is_predicted, outcomes)
 
     def _write(self, row: Row, outcome: Outcome) -> None:
         cells = prediction_cells(row, outcome, self._state, self._settings.extras)
@@ -149,19 +156,17 @@ class Player:
             self.frames.add_prediction(cells)
 
     def _write_all(self, batch: Batch, rows: range, answers: Array) -> None:
-        if (
-            self._predictions
-            and not self._settings.extras.probabilities
-            and batch.read.keys().isdisjoint(rows)
-        ):
-            self._predictions.write_all(batch, rows, answers[rows.start : rows.stop])
+        settings = self._settings
+        has_more_cells = settings.extras.probabilities or settings.options.time or len(answers) > 1
+        if self._predictions and not has_more_cells and batch.read.keys().isdisjoint(rows):
+            self._predictions.write_all(batch, rows, answers[0, rows.start : rows.stop])
             return
         classifies = self._state.schema.task != "regression"
         for i in rows:
-            outcome = Outcome(batch.event(i), [answer := answers.item(i)])  # type: ignore[arg-type]
+            outcome = Outcome(batch.event(i), own := answers[:, i].tolist())  # type: ignore[arg-type]
             if classifies:
-                outcome.predictions = [answer > 0.5]
-                outcome.probabilities = [{False: 1 - answer, True: answer}]
+                outcome.predictions = [answer > 0.5 for answer in own]
+                outcome.probabilities = [{False: 1 - answer, True: answer} for answer in own]
             self._write(batch.row(i), outcome)
 
     def _account_all(self, outcomes: Iterable[Outcome]) -> None:
@@ -172,7 +177,8 @@ class Player:
             else:
                 self._observer.follow_up(outcome)
 
-    def _account(self, outcome: Outcome, row: Row | None = None) -> None:
+    def _account(self, outcome: Outcome, row: Row | None = None, number: int = 0) -> None:
+        """`number` is the row's, if it is not the latest."""
         state = self._state
         if error := outcome.error or outcome.callback_error:
             place = outcome.tag or (row and (row.file, row.line))
@@ -182,7 +188,7 @@ class Player:
         for change in outcome.changes:
             state.changes[change] += 1
             if history := state.scoreboard.history:
-                history.note_change(change, state.rows)
+                history.note_change(change, number or state.rows)
         if self._alerts and self._is_last_pass:
             self._alerts.write(outcome)
         for unlearned in outcome.unlearned:
@@ -209,7 +215,6 @@ class Player:
             self.frames.add_dropped(row, unlearned)
 
 
-def _as_answer(outcome: Outcome) -> float:
-    """As the compiled loop gives it: the quantity, or the probability of True."""
-    shares = outcome.probabilities
-    return float(shares[0].get(True, 0.0) if shares else outcome.predictions[0])
+def _as_answers(outcome: Outcome) -> Sequence[float]:
+    """As the compiled loop gives them: each side's quantity, or its probability of True."""
+    return [shares.get(True, 0.0) for shares in outcome.probabilities] or outcome.predictions

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import logging
 import time
+from collections.abc import Mapping
 
 from online_curriculum import _fast
 from online_curriculum._engine import Delay
@@ -83,25 +84,33 @@ class Speed:
     def _look_at(self, learner: Learner) -> None:
         settings, self._has_looked = self._settings, True
         # These need every learner as it is after each row, or the rows of all keys in their order.
-        flags = {
-            "--report": settings.report,
-            "a frame's report": settings.has_report,
+        in_order = {
             "--delay": Delay.parse(settings.delay).lag,
             "--id": settings.options.id,
+            "--label-timeout": settings.timeout,
             "--skip": settings.skip,
             "--passes": settings.passes > 1 and isinstance(learner.pacing, Pacing),
         }
-        flag = next(filter(flags.get, flags), None)
+        flag = _first({"--report": settings.report, "a frame's report": settings.has_report})
+        flag = flag or _first(in_order)
         self._may_spread = settings.jobs > 1 and not flag
         if settings.jobs > 1 and flag:
             warn(f"{flag} needs one process here, so --jobs has no effect")
-        flags = {"--compare": settings.compare, "--forecast": settings.recipe.forecast}
-        flags |= {"--interval": settings.extras.interval, "--verdicts": settings.extras.verdicts}
+        flags = {
+            "--forecast": settings.recipe.forecast,
+            "--interval": settings.extras.interval,
+            "--verdicts": settings.extras.verdicts,
+        }
         if settings.engine == "python":
             self._obstacle = "--engine asks for it"
-        elif flag := flag or next(filter(flags.get, flags), None):
+        elif flag := _first(in_order | flags):
             self._obstacle = f"{flag} takes one row at a time"
         else:
             self._obstacle = _fast.obstacle(core_of(learner))
         if self._obstacle and settings.engine == "fast":
             raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")
+
+
+def _first(flags: Mapping[str, object]) -> str | None:
+    """The first that is given."""
+    return next(filter(flags.get, flags), None)

@@ -68,4 +68,5 @@ def everything(log, suffix=".csv", **options):
         (result.first_rejections, result.columns),
         [Path(path).read_bytes().splitlines() for path in outputs.values()],
         streams.contents(result.learner),
+        result.report,
     )

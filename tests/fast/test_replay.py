@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -12,11 +13,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from online_curriculum import _fast, checkpoint, cli
-from online_curriculum._engine import _tables
-from online_curriculum.replay import replay
+from online_curriculum._engine import _batches, _tables
+from online_curriculum.replay import _history, _report, replay
 from tests.fast import logs, streams
 
 pytestmark = pytest.mark.slow
+TASKS = ("regression", "binary")
 in_one_folder = {"suppress_health_check": [HealthCheck.function_scoped_fixture]}
 
 
@@ -44,17 +46,87 @@ def test_a_damaged_log_gives_the_same_outputs(
     seed, classifies, faults, damage, keys, teacher, suffix
 ):
     log = logs.write("log.csv", seed, classifies, faults, damage, keys)
-    task = "binary" if classifies else "regression"
-    assert_same(log, suffix=suffix, task=task, teacher=teacher, key="site" if keys else None)
+    key = "site" if keys else None
+    assert_same(log, suffix=suffix, task=TASKS[classifies], teacher=teacher, key=key)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"time": "at"}, {"truth": "d"}, {"passes": 2}, {"valid": "a=-2..2"}, {"missing": "2.0"}],
+    [
+        {"time": "at"},
+        {"truth": "d"},
+        {"truth": "d", "report": "report.html"},
+        {"passes": 2},
+        {"gate": False},
+        {"compare": True, "model": "linear"},
+        {"valid": "a=-2..2"},
+        {"missing": "2.0"},
+    ],
     ids=str,
 )
 def test_other_options_give_the_same_outputs(options):
     assert_same(logs.write("log.csv", damage={"cells", "no target"}), **options)
+
+
+@settings(max_examples=10, **in_one_folder)
+@given(
+    st.integers(0, 10_000),
+    st.booleans(),
+    st.sets(st.sampled_from(streams.FAULTS), max_size=3),
+    logs.damage,
+    st.fixed_dictionaries(
+        {}, optional={"key": st.just("site"), "time": st.just("at"), "passes": st.just(2)}
+    ),
+)
+def test_a_damaged_log_gives_the_same_report(seed, classifies, faults, damage, options):
+    log = logs.write("log.csv", seed, classifies, faults, damage, keys=3 * ("key" in options))
+    with mock.patch.object(_history, "MAX_STRETCHES", 8):  # So that stretches soon grow long.
+        assert_same(log, report="report.html", task=TASKS[classifies], **options)
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_a_report_is_gathered_to_the_same_bits_and_resumes_on_either_path(classifies, monkeypatch):
+    monkeypatch.setattr(_history, "MAX_STRETCHES", 8)
+    log = logs.write("log.csv", 1, classifies, {"spikes", "burst", "categories"}, {"cells"})
+    options = {"time": "at", "report": "report.html", "checkpoint_every": 777}
+    gathered = []
+
+    def page(settings, result, state):
+        gathered.append(streams.contents([state.scoreboard, state.sides]))
+        return ""
+
+    monkeypatch.setattr(_report, "page", page)
+    for engines in [("python", "fast"), ("fast", "python")]:
+        saved = Path(engines[0])
+        replay(log, "y", engine=engines[0], checkpoint=saved, keep_checkpoints=3, **options)
+        Path(f"{saved}.at-1554").replace(saved)
+        replay(log, "y", engine=engines[1], checkpoint=saved, **options)
+    assert gathered[1:] == gathered[:1] * 3
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("ignored", [(), ("a",)])
+def test_categories_and_times_are_read_a_column_at_a_time(task, ignored, monkeypatch):
+    rng, lines = random.Random(0), ["at,colour,a,open,y"]
+    for i in range(logs.ROWS):
+        colour = rng.choices(["red", " RED", "Grün", "NA", f"new {i}"], [50, 9, 40, 1, 1])[0]
+        time = "never" if i % 900 == 899 else f"2024-03-{1 + i // 1440:02} {i // 60 % 24:02}:00"
+        y = rng.gauss(colour == "red", 0.4)
+        cells = time, colour, rng.random(), rng.choice(["true", "false"])
+        lines.append(",".join(map(str, [*cells, y if task == "regression" else y > 0.5])))
+    Path("log.csv").write_text("\n".join([*lines, ""]), "utf-8")
+    assert_same("log.csv", time="at", task=task, ignore=ignored)
+    monkeypatch.setattr(_batches, "read", read := mock.Mock(wraps=_batches.read))
+    replay("log.csv", "y", engine="fast", time="at", task=task, ignore=ignored)
+    assert 0 < read.call_count < logs.ROWS / 2
+
+
+@pytest.mark.parametrize("engine", ["python", "fast"])
+def test_times_that_start_again_are_warned_of_on_either_path(engine):
+    rows = [f"{i % 2500},{i // 2500},{i % 7},{i % 2 == 0}" for i in range(logs.ROWS)]
+    Path("log.csv").write_text("\n".join(["at,site,a,y", *rows, ""]))
+    with pytest.warns(UserWarning, match='line 2502: the times start again.*--key "site"'):
+        replay("log.csv", "y", time="at", engine=engine)
 
 
 def test_several_files_of_other_formats_give_the_same_outputs():
@@ -117,8 +189,8 @@ def test_a_long_log_changes_over_by_itself(monkeypatch):
     ("options", "reason"),
     [
         ({"model": "tree"}, "the model is not the blend"),
-        ({"gate": False}, "it needs the gate"),
-        ({"compare": True}, "--compare takes one row at a time"),
+        ({"pacing": "competence"}, "it needs the gate's adaptive pacing"),
+        ({"verdicts": True}, "--verdicts takes one row at a time"),
         ({"delay": 5}, "--delay"),
         ({"skip": "3..5"}, "--skip"),
     ],
