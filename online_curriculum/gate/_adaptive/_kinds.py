@@ -120,7 +120,10 @@ class Kinds(Part):
                 if self.is_too_late(event, limits):
                     return False
                 self.known.append((name, *gap, event.y))
-                limits.cover(x for x, _, _ in members[-count:])
+                # A feature that is wild in only some of them is no part of the kind.
+                xs = [limits.outside(x) for x, _, _ in members[-count:]]
+                own_names = set(xs[0]).intersection(*xs) | {name}
+                limits.cover({n: x[n] for n in x if n in own_names} for x in xs)
                 return True
         return False
 

@@ -184,3 +184,13 @@ def test_the_small_values_of_a_feature_in_new_units_do_not_end_its_run():
         b = rng.random()
         learner.learn_one({"b": b * (200 if n > 500 else 1)}, b + rng.gauss(0, 0.5))
     assert changes[:2] == ["quarantine", "drift"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fault_in_one_event_of_a_new_kind_does_not_become_usual(seed):
+    rng, learner = random.Random(seed), CurriculumRegressor(linear())
+    for n in range(1500):
+        is_big, a = n > 150 and rng.random() < 0.1, rng.gauss(0, 1)
+        x = {"big": float(is_big), "a": -9999.0 if n > 150 and rng.random() < 0.1 else a}
+        learner.learn_one(x, (20 + a) * (10 if is_big else 1))
+    assert learner.model[0].vars["a"] < 2
