@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import collections
 import logging
+import os
 import time
 from collections.abc import Mapping
 
 from online_curriculum import _fast
-from online_curriculum._engine import Delay
+from online_curriculum._engine import Delay, Key
 from online_curriculum.learners import Learner, core_of
 from online_curriculum.pacing import Pacing
 from online_curriculum.replay._settings import ReplaySettings
@@ -35,6 +36,7 @@ class Speed:
         # The rows and the processor's time at the latest review, and the last two times per row.
         self._reviewed = state.rows, time.process_time()
         self._paces = collections.deque([0.0], maxlen=2)
+        self._seen: collections.Counter[Key] = collections.Counter()
 
     @property
     def reason(self) -> str | None:
@@ -72,13 +74,22 @@ class Speed:
             # It goes by this run's timing, so it is no warning, which a program may make an error.
             logging.getLogger("online_curriculum").warning(
                 "--jobs was not used, as one process is faster here. "
-                "It pays on a long log with several keys and a slow model, such as a forest."
+                "It pays on a long log with mixed keys and a slow model, such as a forest."
             )
 
     def _seconds_per_row(self) -> float:
-        """The lower of the last two, since one may include compiling or a copy of the model."""
+        """The time that other processes could take over, which is that of all but the busiest key.
+
+        It is the lower of the last two, since one may include compiling or a copy of the model.
+        """
         (rows, seconds), self._reviewed = self._reviewed, (self._state.rows, time.process_time())
-        self._paces.append((self._reviewed[1] - seconds) / max(1, self._reviewed[0] - rows))
+        pace = (self._reviewed[1] - seconds) / max(1, self._reviewed[0] - rows)
+        if pace >= _SLOW_ROW:  # Otherwise it is not worth counting, as there may be many keys.
+            seen = {key: core_of(one).gate.seen for key, one in self._state.learners.items()}
+            before, self._seen = self._seen, collections.Counter(seen)
+            new = self._seen - before
+            pace *= 1 - max(new.values()) / new.total() if new and _cores() > 1 else 0
+        self._paces.append(pace)
         return min(self._paces)
 
     def _look_at(self, learner: Learner) -> None:
@@ -109,6 +120,10 @@ class Speed:
             self._obstacle = _fast.obstacle(core_of(learner))
         if self._obstacle and settings.engine == "fast":
             raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _first(flags: Mapping[str, object]) -> str | None:

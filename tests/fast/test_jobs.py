@@ -1,10 +1,12 @@
 """Keys spread over processes give what one process gives."""
 
+import itertools
 import os
 import subprocess
 import sys
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from river import dummy, stats
@@ -74,6 +76,23 @@ def test_workers_that_would_not_pay_are_not_started(log, options, monkeypatch, c
     monkeypatch.setattr(subprocess, "Popen", None)
     replay(log, "y", key="site", jobs=2, **options)
     assert "--jobs was not used" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("is_sorted", "cores", "is_used"), [(False, 2, True), (True, 2, False), (False, 1, False)]
+)
+def test_workers_need_cores_and_keys_that_take_turns(
+    is_sorted, cores, is_used, monkeypatch, caplog
+):
+    keys = [i // 1000 if is_sorted else i % 3 for i in range(3000)]
+    rows = [f"{key},{i % 7},{i % 5}" for i, key in enumerate(keys)]
+    Path("log.csv").write_text("\n".join(["site,a,y", *rows, ""]))
+    # By this clock, the 256 rows between two reviews take a second.
+    monkeypatch.setattr(_speed, "time", mock.Mock(process_time=itertools.count().__next__))
+    monkeypatch.setattr(_speed, "_SLOW_ROW", 400e-6)
+    monkeypatch.setattr(_speed, "_cores", lambda: cores)
+    replay("log.csv", "y", key="site", task="regression", model="linear", jobs=2)
+    assert ("--jobs was not used" not in caplog.text) == is_used
 
 
 def test_jobs_need_keys(log):
