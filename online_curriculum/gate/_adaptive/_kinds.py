@@ -52,12 +52,12 @@ def _may_be_an_effect(event: Event, limits: Limits) -> bool:
     return limits.target_excess(event) <= _band.WILD**2 and not _band.is_code(event.y)
 
 
-def _jumps(x: Features, name: Hashable, limits: Limits) -> bool:
+def _jumps(x: Features, name: Hashable, latest: Iterator[tuple[Features, Any]]) -> bool:
     """Whether a feature has gone further from the latest events than they are from each other."""
     (value, text), low, high = _place(x, name), math.inf, -math.inf
-    for other, _ in limits.latest():
+    for other, _ in latest:
         theirs, their_text = _place(other, name)
-        low, high = min(low, theirs), max(high, theirs)
+        low, high = theirs if theirs < low else low, theirs if theirs > high else high
         if text == their_text and 2 * low - high <= value <= 2 * high - low:
             return False
     return True
@@ -99,7 +99,9 @@ class Kinds(Part):
         names = [n for n in x if not is_stuck or number(x[n]) in (None, 0, 1)]
         is_far = limits.target_excess(event) > 1
         marks = [n for n in names if is_far and (not earlier or n in self.marks)]
-        self.marks = [name for name in marks if _jumps(x, name, limits) and limits.reads(name)]
+        # They share the latest events, whose features may have to be made from a table.
+        shared = zip(marks, itertools.tee(limits.latest(), len(marks)), strict=True)
+        self.marks = [name for name, xs in shared if _jumps(x, name, xs) and limits.reads(name)]
         if is_far and not (earlier or is_stuck) and self._has_found_cause(event, limits):
             return True
         usual = 0 if is_far else sum(map(is_like, limits.ys))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import itertools
 import math
+import operator
 from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator
 from typing import Any
 
@@ -187,9 +188,12 @@ class Limits(Part):
         """So many `events` have come since the last time."""
         self.extremes_left = max(0, self.extremes_left - events)
         if self.targets:
-            values = sorted([y for y in self.ys if type(y) is float or isinstance(y, (float, int))])
+            changes = values = sorted(self.targets)
+            # Without repeats they are the same floats, which need no second sorting.
+            if len(ys := self.ys) != len(changes) or not all(map(operator.is_, ys, self.targets)):
+                values = sorted([y for y in ys if type(y) is float or isinstance(y, (float, int))])
             extremes = self.extremes if self.extremes_left else ()
-            band = _band_of(self.targets, values)
+            band = _band_of(changes, values)
             # Where faults are this common, the smaller ones would pass for a tail and widen it.
             if self.leaps > _band.TAIL * events > 0:
                 most = _band.including(_band.of_unjudged(values), *self.target)
@@ -233,8 +237,9 @@ class Limits(Part):
         valid = self.valid_features.get(name, None if self.reads(name) else (None, None))
         self.features[name] = _final(band, valid)
 
-    def _measure_features(self, names: Collection[Hashable]) -> None:
-        for name, values in columns((x for x, _ in self.latest()) if names else (), names).items():
+    def _measure_features(self, names: set[Hashable]) -> None:
+        xs = (x for x, _ in self.latest() if not names.isdisjoint(x))
+        for name, values in columns(xs if names else (), names).items():
             if len(values) >= FEW:
                 changes = [value for value, _ in itertools.groupby(values)]
                 self.widen(name, _band_of(changes, sorted(values)))
