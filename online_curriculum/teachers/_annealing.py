@@ -37,6 +37,7 @@ class Annealing(Configured):
         return rate if rate > floor else floor
 
     def restart(self) -> None:
+        """Put the rate back to `lr`."""
         # A scheduler has no count of its own, so the next event that it is asked about starts it.
         self._started_at = None
 
