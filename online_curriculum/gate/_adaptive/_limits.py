@@ -9,7 +9,7 @@ import collections
 import itertools
 import math
 import operator
-from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from online_curriculum._soundness import LARGEST, number
@@ -69,6 +69,8 @@ class Limits(Part):
         self.has_quantities, self.reads = has_quantities, reads
         self.target = _band.UNKNOWN
         self.features: dict[Hashable, Band] = {}
+        # No band has ended nearer to 0 than this, so flags and scaled features need no look-up.
+        self._clearance = ANY_VALUE[2]
         # A row of a table is kept as the table and its place, until `latest` is asked for it.
         self.xs: collections.deque[Any] = collections.deque(maxlen=LATEST)
         self.ys: collections.deque[Any] = collections.deque(maxlen=MEMORY)
@@ -89,6 +91,11 @@ class Limits(Part):
     def to_state(self) -> dict[str, Any]:
         return super().to_state() | {"xs": [x for x, _ in self.latest()][::-1]}
 
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        for name, band in self.features.items():
+            self._set_band(name, band)
+
     def latest(self) -> Iterator[tuple[Features, Any]]:
         """The features and the target of the latest events, newest first."""
         xs = (x[0][x[1]] if type(x) is tuple else x for x in reversed(self.xs))
@@ -108,7 +115,7 @@ class Limits(Part):
 
     def pin_features(self) -> None:
         for name, valid in self.valid_features.items():
-            self.features[name] = _final(self.features.get(name, ANY_VALUE), valid)
+            self._set_band(name, _final(self.features.get(name, ANY_VALUE), valid))
 
     def set_target(self, band: Band, values: Collection[float]) -> None:
         self.target = _final(band, self.valid_target)
@@ -127,6 +134,8 @@ class Limits(Part):
             return False
         band_of = self.features.get
         try:
+            if self._clearance > 0 and math.hypot(*x.values()) < self._clearance:
+                return True
             for name in x:  # Every event comes here, and this form is the quickest.
                 low, _, high = band_of(name, ANY_VALUE)
                 value = x[name]
@@ -235,7 +244,10 @@ class Limits(Part):
         # A reading that has hardly moved so far may still halve or double.
         band = _band.including(band, centre / 2, 2 * centre, *self.features.get(name, ()))
         valid = self.valid_features.get(name, None if self.reads(name) else (None, None))
-        self.features[name] = _final(band, valid)
+        self._set_band(name, _final(band, valid))
+
+    def _set_band(self, name: Hashable, band: Band) -> None:
+        self.features[name], self._clearance = band, min(self._clearance, -band[0], band[2])
 
     def _measure_features(self, names: set[Hashable]) -> None:
         xs = (x for x, _ in self.latest() if not names.isdisjoint(x))

@@ -1,5 +1,7 @@
 """The bands, on plain numbers. A claim about random values is made over many seeds."""
 
+import itertools
+import math
 import random
 import statistics
 
@@ -8,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from online_curriculum.gate._adaptive import _band
+from online_curriculum.gate._adaptive._limits import ANY_VALUE, Limits
 
 
 def generators(count=20):
@@ -43,3 +46,16 @@ def test_a_code_is_all_nines_or_a_full_register():
     codes = [999, -9999, 999.9, -999.99, 9999999, -99999999.0, 255, 1023, -32767, 65535.0]
     assert all(map(_band.is_code, codes))
     assert not any(map(_band.is_code, [0, 99, 127, 511, 1000, 9998, 255.5, 999.9991, 1e100]))
+
+
+@pytest.mark.parametrize("valid", [{}, {"b": (-0.5, 0.25)}, {"b": (2.0, 3.0)}])
+def test_features_fit_exactly_when_each_is_inside_its_band(valid):
+    limits, restored = (Limits(True, lambda _: True) for _ in range(2))
+    limits.widen("a", (-1.0, 0.0, 2.0))
+    limits.pin(None, valid)
+    restored.restore(limits.to_state())
+    values = [-8.0, -7.5, -0.6, 0, 0.25, 1, 2.5, 15.0, 16.0, 1e39, math.nan]
+    for a, b in itertools.product(values, values):
+        x, bands = {"a": a, "b": b}, {"b": ANY_VALUE} | limits.features
+        is_inside = all(bands[name][0] <= x[name] <= bands[name][2] for name in x)
+        assert limits.fit(x) == restored.fit(x) == is_inside
