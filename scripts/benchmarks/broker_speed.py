@@ -3,8 +3,9 @@
     python scripts/benchmarks/broker_speed.py [--rows N] [--rounds N]
 
 It starts its own `redis-server` or `valkey-server` on loopback. The events are those of
-replay_speed.py: as JSON in an entry beside JSON Lines, and as an entry's fields beside CSV. Both
-sides write checkpoints. Time is CPU time, and the server's is added to the consumer's.
+replay_speed.py: as JSON in an entry beside JSON Lines, and as an entry's fields beside CSV, the
+latter also with 100 keys. Both sides write checkpoints, and take one row at a time. Time is CPU
+time, and the server's is added to the consumer's.
 """
 
 from __future__ import annotations
@@ -47,16 +48,18 @@ def server(folder: str) -> Iterator[tuple[redis.Redis, str]]:
             process.terminate()
 
 
-def fill(client: redis.Redis, table: Path, lines: Path) -> None:
-    pipeline = client.pipeline(transaction=False)
+def fill(client: redis.Redis, stream: str, table: Path) -> Path:
+    """Returns the log to replay, which for the stream "json" is JSON Lines."""
+    pipeline, lines = client.pipeline(transaction=False), table.with_suffix(".jsonl")
     with table.open() as source, lines.open("w") as file:
         for row in csv.DictReader(source):
             text = json.dumps({name: float(cell) for name, cell in row.items()})
             print(text, file=file)
-            pipeline.xadd("json", {"data": text}).xadd("fields", row)
+            pipeline.xadd(stream, {"data": text} if stream == "json" else row)
             if len(pipeline) >= 10_000:
                 pipeline.execute()
     pipeline.execute()
+    return lines if stream == "json" else table
 
 
 def seconds(client: redis.Redis, rows: int, *command: object) -> float:
@@ -68,23 +71,26 @@ def seconds(client: redis.Redis, rows: int, *command: object) -> float:
         saved, before = Path(folder, "model"), server_seconds()
         usage = python("-m", "online_curriculum", *command, "--target", "y", "--checkpoint", saved)
         total = usage.seconds + server_seconds() - before
-        assert checkpoint.load(saved).stats.seen == rows
+        loaded = checkpoint.load(saved)
+        learners = loaded.values() if "--key" in command else [loaded]
+        assert sum(learner.stats.seen for learner in learners) == rows
     return total
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=250_000)
+    parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, server(folder) as (client, url):
-        table, lines = Path(folder, "log.csv"), Path(folder, "log.jsonl")
-        write_log(table, args.rows, 0.05)
-        fill(client, table, lines)
-        for stream, log in (("json", lines), ("fields", table)):
+        for stream, keys in (("json", 0), ("fields", 0), ("keyed", 100)):
+            log = fill(
+                client, stream, write_log(Path(folder, "log.csv"), args.rows, 0.05, keys=keys)
+            )
+            flags = ["--key", "key"] if keys else []
             commands = (
-                ("consume", f"{url}/{stream}", "--stop-when-idle", 0),
-                ("replay", log, "--engine", "python"),
+                ("consume", f"{url}/{stream}", "--stop-when-idle", 0, *flags),
+                ("replay", log, "--engine", "python", *flags),
             )
             rounds = [
                 [seconds(client, args.rows, *c) for c in commands] for _ in range(args.rounds)
