@@ -157,9 +157,8 @@ class Engine:
         if not had_diverged and cores[0].divergence:
             watch.since = cores[0].gate.seen - 1
             _report_divergence(cores[0], "start", tag, outcome)
-        elif watch.since is not None and outcome.predictions:
-            if abs(outcome.predictions[0] - y) <= watch.largest:
-                _report_divergence(cores[0], "end", tag, outcome)
+        elif watch.since is not None and _is_near(outcome.predictions, y, watch.largest):
+            _report_divergence(cores[0], "end", tag, outcome)
         if self._extras.verdicts:
             outcome.verdict = cores[0].last_verdict
         return outcome
@@ -187,6 +186,10 @@ def _flush(key: Key, cores: Sequence[LearnerCore]) -> Outcome:
     outcome = Outcome(key=key).of(*(core.flush() for core in cores))
     _report_divergence(cores[0], "end", None, outcome)
     return outcome
+
+
+def _is_near(predictions: Sequence[Any], y: Any, largest: float) -> bool:
+    return bool(predictions) and predictions[0] is not None and abs(predictions[0] - y) <= largest
 
 
 def _report_divergence(core: LearnerCore, phase: Any, tag: Any, outcome: Outcome) -> None:

@@ -151,6 +151,8 @@ class GateCore(ShortCut, _store.Part):
         return score
 
     def offer(self, event: Event) -> None:
+        if self._checks_values and not (self._scorer and self._scorer.classifies):
+            event.y = _soundness.plain(event.y)
         if not self.drops_for_range(event):
             self.take(event, self.score(event.x, event.y))
 

@@ -1,11 +1,13 @@
 """How much evidence a run needs, and what comes back often enough to be believed."""
 
+import decimal
+import fractions
 import random
 
 import pytest
 from river import compose, linear_model, preprocessing, time_series
 
-from online_curriculum import CurriculumForecaster, CurriculumRegressor, Gate
+from online_curriculum import CurriculumForecaster, CurriculumRegressor, Gate, difficulty
 from tests.gate.adaptive.test_streams import Watched, altered, error, linear, plane
 
 
@@ -194,3 +196,11 @@ def test_a_fault_in_one_event_of_a_new_kind_does_not_become_usual(seed):
         x = {"big": float(is_big), "a": -9999.0 if n > 150 and rng.random() < 0.1 else a}
         learner.learn_one(x, (20 + a) * (10 if is_big else 1))
     assert learner.model[0].vars["a"] < 2
+
+
+@pytest.mark.parametrize("kind", [fractions.Fraction, decimal.Decimal])
+def test_a_bare_gate_takes_exact_numbers_as_targets(kind):
+    gate = Gate(difficulty.Loss(linear()))
+    for n in range(300):
+        gate.offer({"a": n % 5}, kind(900 if n == 250 else n % 7))
+    assert [str(event.explanation)[:13] for event in gate.held] == ["target is 900"]
