@@ -18,8 +18,10 @@ class Part:
     stored_as: ClassVar[str]
 
     def to_state(self) -> dict[str, Any]:
-        values = ((key, getattr(self, key)) for key in KEYS[self.stored_as])
-        return {key: v.to_state() if isinstance(v, Part) else v for key, v in values}
+        return {
+            key: value.to_state() if isinstance(value := getattr(self, key), Part) else value
+            for key in KEYS[self.stored_as]
+        }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Fill a new part. What `state` leaves out stays as it is."""

@@ -6,6 +6,7 @@ They are plain numbers, which change only when they are measured or the user giv
 from __future__ import annotations
 
 import collections
+import datetime
 import itertools
 import math
 import operator
@@ -16,7 +17,7 @@ from online_curriculum._soundness import LARGEST, number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import FEW, WILD, Band
-from online_curriculum.gate._records import Event, own
+from online_curriculum.gate._records import Event
 from online_curriculum.gate._settings import ENOUGH, Range
 
 Features = dict[Hashable, Any]
@@ -89,7 +90,7 @@ class Limits(Part):
         self.valid_features: dict[Hashable, Range] = {}
 
     def to_state(self) -> dict[str, Any]:
-        return super().to_state() | {"xs": [x for x, _ in self.latest()][::-1]}
+        return super().to_state() | {"xs": [x[0][x[1]] if type(x) is tuple else x for x in self.xs]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
@@ -187,7 +188,9 @@ class Limits(Part):
                 self.strays = dict([*self.strays.items(), ((name, value), MEMORY)][-FEW:])
 
     def remember(self, event: Event) -> None:
-        self.xs.append(own(event.x) if isinstance(event.x, dict) else {})
+        cells = event.x.items() if isinstance(event.x, dict) else ()
+        # Dates are never judged, and would be most of the work of saving a forecaster.
+        self.xs.append({name: v for name, v in cells if not isinstance(v, datetime.date)})
         self.ys.append(event.y)
         if (target := self.target_of(event)) is not None and target != self.last_target:
             self.targets.append(target)
