@@ -1,4 +1,4 @@
-"""Let replay choose a teacher, then build the model that won in Python."""
+"""Let replay choose a teacher for a linear model, then build the model that won in Python."""
 
 from river import datasets, evaluate, metrics
 
@@ -6,9 +6,9 @@ from online_curriculum import CurriculumRegressor, models
 from online_curriculum.replay import replay
 
 polls = datasets.TrumpApproval()
-default = replay(polls.path, "five_thirty_eight")
+linear = replay(polls.path, "five_thirty_eight", model="linear")
 raced = replay(polls.path, "five_thirty_eight", teacher="auto")
-print(f"default MAE: {default.metrics['MAE']:.2f}")
+print(f"unraced MAE: {linear.metrics['MAE']:.2f}")
 print(f"raced MAE: {raced.metrics['MAE']:.2f}, won by --teacher {raced.teacher}")
 print(f"baseline MAE: {raced.baseline['MAE']:.2f} ({raced.baseline_name})")
 
