@@ -16,7 +16,7 @@ KEYS = {
     "earlier idle_windows is_quarantined disputed",
     "limits": "target features xs ys targets last_target floor extremes extremes_left strays leaps",
     "surprise": "errors usual miss undisputed familiar hints_at_faults lead miss_weight is_streak",
-    "kinds": "suspects count marks known",
+    "kinds": "suspects count marks known times",
     "run": "stuck_at evidence latest events neighbours values lead in_a_row "
     "length onset released is_ramp last_target steps distance count",
     "picky copy": "model answers lead squares age has_won disputes rest rest_left",

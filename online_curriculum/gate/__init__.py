@@ -20,6 +20,7 @@ from online_curriculum.gate._records import (
     own,
 )
 from online_curriculum.gate._rule import Assessment, FeatureTable, OrdinaryBounds, Trial
+from online_curriculum.gate._selection import reads
 from online_curriculum.gate._settings import GATE_SETTINGS, Range, checked_range, checked_settings
 
 __all__ = ["Event", "Explanation", "Gate", "Stats"]

@@ -19,7 +19,7 @@ from river import linear_model
 from online_curriculum import _river, _soundness
 from online_curriculum._scoring import Scorer
 from online_curriculum._store import Part
-from online_curriculum.gate import Event, copy_of
+from online_curriculum.gate import Event, copy_of, reads
 from online_curriculum.models import BlendClassifier
 
 # What has been tried is a cache, so forgetting it costs only time.
@@ -81,7 +81,8 @@ class FeatureCheck(Part):
             return f"x must be a dictionary of features, not {reprlib.repr(x)}"
         gaps = {name: value for name, value in x.items() if _soundness.is_missing(value)}
         present = {name: value for name, value in x.items() if name not in gaps} if gaps else x
-        if problem := _soundness.feature_problem(present):
+        is_read = reads(model)
+        if problem := _soundness.feature_problem({n: v for n, v in present.items() if is_read(n)}):
             return problem
         problems = []
         for spelled in self._spellings(x, gaps):

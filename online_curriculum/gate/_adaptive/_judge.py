@@ -75,7 +75,12 @@ class Judge:
         if self.classifies and surprise.is_streak_at(surprise.lead_after(event.y, error)):
             return True
         is_judged = not self.classifies or event.y in surprise.familiar
-        return bool(self.scorer) and error > self.highest_error and is_judged
+        is_far_off = bool(self.scorer) and error > self.highest_error
+        return is_far_off and is_judged and not self.is_in_season(event)
+
+    def is_in_season(self, event: Event) -> bool:
+        """The earlier days of a run that is still going on show nothing."""
+        return self.kinds.recurs(event, self.run.onset if self.run.lead else event.index)
 
     def objection(self, event: Event) -> Objection | None:
         limits, y = self.limits, self.limits.target_of(event)
@@ -140,7 +145,9 @@ class Judge:
         elif is_far:
             is_far = not (self._is_foreseen(event) or (is_new and limits.has_crept(event.y)))
         is_far = is_far or (not self.scorer and event.score > self.highest_error)
-        if is_far and not self.kinds.explain(event, limits):
+        if is_far and not (
+            self.kinds.explain(event, limits) or (is_new and self.is_in_season(event))
+        ):
             return "target"
         return "feature" if is_wild else None
 

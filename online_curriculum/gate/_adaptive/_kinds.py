@@ -2,11 +2,13 @@
 
 Faults strike anywhere. A shop with ten times the sales, a day off, or a class with extreme readings
 gives suspects with like targets, in a stretch of one feature where no other event goes.
+A nightly job gives them at the same time of each day.
 """
 
 from __future__ import annotations
 
 import collections
+import datetime
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator
@@ -15,13 +17,15 @@ from typing import Any
 from online_curriculum._soundness import number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
-from online_curriculum.gate._adaptive._limits import Features, Limits
+from online_curriculum.gate._adaptive._limits import MEMORY, Features, Limits
 from online_curriculum.gate._adaptive._run import RUN_LEAD
 from online_curriculum.gate._records import Event, own
 from online_curriculum.gate._settings import ENOUGH
 
 # A kind is believed if random faults would show its pattern with less than this chance.
 _CHANCE = 1e-7
+# In minutes: a day and a week.
+_SEASONS = (24 * 60, 7 * 24 * 60)
 
 _Place = tuple[float, str]
 # Its features, its target, and the features of the ordinary event before it.
@@ -46,6 +50,15 @@ def _place(x: Features, name: Hashable) -> _Place:
     if type(value) is float:
         return value, ""
     return (0.0, value) if isinstance(value, str) else (number(value) or float(value is True), "")
+
+
+def _minute(x: Any) -> int | None:
+    """The first date among the features, by its own clock."""
+    for value in x.values() if isinstance(x, dict) else ():
+        if isinstance(value, datetime.date):
+            hour, minute = getattr(value, "hour", 0), getattr(value, "minute", 0)
+            return (24 * value.toordinal() + hour) * 60 + minute
+    return None
 
 
 def _may_be_an_effect(event: Event, limits: Limits) -> bool:
@@ -75,6 +88,27 @@ class Kinds(Part):
         # A feature, its stretch, and a target of that kind, or None if any will do.
         self.known: collections.deque[tuple[Hashable, _Place, _Place, Any]] = collections.deque(
             maxlen=ENOUGH
+        )
+        # By their minute, the index and the target of the latest events that were far off.
+        self.times: dict[int, tuple[int, float]] = {}
+
+    def note_time(self, event: Event) -> None:
+        if (minute := _minute(event.x)) is not None and not _band.is_code(event.y):
+            self.times[minute] = event.index, event.y
+            if len(self.times) > MEMORY:
+                del self.times[next(iter(self.times))]
+
+    def recurs(self, event: Event, before: int) -> bool:
+        """Whether the last two days or weeks, at this time, foretell it better than the model."""
+        if not self.times or (minute := _minute(event.x)) is None:
+            return False
+        pasts = ([self.times.get(minute - n * season) for n in (1, 2)] for season in _SEASONS)
+        return any(
+            all(
+                then and then[0] < before and abs(then[1] - event.y) < event.score / 2
+                for then in past
+            )
+            for past in pasts
         )
 
     def explain(self, event: Event, limits: Limits, is_stuck: bool = False) -> bool:

@@ -150,7 +150,8 @@ class Limits(Part):
         """The features that are wild, or that have only ever been 0 and now are above it."""
         bands = self.features
         found = () if self.fit(x) else columns([x], bands).items()
-        return {name: v for name, (v,) in found if not bands[name][0] <= v <= bands[name][2]}
+        far = {name: v for name, (v,) in found if not bands[name][0] <= v <= bands[name][2]}
+        return far and {name: value for name, value in far.items() if self.reads(name)}
 
     def wild(self, x: Any) -> dict[Hashable, float]:
         found = self.outside(x)

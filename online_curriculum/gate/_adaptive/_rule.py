@@ -152,6 +152,8 @@ class AdaptiveRule(Judge, Part):
         limits, run = self.limits, self.run
         objection, outside = self.objection(event), limits.outside(event.x)
         limits.note(outside)
+        if self.surprise.of == "numbers" and self._is_far_off(event):
+            self.kinds.note_time(event)
         if not objection:
             if outside and limits.target_excess(event) > 1:  # The model has seen it coming.
                 limits.cover([event.x])
@@ -201,13 +203,17 @@ class AdaptiveRule(Judge, Part):
         decision.release.append(event)
         return [event]
 
+    def _is_far_off(self, event: Event) -> bool:
+        return event.score >= self.surprise.miss or self.limits.target_excess(event) > 1
+
     def _is_disputed(self, event: Event, error: float) -> bool:
         """A kind of event that the model has yet to learn must not be kept from it."""
         has_use = self.is_series or self.picky.is_awake
         if not (has_use and error > self.highest_error and self.surprise.disputes(event.y, error)):
             return False
         kinds, limits = self.kinds, self.limits
-        return not (kinds.explain(event, limits) or kinds.discover(event, 0, limits))
+        is_known = kinds.explain(event, limits) or self.is_in_season(event)
+        return not (is_known or kinds.discover(event, 0, limits))
 
     def _remember(self, event: Event, error: float) -> None:
         self.limits.remember(event)

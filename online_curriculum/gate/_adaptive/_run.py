@@ -186,6 +186,9 @@ class Run(Part):
         """A fault inside a run stays out of it."""
         if not all(self.has_seen(name, v, limits) for name, v in limits.wild(event.x).items()):
             return False
+        if limits.has_quantities and limits.target_of(event) is None:  # Only its score has a size.
+            scores = [other.score for other in self.neighbours]
+            return _band.excess(_band.of_unjudged(scores), event.score) <= WILD
         return limits.target_excess(event) <= 1 or is_among(
             event.y, [other.y for other in self.neighbours], _band.reach(limits.target)
         )

@@ -2,10 +2,11 @@
 
 import decimal
 import fractions
+import math
 import random
 
 import pytest
-from river import compose, linear_model, preprocessing, time_series
+from river import compose, linear_model, multioutput, preprocessing, time_series
 
 from online_curriculum import CurriculumForecaster, CurriculumRegressor, Gate, difficulty
 from tests.gate.adaptive.test_streams import Watched, altered, error, linear, plane
@@ -204,3 +205,19 @@ def test_a_bare_gate_takes_exact_numbers_as_targets(kind):
     for n in range(300):
         gate.offer({"a": n % 5}, kind(900 if n == 250 else n % 7))
     assert [str(event.explanation)[:13] for event in gate.held] == ["target is 900"]
+
+
+def test_faults_inside_a_real_change_of_several_targets_stay_out():
+    learner = CurriculumRegressor(multioutput.RegressorChain(linear()))
+    for n, (x, y) in enumerate(plane(1100)):
+        target = -9999 if n % 70 == 69 else y + 100 * (n >= 700)
+        learner.learn_one(x, {"u": target, "v": 2 * target})
+    learner.flush()
+    assert learner.stats.dropped == 1100 // 70
+
+
+def test_a_column_that_the_pipeline_discards_may_hold_anything():
+    learner = CurriculumRegressor(compose.Discard("junk") | linear())
+    for n, (x, y) in enumerate(plane(400)):
+        learner.learn_one(x | {"junk": (math.inf, 0.0, -1e200, n / 7)[n % 4]}, y)
+    assert learner.stats.learned == 400

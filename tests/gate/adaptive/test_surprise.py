@@ -1,5 +1,6 @@
 """Faults inside the usual range, which only the model can see."""
 
+import datetime
 import math
 import pickle
 import random
@@ -13,6 +14,7 @@ from online_curriculum import (
     CurriculumRegressor,
     Gate,
     difficulty,
+    models,
 )
 from tests import series
 from tests.gate.adaptive.test_streams import Watched, altered, error, linear, logistic, plane, sea
@@ -143,3 +145,26 @@ def test_a_classifier_takes_a_few_different_extremes_for_a_tail(values, dropped)
     for n, value in enumerate(values):
         events[500 + 20 * n] = (events[500 + 20 * n][0] | {2: value}, events[500 + 20 * n][1])
     assert len(Watched(logistic()).through(events).dropped) == dropped
+
+
+def hourly(learner, targets):
+    start = datetime.datetime(2024, 5, 13)
+    for n, y in enumerate(targets):
+        learner.learn_one(y, {"t": start + datetime.timedelta(hours=n)})
+    learner.flush()
+    return learner
+
+
+@pytest.mark.parametrize(("season", "peaks"), [(24, [2]), (24, [8, 9, 17]), (168, [50])])
+def test_a_peak_that_comes_each_day_or_week_is_learned_from_the_third(season, peaks):
+    rng = random.Random(0)
+    targets = [10 + 5 * (n % season in peaks) + rng.gauss(0, 0.1) for n in range(1200)]
+    learner = hourly(CurriculumForecaster(models.forecaster()), targets)
+    assert learner.stats.dropped <= 2 * len(peaks)
+
+
+def test_neither_a_nightly_code_nor_a_burst_of_several_days_is_a_season():
+    rng, faults = random.Random(0), {*range(2, 1200, 24), *range(600, 720)}
+    targets = [10 + 5 * (n in faults) + rng.gauss(0, 0.1) for n in range(1200)]
+    targets[2::24] = [-9999] * 50
+    assert hourly(CurriculumForecaster(models.forecaster()), targets).stats.dropped == len(faults)
