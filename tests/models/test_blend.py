@@ -266,3 +266,12 @@ def test_influence_ranks_the_columns():
     assert list(shares) == ["mode", "x0", "x1", "x2", "constant"]
     assert shares["mode"] == pytest.approx(10 / (10 + 5 * math.sqrt(2) * NOISE), abs=0.05)
     assert shares["x2"] < 0.02
+
+
+def test_it_follows_its_features_past_the_targets_so_far_but_not_to_a_new_sign():
+    rng, model = random.Random(0), models.regressor("blend")
+    for _ in range(400):
+        a = rng.uniform(1, 10)
+        model.learn_one({"a": np.array(a)}, 10 * a + rng.gauss(0, 1))
+    assert model.predict_one({"a": 12}) == pytest.approx(120, abs=3)
+    assert model.predict_one({"a": -2}) == 0

@@ -29,7 +29,7 @@ def test_it_is_the_better_guess_from_the_labels_that_have_arrived(targets, optio
 
 
 def test_the_report_says_when_the_model_loses():
-    baseline([n / 2 for n in range(300)], report="report.html")
+    baseline([n / 2 for n in range(300)], model="linear", report="report.html")
     assert "The model loses to it" in Path("report.html").read_text()
 
 

@@ -14,7 +14,7 @@ import signal
 import sys
 from pathlib import Path
 
-from online_curriculum import checkpoint
+from online_curriculum import checkpoint, models
 from online_curriculum._engine import Runner
 from online_curriculum.cli import main
 from tests.brokers import helpers
@@ -31,7 +31,9 @@ WRITES = {"fsync", "replace", "socket.send"} | {
 
 # Forked from a process that has imported everything, so that a start takes no seconds.
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([__name__, "redis.asyncio", "clevercsv", "dateutil.parser"])
+_processes.set_forkserver_preload(
+    [__name__, "numba", "redis.asyncio", "clevercsv", "dateutil.parser"]
+)
 
 
 def _command(arguments, folder, moment, is_io):
@@ -52,6 +54,8 @@ def _command(arguments, folder, moment, is_io):
         setattr(owner, name, begin)
 
     if moment:
+        # Loading the compiled model takes more calls than a whole run does.
+        models.regressor("blend").learn_one({"a": 1.0}, 1.0)
         begin_at(Runner, "step")
         begin_at(os, "fsync")
     os.chdir(folder)

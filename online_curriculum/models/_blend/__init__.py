@@ -43,7 +43,7 @@ class BlendRegressor(_Estimator, base.Regressor):
     """Five Kalman filters, from steady to quick, of which the best of late have the most say.
 
     It needs no settings and no scaler. Text is a category, and None or NaN is a missing value. It
-    aims at the mean, and predicts only within the range of the targets that it has learned.
+    aims at the mean, and goes beyond the targets that it has learned by at most their range.
 
     Examples
     --------
@@ -51,7 +51,7 @@ class BlendRegressor(_Estimator, base.Regressor):
     >>> from online_curriculum import models
     >>> model = models.BlendRegressor()
     >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
-    MAE: 0.265771
+    MAE: 0.265049
 
     """
 

@@ -82,6 +82,8 @@ class Blend(Part):
 
     def cell(self, name: Any, value: Any) -> tuple[int, float]:
         """A feature's code and value. Categories may also come as `Scaler` takes them."""
+        if isinstance(value, np.ndarray) and not value.ndim:
+            value = value.item()
         if value is None:
             return _HASHED, math.nan
         if isinstance(value, str) or not isinstance(value, _NUMBERS):

@@ -123,7 +123,11 @@ def _moderation(s: float) -> float:
 
 @inner
 def _in_range(y: float, figures: Array) -> float:
-    return min(max(y, figures[LOWEST]), figures[HIGHEST]) if figures[EVENTS] else 0.0
+    """Within the targets so far, or as far again beyond them, but with no sign that they lack."""
+    low, high = figures[LOWEST], figures[HIGHEST]
+    lowest = max(2 * low - high, 0.0) if low >= 0 else 2 * low - high
+    highest = min(2 * high - low, 0.0) if high <= 0 else 2 * high - low
+    return min(max(y, lowest), highest) if figures[EVENTS] else 0.0
 
 
 @inner
