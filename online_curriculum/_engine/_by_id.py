@@ -20,6 +20,8 @@ from online_curriculum._recipe import Recipe
 
 # So few rows without a label may be chance.
 _ENOUGH_EXPIRED = 20
+# A lone label that seems so many timeouts late has a wrong time.
+_WRONG_TIME = 1000
 
 
 def new_runner(state: RunState, recipes: Sequence[Recipe], **more: Any) -> Runner:
@@ -152,7 +154,8 @@ class JoiningRunner(Runner):
         clock = self._state.clock
         if features.time is None or label.time is None or not clock.doubted:
             return False
-        return label.time - features.time > self._timeout.span(clock.time)
+        timeout = self._timeout.span(clock.time)
+        return timeout < label.time - features.time < _WRONG_TIME * timeout
 
     def _is_resent(self, own: Half) -> bool:
         settled, clock = self._state.join.settlement(own.event), self._state.clock

@@ -141,6 +141,8 @@ class Runner(Engine):
 
     def renew(self, key: Key) -> None:
         super().renew(key)
+        if self._schema.task != "regression":
+            self._cores[key][0].gate.spell_label = self._schema.label
         self._schema.needs_zeros = needs_zeros(self._state.learners[key].model)
 
     def _has_room(self, row: Row) -> bool:

@@ -5,6 +5,7 @@ Models, counts and held events carry over whole.
 
 from __future__ import annotations
 
+import array
 import math
 import pkgutil
 from typing import Any
@@ -64,6 +65,10 @@ def _learner_from_2(old: _State) -> _State:
     # Its gate has opened as a `Gate`.
     state = old | {"settings": settings, "attributes": attributes}
     state["gate"] = old["gate"].__getstate__()
+    if settings["difficulty"] is None and (surprise := state["gate"]["rule"].get("surprise")):
+        # The gate has only their sizes, so the first intervals are the same on both sides.
+        errors = (size * (-1) ** n for n, size in enumerate(surprise["errors"]))
+        state["errors"] = {"values": array.array("d", errors)}
     if series := old.get("series"):
         state |= series | {"level_shift": series["surprises"], "horizon": series["ahead"].maxlen}
         state["new_steps"] = []

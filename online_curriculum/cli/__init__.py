@@ -45,7 +45,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     if sys.stderr is None:  # It is closed, and `print` would take that for standard output.
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
-    args = _parser().parse_args(argv)
+    args, rest = _parser().parse_known_args(argv)
+    if hasattr(args, "indices") and all(map(str.isdecimal, rest)):
+        args.indices += map(int, rest)  # Before Python 3.12, argparse loses those after a flag.
+    elif rest:
+        _parser().error(f"unrecognized arguments: {' '.join(rest)}")
     if argv is None:
         gc.freeze()  # The process is ours, so no collection need walk through SciPy's modules.
     try:

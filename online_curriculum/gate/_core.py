@@ -38,8 +38,9 @@ class GateCore(ShortCut, _store.Part):
 
     def __init__(self, settings: dict[str, Any]) -> None:
         super().__init__()
-        # For explanations: the target's name, and what the model makes of some features.
+        # For explanations: the target's name, a log's own labels, and what the model expects.
         self.target_name = "target"
+        self.spell_label: Callable[[Any], Any] | None = None
         self.expect: Callable[[Any], Any] | None = None
         self.unscorable: Event | None = None
         self.settings: dict[str, Any] = {}
@@ -214,6 +215,9 @@ class GateCore(ShortCut, _store.Part):
                 prediction = None
         column, value, low, high = breach or self.rule.finding(event, prediction)
         name = self.target_name if column is TARGET else column
+        if spell := self.spell_label:
+            value = spell(value) if column is TARGET else value
+            prediction = None if prediction is None else spell(prediction)
         return Explanation(name, value, low, high, prediction)
 
     def take(self, event: Event, score: float) -> Trial | None:

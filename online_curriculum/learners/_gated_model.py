@@ -170,6 +170,8 @@ class GatedModel(Part):
         return self.gate.score(event.x, event.y)
 
     def _expect(self, x: Any) -> Any:
+        if (rule := self.gate.adaptive) and rule.picky.answers:
+            return Scorer(rule.picky.model).expect(x)
         answer, is_own = self._answer_to(x) if self._asked else (None, False)
         return self._scorer.expected(answer) if is_own else self._scorer.expect(x)
 

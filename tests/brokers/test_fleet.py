@@ -126,7 +126,7 @@ async def test_an_operator_settles_one_keys_events(path, capsys):
         assert [line[0] for line in capsys.readouterr().out.splitlines()] == ["q"] * 10
         assert await command("drop", path, 3) == 1
         assert "pass --key" in capsys.readouterr().err
-        assert await command("drop", path, 3, "--key", "q") == 0
+        assert await command("drop", path, "--key", "q", 3) == 0
         assert await command("release", path, "--key", "r") == 0
         assert [one.stats.held for one in checkpoint.load(path).values()] == [10, 9, 0]
     assert [letter["at"] for letter in letters(path)] == [10]

@@ -152,3 +152,9 @@ def test_a_divergence_ends_when_the_model_recovers_or_the_log_ends(count, lasts)
     replayed(logs.plain(count, spikes=0), model=model, gate=False, alerts="alerts.jsonl")
     found = [(a["phase"], a["count"]) for a in lines("alerts.jsonl") if a["kind"] == "divergence"]
     assert found == [("start", 1), ("end", lasts)]
+
+
+def test_an_explanation_names_the_logs_own_labels():
+    rows = [{"a": n % 10, "y": "fraud" if (n % 10 > 6) != (n == 580) else "ok"} for n in range(600)]
+    replay(logs.write("log.csv", rows), "y", verdicts=True, predictions="out.jsonl")
+    assert lines("out.jsonl")[580]["explanation"] == "y is 'fraud'; the model expected 'ok'"

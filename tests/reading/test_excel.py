@@ -99,6 +99,7 @@ def test_a_formula_with_no_saved_value_is_named(read):
         assert read(workbook(log=[["a", "y"], ["=B2*2", 0.5]])) == [({}, 0.5)]
 
 
-def test_serial_dates_are_no_feature(read):
-    rows = [["Date", "wait_time", "y"], [45426.5, 45000, 0.5], [45427.5, 31000, 1.5]]
+@pytest.mark.parametrize("name", ["Date", "created_at", "ts"])
+def test_serial_dates_are_no_feature(read, name):
+    rows = [[name, "wait_time", "y"], [45426.5, 45000, 0.5], [45427.5, 31000, 1.5]]
     assert [list(x) for x, _ in read(workbook(log=rows))] == [["wait_time"]] * 2

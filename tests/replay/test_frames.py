@@ -39,3 +39,8 @@ def test_rows_of_pandas_keep_their_index():
     result = replay(frame, "y")
     assert list(result.predictions.index) == list(frame.index)
     assert result.dropped[["a", "b", "y"]].equals(frame.loc[result.dropped.index])
+
+
+def test_a_lazy_frame_is_refused_with_what_to_do():
+    with pytest.raises(TypeError, match=r"call its collect\(\)"):
+        replay(pytest.importorskip("polars").LazyFrame({"a": [1], "y": [2]}), "y")

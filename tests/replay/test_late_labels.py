@@ -227,3 +227,9 @@ def test_the_timeout_is_in_the_checkpoint():
     more = [{"id": f"more{n}", "a": 1.0, "y": 1.5} for n in range(20)]
     _, letters = run([*messages, *more], checkpoint="state")
     assert "within --label-timeout" in letters[-1]["_oc_reason"]
+
+
+def test_a_label_with_a_wrong_time_still_finds_its_row():
+    messages = timed(200)
+    next(message for message in messages[100:] if "a" not in message)["at"] *= 1000
+    assert run(messages, time="at", label_timeout="1m")[0].events["learned"] == 200

@@ -125,3 +125,9 @@ def test_the_timer_of_a_reopened_stream_starts_again_with_each_window(version, m
     monkeypatch.setattr("time.monotonic", lambda: 1.0)
     stream._gate.close_window()
     assert stream._timer.seconds_left() == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_trained_regressor_has_an_interval_at_once(version):
+    [learner] = states.opened(HERE / version / "replay.ckpt")
+    assert learner.predict_one({"a": 0.25, "b": 0.75}, with_interval=True).width > 0.005

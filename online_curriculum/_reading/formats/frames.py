@@ -16,6 +16,8 @@ def is_frame(thing: object) -> bool:
         return False
     import narwhals  # It comes with River, and only frames need it.
 
+    if hasattr(type(thing), "collect"):
+        raise TypeError("the frame is lazy; call its collect(), or give the file's path")
     return bool(narwhals.dependencies.is_into_dataframe(thing))
 
 

@@ -136,7 +136,8 @@ def are_exact(declared: Sequence[str]) -> bool:
 
 def are_serial_dates(name: str, cells: Sequence[Any]) -> bool:
     """Whether a column is named like a time, and counts days in order as a spreadsheet does."""
-    days = times.serial_dates(cells, Notation(".,")) if _DATE_NAME.search(name) else []
+    is_named = _DATE_NAME.search(name) or _TIME_NAME.search(name)
+    days = times.serial_dates(cells, Notation(".,")) if is_named else []
     return bool(days) and sum(a <= b for a, b in pairwise(days)) >= _NEARLY_ALL * (len(days) - 1)
 
 
