@@ -63,8 +63,8 @@ class Errors(Part):
         """`update` for each, in the same batches, so that the sums are the same."""
         with np.errstate(all="ignore"):
             errors = np.concatenate([self.batch, ys - predictions])
-        whole = len(errors) - len(errors) % _BATCH
-        self.take(errors[:whole].reshape(-1, _BATCH))
+        if whole := len(errors) - len(errors) % _BATCH:
+            self.take(errors[:whole].reshape(-1, _BATCH))
         self.batch = errors[whole:].tolist()
 
     def cover(self, is_covered: bool) -> None:
