@@ -125,8 +125,8 @@ class Learner(base.Wrapper[Any], base.Estimator):
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, in order, with its target in `y`.
 
-        It is no mini-batch: the model ends just as it would after that loop. With the extra `fast`,
-        a scaler and a linear or logistic regression learn many rows in compiled code.
+        It is no mini-batch: the model ends just as it would after that loop. The blend, or a scaler
+        and a linear or logistic regression, learns many rows in compiled code.
         Keywords go with every row, but `w` may also have a weight for each.
         """
         _frames.learn(self._core, self.learn_one, X, y, kwargs)

@@ -21,7 +21,7 @@ _MOST_CELLS = 1_000_000
 # Plain lines are a batch of their own, of a few thousand, which more keys would spread too thinly.
 _MOST_KEYS_IN_LINES = 100
 # In seconds: a row that is worth sending to a worker, and a rest that is worth starting one for.
-_SLOW_ROW, _LONG_REST = 400e-6, 10.0
+_SLOW_ROW, _LONG_REST = 1.5e-3, 20.0
 
 
 class Speed:
