@@ -67,6 +67,14 @@ class Episodes(Part):
         elif not current["lead"]:
             self._end_current()
 
+    def take_ordinary(self) -> None:
+        """`take`, for an event that raises no doubt while no believed run is watched."""
+        self.new = []
+        if current := self.current:
+            current["lead"] -= 1
+            if not current["lead"]:
+                self._end_current()
+
     def flush(self) -> None:
         self.new = []
         self._end_believed()

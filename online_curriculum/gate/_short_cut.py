@@ -30,6 +30,8 @@ class ShortCut(Handover):
         self._assessment: Assessment | None = None
         # The lowest and highest target, and the highest score. Any other step sets this to None.
         self._ordinary: tuple[float, float, float] | None = None
+        # Whether the next ordinary event follows a suspect. It is measured with those.
+        self._follows_suspect = False
 
     @property
     def admits_all(self) -> bool:
@@ -64,6 +66,8 @@ class ShortCut(Handover):
         rule.arrived += 1
         ledger.seen += 1
         ledger.learned += 1
+        if self._follows_suspect:
+            self._leave_suspect(rule)
         return True
 
     def ordinary_bounds(self, highest_score: float) -> OrdinaryBounds | None:
@@ -76,7 +80,7 @@ class ShortCut(Handover):
             is_open = self.admits_all and self.rule.state == "open"
             return OrdinaryBounds(room, {}, -LARGEST, LARGEST, *scores) if is_open else None
         low, high, highest = self._ordinary or self._measure_ordinary(rule)
-        if highest < 0:
+        if highest < 0 or self._follows_suspect:
             return None
         surprise = rule.surprise
         # So many misses cannot start a streak, even if they come together.
@@ -108,8 +112,16 @@ class ShortCut(Handover):
         surprise.errors.extend(scores)
         rule.arrived += count
 
+    def _leave_suspect(self, rule: AdaptiveRule) -> None:
+        if rule.run.lead:
+            rule.run.ordinary(rule.limits)
+            rule.run.end()
+        self.episodes.take_ordinary()
+        self._follows_suspect = bool(self.episodes.current)
+
     def _measure_ordinary(self, rule: AdaptiveRule) -> tuple[float, float, float]:
-        is_open = rule.is_calm and not (self.episodes.current or self.episodes.believed)
+        is_open = rule.is_calm and not self.episodes.believed
+        self._follows_suspect = bool(rule.run.lead or self.episodes.current)
         low, _, high = rule.limits.target
         targets = (0.0, 1.0) if rule.classifies else (max(low, rule.limits.floor), high)
         self._ordinary = (*targets, rule.highest_error if is_open else -1.0)

@@ -88,6 +88,8 @@ class LearnerCore(JudgingModel):
             foreseen = self._recall(x)
         try:
             if not kwargs and self.learns_at_once(x, y, tag, foreseen):
+                if self.gate.episodes.new:
+                    result.episodes = self.gate.take_episodes()
                 return result
         except Exception as error:
             result.error = error

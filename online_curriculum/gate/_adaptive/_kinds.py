@@ -138,7 +138,10 @@ class Kinds(Part):
         self.marks = [name for name, xs in shared if _jumps(x, name, xs) and limits.reads(name)]
         if is_far and not (earlier or is_stuck) and self._has_found_cause(event, limits):
             return True
-        usual = 0 if is_far else sum(map(is_like, limits.ys))
+        if limits.has_quantities:
+            usual = 0 if is_far else sum(map(is_like, limits.ys))
+        else:
+            usual = limits.ys.count(event.y)
         # A run is one occasion, unless a feature jumped with its target or its class is new.
         if earlier and not self.marks and (usual or limits.has_quantities):
             if earlier > 1 or not self.suspects:
@@ -146,12 +149,13 @@ class Kinds(Part):
             self.suspects.pop()  # Keep the run's second event, whose lags have moved too.
         self.suspects.append((own(x), event.y, before))
         self.count += 1
+        # Searching is slow, so where suspects are common only some of them start a search.
+        if not self.marks and self.count > ENOUGH and self.count % RUN_LEAD:
+            return False
         members = [suspect for suspect in self.suspects if is_like(suspect[1])]
         share = max(usual / len(limits.ys), len(members) / (len(limits.xs) + len(self.suspects)))
         count = RUN_LEAD if self.marks else math.ceil(math.log(_CHANCE, share or _CHANCE))
-        # Searching is slow, so where suspects are common only some of them start a search.
-        is_due = self.marks or self.count <= ENOUGH or not self.count % RUN_LEAD
-        for name in (self.marks or names) if is_due and len(members) >= count else ():
+        for name in (self.marks or names) if len(members) >= count else ():
             if (gap := self._gap(name, members[-count:], is_like, limits)) and limits.reads(name):
                 if self.is_too_late(event, limits):
                     return False

@@ -161,7 +161,9 @@ class Limits(Part):
         """The wild features of a new event. A classifier's error cannot show whether one is real,
         so the values must: a tail gives a few, all different, where faults repeat or are many."""
         wild = self.wild(x)
-        if self.has_quantities or 2 * len(self.strays) > FEW or self.strays.keys() & wild.items():
+        if self.has_quantities or not wild:
+            return wild
+        if 2 * len(self.strays) > FEW or self.strays.keys() & wild.items():
             return wild
         farthest = max((_band.excess(self.features[name], wild[name]) for name in wild), default=0)
         return wild if farthest > WILD**2 or any(map(_band.is_code, wild.values())) else {}

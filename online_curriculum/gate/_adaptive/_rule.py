@@ -64,8 +64,9 @@ class AdaptiveRule(Judge, Part):
 
     @property
     def is_calm(self) -> bool:
-        """Whether an ordinary event would end nothing, and has no copy to go to."""
-        is_running = self.warm_up or self.run.lead or self.is_quarantined or self.disputed
+        """Whether an ordinary event would end at most a lone suspect, and has no copy to go to."""
+        is_lone = self.run.lead <= 1 and not (self.run.events or self.run.count)
+        is_running = self.warm_up or not is_lone or self.is_quarantined or self.disputed
         is_racing = self.picky.model is not None or self.surprise.is_streak
         return not (is_running or is_racing) and len(self.surprise.errors) > ENOUGH
 
