@@ -51,7 +51,9 @@ def target(
     if result.task == "regression":
         limits = list(map(_limits, stretches))
         axis = _axis(targets, list(filter(None, limits)))
-        bands = [Series("its range", "range", [_range(one, axis) for one in stretches], "band")]
+        bands = [
+            Series("range of targets", "range", [_range(one, axis) for one in stretches], "band")
+        ]
         intervals = [_interval(stretch, _PREDICTIONS + len(sides)) for stretch in stretches]
         if any(intervals):
             bands.insert(0, Series("interval", "gated", intervals, "band"))
