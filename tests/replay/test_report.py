@@ -58,7 +58,7 @@ def test_a_browser_draws_the_report_and_runs_nothing_from_the_log(browser, width
     rows = [row | {"at": f"{START + i * HOUR}"} for i, row in enumerate(drifting())]
     for row in rows:
         row[SCRIPT] = row.pop("y")
-    options = {"truth": "clean", "time": "at", "report": "report.html"}
+    options = {"truth": "clean", "time": "at", "model": "linear", "report": "report.html"}
     result = replay(logs.write("log.csv", rows), SCRIPT, **options)
     page = browser.new_page(viewport={"width": width, "height": 700})
     requests, complaints = [], []
