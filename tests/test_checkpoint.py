@@ -46,7 +46,7 @@ def test_a_loaded_learner_goes_on_as_the_original_does(learner, path):
     [
         (lambda data: data[:-1], "checksum"),
         (lambda data: data.replace(b"is_popular", b"is_popuIar"), "checksum"),
-        (lambda data: data.replace(b'"format": 3', b'"format": 99'), "newer format 99"),
+        (lambda data: data.replace(b'"format": 4', b'"format": 99'), "newer format 99"),
         (lambda data: b"", "not a checkpoint"),
         (lambda data: b"\x80[1]\n" + data, "not a checkpoint"),
     ],
@@ -62,7 +62,7 @@ def test_a_plain_pickle_of_a_newer_format_is_refused(kind, learner, monkeypatch)
     with monkeypatch.context() as later_release:
         later_release.setattr(_store, "FORMAT", 99)
         data = pickle.dumps(learner if kind == "learner" else Gate(operator.is_))
-    message = f"the {kind} has the newer format 99, and this release reads up to 3; upgrade"
+    message = f"the {kind} has the newer format 99, and this release reads up to 4; upgrade"
     with pytest.raises(checkpoint.CheckpointError, match=message):
         pickle.loads(data)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from online_curriculum._store import _gates, _models, _rules, _runs, _schemas, _scores
 
 # Of checkpoints, and of gates and learners that are pickled on their own.
-FORMAT = 3
+FORMAT = 4
 # For each kind of private part, the attributes that are stored. The others are rebuilt.
 KEYS = {
     kind: keys.split() if isinstance(keys, str) else keys

@@ -17,7 +17,7 @@ _State = dict[str, Any]
 _LEARNER = "settings gate features copy watch errors"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
-    "held_since",
+    "held_since replaced",
     "gate": "settings on_drop on_change ledger rule arrivals unscorable episodes",
     "episodes": "current believed",
     "ledger": "seen learned dropped rejected windows has_drifted held turns ready interrupted "
@@ -48,7 +48,7 @@ _LEARNER_SETTINGS = (
 
 def _event_from_1(old: _State) -> _State:
     """Events of every format come through here, since none says which it is."""
-    return {"prediction": None, "explanation": None} | _fields(old)
+    return {"prediction": None, "explanation": None, "replaced": None} | _fields(old)
 
 
 def _learner_from_1(old: _State) -> _State:
@@ -110,6 +110,10 @@ def _gate_from_2(old: _State) -> _State:
     return old | callbacks | {"format": 3, "attributes": attributes, "ledger": ledger}
 
 
+def _gate_from_3(old: _State) -> _State:
+    return old | {"format": 4}
+
+
 def _async_gate_from_1(old: _State) -> _State:
     """Format 2 did not say which it was either. It has the timer's seconds for the timer."""
     return old | {"_timer": getattr(old["_timer"], "_seconds", old["_timer"])}
@@ -135,8 +139,8 @@ def _others(old: _State, own: str) -> _State:
 
 
 UPGRADES: dict[str, list[Any]] = {
-    "event": [_event_from_1, dict],
-    "gate": [_gate_from_1, _gate_from_2],
-    "async gate": [_async_gate_from_1, _async_gate_from_2],
-    "learner": [_learner_from_1, _learner_from_2],
+    "event": [_event_from_1, dict, dict],
+    "gate": [_gate_from_1, _gate_from_2, _gate_from_3],
+    "async gate": [_async_gate_from_1, _async_gate_from_2, dict],
+    "learner": [_learner_from_1, _learner_from_2, dict],
 }

@@ -14,7 +14,9 @@ _State = dict[str, Any]
 KEYS = {
     "adaptive rule": "limits surprise kinds run picky warm_up competence arrived unmeasured "
     "earlier idle_windows is_quarantined disputed",
-    "limits": "target features xs ys targets last_target floor extremes extremes_left strays leaps",
+    "limits": "target features xs ys targets last_target floor extremes extremes_left strays leaps "
+    "repeats unmeasured wild_at wild_since",
+    "repeats": "edges radius counts codes stuck",
     "surprise": "errors usual miss undisputed familiar hints_at_faults lead miss_weight is_streak",
     "kinds": "suspects count marks known times",
     "run": "stuck_at evidence latest events neighbours values lead in_a_row "

@@ -107,4 +107,4 @@ def is_same_setting(saved: Any, given: Any) -> bool:
     return bool(given == saved)
 
 
-UPGRADES = {"checkpoint": [_checkpoint_from_1, _checkpoint_from_2]}
+UPGRADES = {"checkpoint": [_checkpoint_from_1, _checkpoint_from_2, dict]}

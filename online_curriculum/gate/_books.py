@@ -71,6 +71,8 @@ class Ledger(Part):
 
     def drop(self, event: Event, reason: str) -> None:
         self._remove(event)
+        if event.replaced:  # It is handed back as it came.
+            event.x = event.x | event.replaced
         self.dropped += 1
         self.reports.append(Unlearned(event, reason))
 

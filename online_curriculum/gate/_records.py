@@ -61,6 +61,8 @@ class Event:
     # The reason to give if it is dropped as overdue.
     suspicion: str = dataclasses.field(default="overdue", init=False, repr=False)
     held_since: int = dataclasses.field(default=0, init=False, repr=False)
+    # The wild cells of a wide row, as they came. In `x`, typical values stand in for them.
+    replaced: dict[Any, Any] | None = dataclasses.field(default=None, init=False, repr=False)
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
         """It says no format, so that the gate or learner around it is the one to refuse a newer."""

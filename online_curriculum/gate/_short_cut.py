@@ -87,7 +87,7 @@ class ShortCut(Handover):
         weight = surprise.miss_weight
         spare = (FULL_LEAD - surprise.lead) // weight - 1 if weight else room
         scores = min(highest, highest_score), spare, surprise.miss
-        return OrdinaryBounds(room, rule.limits.features, low, high, *scores)
+        return OrdinaryBounds(room, rule.limits.plain_features, low, high, *scores)
 
     def admit(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
         """`passes` for events within the ordinary bounds, which the caller has learned."""
@@ -122,7 +122,6 @@ class ShortCut(Handover):
     def _measure_ordinary(self, rule: AdaptiveRule) -> tuple[float, float, float]:
         is_open = rule.is_calm and not self.episodes.believed
         self._follows_suspect = bool(rule.run.lead or self.episodes.current)
-        low, _, high = rule.limits.target
-        targets = (0.0, 1.0) if rule.classifies else (max(low, rule.limits.floor), high)
+        targets = (0.0, 1.0) if rule.classifies else rule.limits.plain_targets
         self._ordinary = (*targets, rule.highest_error if is_open else -1.0)
         return self._ordinary

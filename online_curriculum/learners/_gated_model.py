@@ -226,7 +226,8 @@ class GatedModel(Part):
 
     def plain_bands(self) -> Mapping[Any, Any] | None:
         rule = self.gate.adaptive
-        return rule.limits.features if rule and not (self.copy or rule.picky.answers) else None
+        is_plain = rule and not (self.copy or rule.picky.answers)
+        return rule.limits.plain_features if rule and is_plain else None
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
         if self.copy or self.watch.since is not None:

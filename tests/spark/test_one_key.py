@@ -187,7 +187,7 @@ def test_a_trained_learner_is_the_start_and_its_own_held_events_are_no_rows():
 
 
 def test_state_from_a_newer_release_is_refused():
-    state = _store.dumps({"learner": open_gate()}).replace(b'"format": 3', b'"format": 99', 1)
+    state = _store.dumps({"learner": open_gate()}).replace(b'"format": 4', b'"format": 99', 1)
     with pytest.raises(checkpoint.CheckpointError, match="upgrade"):
         Keyed(Run().job, state)
 

@@ -12,12 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum import _store
 from online_curriculum.replay import Watcher, replay
 from tests.stored import makers, since_2, since_3, states
 
 HERE = Path(__file__).parent
-VERSIONS = [f"v{number}" for number in range(1, _store.FORMAT + 1)]
+VERSIONS = sorted(folder.name for folder in HERE.glob("v?"))
 # Each file's maker, and the counts of events at which it is stored and at which it ends.
 KINDS = {name: (make, makers.STORED, makers.ALL) for name, make in makers.MAKERS.items()} | {
     name: (make, count, states.ALL) for name, (make, count) in states.MAKERS.items()

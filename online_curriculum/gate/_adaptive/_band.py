@@ -20,6 +20,8 @@ FEW = 5
 # A cluster at a second level looks skewed as a heavy tail does, but only a tail keeps spreading.
 # So skew widens a band by at most this many times the spread of the outermost values.
 _GOES_ON = 3.0
+# In a heavy tail, a tenth of the distances are over this many times their median. A normal has 2.4.
+_HEAVY = 4.0
 # An error of this many median errors is a miss: 3 deviations of normal data.
 MISS = 4.5
 # This excess, 25 deviations of normal data, is wild: no ordinary column goes there by chance.
@@ -59,6 +61,11 @@ def is_code(value: float) -> bool:
     return is_register or bool(re.fullmatch(r"999+\.?9*", f"{size:.15g}"))
 
 
+def is_like_a_code(value: float) -> bool:
+    """Most codes for a fault are negative."""
+    return value < 0 or is_code(value)
+
+
 def of_trusted(values: Iterable[float]) -> Band:
     """The band of admitted values. It reaches further on a side whose tail is heavy."""
     # NumPy sorts faster, but with AVX-512, after which some processors run the model 10% slower.
@@ -93,6 +100,30 @@ def of_unjudged(values: Iterable[float]) -> Band:
     by_size = sorted((abs(value), value) for value in distinct if value)
     size, centre = by_size[(len(by_size) - 1) // 2]
     return centre - FEW * size, centre, centre + FEW * size
+
+
+def heavy_tails(values: Iterable[float]) -> list[float]:
+    """How far a column may go by chance, on each side that has a far heavier tail than a normal.
+
+    Distances from the median are taken to be log-normal, and the end is 5 deviations out. A tail
+    has no gaps, so whatever lies beyond one is left out as a fault.
+    """
+    ordered = sorted(values)
+    centre = ordered[len(ordered) // 2]
+    steps = sorted((value - centre for value in ordered if value != centre), key=abs)
+    gaps = (
+        n for n in range(len(steps) // 2 + 1, len(steps)) if abs(steps[n] / steps[n - 1]) > WILD
+    )
+    steps = steps[: next(gaps, None)]
+    if len(steps) < 2 / TAIL:
+        return []
+    tail = steps[int((1 - TAIL) * len(steps)) :]
+    usual, upper, far = (abs(steps[int(q * len(steps))]) for q in (0.5, 0.75, 1 - TAIL))
+    # A tail grows at each step outward, where a second level makes one leap.
+    growth = min(far / usual, min(upper / usual, far / upper) ** 4, WILD**2)
+    if growth < _HEAVY:
+        return []
+    return [centre + math.copysign(usual * growth**4, step) for step in tail]
 
 
 def _tail_end(ordered: list[float]) -> float:

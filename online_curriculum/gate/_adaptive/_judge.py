@@ -84,17 +84,22 @@ class Judge:
 
     def objection(self, event: Event) -> Objection | None:
         limits, y = self.limits, self.limits.target_of(event)
+        is_code = y is not None and y < limits.floor and _band.is_code(y) and event.score > -y / 2
+        if is_code and _band.excess(limits.target, event.y) <= 1:
+            return "code"
         if self.run.is_stuck(event, limits):
             if _band.is_code(event.y) or not self.kinds.explain(event, limits, is_stuck=True):
                 return "stuck"
-        elif y is not None and y < limits.floor and _band.is_code(y) and event.score > -y / 2:
-            return "code" if limits.target_excess(event) <= 1 else "target"
+        elif is_code:
+            return "target"
         return self._outlier(event, bool(limits.faulty(event.x)), is_new=True)
 
     def is_cleared(self, event: Event) -> bool:
         """Whether nothing objects to a held event any more."""
         if event.suspicion == "label":  # To release more undoes the gain.
             return event.score < TOSS_UP and not (self.run.lead and event.index >= self.run.onset)
+        if self.limits.target_of(event) in self.limits.repeats.stuck:
+            return self.kinds.explain(event, self.limits)
         is_disputed = event.score > self.highest_error and self.limits.target_excess(event) <= 1
         if is_disputed and (self.picky.has_won or self.is_series):
             return False
@@ -118,6 +123,8 @@ class Judge:
             return TARGET, event.y, None, None
         is_far = limits.target_excess(event) > 1
         if event.suspicion == "feature" or not is_far:
+            for name, value in (event.replaced or {}).items():
+                return name, value, *_band.ends(limits.features[name])
             for name, value in limits.wild(event.x).items():
                 return name, value, *_band.ends(limits.features[name])
         if is_far:

@@ -61,6 +61,11 @@ def _minute(x: Any) -> int | None:
     return None
 
 
+def _is_repeated(event: Event, limits: Limits) -> bool:
+    """An effect varies with its cause, so one exact value is a fault, unless a flag marks it."""
+    return limits.target_of(event) is not None and limits.repeats.is_repeated(event.y)
+
+
 def _may_be_an_effect(event: Event, limits: Limits) -> bool:
     return limits.target_excess(event) <= _band.WILD**2 and not _band.is_code(event.y)
 
@@ -112,10 +117,11 @@ class Kinds(Part):
         )
 
     def explain(self, event: Event, limits: Limits, is_stuck: bool = False) -> bool:
+        is_stuck = is_stuck or _is_repeated(event, limits)
         for name, low, high, y in self.known if isinstance(event.x, dict) else ():
             if not low < _place(event.x, name) < high:
                 continue
-            if y is not None and _like(y, limits)(event.y):
+            if y is not None and (y == event.y if is_stuck else _like(y, limits)(event.y)):
                 return True
             # A cause explains any effect, but only for as long as it is rare.
             if y is None and not is_stuck and _may_be_an_effect(event, limits):
@@ -129,8 +135,9 @@ class Kinds(Part):
         is_like, (before, y_before) = _like(event.y, limits), next(limits.latest())
         if is_like(y_before):  # The target then goes with the period, and not the feature.
             return False
-        # Sensors often stick together, so for a stuck target only a flag or a category counts.
-        names = [n for n in x if not is_stuck or number(x[n]) in (None, 0, 1)]
+        is_stuck = is_stuck or _is_repeated(event, limits)
+        # Sensors often stick together, so for a stuck target only a switch counts.
+        names = [name for name in x if not is_stuck or self._is_a_switch(event, name)]
         is_far = limits.target_excess(event) > 1
         marks = [n for n in names if is_far and (not earlier or n in self.marks)]
         # They share the latest events, whose features may have to be made from a table.
@@ -167,6 +174,14 @@ class Kinds(Part):
                 return True
         return False
 
+    def _is_a_switch(self, event: Event, name: Hashable) -> bool:
+        """Whether a feature is a flag or a category, or is a live reading that stays at one level
+        whenever this exact target comes, as a heater's voltage does at full power."""
+        if (value := number(event.x[name])) is None or value in (0, 1):
+            return True
+        earlier = [number(x.get(name)) or 0.0 for x, y, _ in self.suspects if y == event.y]
+        return all(0 < abs(other - value) < _band.TAIL * abs(value) for other in earlier)
+
     def is_too_late(self, event: Event, limits: Limits) -> bool:
         """A regressor takes a wild value soon or never: the longer a scaler goes without such
         values, the larger it makes the first ones, until a linear model diverges on them."""
@@ -188,7 +203,9 @@ class Kinds(Part):
         value = event.x[name]
         highest = (0.0, "") if woken else max(_place(x, name) for x, _ in limits.latest())
         is_reading = max(highest[0], 0) < value != 1 and not _band.is_code(value)
-        if not is_reading or self.is_too_late(event, limits):
+        # One far target may be a fault that comes with the cause. A second shows if they vary.
+        has_varied = any(y != event.y and _place(x, name) > highest for x, y, _ in self.suspects)
+        if not (is_reading and has_varied) or self.is_too_late(event, limits):
             return False
         self.known.append((name, highest, (math.inf, ""), None))
         limits.cover([event.x])

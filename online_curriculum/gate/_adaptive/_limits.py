@@ -17,6 +17,7 @@ from online_curriculum._soundness import LARGEST, number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import FEW, WILD, Band
+from online_curriculum.gate._adaptive._repeats import Repeats
 from online_curriculum.gate._records import Event
 from online_curriculum.gate._settings import ENOUGH, Range
 
@@ -26,6 +27,8 @@ Features = dict[Hashable, Any]
 MEMORY = 400
 # Enough for a median, and few enough to follow a model that learns and to keep for many keys.
 LATEST = 100
+# A row can spare one cell in so many, if its column has not been wild for so many rows running.
+_WIDE, _LASTING = 30, 3
 # Bounds the memory on a stream whose feature names never end.
 _MAX_FEATURES = 10_000
 # The band of a feature that has not been measured. A 32-bit float can be compared with it.
@@ -70,6 +73,9 @@ class Limits(Part):
         self.has_quantities, self.reads = has_quantities, reads
         self.target = _band.UNKNOWN
         self.features: dict[Hashable, Band] = {}
+        self.repeats = Repeats()
+        # The same bands, but each ends before any code for a fault that may come back as a lag.
+        self.plain_features: dict[Hashable, Band] = {}
         # No band has ended nearer to 0 than this, so flags and scaled features need no look-up.
         self._clearance = ANY_VALUE[2]
         # A row of a table is kept as the table and its place, until `latest` is asked for it.
@@ -84,6 +90,11 @@ class Limits(Part):
         self.extremes, self.extremes_left = _band.UNKNOWN, 0
         # The latest features that were outside their bands, and for how long each still counts.
         self.strays: dict[tuple[Hashable, float], int] = {}
+        # The features that have been outside their bands since those were last measured.
+        self.unmeasured: dict[Hashable, None] = {}
+        # The index of the latest wide event, and the index since which each feature has been wild.
+        self.wild_at = 0
+        self.wild_since: dict[Hashable, int] = {}
         # How often a target has left the band since that was measured.
         self.leaps = 0
         self.valid_target: Range | None = None
@@ -94,8 +105,7 @@ class Limits(Part):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        for name, band in self.features.items():
-            self._set_band(name, band)
+        self._set_bands(self.features)
 
     def latest(self) -> Iterator[tuple[Features, Any]]:
         """The features and the target of the latest events, newest first."""
@@ -106,7 +116,7 @@ class Limits(Part):
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
         was_pinned, freed = self.valid_target, self.valid_features.keys() - features.keys()
         self.valid_target, self.valid_features = target, features
-        self.features = {name: band for name, band in self.features.items() if name not in freed}
+        self._set_bands({name: band for name, band in self.features.items() if name not in freed})
         self.pin_features()
         self._measure_features(freed)
         if target:
@@ -126,14 +136,29 @@ class Limits(Part):
         return number(event.y) if self.has_quantities else None
 
     def target_excess(self, event: Event) -> float:
-        target = self.target_of(event)
-        return 0.0 if target is None else _band.excess(self.target, target)
+        """A stuck value counts as outside the band, wherever it lies."""
+        if (target := self.target_of(event)) is None:
+            return 0.0
+        return max(_band.excess(self.target, target), 2.0 * (target in self.repeats.stuck))
+
+    @property
+    def plain_targets(self) -> tuple[float, float]:
+        """Between these, a target raises no doubt by its size."""
+        (low, _, high), edges = self.target, self.repeats.edges
+        return max(low, self.floor, edges[0]), min(high, edges[1])
+
+    def note_target(self, event: Event) -> None:
+        target, codes = self.target_of(event), self.repeats.codes
+        if target is not None and not self.valid_target:
+            self.repeats.note(target, self.target)
+            if self.repeats.codes != codes:
+                self._set_bands(self.features)
 
     def fit(self, x: Any) -> bool:
         """Whether every feature is a sound number inside its band."""
         if type(x) is not dict:
             return False
-        band_of = self.features.get
+        band_of = self.plain_features.get
         try:
             if self._clearance > 0 and math.hypot(*x.values()) < self._clearance:
                 return True
@@ -150,12 +175,27 @@ class Limits(Part):
         """The features that are wild, or that have only ever been 0 and now are above it."""
         bands = self.features
         found = () if self.fit(x) else columns([x], bands).items()
-        far = {name: v for name, (v,) in found if not bands[name][0] <= v <= bands[name][2]}
+        far = {
+            name: value
+            for name, (value,) in found
+            if not bands[name][0] <= value <= bands[name][2] or self._is_echo(name, value)
+        }
         return far and {name: value for name, value in far.items() if self.reads(name)}
 
     def wild(self, x: Any) -> dict[Hashable, float]:
         found = self.outside(x)
-        return found and {n: v for n, v in found.items() if _band.excess(self.features[n], v) >= 1}
+        return found and {
+            name: value
+            for name, value in found.items()
+            if _band.excess(self.features[name], value) >= 1 or self._is_echo(name, value)
+        }
+
+    def _is_echo(self, name: Hashable, value: float) -> bool:
+        """Whether a feature holds the target's code for a fault, as a lag of it does."""
+        if value not in self.repeats.codes or name in self.valid_features:
+            return False
+        # For a flag of -1 or 1, a code of -1 is an ordinary value.
+        return 2 * abs(value - self.features[name][1]) > abs(value - self.target[1])
 
     def faulty(self, x: Any) -> dict[Hashable, float]:
         """The wild features of a new event. A classifier's error cannot show whether one is real,
@@ -167,6 +207,29 @@ class Limits(Part):
             return wild
         farthest = max((_band.excess(self.features[name], wild[name]) for name in wild), default=0)
         return wild if farthest > WILD**2 or any(map(_band.is_code, wild.values())) else {}
+
+    def stand_ins(self, event: Event) -> dict[Hashable, float]:
+        """Typical values for the few wild cells of a wide row, so that the rest can be learned.
+
+        A column that stays wild may have changed for good, so it is left to be judged as a run.
+        A code for a fault never has.
+        """
+        if not isinstance(event.x, dict) or len(event.x) < _WIDE:
+            return {}
+        faulty, before = self.faulty(event.x), self.wild_since
+        is_next = event.index == self.wild_at + 1
+        self.wild_since = {
+            name: before.get(name, event.index) if is_next else event.index for name in faulty
+        }
+        self.wild_at = event.index
+        has_lasted = any(
+            event.index - self.wild_since[name] >= _LASTING and not _band.is_code(value)
+            for name, value in faulty.items()
+        )
+        if has_lasted or _WIDE * len(faulty) > len(event.x) or self.target_excess(event) > 1:
+            return {}
+        self.unmeasured.update(dict.fromkeys(faulty))
+        return self.typical(faulty)
 
     def typical(self, names: Collection[Hashable]) -> dict[Hashable, float]:
         """The medians of those features that have any."""
@@ -188,6 +251,7 @@ class Limits(Part):
             if value == 1 and self.features[name][1:] == (0, 0):
                 self.widen(name, (0.0, 0.0, FEW))
             else:
+                self.unmeasured[name] = None
                 self.strays = dict([*self.strays.items(), ((name, value), MEMORY)][-FEW:])
 
     def remember(self, event: Event) -> None:
@@ -214,9 +278,13 @@ class Limits(Part):
                 most = _band.including(_band.of_unjudged(values), *self.target)
                 band = max(band[0], most[0]), band[1], min(band[2], most[2])
             self.set_target(_band.including(band, *extremes), values[:1])
+            codes = self.repeats.codes
+            self.repeats.measure(values or changes)
+            if self.repeats.codes != codes:
+                self._set_bands(self.features)
         self.leaps = 0
         # Measuring is slow. A feature that is new, or has moved, soon shows in the newest event.
-        names = {name for name, _ in self.strays}
+        names, self.unmeasured = {*self.unmeasured, *(name for name, _ in self.strays)}, {}
         for name, (value,) in columns(x for x, _ in itertools.islice(self.latest(), 1)).items():
             if name not in self.features or WILD * _band.excess(self.features[name], value) > 1:
                 names.add(name)
@@ -231,33 +299,55 @@ class Limits(Part):
                 memory.popleft()
         for event in events:
             self.remember(event)
+        self.repeats.forget({event.y for event in events if self.target_of(event) is not None})
+        self._set_bands(self.features)
         self.measure()
         self.cover(event.x for event in events)
 
     def cover(self, xs: Iterable[Any]) -> None:
         """Let no feature of `xs` be wild."""
         for name, values in columns(map(self.outside, xs)).items():
-            centre = self.features[name][1]
-            self.widen(name, _band.including((centre, centre, centre), *values))
+            centre, real = self.features[name][1], set(values) - self.repeats.codes
+            self.widen(name, _band.including((centre, centre, centre), *real))
 
-    def widen(self, name: Hashable, usual: Band) -> None:
-        """A calm spell proves nothing, so a feature's band never narrows."""
+    def widen(self, name: Hashable, usual: Band, values: Collection[float] = ()) -> None:
+        """Let a feature's band reach far beyond its `usual` one, and to the end of any heavy tail
+        that its `values` show. A calm spell proves nothing, so a band never narrows."""
         if len(self.features) >= _MAX_FEATURES:
-            self.features.clear()
+            self._set_bands({})
             self.pin_features()
         low, centre, high = usual
         band = centre + WILD * (low - centre), centre, centre + WILD * (high - centre)
         # A reading that has hardly moved so far may still halve or double.
         band = _band.including(band, centre / 2, 2 * centre, *self.features.get(name, ()))
+        band = _band.including(band, *_band.heavy_tails(values)) if values else band
         valid = self.valid_features.get(name, None if self.reads(name) else (None, None))
         self._set_band(name, _final(band, valid))
 
+    def start_features(self, xs: Iterable[Any]) -> None:
+        """Set the features' bands anew, by events that may hold many faults."""
+        self._set_bands({})
+        self.pin_features()
+        for name, values in columns(xs).items():
+            self.widen(name, _band.of_unjudged(values), values)
+
+    def _set_bands(self, bands: dict[Hashable, Band]) -> None:
+        self.features, self.plain_features, self._clearance = {}, {}, ANY_VALUE[2]
+        for name, band in bands.items():
+            self._set_band(name, band)
+
     def _set_band(self, name: Hashable, band: Band) -> None:
-        self.features[name], self._clearance = band, min(self._clearance, -band[0], band[2])
+        self.features[name] = low, centre, high = band
+        for code in self.repeats.codes:
+            if low <= code <= high and self._is_echo(name, code):
+                inside = math.nextafter(code, centre)
+                low, high = (inside, high) if code < centre else (low, inside)
+        self.plain_features[name] = low, centre, high
+        self._clearance = min(self._clearance, -low, high)
 
     def _measure_features(self, names: set[Hashable]) -> None:
         xs = (x for x, _ in self.latest() if not names.isdisjoint(x))
         for name, values in columns(xs if names else (), names).items():
             if len(values) >= FEW:
                 changes = [value for value, _ in itertools.groupby(values)]
-                self.widen(name, _band_of(changes, sorted(values)))
+                self.widen(name, _band_of(changes, sorted(values)), values)

@@ -21,7 +21,7 @@ from online_curriculum.gate._adaptive._judge import Judge
 from online_curriculum.gate._adaptive._limits import LATEST, MEMORY
 from online_curriculum.gate._adaptive._run import FULL_LEAD, PATIENCE, Run
 from online_curriculum.gate._adaptive._surprise import TOSS_UP
-from online_curriculum.gate._adaptive._warm_up import WarmUp
+from online_curriculum.gate._adaptive._warm_up import WarmUp, without_wild_cells
 from online_curriculum.gate._records import Event, GateState
 from online_curriculum.gate._rule import Decision, Trial
 from online_curriculum.gate._settings import ENOUGH
@@ -123,7 +123,9 @@ class AdaptiveRule(Judge, Part):
 
     def new_trial(self) -> Trial | None:
         """All that a copy should have learned by now."""
-        events = self.warm_up.tried if self.warm_up else list(self.run.events)
+        events = list(self.run.events)
+        if self.warm_up:
+            events = without_wild_cells(self.warm_up.tried, self.limits)
         return Trial(events, True, self.run.is_erratic) if events else None
 
     def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:
@@ -151,6 +153,8 @@ class AdaptiveRule(Judge, Part):
     def _take(self, event: Event, decision: Decision) -> list[Event]:
         """Judge an event, and return those that a copy of the model should now learn."""
         limits, run = self.limits, self.run
+        limits.note_target(event)
+        self._mend(event, decision)
         objection, outside = self.objection(event), limits.outside(event.x)
         limits.note(outside)
         if self.surprise.of == "numbers" and self._is_far_off(event):
@@ -174,6 +178,14 @@ class AdaptiveRule(Judge, Part):
         if is_kind and not limits.wild(event.x):
             return self._take_expected(event, decision)
         return run.suspect(event, self._place, limits, is_stuck)
+
+    def _mend(self, event: Event, decision: Decision) -> None:
+        """Replace the few wild cells of a wide row, which then cost the model only themselves."""
+        if stand_ins := self.limits.stand_ins(event):
+            event.replaced = {name: event.x[name] for name in stand_ins}
+            event.x = event.x | stand_ins
+            event.score = self.scorer(event.x, event.y) if self.scorer else event.score
+            decision.doubt, decision.surprise = "suspect", self.surprise(event.score)
 
     def _take_expected(self, event: Event, decision: Decision) -> list[Event]:
         """The bands let this event through, and now the model's error has its say."""

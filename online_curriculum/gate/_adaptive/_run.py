@@ -85,13 +85,15 @@ class Run(Part):
         # A rounded reading repeats too, but it also moves a little.
         if any(0 < abs(y - other) <= _band.reach(limits.target) for other in self.values):
             return False
-        if _is_like_a_code(y):
-            return y in self.values or _band.is_code(y)
+        if _band.is_like_a_code(y):
+            return y in self.values or y in limits.repeats.stuck or _band.is_code(y)
         # If the target only ever has a few values, a repeat is no sign of a stuck sensor.
         return bool(self.values) and y == self.values[-1] and not 0 < len({*limits.targets}) < FEW
 
     def has_seen(self, name: Hashable, value: float, limits: Limits) -> bool:
         """Whether a wild value of a feature is usual in this run, or a lag of a moving target."""
+        if value in limits.repeats.codes and value != self.last_target:
+            return False
         if value in self.values and len(self.values) >= RUN_LEAD:
             return True
         values = columns((event.x for event in self.neighbours), [name]).get(name, [])
@@ -164,7 +166,7 @@ class Run(Part):
             if self.last_target is not None or self.lead < RUN_LEAD:
                 return False
             self.evidence, self.stuck_at = 0.0, target
-        self.evidence += PATIENCE ** (-4 if _is_like_a_code(target) else -3)
+        self.evidence += PATIENCE ** (-4 if _band.is_like_a_code(target) else -3)
         return self.evidence >= self.wait / FULL_LEAD
 
     def _count_occasion(self, limits: Limits) -> None:
@@ -179,7 +181,7 @@ class Run(Part):
             self.evidence = max(0.0, self.evidence - self.wait / FULL_LEAD)
         elif self.stuck_at is None:
             self.evidence += max(0.0, 2 * self.wait / FULL_LEAD - len(self.events))
-        elif not _is_like_a_code(self.stuck_at):
+        elif not _band.is_like_a_code(self.stuck_at):
             self.evidence += min(self.length, self.wait / 2)
 
     def _is_like_its_neighbours(self, event: Event, limits: Limits) -> bool:
@@ -206,11 +208,6 @@ class Run(Part):
             self.last_target = target
         is_steady = event.suspicion != "feature" and not self.is_erratic
         self.evidence += 1.0 if is_steady else self.wait / self.longest_wait
-
-
-def _is_like_a_code(value: float) -> bool:
-    """Most codes for a fault are negative."""
-    return value < 0 or _band.is_code(value)
 
 
 def is_among(value: float, values: Collection[float], least_reach: float) -> bool:

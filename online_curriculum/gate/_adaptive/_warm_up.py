@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Container
 
 from online_curriculum._soundness import number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import FEW
-from online_curriculum.gate._adaptive._limits import Limits, columns
+from online_curriculum.gate._adaptive._limits import Limits
 from online_curriculum.gate._records import Event
 from online_curriculum.gate._rule import Trial
 
@@ -22,7 +23,7 @@ class WarmUp(Part):
     def __init__(self) -> None:
         self.length = self.longest = 0
         self.events: list[Event] = []
-        # Those that are like the others.
+        # Those whose targets are like the others.
         self.tried: list[Event] = []
         self.moves = self.measure_at = 0
         # The largest target that the model would not find absurd, or 0 if it is untrained.
@@ -46,14 +47,15 @@ class WarmUp(Part):
             self.measure_at = self.moves + self.moves // FEW + 1
             self.measure(limits)
             start = 0
-        sound = [e for i, e in enumerate(events[start:], start) if self.is_plausible(e, i, limits)]
+        sound = [e for i, e in enumerate(events[start:], start) if self._is_near(e, i, limits)]
         if not start:
-            # Learning cannot be undone, so a copy that has learned a fault is made again.
+            # Learning cannot be undone, so a copy that may have learned a fault is made again.
             is_new = is_new or sound[: len(self.tried)] != self.tried
+            is_new = is_new or any(limits.faulty(earlier.x) for earlier in self.tried)
             self.tried = [] if is_new else self.tried
             sound = sound[len(self.tried) :]
         self.tried += sound
-        return Trial(sound, is_new)
+        return Trial(without_wild_cells(sound, limits), is_new)
 
     def forget(self, settled: Container[Event]) -> None:
         self.events = [event for event in self.events if event not in settled]
@@ -64,20 +66,31 @@ class WarmUp(Part):
         # If a trained model finds them all absurd, it is the one to go by.
         values = [v for v in targets or [e.prediction for e in self.events] if v is not None]
         limits.set_target(_band.of_unjudged(values), values)
-        limits.features = {}
-        limits.pin_features()
-        for name, column in columns(event.x for event in self.events).items():
-            limits.widen(name, _band.of_unjudged(column))
+        limits.start_features(event.x for event in self.events)
 
     def is_plausible(self, event: Event, position: int, limits: Limits) -> bool:
-        """A handful of events shows only what is far out, and even that may be a step."""
+        return self._is_near(event, position, limits) and not limits.faulty(event.x)
+
+    def _is_near(self, event: Event, position: int, limits: Limits) -> bool:
+        """A handful of targets shows only what is far out, and even that may be a step."""
         is_near = limits.target_excess(event) <= FEW
         if not is_near and position and (last := number(self.events[position - 1].y)) is not None:
             size = FEW * max(map(abs, limits.target))
             is_near = abs(event.y) <= size and abs(event.y - last) <= _band.reach(limits.target)
-        return is_near and self._is_expected(event, limits) and not limits.faulty(event.x)
+        return is_near and self._is_expected(event, limits)
 
     def _is_expected(self, event: Event, limits: Limits) -> bool:
         size = abs(number(event.y) or 0.0)
         is_absurd = _band.is_code(size) or 0 < self.expected < size
         return bool(limits.valid_target) or not (is_absurd and limits.has_quantities)
+
+
+def without_wild_cells(events: list[Event], limits: Limits) -> list[Event]:
+    """The events for a copy to learn. Young bands call many a real value wild, so such a value
+    gives way to a typical one and does not cost the copy its row."""
+    return [
+        dataclasses.replace(event, x=event.x | limits.typical(names))
+        if (names := limits.faulty(event.x))
+        else event
+        for event in events
+    ]
