@@ -9,6 +9,7 @@ import io
 import itertools
 import json
 import lzma
+import os
 import re
 import sys
 import zipfile
@@ -22,6 +23,7 @@ from .._options import ReadOptions
 from .._rows import START, TOO_LONG, InputError, Line, library
 from ..values.schema import Schema
 from . import excel, json_documents, parquet
+from .replies import Replies
 
 STDIN = "-"
 # What a file's lines are: its own, typed rows, the objects in a JSON document or a sheet's rows.
@@ -56,6 +58,7 @@ class OpenFile:
         self.cut, self._unread = START, ""
         self._reader: io.TextIOWrapper | None = None
         self._closers = contextlib.ExitStack()
+        self._path, self._settings = path, (options, schema, checksum, is_live)
         try:
             with self._failing(lambda: None):
                 self._raw = self._open(path)
@@ -77,6 +80,14 @@ class OpenFile:
             with self._failing(lambda: self.cut[0] + 1):
                 self._unread += self._reader.read(_AHEAD) + self._reader.readline(MAX_LINE + 1)
         return self._unread[: self._unread.rfind("\n", 0, _AHEAD) + 1]
+
+    def fork(self, lines: Iterator[Line]) -> tuple[Iterator[Line], ...]:
+        """`lines`, which are all of the file's, and a copy. Only a pipe must hold them for that."""
+        if self._path == STDIN or not os.path.isfile(self._path):
+            return itertools.tee(lines)
+        copy = OpenFile(self._path, *self._settings)
+        self._closers.callback(copy.close)
+        return lines, copy.lines
 
     def skip(self, text: str, lines: int) -> bool:
         """Pass over the start of `ahead`, which has so many lines, unless it cannot be decoded."""
@@ -132,11 +143,11 @@ class OpenFile:
         if format in (None, "json", "jsonl") and json_documents.ARRAY_START.match(start):
             self.title, texts = "JSON array", json_documents.elements(start, reader.read)
         elif format in (None, "json") and start.lstrip().startswith("{"):
-            start, is_reply = json_documents.peek_reply(start, reader, wanted)
+            named = [*chosen.roles.values(), *chosen.features, *chosen.category]
+            replies = Replies(self.name, chosen.target, wanted, named)
+            start, is_reply = json_documents.peek_reply(start, reader, replies)
             if is_reply:
-                self.title = "JSON reply"
-                named = [*chosen.roles.values(), *chosen.features, *chosen.category]
-                texts = json_documents.reply_rows(start, reader, wanted, named)
+                self.title, texts = "JSON reply", json_documents.reply_rows(start, reader, replies)
         if texts:
             self.kind = DOCUMENT
             return self._numbered((text + "\n", text) for text in texts)

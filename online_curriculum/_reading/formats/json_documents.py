@@ -5,15 +5,14 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._limits import MAX_DEPTH, MAX_DOCUMENT, MAX_LINE
+from .._limits import MAX_DOCUMENT, MAX_LINE
 from .._messages import DECODER, TOO_DEEP, read_message
-from .._names import fold
-from .._rows import TOO_LONG, BadRow, InputError, Record, listed
+from .._rows import TOO_LONG, BadRow, InputError
+from . import failures
+from .replies import Replies
 
 ARRAY_START = re.compile(r"\s*\[\s*\{")
 
@@ -21,10 +20,6 @@ _NEXT = re.compile(r"[^\s,\ufeff]|\Z")
 _BLOCK = 16_384
 # This only finds where an element ends. `read_message` judges it.
 _SCAN = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).raw_decode
-
-_Object = dict[str, Any]
-# Its labels, and its rows.
-_Series = tuple[_Object, list[_Object]]
 
 
 def elements(text: str, read: Callable[[int], str]) -> Iterator[str]:
@@ -72,27 +67,37 @@ def _element(text: str, start: int, read: Callable[[int], str]) -> tuple[str, in
         text, start = text[start:] + more, 0
 
 
-def peek_reply(text: str, reader: io.TextIOWrapper, wanted: Collection[str]) -> tuple[str, bool]:
+def peek_reply(text: str, reader: io.TextIOWrapper, replies: Replies) -> tuple[str, bool]:
     """`text` with what more had to be read, and whether it starts a reply and not JSON Lines."""
     text, document, end = _document(text, reader)
+    if not replies.is_event(document) and failures.is_only_error(document):
+        # With more after it, this could be an event that lacks its target.
+        while not text[end:].strip():
+            if not (more := reader.readline(_BLOCK)):
+                failures.refuse_failure(document, has_rows=False)
+                break
+            text += more
     spans_lines = "\n" in text[:end].strip() or text.lstrip().startswith("{\n")
-    return text, spans_lines or bool(_rows(document, wanted, ()))
+    return text, spans_lines or replies.is_reply(document)
 
 
-def reply_rows(
-    text: str, reader: io.TextIOWrapper, wanted: Collection[str], named: Collection[str]
-) -> Iterator[str]:
-    """Replies may follow each other, as pages do. One with no list of rows is a row itself."""
+def reply_rows(text: str, reader: io.TextIOWrapper, replies: Replies) -> Iterator[str]:
+    """Events stream. Replies are held to the end, since a later one may add columns to any row."""
+    held = 0
     while text := text.lstrip() or reader.read(_BLOCK):
         if not text[0].isspace():
             text, document, end = _document(text, reader)
             if not end:
                 raise InputError(f"broken JSON in this reply: {document}", advice="fetch it again")
-            rows = _rows(document, wanted, named)
-            if not rows and isinstance(read_message(document), BadRow):
-                raise InputError(f"this reply has no list of rows with {listed([*wanted])}")
-            yield from map(json.dumps, rows or [document])
+            if held or replies.is_reply(document):
+                _check_size(held := held + end)
+                replies.add(document)
+            elif isinstance(read_message(document), BadRow):
+                raise replies.no_rows
+            else:
+                yield json.dumps(document)
             text = text[end:]
+    yield from map(json.dumps, replies.rows() if held else ())
 
 
 def _document(text: str, reader: io.TextIOWrapper) -> tuple[str, Any, int]:
@@ -102,9 +107,7 @@ def _document(text: str, reader: io.TextIOWrapper) -> tuple[str, Any, int]:
         try:
             return text, *DECODER.raw_decode(text, len(text) - len(text.lstrip()))
         except (ValueError, RecursionError) as error:
-            if len(text) > MAX_DOCUMENT:
-                cause = f"longer than {MAX_DOCUMENT:,} characters, which is the limit for a reply"
-                raise InputError(cause, advice="convert it to JSON Lines, as jq -c does") from None
+            _check_size(len(text))
             # No string or number spans lines, so only an error at the very end asks for more.
             is_cut = getattr(error, "pos", 0) >= len(text.rstrip())
             if not (is_cut and (more := reader.read(len(text)))):
@@ -112,54 +115,7 @@ def _document(text: str, reader: io.TextIOWrapper) -> tuple[str, Any, int]:
             text += more
 
 
-def _rows(reply: Any, wanted: Collection[str], named: Collection[str]) -> list[_Object]:
-    """The rows that have a `wanted` column, unless the reply has it as one row would.
-
-    They gain the labels that tell their series apart, and those that a flag has `named`.
-    """
-    names, row = set(map(fold, wanted)), read_message(reply)
-    if isinstance(row, Record) and not names.isdisjoint(map(fold, row.names)):
-        return []
-    found = list(_series(reply, {}, names | {name.split(".")[0] for name in names}, MAX_DEPTH))
-    pairs = {pair for labels, _ in found for pair in labels.items()}
-    counts, named = Counter(name for name, _ in pairs), set(map(fold, named))
-    kept = sorted(name for name, count in counts.items() if count > 1 or fold(name) in named)
-    return [{n: labels.get(n) for n in kept} | row for labels, rows in found for row in rows]
-
-
-def _series(value: Any, labels: _Object, names: set[str], depth: int) -> Iterator[_Series]:
-    """Each list of rows with one of the `names`, and the labels of the objects around it."""
-    if not (depth and isinstance(value, dict)):
-        return
-    if value.get("resultType") in ("matrix", "vector") and "result" in value:
-        yield from _prometheus(value["result"])
-        return
-    labels = labels | {n: v for n, v in value.items() if not isinstance(v, dict | list)}
-    lists = {name: inner for name, inner in value.items() if inner and isinstance(inner, list)}
-    if len(lists) > 1 and len(set(map(len, lists.values()))) == 1 and names & set(map(fold, lists)):
-        # A list for each column.
-        yield (
-            labels,
-            [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)],
-        )
-        return
-    for name, inner in value.items():
-        rows = [item for item in lists.get(name, [inner]) if isinstance(item, dict)]
-        nested = [series for row in rows for series in _series(row, labels, names, depth - 1)]
-        if not nested and name in lists and not names.isdisjoint(map(fold, set(chain(*rows)))):
-            yield labels, [row if isinstance(row, dict) else {name: row} for row in inner]
-        yield from nested
-
-
-def _prometheus(result: Any) -> list[_Series]:
-    """A column for each metric, and a row for each time at which its labels have a sample."""
-    rows: dict[tuple[Any, ...], dict[float, _Object]] = defaultdict(dict)
-    try:
-        for series in result:
-            labels = dict(series["metric"])
-            name, by_time = labels.pop("__name__", "value"), rows[tuple(sorted(labels.items()))]
-            for time, sample in series["values"] if "values" in series else [series["value"]]:
-                by_time.setdefault(time, {"time": time})[name] = sample
-        return [(dict(labels), [r[t] for t in sorted(r)]) for labels, r in rows.items()]
-    except (KeyError, TypeError, ValueError):
-        raise InputError("a series from Prometheus has no [time, value] pairs") from None
+def _check_size(size: int) -> None:
+    if size > MAX_DOCUMENT:
+        cause = f"longer than {MAX_DOCUMENT:,} characters, which is the limit for a reply's pages"
+        raise InputError(cause, advice="save them in several files, or convert them to JSON Lines")

@@ -7,7 +7,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import count, islice, repeat
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
@@ -17,6 +17,7 @@ from ..layout.finding import Layout
 from ..layout.head import label_column
 from ..layout.splitter import PlainLines, UnclosedQuote, ends_row, split, split_leniently
 from ..values.cells import is_number, unescape_cell
+from .failures import FLUX_ERRORS, flux_failure
 from .files import OpenFile
 
 # A row and its last line. A row of None says that what follows may be half written, and a mapping
@@ -26,6 +27,7 @@ Entry = tuple[Row | PlainLines | Mapping[str, Any] | None, Line]
 # InfluxDB starts each header with these, and has a new one wherever its columns change.
 INFLUX_COLUMNS = ("result", "table")
 _INFLUX_NOTES = ("#group", "#datatype", "#default")
+_INFLUX_MARKS = ("#", ",".join(INFLUX_COLUMNS), "error,reference")
 
 # Lines checked at a time. Many more would keep the garbage collector busy.
 _BATCH = 64
@@ -43,7 +45,7 @@ class Table:
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
         self._is_influx = self._names[1:3] == INFLUX_COLUMNS
-        self._marks = ['"', "\ufeff", *(["#", ",".join(INFLUX_COLUMNS)] * self._is_influx)]
+        self._marks = ['"', "\ufeff", *(_INFLUX_MARKS * self._is_influx)]
         headers = "|".join(map(re.escape, self._headers))
         self._no_row = re.compile(rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n")
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
@@ -111,6 +113,9 @@ class Table:
 
     def _careful_row(self, line: Line) -> Iterator[Entry]:
         number, text = line[0], line[1].removesuffix("\n").removeprefix("\ufeff")
+        if self._is_influx and (FLUX_ERRORS.match(text) or text.startswith("{")):
+            following = (later[1] for later in chain(self._ahead, self._lines))
+            raise flux_failure(text, following).at(self._file, number)
         cut_short = False
         row: Row | Mapping[str, Any] | None = None
         try:
