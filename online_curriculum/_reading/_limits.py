@@ -4,8 +4,10 @@ from online_curriculum._soundness import LARGEST
 
 # Characters in a line or message, and in the names of its columns: 100 for each of MAX_COLUMNS.
 MAX_LINE = 1_000_000
-# Characters in an API's reply, which is held in memory.
+# Characters in a file of an API's replies, or in InfluxDB's export, which are held in memory.
 MAX_DOCUMENT = 50_000_000
+# The series of line protocol that are watched at once for a point on several lines.
+MAX_SERIES = 100_000
 # A row wider than this is a file with lost line breaks, or identifiers used as keys.
 MAX_COLUMNS = 10_000
 # Keys that first appear after the sample. An endless supply of them is identifiers.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from .._messages import read_message, unique
 from .._rows import BadRow, InputError, Row
@@ -12,11 +13,30 @@ _TAG = rf"({_NAME})=((?:\\.|[^\\, ])++)"
 _FIELD = rf'({_NAME})=("(?:\\.|[^\\"])*+"|[-+\d.][-+\d.eEiu]*+|(?i:true|false|t|f))'
 POINT = re.compile(
     rf"(?P<name>(?![{{\[]){_NAME})(?P<tags>(?:,{_TAG})*+) +(?P<fields>{_FIELD}(?:,{_FIELD})*+)"
-    r"(?: +(?P<time>-?\d+))?\s*$"
+    r"(?: +(?P<time>-?\d{1,19}))?\s*$"
 )
 # An export starts by making its database.
 NO_POINT = ("#", "CREATE DATABASE ")
 _ESCAPE = re.compile(r'\\([,= "\\])')
+_FIELDS = re.compile(_FIELD)
+
+
+class Outline(NamedTuple):
+    """A line without its values. The series is its measurement and tags, in any order."""
+
+    series: frozenset[str]
+    fields: set[str]
+    time: int
+
+
+def outline(text: str) -> Outline | None:
+    """None unless the line is a point with a time."""
+    point = POINT.match(text.lstrip("\ufeff \t"))
+    if not (point and point["time"]) or point["name"].startswith("#"):
+        return None
+    series = frozenset((point["name"] + point["tags"]).split(","))
+    fields = {name for name, _ in _FIELDS.findall(point["fields"])}
+    return Outline(series, fields, int(point["time"]))
 
 
 def read_point(text: str, file: str, line: int) -> Row | None:
@@ -26,7 +46,7 @@ def read_point(text: str, file: str, line: int) -> Row | None:
         reason = "not InfluxDB's line protocol; write it as name,tag=a field=1.5 TIME"
         return BadRow(file, line, text, reason)
     pairs = [("measurement", point["name"]), *re.findall("," + _TAG, point["tags"])]
-    for name, value in re.findall(_FIELD, point["fields"]):
+    for name, value in _FIELDS.findall(point["fields"]):
         pairs.append((name, value[1:-1] if value[0] == '"' else value.rstrip("iu")))
     pairs += [("time", point["time"])] if point["time"] else []
     try:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_SIZE
 from .._messages import read_message
-from .._names import fold
+from .._names import find, fold
 from .._options import ReadOptions
 from .._rows import REASON, START, InputError, Line, Record, Row, listed, printable, quoted
 from ..layout.finding import Layout, describe_header, find_known_layout, find_layout
@@ -18,12 +18,16 @@ from ..layout.head import are_formats
 from ..values.cells import mostly
 from ..values.kinds import COUNTER, NUMBER, Declared
 from ..values.schema import Schema
-from . import arff, excel, influx
+from . import arff, excel, failures, influx, influx_exports
 from .files import COLUMNAR, LINES, WORKSHEET, OpenFile, wrong_encoding
 from .tables import INFLUX_COLUMNS, Entry, Table
 
 _JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.I)
-_BY_LINE: dict[str | None, str] = {"arff": "ARFF", "influx": "InfluxDB line protocol"}
+_BY_LINE: dict[str | None, str] = {
+    "arff": "ARFF",
+    "influx": "InfluxDB line protocol",
+    "export": "InfluxDB export, with the fields of each point joined",
+}
 # The first features show the format.
 _SEARCHED = 1_000
 _NUMBER = r"[-+]?+[\d.]++(?:e[-+]?\d+)?+"
@@ -73,6 +77,8 @@ class Opening:
             if self._format == "arff":
                 self._arff = arff.Arff(self.lines, options)
                 self.start = self._arff.last_line
+            elif self._format == "flux" or (self._format == "influx" and self._has_split_points()):
+                self._format, self.lines = "export", influx_exports.join(self._parts_of_points())
 
     def _recognise(self) -> str | None:
         """The formats that show in the first line that is no comment."""
@@ -83,12 +89,36 @@ class Opening:
             is_comment = not text or text.startswith(("%", *influx.NO_POINT))
             if size > SAMPLE_SIZE or (line[0] > self._options.skip_rows and not is_comment):
                 break
-        self.lines = chain(iter(seen), self.lines)
+        after, self.lines = self.lines, chain(iter(seen), self.lines)
         if re.match(r"@(relation|attribute)\s", text, re.I):
             return "arff"
+        if failures.FLUX_ERRORS.match(text) and not self._names_target(text):
+            raise failures.flux_failure(text, (line[1] for line in after))
+        if influx_exports.FLUX_HEADER.match(text):
+            is_column = find(self._options.target, re.split(r"[,;|\t]", text.replace('"', "")))
+            return None if is_column else "flux"
         # A table's title, such as "Logger interval=5", has neither a time nor the target.
         point = influx.POINT.match(text)
         return "influx" if point and (point["time"] or self._names_target(text)) else None
+
+    def _has_split_points(self) -> bool:
+        if self._source.is_live:
+            return False
+        self.lines, ahead = self._source.fork(self.lines)
+        return influx_exports.Splits(self._wanted).are_in(self._after_skipped(ahead))
+
+    def _parts_of_points(self) -> Iterator[influx_exports.Part]:
+        source, lines = self._source, influx_exports.hold(self.lines)
+        if self._format == "influx":
+            return influx_exports.protocol_parts(self._after_skipped(lines), source.name)
+        source.lines = lines
+        table = Opening(source, replace(self._options, target="_value", format="csv"), None, None)
+        table.lay_out()
+        rows = (row for batch in table.batches(lambda: 0) for row, _ in batch)
+        return (influx_exports.flux_part(row) for row in rows if isinstance(row, Row))
+
+    def _after_skipped(self, lines: Iterator[Line]) -> Iterator[Line]:
+        return dropwhile(lambda line: line[0] <= self._options.skip_rows, lines)
 
     def _names_target(self, text: str) -> bool:
         return not self._wanted.isdisjoint(map(fold, re.split(r"[\s,;|=\"]", text)))
@@ -109,7 +139,7 @@ class Opening:
     def lay_out(self) -> None:
         previous, self.layout, kind = self.layout, None, self._source.kind
         if self._format == "influx":
-            self.lines = dropwhile(lambda line: line[0] <= self._options.skip_rows, self.lines)
+            self.lines = self._after_skipped(self.lines)
         if self._format in _BY_LINE or kind not in (LINES, WORKSHEET):
             return
         head = self._read_head(previous)
@@ -134,7 +164,9 @@ class Opening:
     def batches(self, run_length: Callable[[], int]) -> Iterable[Iterable[Entry]]:
         if self.layout:
             return Table(self.lines, self.layout, self._source, run_length).batches()
-        return [self._row_by_line()]
+        if self._format == "influx":
+            self.lines = influx_exports.Splits(self._wanted).refuse(self.lines, self._source.name)
+        return [self._joined_rows() if self._format == "export" else self._row_by_line()]
 
     def describe(self) -> OpenedFile:
         layout, text, absent = self.layout, self._source.title, []
@@ -199,6 +231,13 @@ class Opening:
         has_target = any(self._wanted.intersection(map(fold, row.names)) for row in rows)
         is_topic = all(re.match(r"[^\s,;|]+\s*\{", text) for text in texts)
         return mostly(len(rows), texts) and not is_headed and (has_target or is_topic)
+
+    def _joined_rows(self) -> Iterator[Entry]:
+        for line in self.lines:
+            row, may_change = line[1]
+            if may_change:
+                yield None, line
+            yield row, line
 
     def _row_by_line(self) -> Iterator[Entry]:
         read: Callable[[Any, str, int], Row | None]
