@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 import sys
 from datetime import UTC, datetime
 
@@ -62,6 +63,7 @@ def twin(write):
             export(rows, "a").replace("f,", "f,z=1,") + export(rows, "y").replace(" y", ",z=1 y")
         ),
         lambda rows: FLUX_HEADER + export(rows, spell=flux_line),
+        lambda rows: re.sub(r"[^,\n]+", r'"\g<0>"', FLUX_HEADER + export(rows, spell=flux_line)),
         lambda rows: "\n".join(FLUX_HEADER + export(rows, field, flux_line) for field in "ya"),
     ],
 )

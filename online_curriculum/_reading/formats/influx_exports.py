@@ -16,7 +16,7 @@ from .influx import Outline, outline, read_point
 # A row with some of a point's fields, and the point's time and series if it has them.
 Part = tuple[Row, tuple[Any, Hashable] | None]
 
-FLUX_HEADER = re.compile(r"\W*result\W+table(?=.*\b_time\b)(?=.*\b_field\b)(?=.*\b_value\b)")
+FLUX_HEADER = re.compile(r"(?!.*\{)(?=.*\b_time\b)(?=.*\b_field\b)(?=.*\b_value\b)")
 # These describe the query, and not the point.
 _FLUX_QUERY = ("column1", "result", "table", "_start", "_stop")
 

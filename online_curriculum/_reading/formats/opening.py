@@ -86,7 +86,7 @@ class Opening:
         for line in self.lines:
             seen.append(line)
             size, text = size + len(line[1]), line[1].lstrip()
-            is_comment = not text or text.startswith(("%", *influx.NO_POINT))
+            is_comment = not text or text.startswith(("%", '"#', *influx.NO_POINT))
             if size > SAMPLE_SIZE or (line[0] > self._options.skip_rows and not is_comment):
                 break
         after, self.lines = self.lines, chain(iter(seen), self.lines)
