@@ -10,6 +10,8 @@ from online_curriculum._reading.formats import json_documents
 from online_curriculum.cli import main
 from online_curriculum.replay import replay
 
+pytestmark = pytest.mark.filterwarnings("ignore:no column became a feature")
+
 TIMES = range(1_700_000_000, 1_700_000_040)
 CAUSES = {host: random.Random(host).sample(range(99), len(TIMES)) for host in "pq"}
 
@@ -166,8 +168,9 @@ def test_a_failed_reply_ends_the_run_with_the_servers_words(log, failure):
     ],
 )
 def test_a_partial_reply_is_named_and_its_rows_are_read(log, reply, words):
-    with pytest.warns(UserWarning, match=words):
+    with pytest.warns(UserWarning, match=words) as told:
         assert run(log(reply)).events["seen"] == 40
+    assert not any("share a row" in str(warning.message) for warning in told)
 
 
 @pytest.mark.parametrize("rest", [{}, {"errorType": "x", "a": 1}, {"errorType": "x", "y": 1.5}])

@@ -16,16 +16,8 @@ REMARKS = ("Messages", "warnings")
 
 # The keys of a reply that only reports an error, in lower case: its words, and what goes with them.
 _WORDS = {"error", "errors", "message"}
-_DETAILS = {
-    "status",
-    "code",
-    "errortype",
-    "__type",
-    "data",
-    "warnings",
-    "infos",
-    "responsemetadata",
-}
+_DETAILS = {"status", "errortype", "data", "warnings", "infos"}  # Prometheus
+_DETAILS |= {"code", "__type", "responsemetadata"}  # InfluxDB and AWS
 # Enough for a server's explanation, but not for its stack trace.
 _SHOWN = 1_000
 

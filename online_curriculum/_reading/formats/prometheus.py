@@ -43,7 +43,7 @@ def rows(found: Sequence[Series], target: str, named: set[str]) -> Iterator[dict
     A row has those labels and the `named` ones, as its `target` has them. Rows keep the order of
     the pages, so that a file can be resumed when more pages have been added.
     """
-    by_metric = defaultdict(list)
+    found, by_metric = [series for series in found if series.samples], defaultdict(list)
     for series in found:
         by_metric[series.metric].append(series.labels)
     keys = sorted({name for labels in by_metric.values() for name in differing(labels)})
@@ -58,7 +58,7 @@ def rows(found: Sequence[Series], target: str, named: set[str]) -> Iterator[dict
         cause = f"no two of the metrics {listed([*by_metric])} share a row"
         warn(cause, f"query them with the same {listed(['time', *keys])}")
     unused = {key: sorted(table, reverse=True) for key, table in tables.items()}
-    for series in filter(lambda series: series.samples, found):
+    for series in found:
         key, last = tuple(map(series.labels.get, keys)), max(series.samples)
         while unused[key] and unused[key][-1] <= last:
             yield labels[key] | tables[key][unused[key].pop()]

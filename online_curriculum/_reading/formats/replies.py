@@ -49,7 +49,7 @@ class Replies:
         match document:
             case {"MetricDataResults": _} | {"Datapoints": _} | {"data": {"resultType": _}}:
                 return True
-            case {"jsonrpc": _, "result": list()} | {"jsonrpc": _, "error": _}:
+            case {"jsonrpc": _, "result": list()} | {"jsonrpc": _, "error": dict()}:
                 return True
             case {"status": "error", "errorType": _} if failures.is_only_error(document):
                 return True
