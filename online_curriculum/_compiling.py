@@ -7,7 +7,6 @@ import functools
 import hashlib
 import logging
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -52,7 +51,7 @@ def compiled(function: _Function, uses: Iterable[str] = ()) -> _Function:
 class _Cache(_FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], uses: Iterable[str]) -> None:
         super().__init__(function)
-        sources = (Path(file).read_bytes() for file in uses)
+        sources = map(__spec__.loader.get_data, uses)  # type: ignore[union-attr]  # Also from a zip.
         self._version = hashlib.sha256(b"".join(sources)).hexdigest()
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:

@@ -6,6 +6,7 @@ import decimal
 import fractions
 import math
 import numbers
+import re
 import reprlib
 import sys
 from collections.abc import Mapping
@@ -29,8 +30,8 @@ def number(value: Any) -> float | None:
     """`value` if it is a quantity. A flag is not, nor is NumPy's NaN, which marks a gap."""
     if type(value) is float:
         return value
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
-    return float(value) if real else None
+    is_real = isinstance(value, numbers.Real | decimal.Decimal) and not isinstance(value, bool)
+    return float(value) if is_real and value == value else None
 
 
 def is_missing(value: Any) -> bool:
@@ -41,6 +42,16 @@ def is_missing(value: Any) -> bool:
         return np.ndim(value) == 0 and bool(value != value)  # type: ignore[arg-type]
     pandas = sys.modules.get("pandas")
     return value is None or bool(pandas and (value is pandas.NA or value is pandas.NaT))
+
+
+def is_code(value: float) -> bool:
+    """All nines, or a full register: what loggers write when they have no reading."""
+    if (size := abs(value)) < 2**8 - 1:
+        return False
+    bits = int(size).bit_length()  # A register has an even number, or whole bytes less a sign.
+    is_register = size == 2**bits - 1 and (bits % 2 == 0 or bits % 8 == 7)
+    is_register |= value == -(2 ** (bits - 1)) and bits % 16 == 0  # The lowest that one can hold.
+    return is_register or bool(re.fullmatch(r"999+\.?9*", f"{size:.15g}"))
 
 
 def plain(value: Any) -> Any:

@@ -1,8 +1,12 @@
 import os
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
 import pytest
+
+import online_curriculum
 
 PROGRAM = """
 import sys
@@ -50,3 +54,21 @@ def test_it_works_where_no_folder_can_be_written_to(run, tmp_path):
     (file := tmp_path / "__pycache__").touch()
     assert run(HOME=str(file), XDG_CACHE_HOME=str(file)) == (1, True)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.slow
+def test_compiled_code_runs_from_a_zip(tmp_path):
+    package = Path(online_curriculum.__file__).parent
+    with zipfile.ZipFile(tmp_path / "library.zip", "w") as archive:
+        for file in package.rglob("*.py"):
+            archive.write(file, file.relative_to(package.parent))
+    program = (
+        "import sys; sys.path.insert(0, 'library.zip'); from online_curriculum import models;"
+        "model = models.BlendRegressor(); model.learn_one({'a': 1.0}, 2.0);"
+        "print('library.zip' in models.__file__, model.predict_one({'a': 1.0}))"
+    )
+    cached = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=cached, capture_output=True
+    )
+    assert done.stdout.split() == [b"True", b"2.0"], done.stderr

@@ -12,6 +12,7 @@ from typing import Any
 
 from online_curriculum._engine import _joining
 from online_curriculum._engine._answers import Outcome
+from online_curriculum._engine._clock import WRONG_TIME
 from online_curriculum._engine._joining import Half, checksum, merged
 from online_curriculum._engine._runner import Runner
 from online_curriculum._engine._state import RunState
@@ -20,8 +21,6 @@ from online_curriculum._recipe import Recipe
 
 # So few rows without a label may be chance.
 _ENOUGH_EXPIRED = 20
-# A lone label that seems so many timeouts late has a wrong time.
-_WRONG_TIME = 1000
 
 
 def new_runner(state: RunState, recipes: Sequence[Recipe], **more: Any) -> Runner:
@@ -31,6 +30,7 @@ def new_runner(state: RunState, recipes: Sequence[Recipe], **more: Any) -> Runne
 
 class JoiningRunner(Runner):
     def end_rows(self) -> Iterator[Outcome]:
+        self._move_clock(self._state.clock.end)
         return self._expire(is_over=True)
 
     def remarks(self) -> dict[str, str]:
@@ -46,12 +46,18 @@ class JoiningRunner(Runner):
                 f"labels that came after their row had been given the default: {join.late:,}; "
                 "a longer --label-timeout would take them"
             )
+        if join.pushed_out:
+            remarks["too many waiting"] = (
+                f"rows that were not learned because {_joining.MAX_UNJOINED:,} were waiting, which "
+                f"is the limit: {join.pushed_out:,}; give a shorter --label-timeout, or split the "
+                "stream"
+            )
         return remarks
 
     def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
         if event.id is None:
             return super()._take(row, event, tag, number)
-        own = Half(self._state.clock.now, event, tag, {})
+        own = Half(self._state.clock.moment_of(event.time, self._far), event, tag, {})
         outcome = self._take_features(own) if event.y is None else self._take_label(own)
         outcome.earlier = [*outcome.earlier, *self._expire()]
         return outcome
@@ -82,7 +88,7 @@ class JoiningRunner(Runner):
         join, event = self._state.join, own.event
         other = join.waiting(event)
         if other and other.answer and self._is_overdue(other.event, event):
-            # The clock waits for a second far time, but this row's own has run out.
+            # The clock doubts this far time, but this row's own has run out.
             expired = self._time_out(other, "within --label-timeout")
             outcome = self._take_label(own)
             outcome.earlier = [expired, *outcome.earlier]
@@ -120,14 +126,16 @@ class JoiningRunner(Runner):
 
     def _expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
         """Settle the rows that have waited too long, or all of them."""
-        halves, clock = self._state.join.halves, self._state.clock
-        while half := next(iter(halves.values()), None):
+        join, clock = self._state.join, self._state.clock
+        while half := join.earliest():
             if clock.now - half.moment > self._timeout.span(clock.time):
                 yield self._time_out(half, "within --label-timeout")
-            elif len(halves) > _joining.MAX_UNJOINED:
-                yield self._time_out(
-                    half, f"before {_joining.MAX_UNJOINED:,} later rows were waiting"
-                )
+            elif len(join.halves) > _joining.MAX_UNJOINED:
+                # Its label may yet come. One that has come goes too, or the rest would be biased.
+                join.remove(oldest := next(iter(join.halves.values())))
+                join.pushed_out += 1
+                problem = f"{_joining.MAX_UNJOINED:,} later rows are waiting, which is the limit"
+                yield self._give_up(oldest, "expired", problem)
             elif not is_over:
                 return
             elif half.answer and self._schema.default_y is not None:
@@ -155,7 +163,7 @@ class JoiningRunner(Runner):
         if features.time is None or label.time is None or not clock.doubted:
             return False
         timeout = self._timeout.span(clock.time)
-        return timeout < label.time - features.time < _WRONG_TIME * timeout
+        return timeout < label.time - features.time < WRONG_TIME * timeout
 
     def _is_resent(self, own: Half) -> bool:
         settled, clock = self._state.join.settlement(own.event), self._state.clock

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import heapq
+import itertools
 import zlib
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any, NamedTuple
 
+from online_curriculum._engine._clock import Clock
 from online_curriculum._reading import Observation, Record, Schema, is_missing
 from online_curriculum._store import Part
 
 # Each waiting row is kept in memory and in every checkpoint, and so is each settled id.
-MAX_UNJOINED = 100_000
+MAX_UNJOINED = 1_000_000
+_REMEMBERED_IDS = 100_000
 
 # A row's key, if it has one, and its id.
 Name = tuple[str | None, str]
@@ -40,19 +44,25 @@ class Settled(NamedTuple):
 class Join(Part):
     stored_as = "join"
 
-    # Both are in the order of the clock.
+    # Both are in order of arrival.
     halves: OrderedDict[Name, Half] = field(default_factory=OrderedDict)
     settled: OrderedDict[Name, Any] = field(default_factory=OrderedDict)
     # Rows whose label never came, labels that came too late, and those that came in time.
     expired: int = 0
     late: int = 0
     labelled: int = 0
+    # Rows that were given up early, to make room.
+    pushed_out: int = 0
     # The first two different labels.
     labels: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         # For a label without a key: the keys under which each id is waiting, oldest first.
         self._keys: dict[str, list[str | None]] = {}
+        # A heap of the waiting rows by their moments. Those that have left are passed over.
+        self._queue: list[tuple[float, int, Name]] = []
+        self._numbers: dict[Name, int] = {}
+        self._count = itertools.count()
 
     def to_state(self) -> dict[str, Any]:
         halves = [
@@ -68,22 +78,41 @@ class Join(Part):
 
     def wait(self, half: Half) -> None:
         """If one of the same name is waiting, `half` takes its place in the queue."""
-        if (name := _name(half.event)) not in self.halves:
+        if not (earlier := self.halves.get(name := _name(half.event))):
             self._keys.setdefault(name[1], []).append(name[0])
+            self._numbers[name] = next(self._count)
         self.halves[name] = half
+        if not (earlier and earlier.moment == half.moment):
+            heapq.heappush(self._queue, (half.moment, self._numbers[name], name))
+        if len(self._queue) > 2 * len(self.halves):
+            self._queue = sorted(filter(self._is_waiting, self._queue))
+
+    def earliest(self) -> Half | None:
+        """The row that has waited longest by the clock."""
+        while self._queue and not self._is_waiting(self._queue[0]):
+            heapq.heappop(self._queue)
+        return self.halves[self._queue[0][2]] if self._queue else None
+
+    def _is_waiting(self, entry: tuple[float, int, Name]) -> bool:
+        moment, number, name = entry
+        return self._numbers.get(name) == number and self.halves[name].moment == moment
 
     def remove(self, half: Half) -> None:
         if self.halves.pop(name := _name(half.event), None):
+            del self._numbers[name]
             self._keys[name[1]].remove(name[0])
             if not self._keys[name[1]]:
                 del self._keys[name[1]]
 
-    def postpone(self, since: float, gap: float) -> None:
-        """The rows from the one with the time `since` on came after a gap, and not before it."""
-        for name, half in reversed(self.halves.items()):
-            if half.event.time not in (None, since):
+    def restamp(self, before: float, far: float, clock: Clock) -> None:
+        """The clock has leapt from the time `before`. The latest rows, which were far from that,
+        came after the leap, and so wait from their own times."""
+        assert clock.time is not None
+        for half in reversed(self.halves.values()):
+            time = clock.time if half.event.time is None else half.event.time
+            if abs(time - before) <= far:
                 break
-            self.halves[name] = half._replace(moment=half.moment + gap)
+            self.wait(half._replace(moment=clock.now + time - clock.time))
 
     def waiting(self, event: Observation) -> Half | None:
         """The other half of `event`, or a row like it. A label need not have the key."""
@@ -97,11 +126,17 @@ class Join(Part):
         for either in dict.fromkeys([(key, name), (None, name)]):
             self.settled.pop(either, None)
             self.settled[either] = entry
-        while len(self.settled) > 2 * MAX_UNJOINED:
+        while len(self.settled) > 2 * _REMEMBERED_IDS:
             self.settled.popitem(last=False)
 
     def settlement(self, event: Observation) -> Settled | None:
         return Settled(*entry) if (entry := self.settled.get(_name(event))) else None
+
+    def relabel(self, read: Callable[[Any], Any]) -> None:
+        """Turn the labels that are waiting into those of another task."""
+        self.labels = []
+        for half in self.halves.values():
+            half.event.y = None if half.event.y is None else read(half.event.y)
 
     def count_label(self, y: Any) -> None:
         self.labelled += 1

@@ -8,7 +8,7 @@ from typing import Any
 
 from online_curriculum._engine import _joining
 from online_curriculum._engine._answers import Outcome
-from online_curriculum._engine._clock import idle_keys
+from online_curriculum._engine._clock import IdleKeys
 from online_curriculum._engine._delay import NEVER, Delay, LateLabels, Waiting
 from online_curriculum._engine._saving import changed_settings
 from online_curriculum._engine._state import Key, RunState
@@ -115,7 +115,7 @@ class Runner(Engine):
             return {}
         file, line = clock.first_wrong
         remark = (
-            f"{file}, line {line} has a lone time far ahead, which did not move the clock; "
+            f"{file}, line {line} has a time far ahead, which did not move the clock; "
             f"rows with such a time: {clock.wrong_times:,}"
         )
         return {"wrong times": remark}
@@ -168,25 +168,37 @@ class Runner(Engine):
             state.last_seen.clear()
         elif not state.last_seen:
             state.last_seen.update({key: state.clock.now for key in state.learners if key})
+        latest = max(state.last_seen.values(), default=state.clock.now)
+        self._idle = IdleKeys(state.last_seen, min(latest, state.clock.now))
 
     def _tick(self, event: Observation, tag: Any) -> list[Outcome]:
         """Move the clock on for a row, and do whatever is due before it."""
-        state, clock, timeout = self._state, self._state.clock, self._timeout
+        clock, timeout = self._state.clock, self._timeout
         if event.time is not None:
             if clock.time is None:
                 timeout.check_unit(event.time, "--label-timeout")
-            far = min(timeout.span(clock.time), self._retire_after.span(clock.time))
-            doubted = clock.doubted
-            if (gap := clock.follow(event.time, far, tag[:2])) and doubted:
-                state.join.postpone(doubted[0], gap)
+                clock.time = event.time
+            self._move_clock(clock.follow, event.time, self._far, tag[:2])
         elif self._schema.options.time is None and not self._counts_seconds:
             clock.now += 1
         due = list(self._expire())
         if event.key is not None and self._retire_after != NEVER:
             patience = self._retire_after.span(clock.time)
-            for key in idle_keys(state.last_seen, event.key, clock.now, patience):
+            for key in self._idle.after(event.key, clock.now, patience):
                 due += [self.retire(key)] if key in self._cores else []
         return due
+
+    @property
+    def _far(self) -> float:
+        """A time that is further than this from the clock is doubted."""
+        time = self._state.clock.time
+        return min(self._timeout.span(time), self._retire_after.span(time))
+
+    def _move_clock(self, move: Callable[..., None], *arguments: Any) -> None:
+        clock, before = self._state.clock, self._state.clock.time
+        move(*arguments)
+        if before is not None and clock.time is not None and abs(clock.time - before) > self._far:
+            self._state.join.restamp(before, self._far, clock)
 
     def _expire(self) -> Iterator[Outcome]:
         return iter(())

@@ -202,7 +202,7 @@ class _ForecastsByRow(_Forecasts):
 
     def answer(self, x: dict[str, Any]) -> Outcome:
         forecast = Scorer(self._model).answer(x)
-        self._model.learn_one(forecast, x)
+        self._model.learn_one(y=forecast, x=x)
         self._steps += 1
         return self._outcome(self._steps, forecast)
 

@@ -58,8 +58,10 @@ class RunSettings:
         given = self.label_timeout
         return None if given is None else Delay.parse(given, "--label-timeout")
 
-    def rows_between_saves(self, keys: int) -> int:
-        return self.checkpoint_every or CHECKPOINT_EVERY * max(1, keys // _KEYS_PER_INTERVAL)
+    def rows_between_saves(self, keys: int, waiting: int = 0) -> int:
+        """Saving takes longer with more keys, and with more rows that wait for their labels."""
+        intervals = max(1, keys // _KEYS_PER_INTERVAL, waiting // CHECKPOINT_EVERY)
+        return self.checkpoint_every or CHECKPOINT_EVERY * intervals
 
     @property
     def inputs(self) -> dict[str, str]:

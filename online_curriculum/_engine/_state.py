@@ -45,8 +45,8 @@ class Side(Part):
             self.brought_along[key] = learner.stats
         self.learners[key] = learner
 
-    def retire(self, key: Key) -> None:
-        self.retired.update(self.counts_for(key), keys=1)
+    def retire(self, key: Key, *, is_idle: bool = True) -> None:
+        self.retired.update(self.counts_for(key), keys=int(is_idle))
         del self.learners[key]
         self.brought_along.pop(key, None)
 
@@ -76,8 +76,8 @@ class RunState(Part):
     clock: Clock = field(default_factory=Clock)
     # The fields of the latest `--label-timeout` that was given.
     timeout: tuple[float, bool] | None = None
-    # By the clock, longest ago first, if idle keys are retired.
-    last_seen: collections.OrderedDict[str, float] = field(default_factory=collections.OrderedDict)
+    # By the clock, if idle keys are retired.
+    last_seen: dict[str, float] = field(default_factory=dict)
     unlabelled: int = 0
 
     @property

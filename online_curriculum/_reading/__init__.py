@@ -78,8 +78,8 @@ Examples
 """
 
 # ruff: noqa: F401
-from ._limits import MAX_LINE
-from ._log import Log, Position
+from ._limits import MAX_LINE, SAMPLE_ROWS
+from ._log import Log, Position, TooLongToSort
 from ._messages import read_message
 from ._names import find, fold, unknown
 from ._options import ReadOptions
@@ -89,5 +89,6 @@ from .formats.frames import is_frame
 from .layout.splitter import PlainLines
 from .values.cells import as_truth, escape_cell, is_missing, is_number
 from .values.dead_letters import csv_header, csv_row, dead_letter
+from .values.doubts import Misfit, Refuted, Revision
 from .values.schema import TOTALS, Observation, Schema
 from .values.times import ticks_per_second

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 import stat
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, Self, TypedDict, cast
 
-from ._limits import REPEAT_ROWS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
+from ._limits import MAX_SORTED_ROWS, REPEAT_ROWS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, matches, unknown, within
 from ._options import ReadOptions
 from ._rows import START, BadRow, InputError, Line, Record, Row
@@ -35,9 +38,17 @@ class Position(TypedDict):
     layout: Layout | None
     # The text of a Parquet row that goes into the checksums.
     parquet_text: str
+    # Whether the rows of all the files are read in order of time, and counted in that order.
+    by_time: bool
 
 
-_BEGINNING = Position(finished=(), lines=0, checksum=0, layout=None, parquet_text="used")
+_BEGINNING = Position(
+    finished=(), lines=0, checksum=0, layout=None, parquet_text="used", by_time=False
+)
+
+
+class TooLongToSort(InputError):
+    """The log has more rows than can be put in order of time."""
 
 
 class Log:
@@ -50,6 +61,7 @@ class Log:
         position: Position | None = None,
         *,
         schema: Schema | None = None,
+        by_time: bool = False,
     ) -> None:
         paths = [paths] if isinstance(paths, str | os.PathLike) or is_frame(paths) else paths
         self._paths = [path if is_frame(path) else os.fspath(path) for path in paths]
@@ -65,9 +77,27 @@ class Log:
         self._all_tables = True
         self._declared: Declared = {}
         self._run_length: Callable[[], int] = lambda: 0
-        self._file = position = position or _BEGINNING
-        self._line: Line = position["lines"], "", position["checksum"]
-        self._entries: Iterator[Entry] = chain.from_iterable(self._files(position, self._line))
+        resumed = position or _BEGINNING | {"by_time": by_time}
+        self._file = start = _BEGINNING if resumed["by_time"] else resumed
+        self._line: Line = start["lines"], "", start["checksum"]
+        self._entries: Iterator[Entry] = chain.from_iterable(self._files(start, self._line))
+        self._sorted_rows = 0
+        if resumed["by_time"]:
+            with contextlib.ExitStack() as on_failure:
+                on_failure.push(self)
+                self._sort(resumed)
+                on_failure.pop_all()
+
+    def _sort(self, resumed: Position) -> None:
+        """Read all the rows, and go on through them in order of time. Those with none come last."""
+        schema, rows = self.infer_schema(), list(islice(self.rows(), MAX_SORTED_ROWS + 1))
+        if len(rows) > MAX_SORTED_ROWS:
+            cause = f"the rows are not in order of time, and only {MAX_SORTED_ROWS:,} can be sorted"
+            raise TooLongToSort(cause, advice="sort the log, oldest first")
+        rows.sort(key=lambda row: math.inf if (time := schema.time_of(row)) is None else time)
+        self._file, self._sorted_rows, lines = resumed, len(rows), _numbered(rows)
+        self._line = _skip(lines, START, (resumed["lines"], "", resumed["checksum"]))
+        self._entries = ((line[1], line) for line in lines)
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +118,8 @@ class Log:
     def progress(self) -> float | None:
         if not self.repeatable:
             return None
+        if self._sorted_rows:
+            return self._line[0] / self._sorted_rows
         done = self._bytes_done + (self._source.bytes_read if self._source else 0)
         return min(1.0, done / max(1, sum(filter(None, self._sizes))))
 
@@ -194,6 +226,13 @@ class Log:
         if len(self.opened) < _DESCRIBED_FILES:
             self.opened.append(opening.describe())
         return opening
+
+
+def _numbered(rows: list[Row]) -> Iterator[Line]:
+    checksum = 0
+    for number, row in enumerate(rows, 1):
+        content = row.values if isinstance(row, Record) else row.text
+        yield number, row, (checksum := zlib.crc32(ascii(content).encode(), checksum))
 
 
 def _size(path: Any) -> int | None:

@@ -37,6 +37,7 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
     """
     try:
         cells: dict[str, Any] = {}
+        opened: list[str] = []
         message = _decode(payload) if isinstance(payload, (bytes, str)) else payload
         if not isinstance(message, (dict, Mapping)):
             raise InputError(
@@ -46,10 +47,10 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
         is_flat = types <= _SCALARS and not (str in types and _may_hold_json(payload, values))
         if is_flat and (names := _plain(tuple(message))):
             return Record(source, line, names, values)
-        _flatten(message.items(), "", 1, cells, MAX_LINE)
+        _flatten(message.items(), "", 1, cells, opened, MAX_LINE)
     except InputError as error:
         return BadRow(source, line, _raw_text(payload), error.reason)
-    record = Record(source, line, tuple(cells), list(cells.values()))
+    record = Record(source, line, tuple(cells), list(cells.values()), opened)
     return revive(record) if TEXT in cells else record
 
 
@@ -134,9 +135,14 @@ def _opened(text: str) -> Any:
 
 
 def _flatten(
-    members: Iterable[tuple[Any, Any]], prefix: str, depth: int, cells: dict[str, Any], room: int
+    members: Iterable[tuple[Any, Any]],
+    prefix: str,
+    depth: int,
+    cells: dict[str, Any],
+    opened: list[str],
+    room: int,
 ) -> int:
-    """Fill `cells`, and return what is left of the `room` for their names, in characters."""
+    """Fill `cells` and `opened`, and return what is left of the `room` for the cells' names."""
     if depth > MAX_DEPTH:
         raise InputError(TOO_DEEP)
     for key, value in members:
@@ -150,12 +156,13 @@ def _flatten(
             )
         if type(value) is str and value[:1] == "{" and not name.startswith(RESERVED):
             value = _opened(value)
+            opened.append(name)
         if type(value) not in _SCALARS:
             if hasattr(value, "tolist"):  # A NumPy number or array.
                 value = value.tolist()
             if isinstance(value, Mapping | list | tuple):
                 inner = value.items() if isinstance(value, Mapping) else enumerate(value)
-                room = _flatten(inner, name + ".", depth + 1, cells, room)
+                room = _flatten(inner, name + ".", depth + 1, cells, opened, room)
                 continue
             value = value if type(value) in _SCALARS else _scalar(value)
         if name in cells:

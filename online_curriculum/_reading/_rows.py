@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from online_curriculum._extras import require
@@ -23,6 +24,10 @@ TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
 
 # Enough of a cell to recognise it in a one-line message.
 _SHOWN = 60
+# In a URL, which may be mistyped or have any character in its password, or as an option.
+_PASSWORD = re.compile(
+    r"(:/+[^\s:/@]{0,200}:)(?:\S{0,500}|[^@]{0,100})(?=@)|((?:password|secret|token)=)[^\s&]+", re.I
+)
 
 # Its number; its content (text with its newline, or a row); the checksum up to its end.
 Line = tuple[int, Any, int]
@@ -40,7 +45,7 @@ class InputError(ValueError):
 
     def at(self, file: str, line: int | None = None) -> InputError:
         """The same error with a place, unless it has one."""
-        return InputError(self.cause, self.file or file, self.line or line, advice=self.advice)
+        return type(self)(self.cause, self.file or file, self.line or line, advice=self.advice)
 
 
 def bad_cell(cell: Any, column: str, problem: str, advice: str = "") -> InputError:
@@ -55,6 +60,8 @@ class Record:
     line: int
     names: tuple[str, ...]
     values: Sequence[Any]
+    # The keys that held an object as a string of JSON.
+    opened: Sequence[str] = field(default=(), compare=False, repr=False)
 
     @property
     def cells(self) -> dict[str, Any]:
@@ -100,12 +107,16 @@ def as_text(cell: Any) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out line breaks and control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    """Hide passwords, and spell out line breaks and the characters that a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in _without_passwords(text))
+
+
+def _without_passwords(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def quoted(value: object) -> str:
-    text = str(value)
+    text = _without_passwords(str(value))
     return f'"{printable(text[:_SHOWN])}{"..." if len(text) > _SHOWN else ""}"'
 
 

@@ -162,6 +162,20 @@ class Recipe:
             learner.mutate(self.gate_settings(given, schema))
         return learner
 
+    def successor(self, old: Learner, saved: Mapping[str, Any], schema: Schema) -> Learner:
+        """An untrained learner for a new task, with the `saved` model unless another is given,
+        and with the settings of the `old` gate."""
+        recipe = dataclasses.replace(self, gate=not saved.get("--no-gate"))
+        if self.model is None and saved.get("--model") not in MODELS:
+            raise ValueError("the checkpoint has a model of your own")
+        if self.model is None:
+            recipe = dataclasses.replace(recipe, model=saved["--model"], teacher=saved["--teacher"])
+        learner = recipe.learner(schema)
+        if recipe.gate:
+            kept = ("pacing", *_LIMITS, "restart_annealing", "valid_features")
+            learner.mutate({name: getattr(old, name) for name in kept})
+        return learner
+
     def _gated(self, model: Any, schema: Schema) -> Learner:
         bare = model.model if isinstance(model, Learner) else model
         _check_task(bare, schema.task)
@@ -202,6 +216,10 @@ class Recipe:
             is_linear = self.teacher is not None or self.restart_annealing or self.forecast
             return "linear" if is_linear else "blend"
         return self.model if isinstance(self.model, str) and self.model in MODELS else None
+
+    @property
+    def forecasts(self) -> bool:
+        return self.forecast or (not self.name and isinstance(self.own_model(), Forecaster))
 
     @property
     def takes_raw_categories(self) -> bool:

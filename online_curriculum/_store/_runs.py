@@ -12,7 +12,7 @@ import re
 from typing import Any
 
 from online_curriculum._store._rules import DEFAULT_WAIT
-from online_curriculum._store._schemas import run_from_1, run_from_2
+from online_curriculum._store._schemas import run_from_1, run_from_2, run_from_3
 from online_curriculum._store._scores import history_from_1, scoreboard_from_2
 
 _State = dict[str, Any]
@@ -20,12 +20,14 @@ _State = dict[str, Any]
 _OF_ANY_RUN = "settings sides template delayed join clock timeout last_seen unlabelled"
 KEYS = {
     "side": "learners keyless brought_along retired",
-    "join": "halves settled expired late labelled labels",
+    "join": "halves settled expired late labelled labels pushed_out",
     "clock": "now time doubted wrong_times first_wrong",
     "replay": f"{_OF_ANY_RUN} first_schema position log_end rows rows_before_pass passes_done "
-    "skips_met written headers reasons changes first_rejections scoreboard",
+    "skips_met written headers reasons changes first_rejections scoreboard order reading",
+    "order": "times excess",
+    "reading": "revisions by_time",
     "consume": f"{_OF_ANY_RUN} name positions waiting sample predictions letters letters_start "
-    "alerts at_end held_since redelivered lost errors",
+    "alerts at_end held_since redelivered lost errors misfits",
 }
 
 _EITHER_WAIT = "wait=180|None"
@@ -57,6 +59,15 @@ def _checkpoint_from_2(sections: _State) -> _State:
         old |= {"held_since": {None: old["held_since"]}, **_join_from_2(old)}
     elif old := sections.get("spark"):
         old["held"] = {index: (*row, None) for index, row in old["held"].items()}
+    return sections
+
+
+def _checkpoint_from_3(sections: _State) -> _State:
+    run = sections.get("replay") or sections.get("consume") or {}
+    run_from_3(run)
+    if doubted := run.get("clock", {}).get("doubted"):
+        time, place = doubted
+        run["clock"]["doubted"] = time, time, 1, place
     return sections
 
 
@@ -107,4 +118,4 @@ def is_same_setting(saved: Any, given: Any) -> bool:
     return bool(given == saved)
 
 
-UPGRADES = {"checkpoint": [_checkpoint_from_1, _checkpoint_from_2, dict]}
+UPGRADES = {"checkpoint": [_checkpoint_from_1, _checkpoint_from_2, _checkpoint_from_3]}

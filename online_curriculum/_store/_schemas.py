@@ -12,10 +12,11 @@ _State = dict[str, Any]
 
 _NAMES = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
-    "missing_words raw_categories",
+    "missing_words raw_categories envelope doubts rows_read",
+    "doubts": "misfits cells ranges words digests",
     "read options": "target task time truth key id default_label features ignore category number "
     "missing format separator decimal encoding header header_rows sheet skip_rows date_format",
-    "column": "name kind categories unit remark",
+    "column": "name kind categories unit remark is_guessed has_codes was_number",
     "target": "task style classes",
 }
 KEYS = {kind: names.split() for kind, names in _NAMES.items()}
@@ -38,6 +39,12 @@ def run_from_2(state: _State) -> _State:
             position["layout"] = {"under": (), "categories": ()} | position["layout"]
     for key in filter(state.get, ("schema", "first_schema")):
         state[key] = _schema_from_2(state[key])
+    return state
+
+
+def run_from_3(state: _State) -> _State:
+    for position in _positions(state):
+        position["by_time"] = False
     return state
 
 

@@ -182,8 +182,9 @@ class _Consumer:
             self._status.update(connected=True)
             if state.predictions or state.alerts:
                 await _see_through(self._publish())
+            every = self._settings.rows_between_saves(len(state.learners), len(state.join.halves))
             if (
-                self._unsaved_messages >= self._settings.rows_between_saves(len(state.learners))
+                self._unsaved_messages >= every
                 or len(state.letters) >= _MAX_LETTERS
                 or (self._is_dirty and time.monotonic() >= self._save_at)
             ):

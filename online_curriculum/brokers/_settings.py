@@ -73,6 +73,10 @@ class ConsumerSettings(RunSettings):
         for flag, name in (("--predictions", self.predictions), ("--alerts", self.alerts)):
             if name == "":
                 raise ValueError(f"{flag} is empty; name a topic or stream")
+            if name and ":/" in name:  # It is not repeated, since it may have a password.
+                raise ValueError(
+                    f"{flag} is a URL; give only the name of a topic or stream, on the same broker"
+                )
         if self.letters.lower().endswith((".csv", ".tsv")):
             raise ValueError("a consumer's dead letters are JSON Lines; end the name with .jsonl")
         letters = {"--dead-letter": self.letters}

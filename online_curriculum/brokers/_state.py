@@ -44,6 +44,9 @@ class ConsumerState(RunState):
     # Messages that have been fetched, and those of them that the schema will be inferred from.
     waiting: collections.deque[Plain] = field(default_factory=collections.deque)
     sample: list[Plain] = field(default_factory=list)
+    # Messages that do not fit a guess about the task or a column, each with its number among the
+    # rows and the reason to reject it. They wait to see if more like them come.
+    misfits: list[tuple[Plain, int, str]] = field(default_factory=list)
     # With `--time`, messages go on from `waiting` to here, each with its row.
     merge: Merge[tuple[Plain, Row]] = field(default_factory=Merge)
     # The partitions that the source last said it has, and whether each was read to its end.
@@ -156,6 +159,7 @@ def _check_settings(path: str, state: ConsumerState, settings: ConsumerSettings)
         del given["--target"]
     if state.schema and "--task" in saved:
         saved["--task"] = state.schema.task
-        if is_same_task(given.get("--task"), state.schema):
+        # A task that later messages have put in doubt may be corrected.
+        if is_same_task(given.get("--task"), state.schema) or state.schema.doubts.misfits:
             given.pop("--task", None)
     changed_settings(path, saved, given, changeable)

@@ -27,7 +27,7 @@ _COUNTERS = {
     "redelivered": "Messages recognised and passed over",
     "retired": "Keys that were forgotten as idle",
     "late_labels": "Labels that came after their row had been given the default",
-    "wrong_times": "Lone times far ahead, which did not move the clock",
+    "wrong_times": "Times far ahead, which did not move the clock",
     "lost": "Messages that the broker removed before they were read",
 }
 _GAUGES = {
@@ -54,7 +54,9 @@ class Status:
         self._state = state
         self._log_at = self._gather_at = 0.0
         self._server: Any = None
-        self._figures = _figures(state, connected=False)
+        # Counters start from 0 in each process. After a crash the totals step back to those of
+        # the checkpoint, and Prometheus would take all of that for growth since a reset.
+        self._figures = self._at_start = _figures(state, connected=False)
 
     def serve(self, host: str, port: int) -> None:
         prometheus = require("prometheus_client", "metrics")
@@ -87,13 +89,13 @@ class Status:
 
     def collect(self) -> Iterator[Any]:
         core, figures = require("prometheus_client.core", "metrics"), self._figures
-        for family, names in (
-            (core.CounterMetricFamily, _COUNTERS),
-            (core.GaugeMetricFamily, _GAUGES),
-        ):
-            for name, meaning in names.items():
-                if figures.get(name) is not None:
-                    yield family(f"online_curriculum_{name}", meaning, value=figures[name])
+        for name, meaning in (_COUNTERS | _GAUGES).items():
+            if (value := figures.get(name)) is None:
+                continue
+            family = core.GaugeMetricFamily
+            if name in _COUNTERS:
+                family, value = core.CounterMetricFamily, value - (self._at_start.get(name) or 0)
+            yield family(f"online_curriculum_{name}", meaning, value=value)
         states = core.GaugeMetricFamily(
             "online_curriculum_state", "1 for the gate's present state", labels=["state"]
         )
@@ -126,7 +128,7 @@ def _figures(state: ConsumerState, *, connected: bool) -> dict[str, Any]:
     )
     return figures | {
         "oldest_held_seconds": max(0.0, now - oldest),
-        "waiting": len(state.waiting) + len(state.merge) + len(state.sample),
+        "waiting": len(state.waiting) + len(state.merge) + len(state.sample) + len(state.misfits),
         "unjoined": len(state.join.halves) if "id" in roles else None,
         "late_labels": state.join.late if "id" in roles else None,
         "wrong_times": state.clock.wrong_times if state.clock.time is not None else None,

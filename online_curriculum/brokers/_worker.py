@@ -13,16 +13,19 @@ from typing import Any
 from online_curriculum import _options, _store
 from online_curriculum._engine import Engine, Key, Outcome, new_runner
 from online_curriculum._reading import (
+    SAMPLE_ROWS,
     BadRow,
     InputError,
+    Misfit,
     Observation,
-    Record,
+    Refuted,
+    Revision,
     Row,
     Schema,
     printable,
     read_message,
 )
-from online_curriculum._recipe import Recipe
+from online_curriculum._recipe import Recipe, is_same_task
 from online_curriculum.brokers._outbox import Outbox, explain
 from online_curriculum.brokers._protocol import Message
 from online_curriculum.brokers._sample import Sample
@@ -44,6 +47,8 @@ class Worker:
         self._remarked: set[str] = set()
         if state.schema:
             self._start(state.schema)
+            if not is_same_task(task := settings.options.task, state.schema):
+                self._change_task(Revision(state.schema.options.target, task or "", ()))
             return
         recipe = settings.recipe if state.any_learner is None else Recipe(model=state.any_learner)
         options, is_raw = recipe.reading(settings.options), recipe.takes_raw_categories
@@ -76,10 +81,14 @@ class Worker:
         while (is_in_time := time.monotonic() < deadline) and (queued := self._next()):
             self._play(*queued)
         before, self._worked_at = self._worked_at, time.monotonic()
+        if self._is_over and is_in_time:
+            self._reject_misfits(before=math.inf)
         if not state.waiting:
             self._carry_all(self._runner.let_time_pass(self._worked_at - before))
         self.is_whole = True
         self._note_held()
+        for column, description in state.schema.take_news().items() if state.schema else ():
+            log.info("Column %s: %s", column, description)
         for kind, remark in self._runner.remarks().items():
             if kind not in self._remarked:
                 self._remarked.add(kind)
@@ -150,7 +159,7 @@ class Worker:
             row = read_message(value, partition, offset)
             if schema.options.time is None:
                 return message, row
-            state.merge.add(partition, _time_of(row, schema), (message, row))
+            state.merge.add(partition, schema.time_of(row), (message, row))
         return state.merge.pop({} if self._is_over else state.at_end)
 
     def _end_sample(self) -> None:
@@ -158,6 +167,8 @@ class Worker:
         self._sample.warn_if_unlabelled()
         for column, description in schema.describe().items():
             log.info("Column %s: %s", column, description)
+        if schema.other_reading:
+            log.info("%s", printable(schema.other_reading))
 
     def _add_to_sample(self, message: Plain) -> None:
         partition, offset, value, _ = message
@@ -188,6 +199,7 @@ class Worker:
     def _start(self, schema: Schema) -> None:
         state, settings = self._state, self._settings
         state.schema = schema
+        schema.when_refuted, schema.sample_rows = "adapt", settings.sample
         if settings.retire_after is not None and schema.options.key is None:
             raise ValueError("--retire-after needs --key COLUMN")
         # A new key is a copy of the template, since a restart need not repeat the model's flags.
@@ -209,11 +221,72 @@ class Worker:
             log.warning("%s", change)
 
     def _play(self, message: Plain, row: Row) -> None:
-        state, outcome = self._state, self._runner.step(row)
+        state, schema = self._state, self._state.schema
+        assert schema
+        event: Observation | str
+        words = schema.missing_words
+        try:
+            event = schema.event(row)
+        except Refuted as refuted:
+            state.waiting.appendleft(message)
+            self._change_task(refuted.revision)
+            return
+        except Misfit as misfit:
+            state.misfits.append((message, schema.rows_read, misfit.reason))
+            self.has_changed = True
+            return
+        except InputError as error:
+            event = error.reason
+        if state.misfits and schema.missing_words != words:
+            self._retry_misfits(schema)
+        if state.misfits:
+            # Rejections keep their order, so those that wait go ahead of a new one.
+            is_bad = isinstance(event, str)
+            self._reject_misfits(before=math.inf if is_bad else schema.rows_read - SAMPLE_ROWS)
+        outcome = self._runner.take(row, event)
         self._carry_all(outcome.earlier)
         self._outbox.add_prediction(row, outcome, message_key=message[-1])
         state.unlabelled += outcome.status == "unlabelled"
         self._carry(outcome, row)
+
+    def _retry_misfits(self, schema: Schema) -> None:
+        """Queue those again that can be read, now that a word is known to mean no value."""
+        trial, misfits = Schema.from_state(schema.to_state()), self._state.misfits
+        for entry in misfits[::-1]:
+            with contextlib.suppress(InputError):
+                trial.event(read_message(entry[0][2]))
+                misfits.remove(entry)
+                self._state.waiting.appendleft(entry[0])
+
+    def _reject_misfits(self, before: float) -> None:
+        misfits = self._state.misfits
+        while misfits and misfits[0][1] <= before:
+            (partition, offset, value, _), _, reason = misfits.pop(0)
+            row = read_message(value, partition, offset)
+            self._carry(self._runner.take(row, reason), row)
+
+    def _change_task(self, revision: Revision) -> None:
+        """Go on with new models for a better task. If the flags do not suit it, stop."""
+        state, old = self._state, self._state.schema
+        assert old and state.any_learner is not None
+        (schema := Schema.from_state(old.to_state())).revise(revision)
+        try:
+            self._settings.extras.check(classifies=schema.task != "regression")
+            learner = self._settings.recipe.successor(state.any_learner, state.settings, schema)
+        except ValueError as error:
+            self.is_whole = True
+            raise ValueError(
+                f"{revision}, but {error}. No message is lost: start again with --task "
+                f"{revision.kind} and flags that suit it"
+            ) from None
+        self._carry_all(self._runner.flush())
+        for key in list(state.learners):
+            state.sides[0].retire(key, is_idle=False)
+        state.join.relabel(lambda y: schema.target.read(old.label(y), "", schema.notation, {}))
+        state.waiting.extendleft(message for message, _, _ in reversed(state.misfits))
+        state.template, state.misfits, state.errors = learner, [], {}
+        log.warning("The task is now %s, with a new model: %s", schema.task, revision)
+        self._start(schema)
 
     def _carry_all(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
@@ -224,11 +297,3 @@ class Worker:
         self._stepped.add(outcome.key)
         self._pickled.pop(outcome.key, None)
         self._outbox.add(outcome, row)
-
-
-def _time_of(row: Row, schema: Schema) -> float | None:
-    """Whatever is wrong with the row is found when its turn comes."""
-    with contextlib.suppress(InputError):
-        if isinstance(row, Record) and (cell := schema.time_cell(row)) is not None:
-            return schema.time(cell, "--time")
-    return None

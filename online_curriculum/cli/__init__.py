@@ -26,8 +26,24 @@ _MISUSED = 2
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_TRUST = "A checkpoint can run code when it is opened, so use only one that you trust."
 # The errors whose messages are written for users.
 _EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)
+
+
+class _Once(argparse.Action):
+    """Stores a flag's value. A second one would silently replace it, and so is refused."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        args: argparse.Namespace,
+        value: Any,
+        flag: Any = None,
+    ) -> None:
+        if flag and getattr(args, self.dest) is not self.default:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(args, self.dest, value)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,6 +51,8 @@ class _Parser(argparse.ArgumentParser):
         layout = argparse.RawDescriptionHelpFormatter
         # An abbreviation that works today would be ambiguous once a flag is added.
         super().__init__(**options, allow_abbrev=False, formatter_class=layout)
+        for action in (None, "store"):
+            self.register("action", action, _Once)
 
     def error(self, message: str) -> NoReturn:
         note(f"{PROGRAM}: {message}; see {self.prog} --help")
@@ -83,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
         module.add_parsers(commands)
     for name, own in commands.choices.items():
         own.add_argument("--traceback", action="store_true", help="show where an error arose")
-        own.description = with_examples(own.description, name)
+        own.description = with_examples(f"{own.description}\n{_TRUST}", name)
     return parser
 
 

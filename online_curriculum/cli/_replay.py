@@ -106,6 +106,12 @@ class _Progress(Watcher):
         if resumed_rows:
             note(f"Resuming after row {resumed_rows:,}.")
 
+    def restarted(self, reason: str) -> None:
+        note(f"Starting again: {reason}.")
+
+    def found(self, column: str, description: str) -> None:
+        note(f"A column has come late. {column}: {description}")
+
     def advanced(self, rows: int, share: float | None) -> None:
         if self._bar is None and sys.stderr.isatty():
             from tqdm import tqdm  # Slow to import.

@@ -309,7 +309,7 @@ class ForecasterCore(LearnerCore):
     def _stand_in(self, model: Any, step: _TimeStep) -> None:
         event, x = step.event, self._features_of(step)
         if event.suspicion == "feature":
-            model.learn_one(event.y, x)
+            model.learn_one(y=event.y, x=x)
             return
         value = Scorer(model).answer(x)
         # An untrained model forecasts 0, which is no value of the series.
@@ -322,7 +322,7 @@ class ForecasterCore(LearnerCore):
             low, _, high = including(band, last - reach(band), last + reach(band))
             value = max(low, min(value, high))
         if value is not None:
-            model.learn_one(value, x)
+            model.learn_one(y=value, x=x)
 
     def _teach_one(self, model: Any, event: Event) -> None:
-        model.learn_one(event.y, event.x)
+        model.learn_one(y=event.y, x=event.x)  # A pipeline takes `x` first.

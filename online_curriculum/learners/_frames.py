@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from river.utils import dataframe
 
+from online_curriculum import _soundness
 from online_curriculum._fast import BLOCK_ROWS, Block, Loop, ShortCut, is_chosen
 from online_curriculum.gate import FeatureTable
 
@@ -107,6 +108,7 @@ def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]
         yield from (frame[n : n + BLOCK_ROWS].to_list() for n in range(0, len(frame), BLOCK_ROWS))
         return
     kinds = set(map(str, frame.schema.values()))
+    categorical = [n for n, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
     for start in range(0, len(frame), BLOCK_ROWS):
         part = frame[start : start + BLOCK_ROWS]
         if is_compiled and kinds == {"Float64"}:
@@ -116,4 +118,14 @@ def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]
                 continue
         # A frame with no columns yields no rows.
         cells = part.iter_rows() if frame.columns else [()] * len(part)
-        yield list(map(dict, map(zip, itertools.repeat(frame.columns), cells)))
+        xs = list(map(dict, map(zip, itertools.repeat(frame.columns), cells)))
+        for name, x in itertools.product(categorical, xs):
+            x[name] = _category(x[name])
+        yield xs
+
+
+def _category(value: Any) -> Any:
+    """A number in a categorical column is a name, which models take as text."""
+    if (number := _soundness.number(value)) is None or number != number:
+        return value
+    return str(int(value) if number.is_integer() else value)

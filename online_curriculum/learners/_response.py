@@ -24,7 +24,7 @@ def response(model: Any, forecasts: list[float], xs: list[Any] | None, past: Pas
             size, paths = float(errors.mean()), []
             for value in (forecasts[0] + size, forecasts[0] - size):
                 twin = copy_of(model)
-                twin.learn_one(value, xs[0] if xs else {})
+                twin.learn_one(y=value, x=xs[0] if xs else {})
                 paths.append(twin.forecast(len(forecasts) - 1, xs and xs[1:]))
             moves[1:] = np.subtract(*paths) / (2 * size)
     return np.clip(np.nan_to_num(moves, nan=1.0), -_LARGEST, _LARGEST)

@@ -7,7 +7,6 @@ import datetime
 import itertools
 import math
 import statistics
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,9 +79,6 @@ class Calendar(Part):
                 self._choose_seasons()
 
     def _choose_seasons(self) -> None:
-        if sum(b < a for a, b in itertools.pairwise(self.first)) > _FIRST_TIMES // 4:
-            message = "the rows are not in order of time, and a forecast needs the oldest first"
-            warnings.warn(message, stacklevel=2)
         times = sorted(self.first)
         self.origin = times[0]
         self.interval = statistics.median_low(b - a for a, b in itertools.pairwise(times))

@@ -56,7 +56,7 @@ class Scaler(base.Transformer):
             if type(value) is float or self._is_measurement(name, value, scaled):
                 count, mean, variance, _ = moments.get(name, _UNSEEN)
                 count += 1.0
-                before = value - mean
+                before = (value := float(value)) - mean
                 mean += before / count
                 after = value - mean
                 variance += (before * after - variance) / count
@@ -70,7 +70,7 @@ class Scaler(base.Transformer):
         for name, value in x.items():
             if type(value) is float or self._is_measurement(name, value, scaled):
                 _, mean, _, spread = moments.get(name, _UNSEEN)
-                scaled[name] = (value - mean) / spread if spread else 0.0
+                scaled[name] = (float(value) - mean) / spread if spread else 0.0
         return scaled
 
     def _is_measurement(self, name: Any, value: Any, indicators: dict[Any, float]) -> bool:

@@ -7,6 +7,7 @@ import math
 import numbers
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from river import linear_model, optim
@@ -175,7 +176,10 @@ def _usable(x: Mapping[Any, Any]) -> dict[Any, Any]:
     for name, raw in x.items():
         if isinstance(raw, str):
             usable[name] = raw
-        elif isinstance(raw, float | numbers.Real) and abs(float(raw)) <= _soundness.LARGEST:
+        elif (
+            isinstance(raw, float | numbers.Real | Decimal)
+            and abs(float(raw)) <= _soundness.LARGEST
+        ):
             usable[name] = float(raw)
     return usable
 

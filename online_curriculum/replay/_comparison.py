@@ -8,12 +8,12 @@ import functools
 import itertools
 import math
 import operator
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from online_curriculum._soundness import is_code
 from online_curriculum._store import Part
 from online_curriculum.teachers import Array
 
@@ -22,9 +22,6 @@ _HOURS, _HOUR = 24, 3600
 _MOST, _FEW_HOURS, _ENOUGH_DAYS = 0.8, 8, 5
 # They keep to a rhythm if most gaps between the latest runs of them are equal.
 _LATEST_DROPS, _ENOUGH_GAPS = 500, 8
-# What loggers write for no reading. A real value repeats too, but at a bound such as 0 or 100.
-_NINES = re.compile(r"-?9{3,}(\.9+)?")
-_CODE = re.compile(_NINES.pattern + "|-?3276[78]|65535|-?214748364[78]|4294967295")
 
 
 def error(y: Any, prediction: Any, *, classifies: bool) -> float:
@@ -91,10 +88,10 @@ class Comparison(Part):
         """A target such as -9999, if it is behind most of the error on dropped rows."""
         drops = self.latest_drops
         for y, count in collections.Counter(y for _, y, _ in drops).most_common():
-            text = f"{y:.15g}" if isinstance(y, float) else ""
-            if (_CODE if count > 1 else _NINES).fullmatch(text):
+            # One real reading may happen to fill a small register.
+            if isinstance(y, float) and is_code(y) and (count > 1 or "999" in str(y)):
                 share = sum(error for _, other, error in drops if other == y)
-                return text if share >= _MOST * sum(error for *_, error in drops) else None
+                return f"{y:.15g}" if share >= _MOST * sum(error for *_, error in drops) else None
         return None
 
     def pattern(self) -> str | None:

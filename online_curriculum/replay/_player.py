@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from river.time_series.base import Forecaster
 
 from online_curriculum import _options
 from online_curriculum._engine import Batch, Delay, Outcome, batches, new_runner, row_of, step_batch
@@ -56,6 +57,12 @@ class Player:
             is_skipped=self._skips if settings.skip else None,
         )
         self.jobs = Jobs(settings.jobs, state, self._runner, settings.extras)
+        start = state.template or state.sides[0].first
+        forecasts = settings.recipe.forecasts or isinstance(start, Forecaster)
+        # With an id, the order of the rows is that in which they arrived.
+        self._needs_order = (
+            forecasts or Delay.parse(settings.delay).lag
+        ) and not settings.options.id
         self._observer = Observer(state, self._runner, settings)
 
     @property
@@ -103,6 +110,7 @@ class Player:
         state.rows_before_pass = state.rows
         state.scoreboard.start_pass(len(state.sides))
         state.join.settled.clear()
+        state.order.times.clear()
         self._start_pass()
 
     def finish(self) -> None:
@@ -124,6 +132,10 @@ class Player:
 
     def _carry(self, row: Row, outcome: Outcome, number: int = 0) -> bool:
         """Account for a row and write its prediction. Returns whether it is to be scored."""
+        if self._needs_order and outcome.event:
+            state = self._state
+            is_strict = state.schema.when_refuted == "raise" and state.reading.by_time is None
+            state.order.take(row, outcome.event, is_strict=is_strict)
         if outcome.earlier:
             self._account_all(outcome.earlier)
         has_failed = outcome.error or outcome.callback_error

@@ -5,8 +5,10 @@ from __future__ import annotations
 import collections
 import dataclasses
 import html
+from collections.abc import Sequence
 from typing import Any
 
+from online_curriculum._reading import Revision
 from online_curriculum._store import stored_in
 from online_curriculum.learners import core_of
 from online_curriculum.models import leader
@@ -16,6 +18,7 @@ from online_curriculum.replay._state import ReplayState
 _NOT_FIGURES = (
     "first_rejections",
     "columns",
+    "notes",
     "learner",
     "engine",
     "engine_reason",
@@ -74,6 +77,8 @@ class Result:
         The place and reason of the first few rejected rows.
     columns
         How each column was read.
+    notes
+        Sentences on how the log was read, where it could have been read otherwise.
     engine, engine_reason
         "fast" if the compiled block path ran. Otherwise "python", and why.
     learner
@@ -112,6 +117,7 @@ class Result:
     warnings: list[str] | None = None
     first_rejections: list[str]
     columns: dict[str, str]
+    notes: Sequence[str] = dataclasses.field(default=(), compare=False)
     engine: str = dataclasses.field(default="python", compare=False)
     engine_reason: str | None = dataclasses.field(default=None, compare=False)
     learner: Any = dataclasses.field(repr=False, compare=False)
@@ -141,6 +147,13 @@ def _warnings(state: ReplayState) -> list[str]:
             whose = "" if keys[0] is None else f"for the key {keys[0]!r}{others}, "
             found.append(f"{which}{whose}{messages[keys[0]]}")
     return found
+
+
+def _notes(state: ReplayState) -> list[str]:
+    found = [f"Later in the log, {Revision(*fields)}." for fields in state.reading.revisions]
+    if state.reading.by_time:
+        found.append("The rows were not in order of time, so they were sorted.")
+    return found + list(filter(None, [state.schema.other_reading]))
 
 
 def result_of(state: ReplayState, engine_reason: str | None) -> Result:
@@ -173,6 +186,7 @@ def result_of(state: ReplayState, engine_reason: str | None) -> Result:
         warnings=_warnings(state) or None,
         first_rejections=state.first_rejections,
         columns=state.schema.describe(),
+        notes=_notes(state),
         engine="python" if engine_reason else "fast",
         engine_reason=engine_reason,
         learner=state.served,

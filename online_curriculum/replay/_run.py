@@ -9,13 +9,23 @@ from typing import Any
 
 from online_curriculum import _store
 from online_curriculum._engine import Checkpoints, exclusive, naming
-from online_curriculum._reading import InputError, Log, PlainLines, Position, Row, Schema
+from online_curriculum._reading import (
+    InputError,
+    Log,
+    PlainLines,
+    Position,
+    Refuted,
+    Row,
+    Schema,
+    TooLongToSort,
+)
 from online_curriculum.learners import CurriculumForecaster
+from online_curriculum.replay._order import OutOfOrder
 from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._speed import Speed
-from online_curriculum.replay._state import ReplayState, first_state, resumed, warn
+from online_curriculum.replay._state import Reading, ReplayState, first_state, resumed, warn
 
 # How often, in rows, output is written and progress is told.
 _TICK = 256
@@ -26,20 +36,57 @@ class Watcher:
 
     def started(self, files: list[str], schema: Schema, resumed_rows: int) -> None: ...
 
+    def restarted(self, reason: str) -> None: ...
+
+    def found(self, column: str, description: str) -> None: ...
+
     def advanced(self, rows: int, share: float | None) -> None: ...
 
 
 def run(settings: ReplaySettings, watcher: Watcher) -> Result:
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
-    with exclusive(settings.checkpoint), contextlib.ExitStack() as cleanup:
+    with exclusive(settings.checkpoint):
         settings, state = resumed(settings)
+        reading = state.reading if state else Reading()
+        while True:
+            try:
+                return _attempt(settings, state, reading, watcher)
+            except Refuted as refuted:
+                if not _is_repeatable(settings):
+                    raise InputError(
+                        str(refuted), advice=f"pass --task {refuted.revision.kind}"
+                    ) from None
+                reading.revisions.append(tuple(refuted.revision))
+                watcher.restarted(str(refuted))
+            except OutOfOrder as error:
+                if reading.by_time is not None or not _is_repeatable(settings):
+                    raise
+                reading.by_time = True
+                watcher.restarted(f"{error.cause}, so they are sorted")
+            except TooLongToSort:
+                reading.by_time = False
+            state = None
+
+
+def _is_repeatable(settings: ReplaySettings) -> bool:
+    with Log(settings.logs, settings.options) as log:
+        return log.repeatable
+
+
+def _attempt(
+    settings: ReplaySettings, state: ReplayState | None, reading: Reading, watcher: Watcher
+) -> Result:
+    """Replay the log from its `state`, or from its first row, unless a row refutes a guess."""
+    with contextlib.ExitStack() as cleanup:
         position = state.position if state else None
-        log = cleanup.enter_context(Log(settings.logs, settings.options, position))
+        log = Log(settings.logs, settings.options, position, by_time=bool(reading.by_time))
+        cleanup.enter_context(log)
         if settings.passes > 1 and not log.repeatable:
             raise ValueError("--passes needs files, since a pipe can be read only once")
         is_raw = settings.recipe.takes_raw_categories and not settings.warm_start
-        state = state or first_state(settings, log.infer_schema(raw_categories=is_raw))
+        state = state or first_state(settings, log.infer_schema(raw_categories=is_raw), reading)
         state.schema.missing_truth = settings.missing_truth
+        state.schema.when_refuted = "raise" if log.repeatable else "adapt"
         player = Player(settings, state)
         for output in player.outputs:
             cleanup.callback(output.close)
@@ -69,7 +116,7 @@ class _Run:
         self._play(log)
         while state.passes_done + 1 < settings.passes:
             self._player.next_pass()
-            with Log(settings.logs, settings.options) as log:
+            with Log(settings.logs, settings.options, by_time=bool(state.reading.by_time)) as log:
                 self._play(log)
         self._player.finish()
         self._speed.finish()
@@ -95,7 +142,8 @@ class _Run:
 
     def _play(self, log: Log) -> None:
         state, play = self._state, self._player.play
-        self._last_whole_line, state.schema.lines_before = None, log.lines_before
+        self._last_whole_line = None
+        state.schema.lines_before = None if state.reading.by_time else log.lines_before
         self._due, speed = state.rows + 1, self._speed
 
         def most_lines() -> int:
@@ -138,7 +186,7 @@ class _Run:
                 history.close_stretch(rows, state.sides[0])
             periods.append(history.stretch_rows)
         if settings.checkpoint:
-            every = settings.rows_between_saves(len(state.learners))
+            every = settings.rows_between_saves(len(state.learners), len(state.join.halves))
             if rows % every == 0 and not self._last_whole_line:
                 self._checkpoints.save(self._sections(log), rows)
             periods.append(every)
@@ -155,6 +203,9 @@ class _Run:
         if not self._has_started:
             self._has_started = True
             self._watcher.started(log.describe(), self._state.schema, self._first_row)
+            self._state.schema.news.clear()
+        for column, description in self._state.schema.take_news().items():
+            self._watcher.found(column, description)
 
     def _reach_end(self, log: Log) -> None:
         settings, state = self._settings, self._state
@@ -165,7 +216,7 @@ class _Run:
         if state.delayed and counts["seen"] == counts["rejected"]:
             warn(
                 "no label arrived before the end of the log, so every prediction is an untrained "
-                "model's; check the unit of --delay, and that the oldest row comes first"
+                "model's; check the unit of --delay"
             )
         if settings.checkpoint and state.passes_done + 1 == settings.passes:
             self._unsettled = _store.dumps(self._sections(log))

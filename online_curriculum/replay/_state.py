@@ -12,13 +12,26 @@ from typing import Any
 
 from online_curriculum import _options, _store
 from online_curriculum._engine import RunState, Side, changed_settings, resumable, trained
-from online_curriculum._reading import Log, Position, Schema, fold, listed, quoted
+from online_curriculum._reading import Log, Position, Revision, Schema, fold, listed, quoted
 from online_curriculum._recipe import horizon_of, is_same_task, untrained
-from online_curriculum._store import CheckpointError
+from online_curriculum._store import CheckpointError, Part
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._history import History
+from online_curriculum.replay._order import Order
 from online_curriculum.replay._scoreboard import Scoreboard
 from online_curriculum.replay._settings import ReplaySettings
+
+
+@dataclasses.dataclass
+class Reading(Part):
+    """What earlier starts of this replay have found out about the log."""
+
+    stored_as = "reading"
+
+    # The fields of each `Revision`.
+    revisions: list[tuple[Any, ...]] = field(default_factory=list)
+    # Whether to sort the rows by time, or None while they have come in order.
+    by_time: bool | None = None
 
 
 @dataclasses.dataclass
@@ -43,17 +56,21 @@ class ReplayState(RunState):
     changes: collections.Counter[str] = field(default_factory=collections.Counter)
     first_rejections: list[str] = field(default_factory=list)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
+    order: Order = field(default_factory=Order)
+    reading: Reading = field(default_factory=Reading)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.scoreboard.task = self.schema.task
         super().restore(state)
 
 
-def first_state(settings: ReplaySettings, inferred: Schema) -> ReplayState:
+def first_state(settings: ReplaySettings, inferred: Schema, reading: Reading) -> ReplayState:
     head, recipes = inferred.to_state(), settings.recipes
     start = _warm(settings.warm_start, settings, inferred) if settings.warm_start else RunState()
     schema = start.schema or inferred
-    state = ReplayState(_options.saved(settings), schema=schema, first_schema=head)
+    for revision in reading.revisions:
+        schema.revise(Revision(*revision), is_learned=bool(start.schema))
+    state = ReplayState(_options.saved(settings), schema=schema, first_schema=head, reading=reading)
     state.sides, state.template = [Side() for _ in recipes], start.learners.get(None)
     if start.learners and state.template is None:
         for side, recipe in zip(state.sides, recipes, strict=True):
@@ -82,8 +99,19 @@ def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | Non
     wanted = _options.saved(settings)
     # An older checkpoint lacks the newer flags, which were not given then.
     saved = {flag: None for flag, value in wanted.items() if value} | state.settings
+    if settings.options.task and not state.schema.options.task and _was_refuted(settings, state):
+        changed_settings(
+            path, saved | {"--task": wanted["--task"]}, wanted, _options.changeable(settings)
+        )
+        return settings, None
     changed_settings(path, saved, wanted, _options.changeable(settings))
     return settings, None if _is_outgrown(settings, state) else state
+
+
+def _was_refuted(settings: ReplaySettings, state: ReplayState) -> bool:
+    """Whether the run may have stopped to ask for `--task`, as it does on a pipe."""
+    with Log(settings.logs, settings.options) as log:
+        return not log.repeatable and state.schema.task != "regression"
 
 
 def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
@@ -121,9 +149,11 @@ def _is_outgrown(settings: ReplaySettings, state: ReplayState) -> bool:
             return False
         # A log that was shorter than the sample may now show other kinds of columns.
         try:
-            with Log(settings.logs, settings.options) as log:
-                is_raw = Schema.from_state(state.first_schema).raw_categories
-                outgrown = log.infer_schema(raw_categories=is_raw).to_state() != state.first_schema
+            with Log(settings.logs, settings.options, by_time=bool(state.reading.by_time)) as log:
+                first = Schema.from_state(state.first_schema)
+                outgrown = not log.infer_schema(raw_categories=first.raw_categories).reads_like(
+                    first
+                )
         except ValueError:
             outgrown = True
         # Predictions name their file once there are several.

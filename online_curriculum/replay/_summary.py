@@ -35,7 +35,7 @@ def metric_rows(result: Result) -> list[list[str]]:
 def remarks(result: Result) -> list[str]:
     """What a reader needs to know to read the figures rightly."""
     lines = [f"Warning: {warning}." for warning in result.warnings or ()]
-    lines += _against_the_baseline(result)
+    lines += [*result.notes, *_against_the_baseline(result)]
     if result.teacher:
         lines.append(f"The race was won by: --teacher {result.teacher}")
     if result.unlabelled:

@@ -336,27 +336,35 @@ def test_a_failed_write_of_dead_letters_names_the_file(path, monkeypatch):
         run(Listed(payloads(200)), path, dead_letter=letters_file)
 
 
+def scrape(port):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://127.0.0.1:{port}/metrics") as reply:
+        found = re.findall(r"^online_curriculum_(\S+) (\S+)", reply.read().decode(), re.M)
+    return {name.removesuffix("_total"): float(value) for name, value in found}
+
+
 async def test_operators_see_the_same_figures_in_the_log_and_the_metrics(path, caplog, prometheus):
     caplog.set_level(logging.INFO, "online_curriculum")
     port = free_port()
-
-    def scrape():
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{port}/metrics") as reply:
-            found = re.findall(r"^online_curriculum_(\S+) (\S+)", reply.read().decode(), re.M)
-        return {name.removesuffix("_total"): float(value) for name, value in found}
-
     teacher = "sgd:lr=0.02"
     source = Endless(payloads(300))
     async with running(source, path, pacing=HOLDING, teacher=teacher, metrics_port=port):
         await until(lambda: is_done(path, 300))
-        await until(lambda: scrape()["oldest_held_seconds"] > 0.1)
-        metrics = await asyncio.to_thread(scrape)
+        await until(lambda: scrape(port)["oldest_held_seconds"] > 0.1)
+        metrics = await asyncio.to_thread(scrape, port)
     stats, record = checkpoint.load(path).stats, caplog.records[-1]
     expected = {name: getattr(stats, name) for name in ("seen", "learned", "held", "rejected")}
     expected |= {"unlabelled": 3, "competence": 0.7, "learning_rate": 0.02}
     assert expected.items() <= metrics.items() and expected.items() <= record.status.items()
     assert metrics['state{state="open"}'] == 1 and "state=open" in record.getMessage()
+
+
+async def test_the_counters_of_a_restarted_consumer_start_from_zero(path, prometheus):
+    port = free_port()
+    await consume(Listed(payloads(300)), "y", checkpoint=path)
+    async with running(Endless(payloads(400)), path, metrics_port=port):
+        await until(lambda: is_done(path, 400))
+        assert (await asyncio.to_thread(scrape, port))["seen"] == 99
 
 
 def test_a_held_event_that_can_no_longer_be_scored_takes_no_other_with_it(path):

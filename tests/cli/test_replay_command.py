@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum import checkpoint
+from online_curriculum import checkpoint, cli
 from online_curriculum.cli import main
 from online_curriculum.replay import replay
 from tests.replay import logs
@@ -176,3 +177,37 @@ def test_after_ctrl_c_the_same_command_resumes(log):
     assert done.stderr.endswith(b"interrupted; run the same command to resume\n")
     resumed = replay(log, "y", model="tests.replay.logs:mortal", checkpoint="state")
     assert resumed == replay(log, "y", model="tests.replay.logs:mortal")
+
+
+@pytest.mark.parametrize("flags", [["--target", "a"], ["--time", "a", "--time", "a"]])
+def test_a_flag_that_takes_one_value_is_refused_twice(flags, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["replay", "log.csv", "--target", "y", *flags])
+    assert f"{flags[0]} is given twice" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("password", ["hunter2x", "hun/ter@2x", "hunter 2x" + "x" * 60])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "replay URL --target y",
+        "replay log.csv --target y --predictions URL",
+        "held none.ckpt --nonsense URL",
+        "predict URL new.csv",
+        "consume redis://broker.invalid/in --target y --checkpoint a.ckpt --predictions URL",
+    ],
+)
+def test_an_error_does_not_repeat_a_password(words, password, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    url = f"redis://:{password}@broker.invalid/events"
+    with contextlib.suppress(SystemExit):
+        assert cli.main([url if word == "URL" else word for word in words.split()])
+    told = capsys.readouterr().err
+    assert told and "2x" not in told and "hun" not in told
+
+
+@pytest.mark.parametrize("command", ["replay", "predict", "consume", "held"])
+def test_the_help_says_that_a_checkpoint_can_run_code(command, capsys):
+    with pytest.raises(SystemExit):
+        cli.main([command, "--help"])
+    assert "A checkpoint can run code" in capsys.readouterr().out

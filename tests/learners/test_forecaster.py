@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from river import datasets, evaluate, linear_model, metrics, time_series
+from river import datasets, evaluate, linear_model, metrics, preprocessing, time_series
 
 from online_curriculum import CurriculumForecaster, models, pacing
 from tests import series
@@ -197,3 +197,17 @@ def test_a_data_frame_is_a_run_of_steps():
 def test_only_a_forecaster_is_taken():
     with pytest.raises(TypeError, match="River forecaster"):
         CurriculumForecaster(linear_model.LinearRegression())
+
+
+def test_a_forecaster_can_stand_behind_a_transformer():
+    def build():
+        return preprocessing.StandardScaler() | time_series.SNARIMAX(1, 1, 0)
+
+    gated, bare = CurriculumForecaster(build(), when_invalid="reject"), build()
+    for n in range(200):
+        gated.learn_one(-9999 if n == 150 else n + n % 2, {"a": n % 2})
+        bare.learn_one(y=n + n % 2, x={"a": n % 2})
+    assert gated.stats.rejected == 0
+    xs = [{"a": 0}, {"a": 1}]
+    assert gated.forecast(2, xs) == pytest.approx(bare.forecast(2, xs), abs=1)
+    assert gated.forecast(2, xs, with_interval=True)[1].width > 0

@@ -1,3 +1,5 @@
+import decimal
+
 import pytest
 from river import evaluate, metrics
 
@@ -45,3 +47,12 @@ def test_the_linear_classifier_soon_finds_a_rare_base_rate():
 def test_a_model_without_a_teacher_refuses_one():
     with pytest.raises(ValueError, match="takes no teacher"):
         models.classifier("tree", "auto")
+
+
+@pytest.mark.parametrize("name", ["linear", "blend", "knn"])
+def test_decimal_features_are_numbers(name):
+    exact, rounded = models.regressor(name), models.regressor(name)
+    for n in range(20):
+        exact.learn_one({"price": decimal.Decimal(n) / 4}, n)
+        rounded.learn_one({"price": n / 4}, n)
+    assert exact.predict_one({"price": decimal.Decimal(2)}) == rounded.predict_one({"price": 2.0})

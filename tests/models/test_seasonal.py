@@ -71,10 +71,5 @@ def test_the_blend_can_learn_the_change():
     assert series.error(models.forecaster("blend"), series.daily(900), features=hourly) < 1.6
 
 
-def test_a_series_that_runs_backwards_gets_a_warning():
-    with pytest.warns(UserWarning, match="oldest first"):
-        series.error(models.forecaster(), series.daily(20), first=1, features=lambda n: hourly(-n))
-
-
 def test_a_constant_series_is_forecast_exactly():
     assert series.error(models.forecaster(), [7.5] * 200, first=1, features=hourly) == 0

@@ -50,7 +50,7 @@ def test_a_position_of_the_first_release_resumes(load):
     checksum = crc32(b"{'a': 'p', 'y': 0.5}")
     position = {"finished": (), "lines": 1, "checksum": checksum, "layout": None}
     state = _schemas.run_from_2(_schemas.run_from_1({"position": position}))
-    rows, end = load(state["position"], a=["p", "q"])
+    rows, end = load(_schemas.run_from_3(state)["position"], a=["p", "q"])
     assert rows == [{"a": "q", "y": 1.5}]
     assert load(end, a=["p", "q"]) == ([], end)
 

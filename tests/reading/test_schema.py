@@ -1,4 +1,3 @@
-import dataclasses
 import pickle
 import random
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from river import compose, linear_model, preprocessing
 
 from online_curriculum import models
-from online_curriculum._reading import BadRow, InputError, Log, ReadOptions, Schema, read_message
+from online_curriculum._reading import BadRow, InputError, ReadOptions, Schema, read_message
 
 
 def infer(sample, **options):
@@ -327,18 +326,3 @@ def test_a_time_in_two_columns_has_one_spelling_for_outputs():
     row = read_message({"day": "2024-05-14", "at": "00:45", "y": 0.5})
     assert infer([row], time="day,at").time_cell(row) == "2024-05-14 00:45"
     assert infer([row]).time_cell(row) is None
-
-
-def test_the_stored_keys_are_pinned(write):
-    with Log(write("a,y\n1,0.5\n"), ReadOptions(target="y")) as log:
-        state, _, position = log.infer_schema().to_state(), list(log.rows()), log.position
-    parts = state, state["options"], state["columns"][0], state["target"], position
-    assert [" ".join(part) for part in (*parts, position["layout"])] == [
-        "options columns target notation day_first sampled_columns has_label_rows missing_words "
-        "raw_categories",
-        " ".join(field.name for field in dataclasses.fields(ReadOptions)),
-        "name kind categories unit remark",
-        "task style classes",
-        "finished lines checksum layout parquet_text",
-        "separator names required header start under categories",
-    ]

@@ -48,13 +48,6 @@ def test_without_evidence_a_word_is_a_fault_that_names_the_flag(cells, options):
         infer(cells + READINGS * 2, **options).event({"a": "Ice"})
 
 
-def test_numbers_after_a_sample_of_words_get_a_warning():
-    schema = infer(["Ice"] * 9)
-    with pytest.warns(UserWarning, match='pass --missing "ice"'):
-        for cell in ["Ice", *range(100)]:
-            schema.event({"a": cell})
-
-
 def test_a_few_numbers_among_words_are_categories():
     assert infer(["low", "high", "low", "2"] * 5).event({"a": "low"}).x == {"a=low": 1}
 

@@ -182,7 +182,7 @@ def test_a_late_word_among_numbers_is_missing(write):
     paths = [write(rows + "oops,1\n"), write(rows + "Ice,1\nice,2\nEqp,1e999\n1,MM\n", "next")]
     with Log(paths, ReadOptions(target="y")) as log:
         schema, results = log.infer_schema(), []
-        schema.lines_before = log.lines_before
+        schema.lines_before, schema.when_refuted = log.lines_before, "raise"
         with pytest.warns(UserWarning, match="is taken as missing") as told:
             for row in (row for row in log.rows() if row.line > 601):
                 try:

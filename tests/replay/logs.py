@@ -1,6 +1,7 @@
 """Logs and models for the tests of replay and the command line."""
 
 import csv
+import json
 import math
 import os
 import random
@@ -45,6 +46,9 @@ def eventful(count):
 
 def write(path, rows):
     with open(path, "w", newline="", encoding="utf-8") as file:
+        if str(path).endswith(".jsonl"):
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+            return path
         writer = csv.DictWriter(file, rows[0], lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)

@@ -194,7 +194,7 @@ def test_a_lone_time_far_ahead_moves_no_clock_and_is_named(wrong):
     messages[place]["at"] = wrong
     result, _ = run(messages, time="at", label_timeout="1m")
     assert result.events["learned"] == 200
-    assert f"line {place + 1} has a lone time far ahead" in result.warnings[0]
+    assert f"line {place + 1} has a time far ahead" in result.warnings[0]
 
 
 def test_a_real_gap_expires_the_rows_before_it_and_none_after():

@@ -54,6 +54,8 @@ class OpenFile:
         self.name, self.is_live, self._encoding = display_name(path), is_live, options.encoding
         self.kind = self.title = LINES
         self.last = START
+        # The columns that the file itself calls categorical.
+        self.categorical: list[str] = []
         # For text: the last line that `lines` has been given, and what has been read beyond it.
         self.cut, self._unread = START, ""
         self._reader: io.TextIOWrapper | None = None
@@ -120,7 +122,7 @@ class OpenFile:
         if format == "parquet" if format else looks_like_parquet:
             self._need_seeking("Parquet")
             self.kind, self.title = COLUMNAR, "Parquet"
-            return self._numbered(parquet.rows(raw, path, chosen, checksum))
+            return self._numbered(parquet.rows(raw, path, chosen, checksum, self.categorical))
         if magic.startswith(_ZIP) or format == "xlsx":
             self._need_seeking("a zip archive or an .xlsx file")
             if format == "xlsx" or excel.is_workbook(raw):

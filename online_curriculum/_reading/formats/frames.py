@@ -39,10 +39,15 @@ class OpenFrame(OpenFile):
 
     def _lines(self, *_: Any) -> Iterator[Line]:
         self.kind, self.title = COLUMNAR, f"{len(self._raw):,} rows"
-        return self._numbered(self._rows())
-
-    def _rows(self) -> Iterator[tuple[dict[str, Any], str]]:
         names = ["_".join(map(str, n)) if type(n) is tuple else str(n) for n in self._raw.columns]
+        types = dict(
+            zip(names, (type(kind).__name__ for kind in self._raw.schema.values()), strict=True)
+        )
+        self.categorical = [name for name in names if types[name] in ("Categorical", "Enum")]
+        return self._numbered(self._rows(names, [n for n in names if types[n] == "Float32"]))
+
+    def _rows(self, names: list[str], singles: list[str]) -> Iterator[tuple[dict[str, Any], str]]:
         for values in self._raw.iter_rows():
             self.bytes_read += 1
-            yield dict(zip(names, values, strict=True)), parquet.AS_TEXT(values)
+            row = dict(zip(names, values, strict=True))
+            yield parquet.as_written(row, singles) if singles else row, parquet.AS_TEXT(values)

@@ -16,7 +16,7 @@ from .._rows import REASON, START, InputError, Line, Record, Row, listed, printa
 from ..layout.finding import Layout, describe_header, find_known_layout, find_layout
 from ..layout.head import are_formats
 from ..values.cells import mostly
-from ..values.kinds import COUNTER, NUMBER, Declared
+from ..values.kinds import CATEGORY, COUNTER, NUMBER, Declared
 from ..values.schema import Schema
 from . import arff, excel, failures, influx, influx_exports
 from .files import COLUMNAR, LINES, WORKSHEET, OpenFile, wrong_encoding
@@ -134,7 +134,9 @@ class Opening:
             return {name: NUMBER for name, format in pairs if format.endswith("n")}
         if self.layout and self.layout["names"][1:3] == INFLUX_COLUMNS:
             return dict.fromkeys(INFLUX_COLUMNS, COUNTER)
-        return self._arff.declared if self._arff else {}
+        if self._arff:
+            return self._arff.declared
+        return dict.fromkeys(self._source.categorical, CATEGORY)
 
     def lay_out(self) -> None:
         previous, self.layout, kind = self.layout, None, self._source.kind

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+
+import numpy as np
 
 from .._limits import MAX_LINE
 from .._names import within
@@ -25,14 +28,28 @@ _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 AS_TEXT = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=str).encode
 
 
-def rows(raw: Any, path: str, options: ReadOptions, text: str) -> Iterator[tuple[Any, str]]:
-    """Each row, with the `text` that its checksum is made from.
+def rows(
+    raw: Any, path: str, options: ReadOptions, text: str, categorical: list[str]
+) -> Iterator[tuple[Any, str]]:
+    """Each row, with the `text` that its checksum is made from. This fills `categorical` at once.
 
-    That is the JSON of the columns that are "used", or the "json" or the "repr" of them all.
+    That text is the JSON of the columns that are "used", or the "json" or the "repr" of them all.
     """
     arrow, parquet = library("pyarrow", "parquet"), library("pyarrow.parquet", "parquet")
-    try:
+    with _reading(arrow):
         table = parquet.ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False)
+        stored = table.schema_arrow
+        # Parquet keeps the type only for text, so pandas notes it for any other column.
+        noted = (stored.pandas_metadata or {}).get("columns", [])
+        categorical += [one["field_name"] for one in noted if one["pandas_type"] == "categorical"]
+        categorical += [field.name for field in stored if arrow.types.is_dictionary(field.type)]
+    return _rows(table, path, options, text, arrow)
+
+
+def _rows(
+    table: Any, path: str, options: ReadOptions, text: str, arrow: Any
+) -> Iterator[tuple[Any, str]]:
+    with _reading(arrow):
         stored = table.schema_arrow
         if len(set(stored.names)) < len(stored.names):
             raise InputError("two columns have the same name", advice="rename one")
@@ -45,13 +62,31 @@ def rows(raw: Any, path: str, options: ReadOptions, text: str) -> Iterator[tuple
         wanted = None
         for batch in table.iter_batches(_BATCH, None, used if unread else None, use_threads=False):
             wanted = wanted or arrow.schema([_in_microseconds(f, arrow) for f in batch.schema])
+            singles = [field.name for field in wanted if field.type == arrow.float32()]
             # Row by row is slower, but stops at the first that is too long.
             size = 1 if batch.nbytes > MAX_LINE else _BATCH
             for part in (batch.slice(start, size) for start in range(0, len(batch), size)):
                 plain = part if wanted == part.schema else part.cast(wanted, safe=False)
                 found = plain.to_pylist(maps_as_pydicts="lossy")
                 texts = map(str, part.to_pylist()) if text == "repr" else map(AS_TEXT, found)
-                yield from zip(map(blank.__or__, found), texts, strict=True)
+                yield from zip(
+                    (as_written(blank | row, singles) for row in found), texts, strict=True
+                )
+
+
+def as_written(row: dict[str, Any], singles: list[str]) -> dict[str, Any]:
+    """The row with each 32-bit float as the decimal that it stands for, which flags can name."""
+    return row | {
+        name: float(str(np.float32(row[name])))
+        for name in singles
+        if isinstance(row[name], float | np.floating)
+    }
+
+
+@contextlib.contextmanager
+def _reading(arrow: Any) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except MemoryError:

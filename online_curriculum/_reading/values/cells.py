@@ -39,6 +39,13 @@ _TOTAL = re.compile(
     re.I,
 )
 _QUANTITY = re.compile(r"[-+]?([$€£¥₹]) ?[-+\d.,()]+|[-+]?\d[\d.,]*\s?([^\d\s.,][^\d\s]{0,5})")
+# An answer that stands for many numbers: <1, over 65, 5+, 3 or more, 2-10.
+_AMOUNT = r"[$€£]?\d[\d.,]*k?"
+_RANGE = re.compile(
+    rf"(?:(?:[<>≤≥]=?|under|over|above|below|up to|(?:less|more|fewer) than) ?{_AMOUNT}"
+    rf"|{_AMOUNT} ?(?:\+|(?:or|and) [a-z]+|(?:[-\N{{EN DASH}}]|to) ?{_AMOUNT}))(?: ?[a-z%]+)?",
+    re.I,
+)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -71,6 +78,10 @@ def is_number(cell: Any) -> bool:
 
 def is_word(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_WORD.fullmatch(cell.strip())) and not is_number(cell)
+
+
+def is_range(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_RANGE.fullmatch(cell.strip()))
 
 
 def is_total(cell: Any) -> bool:

@@ -19,6 +19,7 @@ from .cells import (
     as_truth,
     is_missing,
     is_number,
+    is_range,
     is_total,
     is_word,
     mostly,
@@ -27,7 +28,7 @@ from .cells import (
 
 _OTHER = "(other)"
 # A column with more kinds of words than this has notes or faults in it.
-_FEW_WORDS = 5
+FEW_WORDS = 5
 # Up to this many whole numbers may be categories, like the words among them.
 _FEW_CODES = 10
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
@@ -44,8 +45,19 @@ class Column(Part):
     unit: str = ""
     # What was guessed about its cells, for the description.
     remark: str = ""
+    # Whether its kind comes from its cells, and not from a flag or the file's own types.
+    is_guessed: bool = True
+    # Whether its numbers so far could be the names of categories.
+    has_codes: bool = False
+    # Whether a model has learned it as numbers before it became a category.
+    was_number: bool = False
 
     stored_as = "column"
+
+    @property
+    def needs_indicators(self) -> bool:
+        """Whether a model may know its name as that of a number, and so cannot take text for it."""
+        return self.was_number or self.kind == kinds.TRUTH
 
     def without_unit(self, cell: Any) -> Any:
         if self.unit and isinstance(cell, str):
@@ -94,12 +106,7 @@ class Column(Part):
 
     def _warn_of_overflow(self) -> None:
         cause = f"has more than {MAX_CATEGORIES} categories, and this model takes the rest for one"
-        advice, (first, *rest) = "--model blend tells them all apart", self.categories
-        # A sensor may have been out for the whole sample.
-        if is_word(first) and mostly(sum(map(is_number, rest)), rest):
-            cause = "began with words, so its numbers are read as categories"
-            advice = f"if those mean no value, pass --missing {quoted(first)}"
-        warn(f"column {quoted(self.name)} {cause}", advice)
+        warn(f"column {quoted(self.name)} {cause}", "--model blend tells them all apart")
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """If there is no room for every category, give it to the commonest, not the first."""
@@ -149,6 +156,17 @@ def are_measurements(cells: Sequence[Any]) -> bool:
     return len(texts) > (2 if any(map(_FRACTION.search, texts)) else _FEW_CODES)
 
 
+def could_be_codes(cells: Sequence[Any]) -> bool:
+    """Whether the numbers among the cells are whole, and few enough to be categories."""
+    texts = {as_text(cell) for cell in cells if is_number(cell)}
+    return len(texts) <= MAX_CATEGORIES and not any(map(_FRACTION.search, texts))
+
+
+def are_answers(cells: Sequence[Any]) -> bool:
+    """Whether a column has ranges such as "5+" among whole numbers, as a survey's answers do."""
+    return sum(map(is_range, cells)) > 1 and could_be_codes(cells)
+
+
 def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> dict[str, list[str]]:
     """For each column of numbers with a few words, those that stand for no value.
 
@@ -169,7 +187,8 @@ def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> d
 
 
 def may_mean_missing(cell: Any, column: str) -> bool:
-    return is_word(cell) and not is_total(cell) and cell.strip() != column
+    """A word may, and so may a bound such as "<0.5" among measurements."""
+    return (is_word(cell) or is_range(cell)) and not is_total(cell) and cell.strip() != column
 
 
 def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
@@ -177,12 +196,12 @@ def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
     for cell, count in Counter(cell for cell in cells if isinstance(cell, str)).items():
         if may_mean_missing(cell, name):
             words[cell.strip().casefold()] += count
-    return words if len(words) <= _FEW_WORDS else Counter()
+    return words if len(words) <= FEW_WORDS else Counter()
 
 
 def _has_numbers(cells: Sequence[Any]) -> bool:
-    rest = [cell for cell in cells if not is_word(cell)]
-    if not rest or all(as_truth(cell) is not None for cell in cells):
+    rest = [cell for cell in cells if not (is_word(cell) or is_range(cell))]
+    if not rest or are_answers(cells) or all(as_truth(cell) is not None for cell in cells):
         return False
     are_numbers = mostly(sum(map(is_number, rest)), rest) or bool(kinds.common_unit(rest))
     return are_numbers and (mostly(len(rest), cells) or are_measurements(rest))

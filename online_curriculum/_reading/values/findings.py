@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from online_curriculum._store import Part
 
 from .._names import fold, parts
 from .._options import ReadOptions
-from .._rows import printable
+from .._rows import printable, quoted
 from . import kinds
 from .cells import Notation
 from .columns import Column
+from .doubts import Doubts
 from .kinds import EMPTY, FEATURE_KINDS, NUMBER
 from .targets import REGRESSION, TargetReader
 
@@ -35,6 +36,11 @@ class Findings(Part):
     missing_words: list[str]
     # Whether a category is handed over as its text, for a model that hashes it.
     raw_categories: bool
+    # The object around the target, outside which nothing is a feature by default.
+    envelope: str = ""
+    doubts: Doubts = field(default_factory=Doubts)
+    # How many rows have been read, where they have no lines to go by.
+    rows_read: int = 0
 
     stored_as = "schema"
 
@@ -48,12 +54,21 @@ class Findings(Part):
         fields["options"] = ReadOptions(**fields["options"])
         fields["by_name"] = {column["name"]: Column(**column) for column in fields.pop("columns")}
         fields["target"] = TargetReader(**fields["target"])
+        fields["doubts"] = Doubts(**fields.get("doubts", {}))
         fields["notation"] = Notation(*fields["notation"])
         return cls(**fields)
 
     def to_state(self) -> dict[str, Any]:
         columns = [column.to_state() for column in self.by_name.values()]
         return deepcopy(super().to_state() | {"columns": columns, "notation": (*self.notation,)})
+
+    def reads_like(self, other: Self) -> bool:
+        def outline(schema: Self) -> object:
+            columns = [(c.name, c.kind, c.unit, c.categories) for c in schema.by_name.values()]
+            spelling = schema.notation, schema.day_first, schema.missing_words
+            return columns, schema.target, spelling, schema.has_label_rows
+
+        return outline(self) == outline(other)
 
     def column(self, name: str) -> Column | None:
         return self.by_name.get(name) or self._folded.get(fold(name))
@@ -125,6 +140,20 @@ class Findings(Part):
 
     def label(self, y: Any) -> Any:
         return self.target.spell(y)
+
+    @property
+    def other_reading(self) -> str | None:
+        """A sentence on the task that was not chosen, if the target is small whole numbers."""
+        name, classes = self.options.target, self.target.classes.keys()
+        if self.options.task or not self.by_name[name].is_guessed or self.target.style != "number":
+            return None
+        if self.task != REGRESSION and not (classes <= {0, 1} or classes <= {-1, 1}):
+            chosen, advice = "classes", "counts or scores, pass --task regression"
+        elif self.task == REGRESSION and self.by_name[name].has_codes:
+            chosen, advice = "quantities", "classes, pass --task multiclass"
+        else:
+            return None
+        return f"The whole numbers in {quoted(name)} were taken for {chosen}. If they are {advice}."
 
     def describe(self) -> dict[str, str]:
         descriptions = {name: column.describe() for name, column in self.by_name.items()}

@@ -14,7 +14,14 @@ from .._options import KIND_FLAGS, ReadOptions
 from .._rows import PREFIX, REASON, RESERVED, InputError, Record, as_text, listed, quoted
 from . import kinds
 from .cells import Notation, as_truth, is_accounting, is_doubtful, is_missing, is_number, mostly
-from .columns import Column, MissingValues, are_measurements, find_words
+from .columns import (
+    Column,
+    MissingValues,
+    are_answers,
+    are_measurements,
+    could_be_codes,
+    find_words,
+)
 from .kinds import NUMBER, Choices, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
 from .times import hint_at_serials, infer_day_first, join_time
@@ -42,7 +49,9 @@ def infer(
     may_guess = not any(REASON in record.names for record in records)
     words = _remove_missing(table, options, declared, may_guess)
     present = {name: [c for c in cells if not is_missing(c)] for name, cells in table.items()}
-    columns = _columns(present, options, declared, raw_categories)
+    opened = {name for record in records for name in record.opened}
+    envelope = kinds.envelope_of(options.target, table, opened)
+    columns = _columns(present, options, declared, raw_categories, envelope)
     has_label_rows = _mark_label_rows(records, columns.values(), options)
     times = [name for role, name in roles if role == "time"]
     numeric = {
@@ -64,7 +73,9 @@ def infer(
     if isinstance(kind := declared.get(name := options.target), tuple):
         target = TargetReader.declared(name, kind, options.task, notation)
     else:
-        task = options.task or (REGRESSION if kind == NUMBER else None)
+        task = options.task or {NUMBER: REGRESSION, kinds.CATEGORY: "classification"}.get(
+            kind or ""
+        )
         targets = list(map(columns[name].without_unit, table[name]))
         if (default := options.default_label) is not None:
             # It counts as a common label, and a lone word is a class even if it is "none".
@@ -82,6 +93,7 @@ def infer(
         "sampled_columns": len(columns),
         "has_label_rows": has_label_rows,
         "raw_categories": raw_categories,
+        "envelope": envelope,
         "missing_words": sorted({word.casefold() for word in chain(*words.values())}),
     }
 
@@ -162,10 +174,10 @@ def resolve(options: ReadOptions, names: list[str]) -> ReadOptions:
 
 
 def _columns(
-    table: _Cells, options: ReadOptions, declared: Declared, hashes: bool
+    table: _Cells, options: ReadOptions, declared: Declared, hashes: bool, envelope: str
 ) -> dict[str, Column]:
     roles = {name for _, name in options.role_columns(list(table))}
-    choices = Choices(options, table)
+    choices = Choices(options, table, envelope)
     units = {name: "" if name in declared else _unit(name, cells) for name, cells in table.items()}
     shown = {
         name: NUMBER if units[name] else _kind(name, cells, declared.get(name))
@@ -198,7 +210,10 @@ def _columns(
         measured = kind == NUMBER or name in (options.target, options.truth)
         # There may be no end to the keys under an ignored one.
         if kind not in kinds.UNWANTED or len(table) <= MAX_COLUMNS:
-            columns[name] = Column(name, kind, unit=units[name] if measured else "")
+            column = columns[name] = Column(name, kind, unit=units[name] if measured else "")
+            column.is_guessed = name not in declared and (name in roles or not choices.kind(name))
+            is_few = name != options.target or len(set(cells)) <= kinds.FEW
+            column.has_codes = measured and is_few and could_be_codes(cells)
         if kind == kinds.CATEGORY and not hashes:
             columns[name].reserve_commonest(cells)
     return columns
@@ -219,6 +234,8 @@ def _kind(name: str, cells: Sequence[Any], declared: str | tuple[str, ...] | Non
     if declared == kinds.IDENTIFIER:
         return kinds.text_kind(name, cells) if cells else kinds.CATEGORY
     kind = declared or kinds.infer_kind(name, cells)
+    if not declared and kind == NUMBER and are_answers(cells):
+        return kinds.CATEGORY
     is_dated = not declared and kind == NUMBER and kinds.are_serial_dates(name, cells)
     return kinds.TIMESTAMP if is_dated else kind
 

@@ -17,12 +17,12 @@ from .cells import Notation, as_name, as_truth, is_missing, is_number, mostly, t
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
 IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
-UNLISTED, OF_LABELS = "unlisted", "of labels"
+UNLISTED, OF_LABELS, OUTSIDE = "unlisted", "of labels", "outside"
 # Categories that a file declares, of which some differ only in case or look like "no value".
 EXACT = "exact category"
 # The kind of the target, truth, time, key and id columns.
 ROLE = "role"
-UNWANTED = (IGNORED, UNLISTED)
+UNWANTED = (IGNORED, UNLISTED, OUTSIDE)
 FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EXACT, EMPTY)
 
 DESCRIPTIONS = {
@@ -32,15 +32,19 @@ DESCRIPTIONS = {
     IGNORED: "left out (--ignore)",
     UNLISTED: "left out (not in --features)",
     PREFIX: "left out: the text before each message (--key or --category uses it)",
+    OUTSIDE: "left out: outside the target's envelope (--features or --category uses it)",
     OF_LABELS: "left out: only the labels' rows have it",
     TIMESTAMP: "left out: dates or times",
     IDENTIFIER: "left out: identifiers or free text (--category or --number keeps it)",
     COUNTER: "left out: a row counter (--number keeps it)",
 }
-# What a file says of its columns: NUMBER, TIMESTAMP, IDENTIFIER for any text, or the categories.
+# What a file says of its columns: NUMBER, TIMESTAMP, CATEGORY, IDENTIFIER for any text, or the
+# categories themselves.
 Declared = Mapping[str, str | tuple[str, ...]]
 
 _OF_FLAGS = {"ignore": IGNORED, "category": CATEGORY, "number": NUMBER}
+# The keys under which brokers and change logs wrap an event.
+_ENVELOPES = {"payload", "after", "body", "message", "value", "data", "detail", "record", "source"}
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
 _DATE_NAME = re.compile("date|time|day|stamp|datum", re.I)
@@ -64,11 +68,12 @@ _NEARLY_ALL = 0.9
 class Choices:
     """The columns that --features, --ignore, --category and --number choose, by name or by glob.
 
-    What is the name of one of `columns` is no glob, and a name overrules any glob.
+    What is the name of one of `columns` is no glob, and a name overrules any glob. Unless a flag
+    chooses it, a column outside the target's `envelope` is left out.
     """
 
-    def __init__(self, options: ReadOptions, columns: Collection[str]) -> None:
-        self._listed = bool(options.features)
+    def __init__(self, options: ReadOptions, columns: Collection[str], envelope: str = "") -> None:
+        self._listed, self._envelope = bool(options.features), envelope
         self._names = options.choices
         self._globs = [
             (flag, text)
@@ -96,8 +101,25 @@ class Choices:
         flags = named + matched
         if self._listed and "features" not in flags and "ignore" not in flags:
             return UNLISTED
-        unflagged = PREFIX if name == PREFIX and not flags else None
-        return next((_OF_FLAGS[flag] for flag in flags if flag in _OF_FLAGS), unflagged)
+        if flags:
+            return next((_OF_FLAGS[flag] for flag in flags if flag in _OF_FLAGS), None)
+        if name == PREFIX:
+            return PREFIX
+        return OUTSIDE if self._envelope and not within(name, self._envelope) else None
+
+
+def envelope_of(target: str, names: Collection[str], opened: Collection[str]) -> str:
+    """The innermost object that wraps the target with other columns, or "".
+
+    What lies outside it describes the message, and can give the target away, as its length or the
+    row's earlier state does. An envelope has a usual name, or was `opened` from a string of JSON.
+    """
+    parent = target
+    while parent := parent.rpartition(".")[0]:
+        is_envelope = parent in opened or fold(parent.rpartition(".")[2]) in _ENVELOPES
+        if is_envelope and any(within(name, parent) and name != target for name in names):
+            return parent
+    return ""
 
 
 def infer_kind(name: str, cells: Sequence[Any]) -> str:

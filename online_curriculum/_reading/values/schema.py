@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import hypot, nan
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+from online_curriculum._soundness import is_code
 
 from .._limits import (
     FEW_INDICATORS,
@@ -15,19 +18,33 @@ from .._limits import (
     MAX_LATE_COLUMNS,
     MAX_MISSING_WORDS,
     MAX_NUMBER,
+    REPEAT_ROWS,
     SAMPLE_ROWS,
 )
 from .._messages import read_message
 from .._names import fold
 from .._options import ReadOptions
-from .._rows import RESERVED, BadRow, InputError, Record, Row, as_text, bad_cell, quoted, warn
+from .._rows import (
+    RESERVED,
+    BadRow,
+    InputError,
+    Record,
+    Row,
+    as_text,
+    bad_cell,
+    listed,
+    printable,
+    quoted,
+    warn,
+)
 from . import kinds
-from .cells import is_missing, is_number
-from .columns import Column, MissingValues, may_mean_missing
+from .cells import is_missing, is_number, is_range, is_word
+from .columns import Column, MissingValues, could_be_codes, may_mean_missing
+from .doubts import Misfit, Refuted, Revision
 from .findings import Findings
 from .inference import infer
 from .kinds import EMPTY, FEATURE_KINDS, NUMBER, Choices, Declared
-from .targets import REGRESSION, Classes
+from .targets import REGRESSION, TASKS, Classes
 from .times import StackedSeries, join_time, read_time
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
@@ -77,13 +94,18 @@ class Schema(Findings):
     missing_truth: float | None = None
     needs_zeros: bool = True
     lines_before: Mapping[str, int] | None = None
+    # The rows that were sampled, and what to do when a later one refutes a guess. To "raise" is
+    # for a log that can be read again. To "adapt" changes a column in place, but not the task.
+    sample_rows: int = SAMPLE_ROWS
+    when_refuted: Literal["raise", "adapt"] | None = None
+    news: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._times = [name for role, name in self.roles if role == "time"]
         self._missing = MissingValues(self.options.missing, self.missing_words)
         self._has_gaps = bool(self.options.missing or self.missing_words)
-        self._choices = Choices(self.options, self.by_name)
+        self._choices = Choices(self.options, self.by_name, self.envelope)
         self._only_target = len(self.roles) == 1
         self._is_regression = self.task == REGRESSION
         self._plans: dict[tuple[str, ...], _Plan] = {}
@@ -122,8 +144,45 @@ class Schema(Findings):
         """Forget the categories, classes, columns and words that have come since `to_state`."""
         earlier = self.from_state(state)
         self.by_name, self.target = earlier.by_name, earlier.target
-        self.missing_words = earlier.missing_words
+        self.missing_words, self.doubts = earlier.missing_words, earlier.doubts
+        self.rows_read = earlier.rows_read
         self.__post_init__()
+
+    def revise(self, revision: Revision, *, is_learned: bool = False) -> None:
+        """Take a better reading. `is_learned` says if a model knows the column as it was."""
+        name, kind, evidence = revision
+        if kind in TASKS:
+            self.target, self.doubts.misfits = self.target.as_task(kind, name, self.notation), []
+            self.by_name[name].has_codes = False
+        else:
+            was_number = is_learned and name in self.quantities
+            self.by_name[name] = Column(name, kind, is_guessed=False, was_number=was_number)
+        if kind == NUMBER:
+            words = [cell for cell in evidence if is_word(cell)]
+            self.missing_words = sorted({*self.missing_words, *map(str.casefold, words)})
+            self.by_name[name].remark = f"; taken as missing: {listed(words)}"
+        self.__post_init__()
+
+    def take_news(self) -> dict[str, str]:
+        """How each column is read that has got its kind since this was last asked."""
+        news, self.news = self.news, []
+        return {
+            printable(name): self.by_name[name].describe() for name in news if name in self.by_name
+        }
+
+    def _heed(self, revision: Revision | None) -> bool:
+        """Whether a column has changed its kind, so that the row must be read again."""
+        if revision is None:
+            return False
+        if self.when_refuted == "raise" or revision.kind in TASKS:
+            raise Refuted(revision)
+        self.revise(revision, is_learned=True)
+        warn(f"{revision} from here on", "")
+        return True
+
+    def _number_of(self, row: Record) -> int:
+        before = self.lines_before
+        return self.rows_read if before is None else before.get(row.file, 0) + row.line
 
     def time(self, cell: Any, column: str) -> float:
         return read_time(cell, column, self.options.date_format, self.day_first, self.notation)
@@ -132,6 +191,13 @@ class Schema(Findings):
         """A row's time as the log spells it, also if that takes several columns."""
         roles = self._plan(row.names).roles
         return self._joined_time({name: row.values[index] for name, index in roles.items()})
+
+    def time_of(self, row: Row) -> float | None:
+        """Whatever is wrong with a row that has none is found when it is read."""
+        with contextlib.suppress(InputError):
+            if isinstance(row, Record) and (cell := self.time_cell(row)) is not None:
+                return self.time(cell, "--time")
+        return None
 
     def _joined_time(self, cells: Mapping[str, Any]) -> Any:
         parts = [cells.get(name) for name in self._times]
@@ -164,13 +230,42 @@ class Schema(Findings):
         column = self.by_name[name]
         is_gap = self._has_gaps and self._is_gap(cell, column)
         value = None if is_gap else column.read(cell, self.notation)
+        if isinstance(value, str) and (
+            column.needs_indicators or self._is_new_evidence(column, value)
+        ):
+            return None
         return column.category(value) if isinstance(value, str) else value
+
+    def _is_new_evidence(self, column: Column, text: str) -> bool:
+        """Whether a category could yet show that its column is numbers."""
+        cells = self.doubts.cells.get(column.name, ())
+        return (
+            bool(self.when_refuted and column.is_guessed)
+            and cells is not None
+            and text not in cells
+        )
 
     def event(self, row: _AnyRow) -> Observation:
         if not isinstance(row, Record):
             row = row if isinstance(row, BadRow) else read_message(row)
             if isinstance(row, BadRow):
                 raise row.error()
+        if self.lines_before is None and self.when_refuted:
+            self.rows_read += 1
+            self._watch_identifiers(row)
+        return self._event(row)
+
+    def _watch_identifiers(self, row: Record) -> None:
+        """A short sample may have no repeats of a shop or a user."""
+        if self.rows_read > REPEAT_ROWS + 1 or self.when_refuted != "adapt":
+            return
+        for name in self.identifiers:
+            if self.by_name[name].is_guessed and not is_missing(cell := row.cells.get(name)):
+                self._heed(
+                    self.doubts.of_identifier(name, cell, self.rows_read, self.raw_categories)
+                )
+
+    def _event(self, row: Record) -> Observation:
         names, plan = self._last
         values = row.values
         try:
@@ -196,26 +291,33 @@ class Schema(Findings):
                     return self._with_roles(x, plan, row)
             try:
                 return self._careful_event(plan, row)
-            except InputError:
-                if event := self._event_with_new_gaps(row):
+            except InputError as error:
+                if event := self._event_with_new_gaps(row, error):
                     return event
                 raise
         except InputError as error:
             raise error.at(row.file, row.line) from None
 
-    def _event_with_new_gaps(self, row: Record) -> Observation | None:
-        """After the sample, a new word among numbers means no value, unless its row is bad."""
+    def _event_with_new_gaps(self, row: Record, error: InputError) -> Observation | None:
+        """After the sample, a new word among numbers means no value, unless its row is bad.
+
+        Where the sample was short, the word must come twice while a replay's would still last.
+        """
+        if not self.when_refuted or self._number_of(row) <= self.sample_rows:
+            return None
         words, quantities = {}, set(self.quantities) - set(self._of(EMPTY))
         for name, cell in row.cells.items():
             is_word = may_mean_missing(cell, name) and not is_missing(cell)
             column = self.column(name) if is_word else None
             if column and column.name in quantities and not self._is_gap(cell, column):
                 words[cell.strip().casefold()] = column.name
-        every, before = sorted({*self.missing_words, *words}), self.lines_before
-        is_late = before is not None and before.get(row.file, 0) + row.line > SAMPLE_ROWS
-        if not (is_late and words and len(every) <= MAX_MISSING_WORDS):
+        every = sorted({*self.missing_words, *words})
+        if not (words and len(every) <= MAX_MISSING_WORDS):
             return None
-        event = replace(self, missing_words=every, lines_before=None).event(row)
+        event = replace(self, missing_words=every, when_refuted=None).event(row)
+        is_sure = self._number_of(row) > SAMPLE_ROWS or any(map(is_range, words))
+        if not (is_sure or self.missing_words or self.doubts.have_recurred(words)):
+            raise Misfit(error.cause, advice=error.advice)
         self.missing_words = every
         self.__post_init__()
         for word, name in words.items():
@@ -223,10 +325,25 @@ class Schema(Findings):
             warn(cause, f"if it is a fault, pass --number {quoted(name)}", row.file, row.line)
         return event
 
+    def _is_refuted_by(self, cell: Any, column: Column) -> bool:
+        if not (self.when_refuted and column.is_guessed) or is_missing(cell):
+            return False
+        if column.kind == NUMBER:
+            is_answer = column.has_codes and is_range(cell) and not self._missing.is_given(cell)
+            return is_answer and self._heed(self.doubts.of_range(column.name, cell))
+        is_text = column.kind in (kinds.CATEGORY, kinds.TRUTH) or (
+            column.kind == EMPTY and is_word(cell)
+        )
+        if not is_text or self._is_gap(cell, column):
+            return False
+        return self._heed(self.doubts.of_category(column.name, cell))
+
     def _careful_event(self, plan: _Plan, row: Record) -> Observation:
         readings, indicators, values = [], 0, row.values
         for index, column in plan.features:
             reader, cell = column, values[index]
+            if self._is_refuted_by(cell, column):
+                return self._event(row)
             if self._has_gaps and self._is_gap(cell, column):
                 continue
             if column.kind == EMPTY:
@@ -248,8 +365,9 @@ class Schema(Findings):
             self._folded.setdefault(fold(column.name), column)
         for column, kind, value in readings:
             if column.kind != kind:
-                column.kind, changed = kind, True
-            if isinstance(value, str) and self.raw_categories:
+                column.kind, column.has_codes, changed = kind, could_be_codes([value]), True
+                self.news.append(column.name)
+            if isinstance(value, str) and self.raw_categories and not column.needs_indicators:
                 event.x[column.name] = column.category(value)
             elif isinstance(value, str):
                 feature = column.indicator(value)
@@ -270,7 +388,7 @@ class Schema(Findings):
         options, labels = self.options, self.target
         target = self._label_cell(cells, options.target)
         new: Classes = {}
-        event = Observation(x, labels.read(target, options.target, self.notation, new))
+        event = Observation(x, self._target(target, row, new))
         if options.truth is not None:
             truth = self._label_cell(cells, options.truth)
             if not self._is_no_truth(truth):
@@ -297,6 +415,25 @@ class Schema(Findings):
         if not self._is_regression and len(self._targets) < _PLANS:
             self._targets[cells.get(options.target)] = event.y
         return event
+
+    def _target(self, cell: Any, row: Record, new: Classes) -> Any:
+        """Read a target, and see whether it bears out a task that was guessed."""
+        target, name, task = self.target, self.options.target, self.options.task
+        is_guessed = task in (None, "classification") and self.by_name[name].is_guessed
+        if self._is_regression or not (is_guessed and self.when_refuted):
+            return target.read(cell, name, self.notation, new)
+        may_regress = task is None and target.style == "number"
+        key = target.key(cell, name, self.notation)
+        try:
+            y = target.read(cell, name, self.notation, new)
+        except InputError as error:
+            if key is None or (not isinstance(key, str) and is_code(key)):
+                raise
+            self._heed(self.doubts.of_misfit(name, key, self._number_of(row), target, may_regress))
+            raise Misfit(error.cause, advice=error.advice) from None
+        if new and may_regress:
+            self._heed(self.doubts.of_classes(name, [*target.classes, *new]))
+        return y
 
     def _label_cell(self, cells: Mapping[str, Any], name: str) -> Any:
         column, cell = self.by_name[name], cells.get(name)
@@ -334,7 +471,8 @@ class Schema(Findings):
                 continue
             column = self.column(name)
             if column is None or (column.name != name and column.name in present):
-                column = Column(name, self._choices.kind(name, is_late=True) or EMPTY)
+                chosen = self._choices.kind(name, is_late=True)
+                column = Column(name, chosen or EMPTY, is_guessed=not chosen)
                 if column.kind in kinds.UNWANTED:
                     continue
                 plan.late.append(column)

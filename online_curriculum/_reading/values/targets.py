@@ -12,13 +12,14 @@ from online_curriculum._store import Part
 
 from .._limits import MAX_CLASSES
 from .._rows import InputError, as_text, bad_cell, listed, quoted
-from .cells import Notation, as_name, as_truth, is_missing, is_number, mostly
+from .cells import Notation, as_name, as_truth, is_missing, is_number, is_range, mostly
 from .kinds import FEW, are_exact
 
 REGRESSION, BINARY, MULTICLASS = "regression", "binary", "multiclass"
+TASKS = (REGRESSION, BINARY, MULTICLASS)
 
 # Whole numbers are classes if there are no more than the ten digits, and each comes up often.
-_NUMBERED_CLASSES = 10
+NUMBERED_CLASSES = 10
 _ROWS_PER_CLASS = 3
 # The share of words in a numbered target that still passes for faults.
 _STRAY_WORDS = 0.1
@@ -61,7 +62,7 @@ class TargetReader(Part):
         counts: Counter[ClassKey] = Counter()
         for cell in cells:
             with contextlib.suppress(InputError):  # It is a bad row when its turn comes.
-                if (key := target._key(cell, column, notation)) is not None:
+                if (key := target.key(cell, column, notation)) is not None:
                     spellings.setdefault(key, cell)
                     counts[key] += 1
         if task is None and target.style == "number" and not _are_classes(spellings, len(present)):
@@ -100,23 +101,31 @@ class TargetReader(Part):
         """The model's value for a cell. A class not seen before goes in `new`."""
         if self.task == REGRESSION:
             return notation.read(cell, column, "fix it, or pass --task multiclass")
-        if (key := self._key(cell, column, notation)) is None:
+        if (key := self.key(cell, column, notation)) is None:
             return None
         if known := self.classes.get(key) or new.get(key):
             return known[0]
         new[key] = self._new_value(key, cell, column, self.classes | new), _spelling(cell)
         return new[key][0]
 
+    def as_task(self, task: str, column: str, notation: Notation) -> TargetReader:
+        """A reader for another task, which knows the same classes."""
+        style = "number" if task == REGRESSION else "text" if self.style == "truth" else self.style
+        other = TargetReader(task, style)
+        for _, spelling in self.classes.values():
+            other.read(spelling, column, notation, other.classes)
+        return other
+
     def take_default(self, label: str, column: str, notation: Notation, task: str | None) -> None:
         """Beside at most one other class, the default is the negative one, unless it means yes."""
         if self.read(label, column, notation, self.classes) is None:
             raise InputError(f"--default-label {quoted(label)} means no value", advice="try 0")
         if self.task != REGRESSION and task != MULTICLASS and len(self.classes) <= 2:
-            own, is_positive = self._key(label, column, notation), bool(as_truth(label))
+            own, is_positive = self.key(label, column, notation), bool(as_truth(label))
             self.task = BINARY
             self.classes = {k: ((k == own) == is_positive, s) for k, (_, s) in self.classes.items()}
 
-    def _key(self, cell: Any, column: str, notation: Notation) -> ClassKey | None:
+    def key(self, cell: Any, column: str, notation: Notation) -> ClassKey | None:
         if self.style == "exact":
             return None if cell is None else as_text(cell) or None
         # Among named classes "none" is one more; Python's own "None" is still a gap.
@@ -170,9 +179,10 @@ def style(cells: Sequence[Any]) -> str:
         return "truth"
     # A few words among many numbers are faults. A word that keeps coming up is a class.
     few_values = len(set(map(as_text, cells))) <= min(
-        _NUMBERED_CLASSES, len(cells) / _ROWS_PER_CLASS
+        NUMBERED_CLASSES, len(cells) / _ROWS_PER_CLASS
     )
-    if few_values and len(cells) - numbers > _STRAY_WORDS * len(cells):
+    has_ranges = sum(map(is_range, cells)) > 1
+    if few_values and (has_ranges or len(cells) - numbers > _STRAY_WORDS * len(cells)):
         return "text"
     return "number" if cells and mostly(numbers, cells) else "text"
 
@@ -182,7 +192,7 @@ def _are_classes(keys: dict[ClassKey, Any], rows: int) -> bool:
         return False
     if set(keys) <= {0, 1} or set(keys) == {-1, 1}:
         return True
-    return 1 < len(keys) <= _NUMBERED_CLASSES and rows >= _ROWS_PER_CLASS * len(keys)
+    return 1 < len(keys) <= NUMBERED_CLASSES and rows >= _ROWS_PER_CLASS * len(keys)
 
 
 def _order(key: ClassKey) -> tuple[bool, bool, Any]:

@@ -15,7 +15,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = re.compile(
     r"\[?(?:[a-z]{3,9},? )?(?:"
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![\d.])"  # 2024-03-01, 1/3/24, 18.00.00
-    r"|\d{1,2}:\d\d|\d{8}T\d|\d{4}-\d\d$"  # 18:00, 20240301T18, 2024-03
+    r"|\d{1,2}:\d\d|\d{8}T\d|\d{4}(?:-\d\d|-?Q[1-4])$"  # 18:00, 20240301T18, 2024-03, 2024Q1
     rf"|\d{{1,2}}[-/. ]*{_MONTH}[-/, ]*\d\d|{_MONTH} +\d{{1,2}}(?:st|nd|rd|th)?,? +\d\d)",
     re.I,
 )
@@ -24,6 +24,8 @@ PART = re.compile(rf"\d\d?[-/. ]*{_MONTH}$|{_MONTH}[-/ ]*\d+$|\d+/\d+$|\d\d?h\d\
 _MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$")
 # 18, 1845, 184500, 18.45.00, 18h45
 _CLOCK = re.compile(r"(\d\d??)(?:[.h]?(\d\d)(?:\.?(\d\d))?)?")
+# A period stands for its start. pandas writes a week as 2024-01-01/2024-01-07.
+_SPAN, _QUARTER = re.compile(r"(\d{4}-[^/]+)/\d{4}-"), re.compile(r"(\d{4})-?Q([1-4])", re.I)
 _END_OF_DAY = re.compile(r" 24:00(?::00)?$")
 # dateutil takes GMT+1 for an hour west, as POSIX does. JavaScript adds the zone's name in brackets.
 _NAMED_OFFSET = re.compile(r" ?(?:GMT|UTC?) ?([+-]\d[\d:]*)(?: \(.*\))?$", re.I)
@@ -162,6 +164,10 @@ def _serial(text: str, column: str, notation: Notation) -> float | None:
 
 
 def _parse(text: str, column: str, day_first: bool | None) -> datetime:
+    if span := _SPAN.match(text):
+        text = span[1]
+    elif quarter := _QUARTER.fullmatch(text):
+        return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

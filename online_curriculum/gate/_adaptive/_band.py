@@ -5,9 +5,10 @@ from __future__ import annotations
 import bisect
 import collections
 import math
-import re
 import statistics
 from collections.abc import Iterable
+
+from online_curriculum._soundness import is_code as is_code
 
 Band = tuple[float, float, float]
 
@@ -50,15 +51,6 @@ def including(band: Band, *values: float) -> Band:
 def ends(band: Band) -> tuple[float | None, float | None]:
     low, centre, high = band
     return None if low == centre else low, None if high == centre else high
-
-
-def is_code(value: float) -> bool:
-    """All nines, or a full register: what loggers write when they have no reading."""
-    if (size := abs(value)) < 2**8 - 1:
-        return False
-    bits = int(size).bit_length()  # A register has an even number, or whole bytes less a sign.
-    is_register = size == 2**bits - 1 and (bits % 2 == 0 or bits % 8 == 7)
-    return is_register or bool(re.fullmatch(r"999+\.?9*", f"{size:.15g}"))
 
 
 def is_like_a_code(value: float) -> bool:

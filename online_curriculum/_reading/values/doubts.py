@@ -1,0 +1,127 @@
+"""Checks the guesses that were made on a sample against the rows that come after it."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import field
+from typing import Any, NamedTuple
+
+from online_curriculum._store import Part
+
+from .._limits import REPEAT_ROWS, SAMPLE_ROWS
+from .._rows import InputError, as_text, listed, quoted
+from . import kinds
+from .cells import is_number, is_word
+from .columns import FEW_WORDS, are_measurements
+from .targets import MULTICLASS, NUMBERED_CLASSES, REGRESSION, TASKS, ClassKey, TargetReader
+
+# So many targets that do not fit the task, within as many rows as a sample has, are no accident.
+_ENOUGH_MISFITS = 5
+# A few faults among numbered classes must not turn them into quantities.
+_SPARE_CLASSES = 2
+
+
+class Revision(NamedTuple):
+    """A better reading of a column: a task for the target, or a kind for a feature."""
+
+    column: str
+    kind: str
+    # The cells that show it.
+    evidence: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        shown = f"column {quoted(self.column)} has values such as {listed(self.evidence[-3:])}"
+        if self.kind in TASKS:
+            return f"{shown}, so the task is {self.kind}"
+        return (
+            f"{shown}, so it is read as {'numbers' if self.kind == kinds.NUMBER else 'categories'}"
+        )
+
+
+class Refuted(Exception):
+    """A row shows that a guess was wrong. It has not been read."""
+
+    def __init__(self, revision: Revision) -> None:
+        super().__init__(str(revision))
+        self.revision = revision
+
+
+class Misfit(InputError):
+    """A cell does not fit a guess about its column. More like it would refute the guess."""
+
+
+@dataclasses.dataclass
+class Doubts(Part):
+    """The evidence so far. An `of_` method takes more, and returns a revision if it is enough."""
+
+    stored_as = "doubts"
+
+    # The row's number and the value of each recent target that did not fit.
+    misfits: list[tuple[int, ClassKey]] = field(default_factory=list)
+    # The different cells of each category that could yet be numbers, or None once it could not.
+    cells: dict[str, list[str] | None] = field(default_factory=dict)
+    # The first answer such as "5+" in each column of whole numbers.
+    ranges: dict[str, str] = field(default_factory=dict)
+    words: set[str] = field(default_factory=set)
+    # Digests of the values of each column that is left out as identifiers.
+    digests: dict[str, set[bytes]] = field(default_factory=dict)
+
+    def have_recurred(self, words: Collection[str]) -> bool:
+        """Note words among numbers, and say whether one of them has come before."""
+        is_known = not self.words.isdisjoint(words)
+        self.words.update(words)
+        return is_known
+
+    def of_misfit(
+        self, column: str, key: ClassKey, row: int, target: TargetReader, may_regress: bool
+    ) -> Revision | None:
+        self.misfits = [(n, k) for n, k in self.misfits if row - n < SAMPLE_ROWS] + [(row, key)]
+        keys = [k for _, k in self.misfits if target.style == "number" or k == key]
+        if len(keys) < _ENOUGH_MISFITS:
+            return None
+        numbers = [k for k in keys if may_regress and not isinstance(k, str)]
+        are_varied = len(set(numbers)) == len(keys) and max(map(abs, numbers)) > NUMBERED_CLASSES
+        are_quantities = are_varied or any(isinstance(number, float) for number in numbers)
+        if are_quantities or target.task != MULTICLASS:
+            return Revision(column, REGRESSION if are_quantities else MULTICLASS, (*keys,))
+        return None
+
+    def of_classes(self, column: str, keys: Sequence[ClassKey]) -> Revision | None:
+        """Whole numbers that keep bringing new values are counts."""
+        are_counts = len(keys) > NUMBERED_CLASSES + _SPARE_CLASSES
+        return Revision(column, REGRESSION, (*keys,)) if are_counts else None
+
+    def of_category(self, column: str, cell: Any) -> Revision | None:
+        """Many numbers among a few words are readings, and the words mean that there was none."""
+        cells, text = self.cells.setdefault(column, []), as_text(cell)
+        if cells is None or text in cells:
+            return None
+        cells.append(text)
+        if not (is_number(text) or is_word(text)) or sum(map(is_word, cells)) > FEW_WORDS:
+            self.cells[column] = None
+        elif are_measurements(cells):
+            self.cells[column] = None
+            return Revision(column, kinds.NUMBER, (*cells,))
+        return None
+
+    def of_range(self, column: str, cell: str) -> Revision | None:
+        if first := self.ranges.get(column):
+            return Revision(column, kinds.CATEGORY, (first, cell))
+        self.ranges[column] = cell
+        return None
+
+    def of_identifier(self, column: str, cell: Any, row: int, hashes: bool) -> Revision | None:
+        """A model that `hashes` categories can use a column with any repeat, and others need
+        most values to be repeats, as for a replay's sample."""
+        if row > (REPEAT_ROWS if hashes else SAMPLE_ROWS):
+            self.digests.pop(column, None)
+            return None
+        digest = hashlib.blake2b(ascii(as_text(cell)).encode(), digest_size=8).digest()
+        digests = self.digests.setdefault(column, set())
+        if digest in digests and (hashes or 2 * len(digests) <= row):
+            del self.digests[column]
+            return Revision(column, kinds.CATEGORY, (cell,))
+        digests.add(digest)
+        return None

@@ -1,0 +1,230 @@
+"""A guess that was made on the first rows is checked against those that follow."""
+
+import io
+import json
+import math
+import random
+import sys
+
+import pandas as pd
+import pytest
+
+from online_curriculum import CurriculumRegressor, checkpoint, cli, models
+from online_curriculum.replay import replay
+from tests.brokers import helpers
+from tests.replay import logs
+
+
+def solar(night=1100, quiet=(0,), digits=1):
+    rng = random.Random(0)
+    dark = [{"sun": 0.0, "y": rng.choice(quiet)} for _ in range(night)]
+    suns = [rng.random() for _ in range(300)]
+    return dark + [{"sun": sun, "y": round(20 + 300 * sun, digits)} for sun in suns]
+
+
+def consumed(rows, **options):
+    source = helpers.Listed([json.dumps(row).encode() for row in rows])
+    return helpers.run(source, "live.ckpt", **options)
+
+
+def pipe(monkeypatch, rows):
+    text = "".join(json.dumps(row) + "\n" for row in rows)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    return "-"
+
+
+def letters():
+    try:
+        with open("live.ckpt.dead.jsonl") as file:
+            return [one for one in map(json.loads, file) if one["_oc_reason"].startswith("invalid")]
+    except FileNotFoundError:
+        return []
+
+
+@pytest.mark.parametrize(("quiet", "digits"), [((0,), 1), ((0,), None), ((0, 1, 2), None)])
+def test_a_quiet_start_gives_the_result_of_the_right_task(quiet, digits):
+    log = logs.write("log.csv", solar(quiet=quiet, digits=digits))
+    result = replay(log, "y", predictions="out.csv")
+    assert result == replay(log, "y", task="regression", predictions="right.csv")
+    assert logs.read("out.csv") == logs.read("right.csv")
+    assert "so the task is regression" in result.notes[-1]
+
+
+def test_a_log_that_is_sorted_by_class_is_multiclass():
+    rows = [{"a": n // 600, "y": "abc"[n // 600]} for n in range(1400)]
+    result = replay(logs.write("log.csv", rows), "y")
+    assert (result.task, result.events["rejected"]) == ("multiclass", 0)
+
+
+def test_a_few_stray_labels_and_a_code_do_not_change_the_task():
+    strays = {1100: 0.5, 1200: 7} | dict.fromkeys(range(1300, 1320), -9999)
+    rows = [{"a": n % 2, "y": strays.get(n, n % 2)} for n in range(1500)]
+    result = replay(logs.write("log.csv", rows), "y")
+    assert (result.task, result.events["rejected"]) == ("binary", 22)
+    consumed(rows)
+    assert len(letters()) == 22
+
+
+def test_small_whole_numbers_get_a_note_on_the_other_reading():
+    log = logs.write("log.csv", [{"a": n % 4, "y": n % 4} for n in range(100)])
+    assert "pass --task regression" in replay(log, "y").notes[0]
+    assert not replay(log, "y", task="multiclass").notes
+
+
+def test_a_consumer_changes_over_and_loses_no_row(caplog):
+    learner = consumed(solar(night=150), window=50)
+    assert isinstance(learner, CurriculumRegressor)
+    assert learner.predict_one({"sun": 0.5}) == pytest.approx(170, abs=5)
+    assert (learner.window, letters()) == (50, [])
+    assert "The task is now regression" in caplog.text
+
+
+def test_a_consumer_that_cannot_change_over_stops_and_then_takes_the_task():
+    with pytest.raises(ValueError, match="start again with --task regression"):
+        consumed(solar(night=150), probabilities=True)
+    learner = consumed(solar(night=150), task="regression")
+    assert learner.predict_one({"sun": 0.5}) == pytest.approx(170, abs=5)
+    assert letters() == []
+
+
+def test_a_pipe_stops_and_its_checkpoint_takes_the_task(monkeypatch):
+    saving = {"checkpoint": "model.ckpt", "checkpoint_every": 500}
+    with pytest.raises(ValueError, match="pass --task regression"):
+        replay(pipe(monkeypatch, solar()), "y", **saving)
+    result = replay(pipe(monkeypatch, solar()), "y", task="regression", **saving)
+    assert (result.events["seen"], result.events["rejected"]) == (1400, 0)
+
+
+def survey(answers, first=0):
+    """The last of the answers comes only after the `first` rows."""
+    rng = random.Random(1)
+    places = [rng.randrange(len(answers) - (n < first)) for n in range(2000)]
+    return [{"hours": answers[n], "y": 7 * n % 5 + rng.gauss(0, 0.1)} for n in places]
+
+
+@pytest.mark.filterwarnings("ignore:.*(missing|from here on)")
+@pytest.mark.parametrize("first", [0, 300, 1200])
+@pytest.mark.parametrize("answer", ["5+", "2-10", "<1", "4 or more"])
+def test_a_range_among_whole_numbers_makes_a_category(answer, first):
+    rows = survey(["0", "1", "2", "3", answer], first)
+    result = replay(logs.write("log.csv", rows), "y")
+    assert result.columns["hours"].startswith("category")
+    assert result.events["rejected"] == 0
+    assert consumed(rows).stats.seen == 2000
+    assert letters() == []
+
+
+def test_a_bound_among_measurements_is_a_missing_value():
+    rows = [{"lead": "<0.5" if n % 5 == 0 else n / 7, "y": n / 3} for n in range(200)]
+    result = replay(logs.write("log.csv", rows), "y")
+    assert result.columns["lead"] == 'number; taken as missing: "<0.5"'
+
+
+@pytest.mark.filterwarnings("ignore:.*from here on")
+@pytest.mark.parametrize("word", ["unavailable", "off"])
+def test_a_late_column_that_starts_with_a_word_is_numbers(word, capsys):
+    rng = random.Random(2)
+    rows = [{"a": rng.random(), "y": (b := rng.uniform(0, 50)), "b": b} for _ in range(2000)]
+    for n, row in enumerate(rows[:1103]):
+        row["b"] = word if n >= 1100 else None
+    assert cli.main(["replay", logs.write("log.jsonl", rows), "--target", "y"]) == 0
+    assert f'b  number; taken as missing: "{word}"' in capsys.readouterr().err
+    for learner in (replay("log.jsonl", "y").learner, consumed(rows)):
+        assert learner.predict_one({"a": 0.5, "b": 40.0}) == pytest.approx(40, abs=1)
+
+
+def test_the_kind_of_a_late_column_is_printed(capsys):
+    rows = [{"y": n / 3} | ({"b": n / 7} if n > 1100 else {}) for n in range(1200)]
+    assert cli.main(["replay", logs.write("log.jsonl", rows), "--target", "y"]) == 0
+    assert "A column has come late. b: number" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:.*missing")
+@pytest.mark.parametrize(
+    ("words", "bad"),
+    [({150: "Ice", 400: "Ice", 500: "Eqp"}, []), ({150: "oops", 1200: "Eqp"}, ["oops"])],
+)
+def test_a_consumer_takes_the_words_for_missing_that_a_replay_takes(words, bad):
+    rows = [{"a": words.get(n, n / 7), "y": n / 3} for n in range(1300)]
+    assert replay(logs.write("log.jsonl", rows), "y").events["rejected"] == len(bad)
+    assert consumed(rows).stats.seen == 1300
+    assert [letter["a"] for letter in letters()] == bad
+
+
+@pytest.mark.filterwarnings("ignore:.*from here on")
+def test_a_consumer_uses_a_column_whose_first_values_all_differ():
+    rows = [{"store": f"s{n % 150}", "y": 10.5 * (n % 150 % 2)} for n in range(1500)]
+    learner = consumed(rows, task="regression")
+    assert learner.predict_one({"store": "s1"}) - learner.predict_one({"store": "s2"}) > 5
+
+
+def test_a_categorical_type_is_kept():
+    frame = pd.DataFrame({"code": pd.Categorical([10, 20, 999] * 200), "y": [5.1, 9.2, 2.3] * 200})
+    frame.to_parquet("log.parquet")
+    for log in (frame, "log.parquet"):
+        assert replay(log, "y").columns["code"].startswith("category")
+    learner = CurriculumRegressor(models.regressor("blend"))
+    learner.learn_many(frame[["code"]], frame.y)
+    assert learner.predict_many(frame[["code"]][:3]).tolist() == pytest.approx([5.1, 9.2, 2.3], 0.1)
+
+
+def test_flags_match_32_bit_floats():
+    frame = pd.DataFrame({"a": [0.1, 0.3, 0.2] * 50, "y": [1.5, 2.5, 9999.9] * 50}, dtype="float32")
+    frame.to_parquet("log.parquet")
+    for log in (frame, "log.parquet"):
+        result = replay(log, "y", missing=9999.9, valid="a=0.1..0.3")
+        assert (result.unlabelled, result.events["learned"]) == (50, 100)
+
+
+@pytest.mark.parametrize("frequency", ["W", "Q", "M"])
+def test_a_period_stands_for_its_start(frequency):
+    periods = pd.period_range("2020-01-01", periods=60, freq=frequency)
+    frame = pd.DataFrame({"at": periods, "y": [n % 4 + n / 10 for n in range(60)]})
+    results = [
+        replay(log, "y", time="at", forecast=True).metrics
+        for log in (frame, frame.assign(at=periods.start_time))
+    ]
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("wrap", [lambda body: {"payload": body}, lambda b: {"x": json.dumps(b)}])
+def test_only_the_siblings_of_a_target_in_an_envelope_are_features(wrap):
+    rows = [{"size": n % 2, **wrap({"temp": n % 7, "alarm": n % 2})} for n in range(50)]
+    [outer] = wrap({})
+    log, target = logs.write("log.jsonl", rows), f"{outer}.alarm"
+    assert replay(log, target).columns["size"].startswith("left out: outside")
+    assert replay(log, target).columns[f"{outer}.temp"] == "number"
+    assert replay(log, target, number="size").columns["size"] == "number"
+
+
+def hourly(count=300):
+    return [{"at": 3600 * n, "y": round(500 + 300 * math.sin(n / 4), 1)} for n in range(count)]
+
+
+FORECAST = {"time": "at", "forecast": True}
+
+
+@pytest.mark.parametrize("options", [FORECAST, {"time": "at", "delay": "5h"}])
+@pytest.mark.filterwarnings("ignore:no column became a feature")
+def test_a_log_is_read_in_order_of_time_where_that_matters(options):
+    right = replay(logs.write("twin.csv", hourly()), "y", **options)
+    for rows in (hourly()[::-1], random.Random(0).sample(hourly(), 300)):
+        assert replay(logs.write("log.csv", rows), "y", **options) == right
+        assert replay(pd.DataFrame(rows), "y", **options).metrics == right.metrics
+
+
+def test_a_log_that_is_newest_first_resumes_when_it_has_grown():
+    for count in (200, 300):
+        log = logs.write("log.csv", hourly(count)[::-1])
+        result = replay(log, "y", checkpoint="model.ckpt", **FORECAST)
+    assert result == replay(logs.write("twin.csv", hourly()), "y", **FORECAST)
+    assert checkpoint.load("model.ckpt").stats.seen == 300
+
+
+def test_a_pipe_stops_if_it_is_not_in_order_but_not_for_a_few_rows(monkeypatch):
+    with pytest.raises(ValueError, match="not in order of time"):
+        replay(pipe(monkeypatch, hourly()[::-1]), "y", **FORECAST)
+    rows = hourly()
+    for n in range(20, 300, 25):
+        rows[n], rows[n + 1] = rows[n + 1], rows[n]
+    assert replay(pipe(monkeypatch, rows), "y", **FORECAST).events["seen"] == 300
