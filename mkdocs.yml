@@ -13,6 +13,7 @@ nav:
   - first-lesson.md
   - Guides:
       - guides/river-model.md
+      - guides/curriculum.md
       - guides/forecast.md
       - guides/watch-a-metric.md
       - guides/predict-clicks.md

@@ -34,6 +34,12 @@ def margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
     return loss if loss <= 1 else 1.0
 
 
+def plain_error(model: Any, x: Any, y: Any) -> float:
+    """A regressor's absolute error, or for a classifier 1 if it is wrong and otherwise 0."""
+    scorer = Scorer(model)
+    return float(scorer(x, y) >= 0.5) if scorer.classifies else scorer(x, y)
+
+
 class Scorer:
     def __init__(self, model: Any) -> None:
         self._model = _without_sampler(model)

@@ -8,8 +8,10 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import AsyncIterable, Coroutine, Iterable
+from collections.abc import AsyncIterable, Callable, Coroutine, Iterable
 from typing import Any, Self
+
+from river import metrics
 
 from online_curriculum import _arguments, _store, learners
 from online_curriculum.gate import Event, Gate, GateCore, Stats, core_of, own
@@ -249,11 +251,27 @@ class AsyncGate:
                 await self._news.wait()
 
 
+def _predictor(learner: Any, metric: Any) -> Callable[[Any], Any]:
+    """The kind of prediction that `metric` takes."""
+    if not isinstance(metric, metrics.base.Metric):
+        raise TypeError(f"metric must be a River metric, such as metrics.MAE(), not {metric!r}")
+    forecasts = isinstance(learner, learners.CurriculumForecaster)
+    if forecasts and isinstance(metric, metrics.base.RegressionMetric):
+        return lambda x: learner.forecast(1, [x])[0]
+    if not metric.works_with(learner):
+        raise ValueError(
+            f"the metric {type(metric).__name__} does not suit {type(learner).__name__}"
+        )
+    takes_labels = getattr(metric, "requires_labels", True)
+    return learner.predict_one if takes_labels else learner.predict_proba_one  # type: ignore[no-any-return]
+
+
 async def drive(
     learner: learners.Learner,
     source: AsyncIterable[tuple[Any, ...]],
     *,
     window_seconds: float | None = None,
+    metric: Any = None,
 ) -> None:
     """Teach `learner` each `(x, y)` or `(x, y, kwargs)` of `source`, then flush it.
 
@@ -268,6 +286,8 @@ async def drive(
         Any async iterable.
     window_seconds
         As for `AsyncGate`.
+    metric
+        A River metric. Each event is then predicted before it is learned, and updates the metric.
 
     Examples
     --------
@@ -283,12 +303,21 @@ async def drive(
     200
 
     """
+    if not isinstance(learner, learners.Learner):
+        raise TypeError(
+            f"learner must have a gate, and {type(learner).__name__} has none; wrap it in "
+            "CurriculumRegressor, CurriculumClassifier or CurriculumForecaster"
+        )
+    predict = None if metric is None else _predictor(learner, metric)
 
     async def learn() -> None:
         turn = _Slice()
         async for item in source:
             x, y, kwargs = _unpack(item)
+            prediction, rejected = predict and predict(x), predict and learner.stats.rejected
             learner.learn_one(x=x, y=y, **kwargs)  # A forecaster takes `y` first.
+            if prediction not in (None, {}) and learner.stats.rejected == rejected:
+                metric.update(y, prediction)
             if time.monotonic() >= turn.ends:
                 await turn.give_way()
 

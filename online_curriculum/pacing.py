@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import abc
 import math
+from typing import Any
 
 from river import base
 
-from online_curriculum import _arguments
+from online_curriculum import _arguments, _specs
 
 __all__ = ["Adaptive", "Annealing", "Competence", "Pacing", "Root", "SelfPaced"]
 
@@ -210,3 +211,17 @@ class Root(Pacing):
             return 1.0
         start = math.pow(self.initial, self.power)
         return _clamp(math.pow(start + (1 - start) * k / self.ramp, 1 / self.power))
+
+
+PACINGS: dict[str, Any] = {
+    "adaptive": Adaptive,
+    "competence": Competence,
+    "annealing": Annealing,
+    "self-paced": SelfPaced,
+    "root": Root,
+}
+
+
+def new_pacing(given: Any) -> Any:
+    """The pacing that words such as "competence:initial=0.3" name. Any other stays as it is."""
+    return _specs.from_spec("pacing", given, PACINGS) if isinstance(given, str) else given

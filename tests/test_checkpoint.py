@@ -21,7 +21,7 @@ def taught(learner, events):
 @pytest.fixture
 def learner():
     model = preprocessing.StandardScaler() | linear_model.LogisticRegression(teachers.Momentum())
-    return taught(CurriculumClassifier(model, pacing.Competence()), EVENTS[:200])
+    return taught(CurriculumClassifier(model, pacing.Competence(), scale="rank"), EVENTS[:200])
 
 
 @pytest.fixture

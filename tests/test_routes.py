@@ -64,7 +64,7 @@ async def test_every_route_ends_with_identical_weights(problem, paced, tmp_path)
     await aio.drive(driven, source())
 
     consumed = model.clone()
-    stream = AsyncGate(Gate(difficulty.Loss(consumed), paced))
+    stream = AsyncGate(Gate(difficulty.Loss(consumed), paced, check_releases=True))
 
     async def produce():
         for x, y in events:

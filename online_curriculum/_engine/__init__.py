@@ -11,6 +11,7 @@ from ._batches import Batch, Steps, batches, by_key, step_batch
 from ._by_id import new_runner
 from ._delay import NEVER, Delay
 from ._files import check_outputs, exclusive, json_line, naming, row_writer, separator_of, spelled
+from ._order import Order, OutOfOrder
 from ._runner import Runner
 from ._saving import Checkpoints, changed_settings, resumable, trained
 from ._serving import Server

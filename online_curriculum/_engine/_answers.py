@@ -10,7 +10,7 @@ from online_curriculum import _arguments
 from online_curriculum._engine._files import spelled
 from online_curriculum._options import RESULTS
 from online_curriculum._reading import Observation, Record, Schema
-from online_curriculum.gate import Change, Episode, Event, Explanation, Unlearned
+from online_curriculum.gate import Change, Episode, Event, Explanation, Unlearned, Window
 from online_curriculum.learners import StepResult, Verdict
 
 # "waiting" has a label that is yet to arrive, and "unjoined" waits for its label or its features.
@@ -47,6 +47,7 @@ class Outcome:
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
     episodes: Sequence[Episode] = ()
+    window: Window | None = None
     # The first that a model raised, and the first that one of the user's callbacks did. The books
     # are whole after either, so a source may go on.
     error: Exception | None = None
@@ -61,7 +62,7 @@ class Outcome:
         """This, with what each side's learner did."""
         self.index, self.status, self.explanation = first.index, first.status, first.explanation
         self.released, self.unlearned, self.changes = first.released, first.unlearned, first.changes
-        self.episodes = first.episodes
+        self.episodes, self.window = first.episodes, first.window
         for result in (first, *others):
             self.error = self.error or result.error
             self.callback_error = self.callback_error or result.callback_error

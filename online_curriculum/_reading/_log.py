@@ -38,8 +38,8 @@ class Position(TypedDict):
     layout: Layout | None
     # The text of a Parquet row that goes into the checksums.
     parquet_text: str
-    # Whether the rows of all the files are read in order of time, and counted in that order.
-    by_time: bool
+    # If the rows of all the files are read and counted in order of time: the log's own end.
+    by_time: Any
 
 
 _BEGINNING = Position(
@@ -95,7 +95,8 @@ class Log:
             cause = f"the rows are not in order of time, and only {MAX_SORTED_ROWS:,} can be sorted"
             raise TooLongToSort(cause, advice="sort the log, oldest first")
         rows.sort(key=lambda row: math.inf if (time := schema.time_of(row)) is None else time)
-        self._file, self._sorted_rows, lines = resumed, len(rows), _numbered(rows)
+        self._file = resumed | {"by_time": self.position}
+        self._sorted_rows, lines = len(rows), _numbered(rows)
         self._line = _skip(lines, START, (resumed["lines"], "", resumed["checksum"]))
         self._entries = ((line[1], line) for line in lines)
 

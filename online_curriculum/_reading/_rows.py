@@ -26,7 +26,8 @@ TOO_LONG = f"longer than {MAX_LINE:,} characters, which is the limit for a line"
 _SHOWN = 60
 # In a URL, which may be mistyped or have any character in its password, or as an option.
 _PASSWORD = re.compile(
-    r"(:/+[^\s:/@]{0,200}:)(?:\S{0,500}|[^@]{0,100})(?=@)|((?:password|secret|token)=)[^\s&]+", re.I
+    r"((?::/|//)/*[^\s:/@]{0,200}:)(?:\S{0,500}|[^@]{0,100})(?=@)|((?:password|secret|token)=)[^\s&]+",
+    re.I,
 )
 
 # Its number; its content (text with its newline, or a row); the checksum up to its end.

@@ -8,6 +8,6 @@
 ('CurriculumRegressor', 20.0)
 """
 
-from online_curriculum._recipe._recipe import PACINGS, Recipe, horizon_of, is_same_task, untrained
+from online_curriculum._recipe._recipe import Recipe, horizon_of, is_same_task, untrained
 
-__all__ = ["PACINGS", "Recipe", "horizon_of", "is_same_task", "untrained"]
+__all__ = ["Recipe", "horizon_of", "is_same_task", "untrained"]

@@ -28,16 +28,9 @@ from online_curriculum.learners import (
     core_of,
 )
 from online_curriculum.models import MODELS, TAUGHT, is_race
-from online_curriculum.pacing import Adaptive, Annealing, Competence, Root, SelfPaced
+from online_curriculum.pacing import PACINGS, Competence, new_pacing
 from online_curriculum.teachers import TEACHERS, new_teacher
 
-PACINGS: dict[str, Any] = {
-    "adaptive": Adaptive,
-    "competence": Competence,
-    "annealing": Annealing,
-    "self-paced": SelfPaced,
-    "root": Root,
-}
 _LIMITS = ("window", "capacity", "max_hold")
 _GATE_CHOICES = ("pacing", *_LIMITS, "restart_annealing", "valid")
 # Features are never their own target, so this scores 0. Unlike ours, it has a public name to store.
@@ -251,7 +244,7 @@ class Recipe:
     def _gate_arguments(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in _GATE_CHOICES if getattr(self, name)}
         if isinstance(self.pacing, str):
-            given["pacing"] = _specs.from_spec("pacing", self.pacing, PACINGS)
+            given["pacing"] = new_pacing(self.pacing)
         return given
 
 

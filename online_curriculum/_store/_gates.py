@@ -18,12 +18,14 @@ _LEARNER = "settings gate features copy watch errors"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since replaced",
-    "gate": "settings on_drop on_change ledger rule arrivals unscorable episodes",
+    "gate": "settings on_drop on_change ledger rule arrivals unscorable episodes release_check",
     "episodes": "current believed",
     "ledger": "seen learned dropped rejected windows has_drifted held turns ready interrupted "
     "reports",
-    "fixed rule": "scale warmup_left windows",
+    "fixed rule": "scale warmup_left windows arrived admitted",
     "scale": "arrived",
+    "surprise scale": "errors",
+    "release check": "recent credit has_passed tried",
     "async gate": "gate size inbox outbox failure closed drained",
     "learner": _LEARNER,
     "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead errors_ahead level_shift",
@@ -111,7 +113,14 @@ def _gate_from_2(old: _State) -> _State:
 
 
 def _gate_from_3(old: _State) -> _State:
-    return old | {"format": 4}
+    return old | {"format": 4, "settings": {"check_releases": False} | old["settings"]}
+
+
+def _learner_from_3(old: _State) -> _State:
+    gate = _gate_from_3(old["gate"]) if old["gate"]["format"] == 3 else old["gate"]
+    checks = {"check_releases": True}
+    gate = gate | {"settings": gate["settings"] | checks}
+    return old | {"settings": old["settings"] | checks, "gate": gate}
 
 
 def _async_gate_from_1(old: _State) -> _State:
@@ -142,5 +151,5 @@ UPGRADES: dict[str, list[Any]] = {
     "event": [_event_from_1, dict, dict],
     "gate": [_gate_from_1, _gate_from_2, _gate_from_3],
     "async gate": [_async_gate_from_1, _async_gate_from_2, dict],
-    "learner": [_learner_from_1, _learner_from_2, dict],
+    "learner": [_learner_from_1, _learner_from_2, _learner_from_3],
 }

@@ -106,6 +106,8 @@ def _join_from_2(run: _State) -> _State:
 
 
 def is_same_setting(saved: Any, given: Any) -> bool:
+    if isinstance(given, tuple) and "check_releases" not in str(saved):  # It came with format 4.
+        given = tuple(_without_format_4(text) if type(text) is str else text for text in given)
     if isinstance(given, tuple) and "confidence_level" not in str(saved):  # It came with format 3.
         given = tuple(
             re.sub(",? confidence_level=0.95", "", t) if type(t) is str else t for t in given
@@ -116,6 +118,12 @@ def is_same_setting(saved: Any, given: Any) -> bool:
             given = given[0].replace(" valid_target=None valid_features=None", "")
         return given in [saved.replace(_EITHER_WAIT, f"wait={n}") for n in (DEFAULT_WAIT, None)]
     return bool(given == saved)
+
+
+def _without_format_4(learner: str) -> str:
+    """A learner's description with the defaults of the earlier formats."""
+    learner = re.sub(",? check_releases=True", "", learner)
+    return re.sub("(scale=.)surprise", r"\1rank", learner)
 
 
 UPGRADES = {"checkpoint": [_checkpoint_from_1, _checkpoint_from_2, _checkpoint_from_3]}

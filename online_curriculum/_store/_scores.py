@@ -13,7 +13,7 @@ KEYS = {
     "baseline": "horizon pasts last typical",
     "passed rows": "errors baseline drops dropped_targets",
     "comparison": "groups hours days_with_drops last_day latest_drops is_partial",
-    "history": "open stretches stretch_rows worst drops spells latest",
+    "history": "open stretches stretch_rows worst drops spells latest windows window_stride",
     "stretch": "errors row competence rejected rate changes times sample traced stride fates dots",
     "spells": "kept latest count",
     "spell": "key first last last_index is_warm_up explanation events fates",

@@ -11,13 +11,14 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from online_curriculum import _options, _store
-from online_curriculum._engine import Engine, Key, Outcome, new_runner
+from online_curriculum._engine import Engine, Key, Order, Outcome, OutOfOrder, new_runner
 from online_curriculum._reading import (
     SAMPLE_ROWS,
     BadRow,
     InputError,
     Misfit,
     Observation,
+    Record,
     Refuted,
     Revision,
     Row,
@@ -27,11 +28,11 @@ from online_curriculum._reading import (
 )
 from online_curriculum._recipe import Recipe, is_same_task
 from online_curriculum.brokers._outbox import Outbox, explain
-from online_curriculum.brokers._protocol import Message
+from online_curriculum.brokers._protocol import Message, spell
 from online_curriculum.brokers._sample import Sample
 from online_curriculum.brokers._settings import ConsumerSettings
 from online_curriculum.brokers._state import ConsumerState, Plain, log
-from online_curriculum.learners import core_of
+from online_curriculum.learners import CurriculumForecaster, core_of
 
 
 class Worker:
@@ -212,6 +213,8 @@ class Worker:
             explain=explain,
             extras=settings.extras,
         )
+        forecasts = isinstance(state.any_learner, CurriculumForecaster)
+        self._order = Order() if forecasts and not schema.options.id else None
         names = _options.changeable(settings)
         changes, outcomes = self._runner.adopt(settings.recipe, settings.given(), names)
         self._carry_all(outcomes)
@@ -243,11 +246,21 @@ class Worker:
             # Rejections keep their order, so those that wait go ahead of a new one.
             is_bad = isinstance(event, str)
             self._reject_misfits(before=math.inf if is_bad else schema.rows_read - SAMPLE_ROWS)
+        elif self._order and isinstance(row, Record) and not isinstance(event, str):
+            self._watch_order(row, event, schema)
         outcome = self._runner.take(row, event)
         self._carry_all(outcome.earlier)
         self._outbox.add_prediction(row, outcome, message_key=message[-1])
         state.unlabelled += outcome.status == "unlabelled"
         self._carry(outcome, row)
+
+    def _watch_order(self, row: Record, event: Observation, schema: Schema) -> None:
+        assert self._order
+        try:
+            self._order.take(row, event, schema, is_strict=False)
+        except OutOfOrder as error:
+            log.warning("%s, offset %s: %s", row.file, spell(row.line), error.cause)
+            self._order = None
 
     def _retry_misfits(self, schema: Schema) -> None:
         """Queue those again that can be read, now that a word is known to mean no value."""

@@ -1,7 +1,7 @@
 """Hold and release. The names outside `__all__` are for the rest of this library."""
 # ruff: noqa: F401
 
-from online_curriculum.gate._adaptive import ANY_VALUE, including, reach
+from online_curriculum.gate._adaptive import ANY_VALUE, including, reach, usual_error
 from online_curriculum.gate._copying import copy_of
 from online_curriculum.gate._core import GateCore
 from online_curriculum.gate._episodes import Episode
@@ -19,7 +19,7 @@ from online_curriculum.gate._records import (
     Unlearned,
     own,
 )
-from online_curriculum.gate._rule import Assessment, FeatureTable, OrdinaryBounds, Trial
+from online_curriculum.gate._rule import Assessment, FeatureTable, OrdinaryBounds, Trial, Window
 from online_curriculum.gate._selection import reads
 from online_curriculum.gate._settings import GATE_SETTINGS, Range, checked_range, checked_settings
 

@@ -6,6 +6,7 @@ new -> held -> ready -> learned     and from any of these to dropped or rejected
 from __future__ import annotations
 
 import collections
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -52,9 +53,6 @@ class Ledger(Part):
             return self.held
         return dict(sorted((e.index, e) for e in (*self.interrupted, *self.held.values())))
 
-    def oldest(self) -> Event | None:
-        return next(iter(self.held.values()), None)
-
     def count(self, event: Event) -> None:
         """Account for a new event that no rule will see. It must be settled at once."""
         event.x, event.index = own(event.x), self.seen
@@ -92,17 +90,14 @@ class Ledger(Part):
         else:
             self.drop(event, reason)
 
-    def make_room(self, capacity: int) -> None:
-        """Push out the oldest events, until no more than `capacity` are held."""
-        while len(self.held) > capacity and (oldest := self.oldest()):
-            self.settle(oldest, self.when_full, "capacity")
+    def overdue(self, before: int | None = None) -> list[Event]:
+        """The events that have been held too long, but for those from index `before` on."""
 
-    def settle_overdue(self, before: int | None = None) -> None:
-        """Settle the events held too long, but for those from index `before` on."""
-        while (event := self.oldest()) and self.windows - event.held_since >= self.max_hold:
-            if before is not None and event.index >= before:
-                break
-            self.settle(event, self.when_overdue, event.suspicion)
+        def is_overdue(event: Event) -> bool:
+            is_spared = before is not None and event.index >= before
+            return self.windows - event.held_since >= self.max_hold and not is_spared
+
+        return list(itertools.takewhile(is_overdue, self.held.values()))
 
     def _remove(self, event: Event) -> None:
         if self.held.pop(event.index, None):

@@ -30,6 +30,11 @@ class _Pickler(pickle.Pickler):
 
 
 def copy_of(model: Any) -> Any:
+    return sized_copy_of(model)[0]
+
+
+def sized_copy_of(model: Any) -> tuple[Any, int]:
+    """A copy, and the number of objects in it, by which its time can be told without a clock."""
     # A forest has half a million parts. Looking for garbage among them would take most of the time.
     was_collecting = gc.isenabled()
     gc.disable()
@@ -40,7 +45,7 @@ def copy_of(model: Any) -> Any:
         for original in originals:
             if isinstance(original, base.Base):
                 original.__dict__ = dict(original.__dict__)
-        return twin
+        return twin, len(originals)
     finally:
         if was_collecting:
             gc.enable()

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from online_curriculum import _soundness, _store
-from online_curriculum._scoring import Scorer
+from online_curriculum._scoring import Scorer, plain_error
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate import _settings
 from online_curriculum.gate._adaptive import AdaptiveRule, ends
@@ -19,6 +19,7 @@ from online_curriculum.gate._episodes import Episode
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._fixed import FixedRule
 from online_curriculum.gate._records import Event, Policy, Stats, own
+from online_curriculum.gate._release_check import Gain, ReleaseCheck
 from online_curriculum.gate._rule import (
     TARGET,
     Assessment,
@@ -26,6 +27,7 @@ from online_curriculum.gate._rule import (
     Finding,
     Rule,
     Trial,
+    Window,
 )
 from online_curriculum.gate._short_cut import ShortCut
 from online_curriculum.pacing import Adaptive
@@ -43,6 +45,10 @@ class GateCore(ShortCut, _store.Part):
         self.spell_label: Callable[[Any], Any] | None = None
         self.expect: Callable[[Any], Any] | None = None
         self.unscorable: Event | None = None
+        # A learner has its own way to try a release. The last window is kept for its report.
+        self.release_check = ReleaseCheck()
+        self.gain: Gain = self._gain_for_loss
+        self.closed_window: Window | None = None
         self.settings: dict[str, Any] = {}
         self.configure(settings)
 
@@ -70,6 +76,7 @@ class GateCore(ShortCut, _store.Part):
         self._checks_values = adaptive or self._scorer is not None
         self._unscaled = settings["scale"] is None and not adaptive
         self._has_ranges = bool(settings["valid_target"] or settings["valid_features"])
+        self._checks_releases = settings["check_releases"] and not (adaptive or self.admits_all)
         self.resume_windows()
         policy: Policy = "drop" if adaptive else "release"
         ledger.capacity, ledger.max_hold = settings["capacity"], settings["max_hold"]
@@ -89,7 +96,7 @@ class GateCore(ShortCut, _store.Part):
         if self.adaptive and self._has_ranges:
             suspects = (e for e in ledger.held.values() if e.suspicion in ("target", "feature"))
             self.overrule(list(filter(self.adaptive.is_cleared, suspects)), None)
-        ledger.make_room(ledger.capacity)
+        self.make_room(ledger.capacity)
 
     def suspend_windows(self, drops_when_full: bool) -> None:
         """Have only `close_window` close a window. This is never stored."""
@@ -236,6 +243,8 @@ class GateCore(ShortCut, _store.Part):
         ledger.seen += 1
         if self._tracks_means:
             self._difficulty.update(event.x)  # type: ignore[attr-defined]
+        if self._checks_releases:
+            self.release_check.take(event)
         self._ordinary = None
         decision = rule.judge(event)
         if decision.release == [event] and not (decision.drop or decision.changes):
@@ -256,16 +265,22 @@ class GateCore(ShortCut, _store.Part):
         return new
 
     def close_window(self) -> None:
-        self._close_window(self._rescore())
+        self._close_window(self._rescore(), is_asked=True)
 
     def flush(self) -> None:
         ledger = self.ledger
         for event, score in self._rescore():
             event.score = score
         was_warming_up = self.rule.state == "warming_up"
-        self._obey(self.rule.flush(list(ledger.held.values())), was_warming_up)
+        decision = self.rule.flush(list(ledger.held.values()))
+        if self._checks_releases:
+            decision.release = self.release_check.easiest_that_pass(decision.release, self.gain)
+        self._obey(decision, was_warming_up)
         for event in list(ledger.held.values()):
-            ledger.settle(event, ledger.when_overdue, event.suspicion)
+            if self._checks_releases:
+                ledger.drop(event, "harmful")
+            else:
+                ledger.settle(event, ledger.when_overdue, event.suspicion)
         self.episodes.flush()
 
     def attempt(self, step: Callable[..., None], *arguments: Any) -> Exception | None:
@@ -316,7 +331,27 @@ class GateCore(ShortCut, _store.Part):
         for event in decision.drop:
             if event.index in ledger.held:
                 ledger.drop(event, event.suspicion)
-        ledger.make_room(ledger.capacity)
+        self.make_room(ledger.capacity)
+
+    def make_room(self, capacity: int) -> None:
+        """Push out the oldest events, until no more than `capacity` are held. A trial for each
+        would be slow, so where releases are checked a tenth of the events leave together."""
+        ledger = self.ledger
+        if (excess := len(ledger.held) - capacity) > 0:
+            is_checked = self._checks_releases and ledger.when_full == "release"
+            oldest = itertools.islice(ledger.held.values(), excess + is_checked * capacity // 10)
+            self._push_out(list(oldest), ledger.when_full, "capacity")
+
+    def _push_out(self, events: list[Event], policy: Policy, reason: str | None = None) -> None:
+        if policy == "release" and self._checks_releases:
+            is_harmless = self.release_check.passed(events, self.gain, is_due=True)
+            policy, reason = "release" if is_harmless else "drop", "harmful"
+        for event in events:
+            self.ledger.settle(event, policy, reason or event.suspicion)
+
+    def _gain_for_loss(self, events: Sequence[Event], copy: Callable[[Any], Any]) -> float:
+        model = self.settings["difficulty"].model
+        return self.release_check.gain_on_recent(model, copy(model), events, _teach, plain_error)
 
     def _rescore(self) -> list[tuple[Event, float]]:
         turns = list(itertools.islice(self.ledger.turns.values(), self.settings["budget"]))
@@ -335,7 +370,7 @@ class GateCore(ShortCut, _store.Part):
         self.unscorable = None
         return rescored
 
-    def _close_window(self, rescored: list[tuple[Event, float]]) -> None:
+    def _close_window(self, rescored: list[tuple[Event, float]], *, is_asked: bool = False) -> None:
         ledger, events = self.ledger, []
         for event, score in rescored:
             if event.index in ledger.held:
@@ -346,5 +381,18 @@ class GateCore(ShortCut, _store.Part):
         self.arrivals = 0
         was_warming_up = self.rule.state == "warming_up"
         decision = self.rule.close_window(events)
+        if self._checks_releases:
+            check, in_reach = self.release_check, decision.release
+            if is_asked:  # A quiet stream earns no credit, and must not strand its events.
+                decision.release = check.tried_now(in_reach, self.gain)
+            else:
+                decision.release = check.passed(in_reach, self.gain, is_due=False)
+            for event in () if decision.release else in_reach:
+                event.weight = 1.0
         self._obey(decision, was_warming_up)
-        ledger.settle_overdue(before=decision.keep_from)
+        self._push_out(ledger.overdue(before=decision.keep_from), ledger.when_overdue)
+        self.closed_window = decision.window and decision.window._replace(held=len(ledger.held))
+
+
+def _teach(model: Any, event: Event) -> None:
+    model.learn_one(event.x, event.y, **event.kwargs)

@@ -7,57 +7,29 @@ Once open, an event within competence is released and any other is held.
 
 from __future__ import annotations
 
-import bisect
-import collections
 import copy
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from river import base
+
 from online_curriculum._store import Part
+from online_curriculum.difficulty import Loss
 from online_curriculum.gate._records import Event, GateState
-from online_curriculum.gate._rule import Decision, Finding
+from online_curriculum.gate._rule import Decision, Finding, Window
+from online_curriculum.gate._scaling import ScoreScale, SurpriseScale
 from online_curriculum.pacing import Pacing
 
-# Enough scores to place a rank within a few percent, and few enough to follow a learning model.
-_MEMORY = 500
 _easiest_first = operator.attrgetter("difficulty", "score", "index")
 
 
-class ScoreScale(Part):
-    """A running map from a raw score to a difficulty in [0, 1]. With no `kind`, it is the score."""
-
-    stored_as = "scale"
-
-    def __init__(self, kind: str | None) -> None:
-        self.kind = kind
-        # River's `SortedWindow` is these two, but takes five times as long over a score.
-        self.arrived: collections.deque[float] = collections.deque()
-        self._sorted: list[float] = []
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        self._sorted = sorted(self.arrived)
-
-    def update(self, score: float) -> None:
-        if self.kind:
-            self.arrived.append(score)
-            bisect.insort(self._sorted, score)
-            if len(self.arrived) > _MEMORY:
-                del self._sorted[bisect.bisect_left(self._sorted, self.arrived.popleft())]
-
-    def __call__(self, score: float) -> float:
-        scores = self._sorted or [score]
-        if self.kind is None:
-            return score
-        if self.kind == "rank":  # The share of recent scores that are lower. Ties count half.
-            ends = bisect.bisect_left(scores, score) + bisect.bisect_right(scores, score)
-            return ends / (2 * len(scores))
-        low, high = scores[0], scores[-1]
-        if not low <= score <= high:
-            return float(score > high)
-        span = high / 2 - low / 2  # Halved, so that it cannot overflow.
-        return (score / 2 - low / 2) / span if span else 0.5
+def _new_scale(settings: Mapping[str, Any]) -> ScoreScale | SurpriseScale:
+    """Only a model's loss has a usual error to go by, so any other score is ranked."""
+    kind, score = settings["scale"], settings["difficulty"]
+    if kind == "surprise" and isinstance(score, Loss):
+        return SurpriseScale(isinstance(score.model, base.Classifier))
+    return ScoreScale("rank" if kind == "surprise" else kind)
 
 
 class FixedRule(Part):
@@ -65,16 +37,18 @@ class FixedRule(Part):
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.pacing: Pacing = settings["pacing"]
-        self.scale = ScoreScale(settings["scale"])
+        self.scale = _new_scale(settings)
         self.warmup_left = settings["warmup"]
         self.windows = 0
+        # The events that have come in this window, and those of them that were admitted at once.
+        self.arrived = self.admitted = 0
 
     def tune(self, settings: Mapping[str, Any]) -> None:
         """Another pacing starts at the beginning of its schedule."""
         if settings["pacing"] is not self.pacing:
             self.pacing, self.windows = settings["pacing"], 0
-        if self.scale.kind != settings["scale"]:
-            self.scale = ScoreScale(settings["scale"])
+        if self.scale.kind != (scale := _new_scale(settings)).kind:
+            self.scale = scale
         self.warmup_left = min(self.warmup_left, settings["warmup"])
 
     @property
@@ -86,16 +60,19 @@ class FixedRule(Part):
         return self.pacing.competence(self.windows)
 
     def judge(self, event: Event) -> Decision:
-        self.scale.update(event.score)
-        event.difficulty = self.scale(event.score)
+        self.scale.update(event)
+        event.difficulty = self.scale(event)
         if self.warmup_left:
             self.warmup_left -= 1
             return Decision([event])
-        return Decision([event] if self._admits(event) else [])
+        is_admitted = self._admits(event)
+        self.arrived, self.admitted = self.arrived + 1, self.admitted + is_admitted
+        return Decision([event] if is_admitted else [])
 
     def close_window(self, rescored: list[Event]) -> Decision:
-        self.windows += 1
-        return Decision(list(filter(self._admits, self._ranked(rescored))))
+        window = Window(self.windows, self.competence, self.arrived, self.admitted)
+        self.windows, self.arrived, self.admitted = self.windows + 1, 0, 0
+        return Decision(list(filter(self._admits, self._ranked(rescored))), window=window)
 
     def flush(self, held: list[Event]) -> Decision:
         ranked = self._ranked(held)
@@ -105,8 +82,8 @@ class FixedRule(Part):
 
     def assess(self, event: Event) -> tuple[float, bool]:
         scale = copy.deepcopy(self.scale)
-        scale.update(event.score)
-        event.difficulty = scale(event.score)
+        scale.update(event)
+        event.difficulty = scale(event)
         return 1.0, not (self.warmup_left or self.pacing.admits(event.difficulty, self.windows))
 
     def finding(self, event: Event, prediction: Any) -> Finding:
@@ -117,7 +94,7 @@ class FixedRule(Part):
 
     def _ranked(self, events: list[Event]) -> list[Event]:
         for event in events:
-            event.difficulty = self.scale(event.score)
+            event.difficulty = self.scale(event)
         return sorted(events, key=_easiest_first)
 
     def _admits(self, event: Event) -> bool:

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
+from river.time_series.base import Forecaster
+
 from online_curriculum import _store
 from online_curriculum._store import stored_in
+from online_curriculum.difficulty import Loss
 from online_curriculum.gate._core import GateCore
 from online_curriculum.gate._records import Event, OnChange, OnDrop, Policy, Stats
 from online_curriculum.gate._settings import Range, checked_settings
@@ -27,11 +30,13 @@ class Gate:
         `difficulty.Loss(model)`.
     pacing
         When to release an event. The default, `pacing.Adaptive()`, holds only suspected faults. A
-        fixed pacing holds whatever is too difficult, by a schedule.
+        fixed pacing holds whatever is too difficult, by a schedule. It may also be given in the
+        words of `--pacing`, such as "competence:initial=0.3".
     scale
-        How a fixed pacing maps scores to [0, 1]: by "rank" among recent scores, so that competence
-        0.3 admits about 30%; by "minmax"; or `None`, for scores that are in [0, 1] already.
-        `Adaptive` has no use for it.
+        How a fixed pacing maps scores to [0, 1]. By "surprise", an ordinary error of the model is 0
+        and the scale spreads over the larger ones; a score other than `Loss` is then ranked. By
+        "rank" among recent scores, competence 0.3 admits about 30%. There is also "minmax", and
+        `None` for scores that are in [0, 1] already. `Adaptive` has no use for it.
     window
         How many events close a window. With `None`, only `close_window` does.
     capacity
@@ -56,6 +61,9 @@ class Gate:
     valid_target, valid_features
         The possible values, as `(low, high)` and `{name: (low, high)}`, with None for an open end.
         An event with a value outside is dropped at once. A value inside is never suspect.
+    check_releases
+        As for the learners, where it is on by default. A bare gate makes no check unless you ask,
+        since it does not teach the model. It then tries a release on the model in its `Loss`.
 
     Examples
     --------
@@ -71,9 +79,9 @@ class Gate:
     def __init__(
         self,
         difficulty: Callable[[Any, Any], float],
-        pacing: Pacing | Adaptive | None = None,
+        pacing: Pacing | Adaptive | str | None = None,
         *,
-        scale: Literal["rank", "minmax"] | None = "rank",
+        scale: Literal["surprise", "rank", "minmax"] | None = "surprise",
         window: int | None = 100,
         capacity: int = 1000,
         max_hold: int | None = None,
@@ -85,7 +93,14 @@ class Gate:
         on_change: OnChange | None = None,
         valid_target: Range | None = None,
         valid_features: Mapping[Any, Range] | None = None,
+        check_releases: bool = False,
     ) -> None:
+        if check_releases and not (
+            isinstance(difficulty, Loss) and not isinstance(difficulty.model, Forecaster)
+        ):
+            raise ValueError(
+                "check_releases needs difficulty.Loss(model), for a regressor or classifier"
+            )
         self._core = GateCore(checked_settings(locals()))
         self.on_drop = on_drop
         self.on_change = on_change

@@ -85,9 +85,6 @@ class Handover(abc.ABC):
         self.ledger.seen += count
         self.ledger.rejected += count
 
-    def push_out_oldest(self) -> None:
-        self.ledger.make_room(len(self.ledger.held) - 1)
-
     def hand_over(self) -> list[Event]:
         """Call the callbacks, then return the events to learn."""
         self.report()

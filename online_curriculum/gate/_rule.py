@@ -31,6 +31,17 @@ class Trial:
     is_erratic: bool = False
 
 
+class Window(NamedTuple):
+    """A window of a fixed pacing that has just closed."""
+
+    number: int
+    competence: float
+    # Its events, those of them that were admitted at once, and all that are held after its close.
+    arrived: int
+    admitted: int
+    held: int = 0
+
+
 @dataclasses.dataclass(slots=True)
 class Decision:
     """A new event that it does not name is held. One that has already left the gate is ignored."""
@@ -41,6 +52,7 @@ class Decision:
     changes: Sequence[Change] = ()
     # When a window closes: the events from this index on are not overdue.
     keep_from: int | None = None
+    window: Window | None = None
     # When an event arrives: None if no copy is needed any more.
     trial: Trial | None = None
     # What the adaptive rule made of the new event, and whether that is part of a lasting change.

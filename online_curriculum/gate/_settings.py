@@ -12,14 +12,14 @@ from online_curriculum import _arguments, _soundness
 from online_curriculum.difficulty import Loss
 from online_curriculum.gate._records import Event
 from online_curriculum.gate._rule import TARGET, Finding
-from online_curriculum.pacing import Adaptive, Pacing
+from online_curriculum.pacing import Adaptive, Pacing, new_pacing
 
 # The values that the user says are possible.
 Range = tuple[float | None, float | None]
 
 GATE_SETTINGS = (
     *("difficulty", "pacing", "scale", "window", "capacity", "max_hold", "when_full"),
-    *("when_overdue", "warmup", "budget", "valid_target", "valid_features"),
+    *("when_overdue", "warmup", "budget", "valid_target", "valid_features", "check_releases"),
 )
 
 # A model's loss means little until it has learned something, and a median needs as many events.
@@ -35,11 +35,14 @@ def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     difficulty, pacing, warmup = given["difficulty"], given["pacing"], given["warmup"]
     if not callable(difficulty):
         raise TypeError(f"difficulty must be callable as (x, y), not {difficulty!r}")
-    settings["pacing"] = pacing = Adaptive() if pacing is None else pacing
+    settings["pacing"] = pacing = Adaptive() if pacing is None else new_pacing(pacing)
     if not isinstance(pacing, (Pacing, Adaptive)):
-        raise TypeError(f"pacing must come from online_curriculum.pacing, not {pacing!r}")
+        raise TypeError(
+            f"pacing must be a name, or come from online_curriculum.pacing, not {pacing!r}"
+        )
     adaptive = isinstance(pacing, Adaptive)
-    _arguments.choice("scale", given["scale"], ("rank", "minmax", None))
+    _arguments.choice("scale", given["scale"], ("surprise", "rank", "minmax", None))
+    _arguments.choice("check_releases", given["check_releases"], (True, False))
     for name in ("when_full", "when_overdue"):
         _arguments.choice(name, given[name], ("release", "drop", None))
     if given["max_hold"] is None:

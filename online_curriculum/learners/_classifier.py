@@ -35,6 +35,10 @@ class CurriculumClassifier(Learner, base.Classifier):
         Whether confirmed drift puts the model's annealed rates back to their start.
     confidence_level
         It is for the learners that have intervals, and has no effect here.
+    check_releases
+        Under a fixed pacing, whether held events are first tried on a copy of the model. Those
+        that make it worse stay held, and in the end are dropped as "harmful". False gives the
+        pure schedule.
 
     Examples
     --------

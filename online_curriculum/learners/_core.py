@@ -24,6 +24,7 @@ from online_curriculum.learners._copy import ModelCopy
 from online_curriculum.learners._gated_model import Foreseen
 from online_curriculum.learners._result import StepResult
 from online_curriculum.learners._verdict import REJECTED, JudgingModel
+from online_curriculum.pacing import new_pacing
 
 # With "model", these are the keys of a core's `settings`.
 SETTINGS = (*GATE_SETTINGS, "when_invalid", "restart_annealing", "confidence_level")
@@ -178,7 +179,9 @@ class LearnerCore(JudgingModel):
         # A clone must score with its own model, not with a copy of this one.
         if isinstance(score, Loss) and score.model is model:
             score = None
-        settings = {name: given[name] for name in ("model", *SETTINGS)} | {"difficulty": score}
+        settings = {name: given[name] for name in ("model", *SETTINGS)}
+        settings |= {"difficulty": score, "pacing": new_pacing(given["pacing"])}
+        given = {**given, "pacing": settings["pacing"]}
         if score is not None:
             return settings, checked_settings(given)
         of_gate = checked_settings({**given, "difficulty": Loss(model)})
@@ -270,6 +273,8 @@ class LearnerCore(JudgingModel):
             result.status, result.explanation = "held", held.explanation
         if gate.episodes.new:
             result.episodes = gate.take_episodes()
+        if gate.closed_window:
+            result.window, gate.closed_window = gate.closed_window, None
         if reports:
             result.take_reports(reports)
             self._settle_errors((), result.unlearned)

@@ -19,7 +19,7 @@ import numpy as np
 
 from online_curriculum._soundness import LARGEST
 from online_curriculum._store import Part
-from online_curriculum.gate import Event, Unlearned
+from online_curriculum.gate import Event, Unlearned, usual_error
 from online_curriculum.teachers import Array
 
 # A quantile is steady with so many errors beyond it. The memory has as many for a 99% interval.
@@ -137,8 +137,7 @@ def surprise(error: float, past: Past, classifies: bool) -> float:
     sizes = np.sort(np.abs(past.latest(RECENT)))
     if not sizes.any():
         return 1.0
-    usual = (not classifies and sizes[len(sizes) // 2]) or sizes.mean()
-    return min(abs(error) / float(usual), LARGEST)
+    return min(abs(error) / usual_error(sizes.tolist(), by_mean=classifies), LARGEST)
 
 
 def _usual_sizes(errors: Array) -> Array:

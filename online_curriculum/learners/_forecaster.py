@@ -32,6 +32,8 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
         As for `CurriculumClassifier`. Forecasts and intervals stay inside `valid_target`.
     confidence_level
         The share of sound values that an interval should cover, above 0 and below 1.
+    check_releases
+        As for `CurriculumClassifier`.
 
     Examples
     --------

@@ -204,7 +204,7 @@ class ForecasterCore(LearnerCore):
             self.new_steps.remove(step)
             raise
         if len(self.steps) >= _STEPS_PER_PLACE * self.gate.settings["capacity"]:
-            self.gate.push_out_oldest()
+            self.gate.make_room(max(0, len(self.gate.held) - 1))
 
     def _teach_copy(self, event: Event) -> None:
         """The copy takes its steps in `_warm_up`."""
@@ -238,6 +238,18 @@ class ForecasterCore(LearnerCore):
             self.model.__dict__ = vars(rebuilt)  # The user and the gate hold on to this object.
             self.steps = collections.deque(steps)
         return {event: errors.get(event) if event in due else TooLate(_REPLACED) for event in late}
+
+    def _gain(self, events: Sequence[Event], copy: Callable[[Any], Any]) -> float:
+        """The steps since the oldest held value are taken again, with these values and without."""
+        errors = []
+        for released in (set(), set(events)):
+            model, total = copy(self.model if self.origin is None else self.origin), 0.0
+            for step in self.steps:
+                if step.event.y is not None and _soundness.quantity_problem(step.event.y) is None:
+                    total += Scorer(model)(self._features_of(step), step.event.y)
+                self._play(model, [_learned(step) if step.event in released else step])
+            errors.append(total)
+        return errors[0] - errors[1]
 
     def _note_surprise(self, step: _TimeStep) -> None:
         event = step.event

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from online_curriculum import _river, _soundness
-from online_curriculum._scoring import Scorer
+from online_curriculum._scoring import Scorer, plain_error
 from online_curriculum._store import Part
 from online_curriculum.gate import (
     Event,
@@ -41,7 +41,7 @@ class GatedModel(Part):
 
     def __init__(self, settings: dict[str, Any], gate: GateCore) -> None:
         self.settings, self.gate = settings, gate
-        gate.expect = self._expect
+        gate.expect, gate.gain = self._expect, self._gain
         self._meet(settings["model"])
 
     def _meet(self, model: Any) -> None:
@@ -284,6 +284,14 @@ class GatedModel(Part):
             model.learn_one(event.x, event.y, **self._weights.keywords(event))
         else:
             model.learn_one(event.x, event.y)
+
+    def _gain(self, events: Sequence[Event], copy: Callable[[Any], Any]) -> float:
+        """By how much these held events would lower the model's error on the latest ones."""
+        check, model = self.gate.release_check, self.model
+        return check.gain_on_recent(model, copy(model), events, self._teach_one, self._plain_error)
+
+    def _plain_error(self, model: Any, x: Any, y: Any) -> float:
+        return plain_error(model, x, y)
 
     # The copy that answers while events are held
 

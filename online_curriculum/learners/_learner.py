@@ -52,15 +52,15 @@ class Learner(base.Wrapper[Any], base.Estimator):
     window, capacity, max_hold, warmup = _Setting(), _Setting(), _Setting(), _Setting()
     when_full, when_overdue, when_invalid, budget = _Setting(), _Setting(), _Setting(), _Setting()
     restart_annealing, valid_target, valid_features = _Setting(), _Setting(), _Setting()
-    confidence_level = _Setting()
+    confidence_level, check_releases = _Setting(), _Setting()
 
     def __init__(
         self,
         model: Any,
-        pacing: Pacing | Adaptive | None = None,
+        pacing: Pacing | Adaptive | str | None = None,
         *,
         difficulty: Callable[[Any, Any], float] | None = None,
-        scale: Literal["rank", "minmax"] | None = "rank",
+        scale: Literal["surprise", "rank", "minmax"] | None = "surprise",
         window: int | None = 100,
         capacity: int = 1000,
         max_hold: int | None = None,
@@ -75,6 +75,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
         valid_target: Range | None = None,
         valid_features: Mapping[Any, Range] | None = None,
         confidence_level: float = 0.95,
+        check_releases: bool = True,
     ) -> None:
         if not isinstance(model, self._kind):
             kind = self._kind.__name__.lower()

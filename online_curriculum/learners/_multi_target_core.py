@@ -59,11 +59,11 @@ class MultiTargetCore(LearnerCore):
         super()._teach(released, taught, restarts)
 
     def _compare(self, copy: Any, event: Event) -> tuple[Any, float, float]:
-        """Each error counts in its own target's spread."""
-        y, spreads = event.y, self._score.spreads if self._score else {}
-        answers = [model.predict_one(self.gate.sanitized(event.x)) for model in (self.model, copy)]
-        real, of_copy = (
-            sum(abs(y[name] - answer.get(name, 0)) / spreads.get(name, 1) for name in y)
-            for answer in answers
-        )
-        return answers[0], real, of_copy
+        x = self.gate.sanitized(event.x)
+        real, of_copy = (self._plain_error(model, x, event.y) for model in (self.model, copy))
+        return self.model.predict_one(x), real, of_copy
+
+    def _plain_error(self, model: Any, x: Any, y: Any) -> float:
+        """Each target's error counts in its own spread."""
+        answer, spreads = model.predict_one(x), self._score.spreads if self._score else {}
+        return float(sum(abs(y[name] - answer.get(name, 0)) / spreads.get(name, 1) for name in y))

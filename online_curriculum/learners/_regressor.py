@@ -29,6 +29,8 @@ class CurriculumRegressor(Learner, base.Regressor):
         As for `CurriculumClassifier`. Predictions and intervals stay inside `valid_target`.
     confidence_level
         The share of sound targets that an interval should cover, above 0 and below 1.
+    check_releases
+        As for `CurriculumClassifier`.
 
     Examples
     --------

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from online_curriculum.gate import Change, Episode, Event, Explanation, Report, Unlearned
+from online_curriculum.gate import Change, Episode, Event, Explanation, Report, Unlearned, Window
 
 
 class StepResult:
@@ -21,6 +21,7 @@ class StepResult:
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
     episodes: Sequence[Episode] = ()
+    window: Window | None = None
     # The first that the model raised, and the first that one of the user's callbacks did. The
     # books are whole after either, so the caller may go on.
     error: Exception | None = None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from online_curriculum._engine import Side
 from online_curriculum._store import Part
-from online_curriculum.gate import Event
+from online_curriculum.gate import Event, Window
 from online_curriculum.replay._comparison import added, error, errors_of
 from online_curriculum.replay._spells import Spells
 from online_curriculum.teachers import Array, current_rate
@@ -98,6 +98,10 @@ class History(Part):
     worst: list[Dropped] = dataclasses.field(default_factory=list)
     drops: int = 0
     spells: Spells = dataclasses.field(default_factory=Spells)
+    # Under a fixed pacing, by group of `window_stride` windows: the number of windows of all keys,
+    # and the sums of their competences and of their events that arrived, were admitted and held.
+    windows: dict[int, list[float]] = dataclasses.field(default_factory=dict)
+    window_stride: int = 1
     # The key and the features of each.
     latest: collections.deque[tuple[str | None, Any]] = dataclasses.field(
         default_factory=lambda: collections.deque(maxlen=LATEST_ROWS)
@@ -119,6 +123,10 @@ class History(Part):
         worst = [Dropped(*row) for row in state["worst"]]
         spells = Spells.from_state(state["spells"])
         history = cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
+        history.windows, history.window_stride = (
+            state.get("windows", {}),
+            state.get("window_stride", 1),
+        )
         history.latest.extend(state.get("latest", ()))
         return history
 
@@ -157,6 +165,18 @@ class History(Part):
         number = (row - 1) // self.stretch_rows
         stretch = self.stretches[number] if number < len(self.stretches) else self.open
         stretch.note(fate, 1, {y: (row, time)})
+
+    def note_window(self, window: Window) -> None:
+        if window.number >= MAX_STRETCHES * self.window_stride:
+            groups, self.windows = self.windows, {}
+            self.window_stride *= 2
+            for group, sums in groups.items():
+                self._add_windows(group // 2, sums)
+        self._add_windows(window.number // self.window_stride, [1, *window[1:]])
+
+    def _add_windows(self, group: int, sums: Sequence[float]) -> None:
+        earlier = self.windows.get(group, [0] * len(sums))
+        self.windows[group] = [one + other for one, other in zip(earlier, sums, strict=True)]
 
     def note_change(self, change: str, row: int) -> None:
         self.open.changes.setdefault(change, row)

@@ -135,11 +135,12 @@ class Player:
         if self._needs_order and outcome.event:
             state = self._state
             is_strict = state.schema.when_refuted == "raise" and state.reading.by_time is None
-            state.order.take(row, outcome.event, is_strict=is_strict)
+            assert isinstance(row, Record)
+            state.order.take(row, outcome.event, state.schema, is_strict=is_strict)
         if outcome.earlier:
             self._account_all(outcome.earlier)
         has_failed = outcome.error or outcome.callback_error
-        if has_failed or outcome.unlearned or outcome.changes or outcome.episodes:
+        if has_failed or outcome.unlearned or outcome.changes or outcome.episodes or outcome.window:
             self._account(outcome, row, number)
         if outcome.status == "rejected" or outcome.event is None:
             return False
@@ -201,6 +202,8 @@ class Player:
             state.changes[change] += 1
             if history := state.scoreboard.history:
                 history.note_change(change, number or state.rows)
+        if outcome.window and (history := state.scoreboard.history):
+            history.note_window(outcome.window)
         if self._alerts and self._is_last_pass:
             self._alerts.write(outcome)
         for unlearned in outcome.unlearned:

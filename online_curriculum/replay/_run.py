@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any
 
 from online_curriculum import _store
-from online_curriculum._engine import Checkpoints, exclusive, naming
+from online_curriculum._engine import Checkpoints, OutOfOrder, exclusive, naming
 from online_curriculum._reading import (
     InputError,
     Log,
@@ -20,7 +21,6 @@ from online_curriculum._reading import (
     TooLongToSort,
 )
 from online_curriculum.learners import CurriculumForecaster
-from online_curriculum.replay._order import OutOfOrder
 from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._settings import ReplaySettings
@@ -53,6 +53,8 @@ def run(settings: ReplaySettings, watcher: Watcher) -> Result:
                 return _attempt(settings, state, reading, watcher)
             except Refuted as refuted:
                 if not _is_repeatable(settings):
+                    if (path := settings.checkpoint) and os.path.exists(path):
+                        _store.write(path, _store.read(path) | {"asks_for_task": True})
                     raise InputError(
                         str(refuted), advice=f"pass --task {refuted.revision.kind}"
                     ) from None
@@ -69,6 +71,10 @@ def run(settings: ReplaySettings, watcher: Watcher) -> Result:
 
 
 def _is_repeatable(settings: ReplaySettings) -> bool:
+    """Whether the log can be read again, and whatever has been written can be taken back."""
+    outputs = {settings.predictions, settings.dead_letter, settings.alerts} - {None, os.devnull}
+    if any(path and os.path.exists(path) and not os.path.isfile(path) for path in outputs):
+        return False
     with Log(settings.logs, settings.options) as log:
         return log.repeatable
 
@@ -86,7 +92,7 @@ def _attempt(
         is_raw = settings.recipe.takes_raw_categories and not settings.warm_start
         state = state or first_state(settings, log.infer_schema(raw_categories=is_raw), reading)
         state.schema.missing_truth = settings.missing_truth
-        state.schema.when_refuted = "raise" if log.repeatable else "adapt"
+        state.schema.when_refuted = "raise" if _is_repeatable(settings) else "adapt"
         player = Player(settings, state)
         for output in player.outputs:
             cleanup.callback(output.close)

@@ -11,13 +11,21 @@ from dataclasses import field
 from typing import Any
 
 from online_curriculum import _options, _store
-from online_curriculum._engine import RunState, Side, changed_settings, resumable, trained
-from online_curriculum._reading import Log, Position, Revision, Schema, fold, listed, quoted
+from online_curriculum._engine import Order, RunState, Side, changed_settings, resumable, trained
+from online_curriculum._reading import (
+    InputError,
+    Log,
+    Position,
+    Revision,
+    Schema,
+    fold,
+    listed,
+    quoted,
+)
 from online_curriculum._recipe import horizon_of, is_same_task, untrained
 from online_curriculum._store import CheckpointError, Part
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._history import History
-from online_curriculum.replay._order import Order
 from online_curriculum.replay._scoreboard import Scoreboard
 from online_curriculum.replay._settings import ReplaySettings
 
@@ -92,26 +100,21 @@ def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | Non
     if path is None or not os.path.exists(path):
         return settings, None
     _options.saved(settings)  # This imports the user's module, which unpickling needs.
-    if "replay" not in (sections := resumable(_store.read(path), path)):
+    stored = _store.read(path)
+    if "replay" not in (sections := resumable(stored, path)):
         raise CheckpointError(f"{path} holds a learner, but no replay to resume; use a new name")
     state = ReplayState.from_sections(sections)
     settings = dataclasses.replace(settings, recipe=settings.recipe.resuming(state.settings))
     wanted = _options.saved(settings)
     # An older checkpoint lacks the newer flags, which were not given then.
     saved = {flag: None for flag, value in wanted.items() if value} | state.settings
-    if settings.options.task and not state.schema.options.task and _was_refuted(settings, state):
+    if settings.options.task and stored.get("asks_for_task"):
         changed_settings(
             path, saved | {"--task": wanted["--task"]}, wanted, _options.changeable(settings)
         )
         return settings, None
     changed_settings(path, saved, wanted, _options.changeable(settings))
     return settings, None if _is_outgrown(settings, state) else state
-
-
-def _was_refuted(settings: ReplaySettings, state: ReplayState) -> bool:
-    """Whether the run may have stopped to ask for `--task`, as it does on a pipe."""
-    with Log(settings.logs, settings.options) as log:
-        return not log.repeatable and state.schema.task != "regression"
 
 
 def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
@@ -144,6 +147,14 @@ def _is_outgrown(settings: ReplaySettings, state: ReplayState) -> bool:
         with Log(settings.logs, settings.options, last_whole_line) as log:
             collections.deque(log.rows(), maxlen=0)
             return log.position != end
+    if state.position and (end := state.position["by_time"]):
+        try:
+            with Log(settings.logs, settings.options, state.position):
+                pass
+        except InputError:  # New rows have come in between the old ones, or it is another log.
+            with Log(settings.logs, settings.options, end) as rest:
+                next(rest.rows(), None)
+            return True
     with Log(settings.logs, settings.options, state.position) as rest:
         if not rest.repeatable:
             return False

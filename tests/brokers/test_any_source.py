@@ -368,7 +368,14 @@ async def test_the_counters_of_a_restarted_consumer_start_from_zero(path, promet
 
 
 def test_a_held_event_that_can_no_longer_be_scored_takes_no_other_with_it(path):
-    model = CurriculumRegressor(Brittle(), pacing.Competence(0.6, 0), warmup=0, window=10)
+    model = CurriculumRegressor(
+        Brittle(),
+        pacing.Competence(0.6, 0),
+        scale="rank",
+        check_releases=False,
+        warmup=0,
+        window=10,
+    )
     values = [{"a": 1.0, "y": 20.0 + step % 2} for step in range(3)] + [{"a": 16.0, "y": 90.0}]
     run(Listed(values + [{"a": 1.0, "y": 15.0}] * 15), path, model=model)
     assert [(letter["a"], letter["_oc_reason"]) for letter in letters(path)] == [

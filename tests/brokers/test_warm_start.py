@@ -85,7 +85,9 @@ def test_live_messages_need_no_time_column(log, path):
 def test_an_event_held_before_the_warm_start_can_become_a_dead_letter(path, tag):
     model = preprocessing.StandardScaler() | linear_model.LinearRegression()
     closed = pacing.Competence(0, 0)
-    learner = CurriculumRegressor(model, closed, warmup=0, capacity=1, when_full="drop")
+    learner = CurriculumRegressor(
+        model, closed, scale="rank", warmup=0, capacity=1, when_full="drop"
+    )
     core_of(learner).step({"a": 0.5}, 99.0, tag)
     assert learner.stats.held == 1
     checkpoint.save(learner, path)

@@ -59,7 +59,7 @@ def test_every_held_or_dropped_event_has_an_explanation(paced, classifies):
     else:
         kind, model, events = CurriculumRegressor, linear, plane(1500)
     options = {"capacity": 50, "when_full": "drop", "on_drop": lambda e, _: dropped.append(e)}
-    learner = kind(model(), paced, **options)
+    learner = kind(model(), paced, scale="rank", **options)
     for x, y in altered(events, faults, lambda x, y: (x, not y if classifies else y + 50)):
         learner.learn_one(x, y)
         assert [event.index for event in learner.held] == sorted(e.index for e in learner.held)

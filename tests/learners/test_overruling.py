@@ -197,7 +197,7 @@ def test_a_new_range_settles_what_is_held_and_can_be_taken_away():
 
 def test_assigning_a_pacing_takes_effect_and_is_stored():
     learner = holding(20)
-    learner.pacing = pacing.Competence(1, 0)
+    learner.mutate({"pacing": pacing.Competence(1, 0), "check_releases": False})
     learner = pickle.loads(pickle.dumps(learner))
     learner.learn_one(X, -9999)
     learner.close_window()
@@ -218,7 +218,7 @@ def test_a_new_wait_and_capacity_apply_to_the_run_in_hand():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"window": 0}, {"pacing": "root"}, {"colour": 1}, {"model": 3}, {"model": {"a": 1}}]
+    "bad", [{"window": 0}, {"pacing": "rot"}, {"colour": 1}, {"model": 3}, {"model": {"a": 1}}]
 )
 def test_one_bad_setting_changes_none(bad):
     learner = holding(20)

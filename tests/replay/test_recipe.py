@@ -4,8 +4,8 @@ import pytest
 from river import linear_model, preprocessing
 
 from online_curriculum import CurriculumRegressor, models, teachers
-from online_curriculum._recipe import PACINGS
 from online_curriculum.models import MODELS
+from online_curriculum.pacing import PACINGS
 from online_curriculum.replay import replay
 from online_curriculum.teachers import TEACHERS
 from tests.replay import logs

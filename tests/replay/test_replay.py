@@ -120,7 +120,9 @@ def test_too_many_waiting_labels_are_refused(monkeypatch):
 
 def test_a_fixed_curriculum_advances_once_for_each_pass():
     log = logs.write("log.csv", logs.plain(1000, spikes=0))
-    result = replay(log, "y", passes=3, pacing="competence:initial=0.2,increment=0.4", capacity=50)
+    pure = {"scale": "rank", "check_releases": False, "capacity": 50}
+    model = CurriculumRegressor(logs.linear(), "competence:initial=0.2,increment=0.4", **pure)
+    result = replay(log, "y", passes=3, model=model)
     stats = result.learner.stats
     assert (stats.seen, stats.windows, stats.competence) == (3000, 2, 1.0)
     # About 80% of the first pass and 40% of the second wait for a later one.
@@ -198,6 +200,7 @@ def test_a_trained_learner_keeps_its_gate_and_callback_but_not_its_counts():
     learner = CurriculumRegressor(
         logs.linear(),
         pacing.Competence(0.5, 0),
+        scale="rank",
         capacity=5,
         when_full="drop",
         on_drop=lambda event, reason: dropped.append(reason),

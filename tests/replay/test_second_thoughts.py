@@ -93,6 +93,8 @@ def test_a_pipe_stops_and_its_checkpoint_takes_the_task(monkeypatch):
         replay(pipe(monkeypatch, solar()), "y", **saving)
     result = replay(pipe(monkeypatch, solar()), "y", task="regression", **saving)
     assert (result.events["seen"], result.events["rejected"]) == (1400, 0)
+    with pytest.raises(ValueError, match="different settings"):
+        replay(pipe(monkeypatch, solar()), "y", task="binary", **saving)
 
 
 def survey(answers, first=0):
@@ -103,7 +105,7 @@ def survey(answers, first=0):
 
 
 @pytest.mark.filterwarnings("ignore:.*(missing|from here on)")
-@pytest.mark.parametrize("first", [0, 300, 1200])
+@pytest.mark.parametrize("first", [0, 300])
 @pytest.mark.parametrize("answer", ["5+", "2-10", "<1", "4 or more"])
 def test_a_range_among_whole_numbers_makes_a_category(answer, first):
     rows = survey(["0", "1", "2", "3", answer], first)
@@ -114,10 +116,36 @@ def test_a_range_among_whole_numbers_makes_a_category(answer, first):
     assert letters() == []
 
 
-def test_a_bound_among_measurements_is_a_missing_value():
-    rows = [{"lead": "<0.5" if n % 5 == 0 else n / 7, "y": n / 3} for n in range(200)]
-    result = replay(logs.write("log.csv", rows), "y")
-    assert result.columns["lead"] == 'number; taken as missing: "<0.5"'
+@pytest.mark.parametrize("first", [0, 1200])
+def test_a_bound_among_many_numbers_counts_as_that_number(first):
+    ages = [18 + 7 * n % 73 for n in range(2000)]
+    rows = [{"age": "90+" if a == 90 and n > first else a, "y": a / 2} for n, a in enumerate(ages)]
+    plain = logs.write("plain.csv", [{"age": age, "y": age / 2} for age in ages])
+    assert replay(logs.write("log.csv", rows), "y").metrics == replay(plain, "y").metrics
+    assert consumed(rows).predict_one({"age": 50.0}) == pytest.approx(25, abs=1)
+
+
+def test_a_few_unknown_labels_cost_a_consumer_no_model():
+    rows = [
+        {"a": n % 2, "y": "unknown" if 900 < n < 910 else ["no", "yes"][n % 2]} for n in range(999)
+    ]
+    assert consumed(rows).stats.seen == 999
+
+
+def test_rare_rain_after_a_dry_start_is_a_quantity():
+    rows = [{"a": n % 7, "y": n / 7 * (n > 1100 and n % 300 == 1)} for n in range(3000)]
+    assert replay(logs.write("log.csv", rows), "y").task == "regression"
+
+
+def test_a_late_range_among_numbered_classes_is_a_class():
+    rows = [{"a": n % 4, "y": "3+" if n > 1100 and n % 4 == 3 else n % 4 % 3} for n in range(1500)]
+    assert replay(logs.write("log.csv", rows), "y").events["rejected"] == 0
+
+
+def test_named_categories_stay_so_when_numbered_ones_join_them():
+    names = ["beta", "stable", "nightly", "1.1", "1.2", "2.0"]
+    rows = [{"version": names[n % (3 if n < 1100 else 6)], "y": n / 9} for n in range(1300)]
+    assert replay(logs.write("log.csv", rows), "y").columns["version"].startswith("category")
 
 
 @pytest.mark.filterwarnings("ignore:.*from here on")
@@ -221,9 +249,30 @@ def test_a_log_that_is_newest_first_resumes_when_it_has_grown():
     assert checkpoint.load("model.ckpt").stats.seen == 300
 
 
+def test_a_sorted_log_starts_again_for_a_late_row():
+    rows = hourly()
+    rows[5], rows[6], rows[-1], rows[-2] = rows[6], rows[5], rows[-2], rows[-1]
+    for count in (299, 300):
+        result = replay(logs.write("log.csv", rows[:count]), "y", checkpoint="a.ckpt", **FORECAST)
+    assert result == replay(logs.write("twin.csv", hourly()), "y", **FORECAST)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [f"{n % 24:02}:00" for n in range(100)],
+        [f"2024-10-27 0{hour}:{minute:02}" for hour in (1, 2, 2, 3) for minute in range(60)],
+    ],
+)
+def test_a_clock_on_the_wall_may_go_back(times):
+    rows = [{"at": time, "y": n / 7} for n, time in enumerate(times)]
+    assert not replay(logs.write("log.csv", rows), "y", **FORECAST).notes
+
+
 def test_a_pipe_stops_if_it_is_not_in_order_but_not_for_a_few_rows(monkeypatch):
-    with pytest.raises(ValueError, match="not in order of time"):
-        replay(pipe(monkeypatch, hourly()[::-1]), "y", **FORECAST)
+    for rows in (hourly()[::-1], hourly()[200:] + hourly()[:200]):
+        with pytest.raises(ValueError, match="not in order of time"):
+            replay(pipe(monkeypatch, rows), "y", **FORECAST)
     rows = hourly()
     for n in range(20, 300, 25):
         rows[n], rows[n + 1] = rows[n + 1], rows[n]

@@ -147,7 +147,16 @@ def test_an_event_that_the_model_fails_on_is_rejected():
 
 
 def test_held_events_that_can_no_longer_be_scored_take_no_other_with_them():
-    run = Run(CurriculumRegressor(Brittle(), pacing.Competence(0.6, 0), warmup=0, window=10))
+    run = Run(
+        CurriculumRegressor(
+            Brittle(),
+            pacing.Competence(0.6, 0),
+            scale="rank",
+            check_releases=False,
+            warmup=0,
+            window=10,
+        )
+    )
     rows = [at(step, y=20.0 + step % 2) for step in range(3)]
     rows += [at(3, a=16.0, y=90.0), at(4, a=16.0, y=99.0)]
     assert statuses(run.batch(rows))[3:] == ["held", "held"]

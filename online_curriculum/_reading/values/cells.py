@@ -84,6 +84,12 @@ def is_range(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_RANGE.fullmatch(cell.strip()))
 
 
+def middle_of(answer: str, notation: Notation) -> float | None:
+    """The number that stands for a range: its one end, or the middle of a rising pair."""
+    ends = [notation.read(end.rstrip(".,"), "") or 0.0 for end in re.findall(r"\d[\d.,]*", answer)]
+    return sum(ends) / len(ends) if ends == sorted(ends) and "k" not in answer.lower() else None
+
+
 def is_total(cell: Any) -> bool:
     """Whether a cell is the label of a row that sums up the others."""
     return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell))

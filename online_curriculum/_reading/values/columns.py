@@ -22,13 +22,14 @@ from .cells import (
     is_range,
     is_total,
     is_word,
+    middle_of,
     mostly,
     unit_of,
 )
 
 _OTHER = "(other)"
 # A column with more kinds of words than this has notes or faults in it.
-FEW_WORDS = 5
+_FEW_WORDS = 5
 # Up to this many whole numbers may be categories, like the words among them.
 _FEW_CODES = 10
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
@@ -71,7 +72,9 @@ class Column(Part):
             try:
                 return notation.read(self.without_unit(cell) if self.unit else cell, self.name)
             except InputError:
-                pass  # Putting the advice together takes longer than reading a number.
+                if is_range(cell) and (middle := middle_of(cell, notation)) is not None:
+                    return middle
+            # Putting the advice together takes longer than reading a number.
             return notation.read(self.without_unit(cell), self.name, self._cure(cell))
         if self.kind == kinds.EXACT:
             return None if cell is None else as_text(cell) or None
@@ -159,7 +162,7 @@ def are_measurements(cells: Sequence[Any]) -> bool:
 def could_be_codes(cells: Sequence[Any]) -> bool:
     """Whether the numbers among the cells are whole, and few enough to be categories."""
     texts = {as_text(cell) for cell in cells if is_number(cell)}
-    return len(texts) <= MAX_CATEGORIES and not any(map(_FRACTION.search, texts))
+    return len(texts) <= kinds.FEW and not any(map(_FRACTION.search, texts))
 
 
 def are_answers(cells: Sequence[Any]) -> bool:
@@ -187,8 +190,7 @@ def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> d
 
 
 def may_mean_missing(cell: Any, column: str) -> bool:
-    """A word may, and so may a bound such as "<0.5" among measurements."""
-    return (is_word(cell) or is_range(cell)) and not is_total(cell) and cell.strip() != column
+    return is_word(cell) and not is_total(cell) and cell.strip() != column
 
 
 def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
@@ -196,7 +198,7 @@ def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
     for cell, count in Counter(cell for cell in cells if isinstance(cell, str)).items():
         if may_mean_missing(cell, name):
             words[cell.strip().casefold()] += count
-    return words if len(words) <= FEW_WORDS else Counter()
+    return words if len(words) <= _FEW_WORDS else Counter()
 
 
 def _has_numbers(cells: Sequence[Any]) -> bool:

@@ -14,11 +14,13 @@ from .._limits import REPEAT_ROWS, SAMPLE_ROWS
 from .._rows import InputError, as_text, listed, quoted
 from . import kinds
 from .cells import is_number, is_word
-from .columns import FEW_WORDS, are_measurements
-from .targets import MULTICLASS, NUMBERED_CLASSES, REGRESSION, TASKS, ClassKey, TargetReader
+from .targets import BINARY, MULTICLASS, NUMBERED_CLASSES, REGRESSION, TASKS, ClassKey, TargetReader
 
 # So many targets that do not fit the task, within as many rows as a sample has, are no accident.
-_ENOUGH_MISFITS = 5
+# Fewer will do, however far apart, for a target that was at rest at 0 when the task was guessed.
+_MISFITS, _MISFITS_AFTER_REST = 30, 5
+# A category is numbers if it has so many of them, and no more words than so many.
+_MANY_NUMBERS, _FEW_WORDS = 10, 2
 # A few faults among numbered classes must not turn them into quantities.
 _SPARE_CLASSES = 2
 
@@ -77,20 +79,24 @@ class Doubts(Part):
     def of_misfit(
         self, column: str, key: ClassKey, row: int, target: TargetReader, may_regress: bool
     ) -> Revision | None:
-        self.misfits = [(n, k) for n, k in self.misfits if row - n < SAMPLE_ROWS] + [(row, key)]
+        classes = target.classes.keys()
+        was_at_rest = 0 in classes and target.task == BINARY and classes.isdisjoint({1, -1})
+        recent = [(n, k) for n, k in self.misfits if was_at_rest or row - n < SAMPLE_ROWS]
+        self.misfits = [*recent[-SAMPLE_ROWS:], (row, key)]
         keys = [k for _, k in self.misfits if target.style == "number" or k == key]
-        if len(keys) < _ENOUGH_MISFITS:
+        if len(keys) < (_MISFITS_AFTER_REST if was_at_rest else _MISFITS):
             return None
         numbers = [k for k in keys if may_regress and not isinstance(k, str)]
-        are_varied = len(set(numbers)) == len(keys) and max(map(abs, numbers)) > NUMBERED_CLASSES
+        are_varied = 2 * len(set(numbers)) > len(keys) and max(map(abs, numbers)) > NUMBERED_CLASSES
         are_quantities = are_varied or any(isinstance(number, float) for number in numbers)
-        if are_quantities or target.task != MULTICLASS:
+        if are_quantities or target.task == BINARY or isinstance(key, str):
             return Revision(column, REGRESSION if are_quantities else MULTICLASS, (*keys,))
         return None
 
     def of_classes(self, column: str, keys: Sequence[ClassKey]) -> Revision | None:
-        """Whole numbers that keep bringing new values are counts."""
-        are_counts = len(keys) > NUMBERED_CLASSES + _SPARE_CLASSES
+        """Whole numbers that started small and keep bringing new values are counts."""
+        are_many = len(keys) > NUMBERED_CLASSES + _SPARE_CLASSES
+        are_counts = are_many and min(abs(float(key)) for key in keys) <= NUMBERED_CLASSES
         return Revision(column, REGRESSION, (*keys,)) if are_counts else None
 
     def of_category(self, column: str, cell: Any) -> Revision | None:
@@ -99,9 +105,9 @@ class Doubts(Part):
         if cells is None or text in cells:
             return None
         cells.append(text)
-        if not (is_number(text) or is_word(text)) or sum(map(is_word, cells)) > FEW_WORDS:
+        if not (is_number(text) or is_word(text)) or sum(map(is_word, cells)) > _FEW_WORDS:
             self.cells[column] = None
-        elif are_measurements(cells):
+        elif sum(map(is_number, cells)) > _MANY_NUMBERS:
             self.cells[column] = None
             return Revision(column, kinds.NUMBER, (*cells,))
         return None

@@ -13,7 +13,16 @@ from .._names import find, fold, parts, unnamed
 from .._options import KIND_FLAGS, ReadOptions
 from .._rows import PREFIX, REASON, RESERVED, InputError, Record, as_text, listed, quoted
 from . import kinds
-from .cells import Notation, as_truth, is_accounting, is_doubtful, is_missing, is_number, mostly
+from .cells import (
+    Notation,
+    as_truth,
+    is_accounting,
+    is_doubtful,
+    is_missing,
+    is_number,
+    is_range,
+    mostly,
+)
 from .columns import (
     Column,
     MissingValues,
@@ -63,6 +72,11 @@ def infer(
         column.remark = f"; taken as missing: {listed(words[name])}" if words.get(name) else ""
         if example := next(filter(is_accounting, numeric.get(name, [])), None):
             column.remark += f"; {quoted(example.strip())} is negative"
+        if column.kind == NUMBER and (example := next(filter(is_range, present[name]), None)):
+            column.remark += (
+                f"; a range such as {quoted(example.strip())} counts as its bound or middle"
+            )
+
     notation = Notation.infer(chain(*numeric.values()), options.decimal)
     _refuse_ambiguous_numbers(records, numeric, notation)
     day_first = None
@@ -212,8 +226,7 @@ def _columns(
         if kind not in kinds.UNWANTED or len(table) <= MAX_COLUMNS:
             column = columns[name] = Column(name, kind, unit=units[name] if measured else "")
             column.is_guessed = name not in declared and (name in roles or not choices.kind(name))
-            is_few = name != options.target or len(set(cells)) <= kinds.FEW
-            column.has_codes = measured and is_few and could_be_codes(cells)
+            column.has_codes = measured and could_be_codes(cells)
         if kind == kinds.CATEGORY and not hashes:
             columns[name].reserve_commonest(cells)
     return columns

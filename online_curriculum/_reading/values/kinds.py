@@ -44,7 +44,7 @@ Declared = Mapping[str, str | tuple[str, ...]]
 
 _OF_FLAGS = {"ignore": IGNORED, "category": CATEGORY, "number": NUMBER}
 # The keys under which brokers and change logs wrap an event.
-_ENVELOPES = {"payload", "after", "body", "message", "value", "data", "detail", "record", "source"}
+_ENVELOPES = {"payload", "after", "body", "message", "detail"}
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?:^|[\W_])(?:ts|time|timestamp|epoch|at|date)(?:_?[mun]?s)?$", re.I)
 _DATE_NAME = re.compile("date|time|day|stamp|datum", re.I)

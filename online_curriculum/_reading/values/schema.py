@@ -152,7 +152,10 @@ class Schema(Findings):
         """Take a better reading. `is_learned` says if a model knows the column as it was."""
         name, kind, evidence = revision
         if kind in TASKS:
-            self.target, self.doubts.misfits = self.target.as_task(kind, name, self.notation), []
+            self.target = self.target.as_task(
+                kind, name, self.notation, any(map(is_range, evidence))
+            )
+            self.doubts.misfits = []
             self.by_name[name].has_codes = False
         else:
             was_number = is_learned and name in self.quantities
@@ -315,8 +318,8 @@ class Schema(Findings):
         if not (words and len(every) <= MAX_MISSING_WORDS):
             return None
         event = replace(self, missing_words=every, when_refuted=None).event(row)
-        is_sure = self._number_of(row) > SAMPLE_ROWS or any(map(is_range, words))
-        if not (is_sure or self.missing_words or self.doubts.have_recurred(words)):
+        is_sure = self._number_of(row) > SAMPLE_ROWS or self.missing_words
+        if not (is_sure or self.doubts.have_recurred(words)):
             raise Misfit(error.cause, advice=error.advice)
         self.missing_words = every
         self.__post_init__()
@@ -329,7 +332,9 @@ class Schema(Findings):
         if not (self.when_refuted and column.is_guessed) or is_missing(cell):
             return False
         if column.kind == NUMBER:
-            is_answer = column.has_codes and is_range(cell) and not self._missing.is_given(cell)
+            # Only a consumer's sample can have missed what a replay's would have shown.
+            is_early = self.sample_rows < self.rows_read <= SAMPLE_ROWS
+            is_answer = is_early and column.has_codes and is_range(cell)
             return is_answer and self._heed(self.doubts.of_range(column.name, cell))
         is_text = column.kind in (kinds.CATEGORY, kinds.TRUTH) or (
             column.kind == EMPTY and is_word(cell)
@@ -423,7 +428,8 @@ class Schema(Findings):
         if self._is_regression or not (is_guessed and self.when_refuted):
             return target.read(cell, name, self.notation, new)
         may_regress = task is None and target.style == "number"
-        key = target.key(cell, name, self.notation)
+        is_answer = target.style == "number" and is_range(cell)
+        key = cell if is_answer else target.key(cell, name, self.notation)
         try:
             y = target.read(cell, name, self.notation, new)
         except InputError as error:

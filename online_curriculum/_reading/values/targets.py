@@ -108,9 +108,10 @@ class TargetReader(Part):
         new[key] = self._new_value(key, cell, column, self.classes | new), _spelling(cell)
         return new[key][0]
 
-    def as_task(self, task: str, column: str, notation: Notation) -> TargetReader:
+    def as_task(self, task: str, column: str, notation: Notation, has_text: bool) -> TargetReader:
         """A reader for another task, which knows the same classes."""
-        style = "number" if task == REGRESSION else "text" if self.style == "truth" else self.style
+        is_text = has_text or self.style == "truth"
+        style = "number" if task == REGRESSION else "text" if is_text else self.style
         other = TargetReader(task, style)
         for _, spelling in self.classes.values():
             other.read(spelling, column, notation, other.classes)

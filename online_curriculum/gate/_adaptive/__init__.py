@@ -9,9 +9,20 @@
 A value's *excess* is its distance from its band's centre, in units that put the limit at 1.
 """
 
-from online_curriculum.gate._adaptive._band import ends, including, reach
-from online_curriculum.gate._adaptive._limits import ANY_VALUE
+from online_curriculum.gate._adaptive._band import MISS, ends, including, reach
+from online_curriculum.gate._adaptive._limits import ANY_VALUE, LATEST
 from online_curriculum.gate._adaptive._rule import AdaptiveRule
 from online_curriculum.gate._adaptive._run import FULL_LEAD
+from online_curriculum.gate._adaptive._surprise import usual_error
 
-__all__ = ["ANY_VALUE", "FULL_LEAD", "AdaptiveRule", "ends", "including", "reach"]
+__all__ = [
+    "ANY_VALUE",
+    "FULL_LEAD",
+    "LATEST",
+    "MISS",
+    "AdaptiveRule",
+    "ends",
+    "including",
+    "reach",
+    "usual_error",
+]

@@ -11,7 +11,7 @@ import itertools
 import math
 import operator
 import statistics
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 from online_curriculum._soundness import LARGEST
@@ -35,6 +35,12 @@ _MOST_OWN_ERROR = 0.75
 _MOST_OWN_MISSES = 0.17
 # In a streak, the model is taken to be right this share as often as usual.
 _STREAK_ACCURACY = 0.25
+
+
+def usual_error(ordered: Sequence[float], *, by_mean: bool = False) -> float:
+    """The median of some sorted errors, or their mean if most of them are 0."""
+    median = 0.0 if by_mean else abs(ordered[len(ordered) // 2])
+    return median or math.fsum(map(abs, ordered)) / len(ordered)
 
 
 class Surprise(Part):
@@ -88,8 +94,7 @@ class Surprise(Part):
         if not (errors := list(self.errors)):
             return
         latest = sorted(errors[-LATEST:])
-        median = 0.0 if self.of == "labels" else abs(latest[len(latest) // 2])
-        self.usual = median or math.fsum(map(abs, latest)) / len(latest)
+        self.usual = usual_error(latest, by_mean=self.of == "labels")
         if self.of == "scores":
             self.measure_scores(errors, is_trusted=True)
         elif self.of == "labels":

@@ -51,6 +51,7 @@ def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
             "<p>The rows are not in order of time.</p>" * timeline.is_out_of_order,
             *_plots.target(history, timeline, sides, result, state.schema.label),
             *_plots.course(history, timeline, sides, result),
+            *_curriculum(settings, history),
             *_influences(state, history),
             *(f"<h2>The probabilities</h2>{plot}" for plot in calibration),
             *_spells(settings, history, timeline),
@@ -98,6 +99,12 @@ def _overview(result: Result, sides: _plots.Sides) -> str:
     titles = ["metric", *(name for name, _ in sides)]
     metrics = _table("metrics", titles, _summary.metric_rows(result))
     return f'<div class="overview"><div><dl>{counts}</dl>{remarks}</div><div>{metrics}</div></div>'
+
+
+def _curriculum(settings: ReplaySettings, history: History) -> Iterator[str]:
+    if history.windows and settings.recipe.gate:
+        yield "<h2>The curriculum, by window</h2>"
+        yield from _plots.curriculum(history)
 
 
 def _influences(state: ReplayState, history: History) -> Iterator[str]:

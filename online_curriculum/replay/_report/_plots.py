@@ -102,7 +102,7 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
     yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
 
     keyed = result.keys is not None
-    if sides[0][1] == "gated":
+    if sides[0][1] == "gated" and not history.windows:
         competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
         note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
         yield chart("Competence", note, timeline, [competence])
@@ -112,6 +112,28 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
     else:
         note = "The teacher's rate" + " for the first key" * keyed + "."
         yield chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
+
+
+def curriculum(history: History) -> Iterator[str]:
+    """A fixed pacing's competence, the share that it admitted and the number held, by window."""
+    groups, stride = sorted(history.windows.items()), history.window_stride
+    windows = Timeline([Stretch([[0, 0]], (n + 1) * stride) for n, _ in groups], has_dates=False)
+    sums = [sums for _, sums in groups]
+    competence = [total / count for count, total, *_ in sums]
+    admitted = [_mean(arrived, admitted) for _, _, arrived, admitted, _ in sums]
+    lines = [Series("competence", "gated", competence), Series("admitted", "plain", admitted)]
+    note = "The hardest difficulty within reach, and the share of events that were learned at once."
+    yield chart(
+        "Competence and share admitted",
+        note,
+        windows,
+        lines,
+        height=140,
+        unit="share",
+        axis=_SHARES,
+    )
+    held = Series("held", "held", [total / count for count, *_, total in sums], "bars")
+    yield chart("Events held", "After each window had closed, for each key.", windows, [held])
 
 
 def calibration(scores: Sequence[Scores], sides: Sides) -> Iterator[str]:
