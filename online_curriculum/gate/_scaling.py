@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import collections
+import itertools
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from online_curriculum.gate._records import Event
 _RANKED = 500
 # Fewer errors than this do not show what is usual, so until then every event is easy.
 _MIN_ERRORS = 10
+# The median of so many errors follows a change from its third event.
+_STREAK = 5
 # Up to this loss a classifier was not sure of another label, and has most to learn from the event.
 _SURE_LOSS = 0.8
 
@@ -100,6 +103,10 @@ class SurpriseScale(Part):
         if latest is None or len(latest.ordered) < _MIN_ERRORS:
             return 0.0
         usual = usual_error(latest.ordered)
+        if error > usual:
+            # Large errors that keep coming are a change, which the model must not be kept from.
+            last = sorted(itertools.islice(reversed(latest.arrived), _STREAK))
+            usual = max(usual, last[len(last) // 2])
         if not self._classifies:
             return 1 - MISS * usual / error if error > MISS * usual else 0.0
         ordinary = max(usual, _SURE_LOSS)
