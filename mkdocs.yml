@@ -36,6 +36,7 @@ nav:
       - reference/teachers.md
       - reference/log-files.md
       - reference/replay.md
+      - reference/alerts.md
       - reference/late-labels.md
       - reference/checkpoints.md
       - reference/brokers.md

@@ -6,7 +6,6 @@ import decimal
 import fractions
 import math
 import numbers
-import re
 import reprlib
 import sys
 from collections.abc import Mapping
@@ -45,13 +44,17 @@ def is_missing(value: Any) -> bool:
 
 
 def is_code(value: float) -> bool:
-    """All nines, or a full register: what loggers write when they have no reading."""
-    if (size := abs(value)) < 2**8 - 1:
+    """Whether it is what loggers write for no reading: all nines, or a full or empty register."""
+    size = abs(value)
+    if not 2**8 - 1 <= size <= 2.0**64:
         return False
-    bits = int(size).bit_length()  # A register has an even number, or whole bytes less a sign.
-    is_register = size == 2**bits - 1 and (bits % 2 == 0 or bits % 8 == 7)
-    is_register |= value == -(2 ** (bits - 1)) and bits % 16 == 0  # The lowest that one can hold.
-    return is_register or bool(re.fullmatch(r"999+\.?9*", f"{size:.15g}"))
+    bits = round(math.log2(size))  # A register has an even number, or whole bytes less a sign.
+    if size == 2.0**bits - 1 and (bits % 2 == 0 or bits % 8 == 7):
+        return True
+    if value == -(2.0**bits) and bits % 16 == 15:
+        return True
+    gap = 10.0 ** math.ceil(math.log10(size)) - size
+    return 0 < gap <= 1 and abs(gap / 10.0 ** round(math.log10(gap)) - 1) < 1e-3
 
 
 def plain(value: Any) -> Any:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from online_curriculum import _arguments
 from online_curriculum._engine._files import spelled
 from online_curriculum._options import RESULTS
-from online_curriculum._reading import Observation, Record, Schema
-from online_curriculum.gate import Change, Episode, Event, Explanation, Unlearned, Window
+from online_curriculum._reading import Observation, Schema
+from online_curriculum.gate import Change, Event, Explanation, Unlearned, Window
 from online_curriculum.learners import StepResult, Verdict
 
 # "waiting" has a label that is yet to arrive, and "unjoined" waits for its label or its features.
 RowStatus = Literal[
     "learned", "held", "dropped", "rejected", "unlabelled", "waiting", "unjoined", "skipped"
 ]
-ALERT_COLUMNS = ("key", "time", "kind", "phase", "count", "explanation")
 
 
 @dataclasses.dataclass(slots=True)
@@ -46,7 +45,12 @@ class Outcome:
     released: Sequence[Event] = ()
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
-    episodes: Sequence[Episode] = ()
+    # For alerts: the target and the tag that a gate was given, a fault as in `StepResult`, what
+    # is said of a diverged model with its largest target, and whether the key is gone.
+    judged: tuple[Any, Any] | None = None
+    fault: tuple[Explanation, bool] | None = None
+    divergence: tuple[str, float] | None = None
+    is_retired: bool = False
     window: Window | None = None
     # The first that a model raised, and the first that one of the user's callbacks did. The books
     # are whole after either, so a source may go on.
@@ -62,7 +66,7 @@ class Outcome:
         """This, with what each side's learner did."""
         self.index, self.status, self.explanation = first.index, first.status, first.explanation
         self.released, self.unlearned, self.changes = first.released, first.unlearned, first.changes
-        self.episodes, self.window = first.episodes, first.window
+        self.fault, self.window = first.fault, first.window
         for result in (first, *others):
             self.error = self.error or result.error
             self.callback_error = self.callback_error or result.callback_error
@@ -123,16 +127,3 @@ class Extras:
             surprise = spelled(verdict.surprise, None)
             cells |= {"surprise": surprise, "suspect": bool(verdict.suspect), "explanation": why}
         return cells
-
-
-def alerts(
-    outcome: Outcome, schema: Schema | None
-) -> Iterator[tuple[Record | None, dict[str, Any]]]:
-    """For each episode that has started or ended: its first or last row, and its cells."""
-    for episode in outcome.episodes:
-        # A learner that was trained in Python may be in an episode that no row of ours began.
-        row = Record(*episode.tag) if type(episode.tag) is tuple else None
-        time = schema.time_cell(row) if schema and row else None
-        why = episode.explanation and str(episode.explanation)
-        cells = outcome.key, time, episode.kind, episode.phase, episode.count, why
-        yield row, dict(zip(ALERT_COLUMNS, cells, strict=True))

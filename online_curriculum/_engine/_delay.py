@@ -107,3 +107,10 @@ class LateLabels:
 
     def _due(self, row: Waiting) -> float:
         return row.moment + self._delay.span(row.moment)
+
+
+def in_seconds(time: float) -> float:
+    """A time that may count milliseconds, or finer."""
+    while abs(time) > LATEST_SECONDS / 2:
+        time /= 1000
+    return time

@@ -39,6 +39,7 @@ class Runner(Engine):
         *,
         timeout: Delay | None = None,
         retire_after: Delay = NEVER,
+        silence: Delay = NEVER,
         delay: Delay | None = None,
         is_skipped: Callable[[Record, Observation], bool] | None = None,
         is_live: bool = False,
@@ -49,6 +50,7 @@ class Runner(Engine):
         self._late_labels = LateLabels(delay, state.delayed) if delay and delay.lag else None
         self._is_skipped, self._is_live = is_skipped, is_live
         self._has_ids = any(map(_joining.is_an_id, state.schema.inputs))
+        self._silence = silence
         self._wind_clock(timeout, retire_after)
         super().__init__(state.sides, state.schema.options.target, **of_engine)
         self._extras.check(classifies=state.schema.task != "regression")
@@ -70,8 +72,7 @@ class Runner(Engine):
                 self._pass_over(Observation({}, None))
             return self.reject(Observation({}, None), row, "invalid", event)
         assert isinstance(row, Record)
-        # Plain, because held events take it into checkpoints, and from there to other sources.
-        tag = row.file, row.line, row.names, row.values
+        tag = row.tag
         earlier = self._tick(event, tag) if self._has_clock else ()
         if event.key not in self._cores and event.key is not None and not self._has_room(row):
             problem = f"the key {quoted(event.key)} is past the limit of {MAX_KEYS:,} keys"
@@ -159,9 +160,13 @@ class Runner(Engine):
         state, options = self._state, self._schema.options
         state.timeout = timeout[:] if timeout else state.timeout
         self._timeout, self._retire_after = Delay(*state.timeout or NEVER), retire_after
-        kinds = {one.is_duration for one in (self._timeout, retire_after) if one != NEVER}
+        kinds = {
+            one.is_duration for one in (self._timeout, retire_after, self._silence) if one != NEVER
+        }
         if len(kinds) > 1 and options.time is None:
-            raise ValueError("without --time, give --label-timeout and --retire-after in one unit")
+            raise ValueError(
+                "without --time, give --label-timeout, --retire-after and --silence one unit"
+            )
         self._has_clock = bool(kinds) or options.id is not None
         self._counts_seconds = options.time is None and True in kinds
         if retire_after == NEVER:
@@ -192,7 +197,7 @@ class Runner(Engine):
     def _far(self) -> float:
         """A time that is further than this from the clock is doubted."""
         time = self._state.clock.time
-        return min(self._timeout.span(time), self._retire_after.span(time))
+        return min(one.span(time) for one in (self._timeout, self._retire_after, self._silence))
 
     def _move_clock(self, move: Callable[..., None], *arguments: Any) -> None:
         clock, before = self._state.clock, self._state.clock.time

@@ -6,8 +6,10 @@ import dataclasses
 import datetime
 
 from online_curriculum import _arguments, _options
+from online_curriculum._engine._alerting import Alerting
 from online_curriculum._engine._answers import Extras
-from online_curriculum._engine._delay import Delay
+from online_curriculum._engine._delay import NEVER, Delay
+from online_curriculum._engine._state import RunState
 from online_curriculum._options import RESULTS, RUN
 from online_curriculum._reading import ReadOptions
 
@@ -28,6 +30,12 @@ class RunSettings:
         saved=False,
     )
     extras: Extras = _options.part(Extras)
+    sensitivity: float | None = RESULTS.unsaved(
+        None, "a number above 1 gives more alerts, and one below 1 fewer (default: 1)", "N", float
+    )
+    silence: str | float | datetime.timedelta | None = RESULTS.unsaved(
+        None, "alert when a key, or the stream, has had no row for this long, as in 15m", "DURATION"
+    )
     checkpoint: str | None = RESULTS.unsaved(
         None, "save here, and resume from here if the file exists", "FILE"
     )
@@ -48,6 +56,12 @@ class RunSettings:
                 raise ValueError("--checkpoint-every needs --checkpoint FILE")
         if _arguments.count("--keep-checkpoints", self.keep_checkpoints, 0) and not self.checkpoint:
             raise ValueError("--keep-checkpoints needs --checkpoint FILE")
+        if self.sensitivity is not None:
+            _arguments.positive("--sensitivity", self.sensitivity)
+        _arguments.positive("--silence", min(self.longest_silence.lag, 1))
+        for flag, value in (("--sensitivity", self.sensitivity), ("--silence", self.silence)):
+            if value is not None and not self.has_alerts:
+                raise ValueError(f"{flag} needs --alerts")
         if self.timeout and self.options.id is None:
             raise ValueError("--label-timeout needs --id COLUMN")
         if self.options.default_label is not None and not self.timeout:
@@ -57,6 +71,21 @@ class RunSettings:
     def timeout(self) -> Delay | None:
         given = self.label_timeout
         return None if given is None else Delay.parse(given, "--label-timeout")
+
+    @property
+    def has_alerts(self) -> bool:
+        return bool(getattr(self, "alerts", None))
+
+    @property
+    def longest_silence(self) -> Delay:
+        return NEVER if self.silence is None else Delay.parse(self.silence, "--silence")
+
+    def alerting(self, state: RunState) -> Alerting | None:
+        if not (self.has_alerts and state.schema):
+            return None
+        target, classifies = state.schema.options.target, state.schema.task != "regression"
+        limits = self.sensitivity or 1.0, self.longest_silence
+        return Alerting(state.alerting, target, classifies, *limits, state.clock)
 
     def rows_between_saves(self, keys: int, waiting: int = 0) -> int:
         """Saving takes longer with more keys, and with more rows that wait for their labels."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Any, Self
 
+from online_curriculum._engine._alerting import AlertState
 from online_curriculum._engine._clock import Clock
 from online_curriculum._engine._delay import Waiting
 from online_curriculum._engine._joining import Join
@@ -79,6 +80,7 @@ class RunState(Part):
     # By the clock, if idle keys are retired.
     last_seen: dict[str, float] = field(default_factory=dict)
     unlabelled: int = 0
+    alerting: AlertState = field(default_factory=AlertState)
 
     @property
     def learners(self) -> dict[Key, Learner]:

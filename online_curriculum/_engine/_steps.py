@@ -9,10 +9,10 @@ from typing import Any, Literal
 from river import base, compose
 
 from online_curriculum._engine._answers import Extras, Outcome
-from online_curriculum._engine._delay import LATEST_SECONDS
+from online_curriculum._engine._delay import in_seconds
 from online_curriculum._engine._state import Key, Side
 from online_curriculum._reading import BadRow, Observation, Record, Row, read_message
-from online_curriculum.gate import Episode, Event, Unlearned
+from online_curriculum.gate import Event, Unlearned
 from online_curriculum.learners import ForecasterCore, LearnerCore, core_of
 from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster, blend_of
 from online_curriculum.pacing import Pacing
@@ -92,6 +92,7 @@ class Engine:
     def retire(self, key: Key) -> Outcome:
         """Settle a key's held events, and forget its learners."""
         outcome = _flush(key, self._cores.pop(key))
+        outcome.is_retired = True
         del self._predictors[key]
         for side in self._sides:
             side.retire(key)
@@ -148,17 +149,14 @@ class Engine:
 
     def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
         cores, seen = self._cores[outcome.key], outcome.seen
-        had_diverged, watch = cores[0].divergence, cores[0].watch
         if seen is None or self._classifies or not outcome.predictions:
             outcome.of(*[core.step(x, y, tag) for core in cores])
         else:  # An interval must go by the error of the model that made the prediction.
             pairs = zip(cores, outcome.predictions, strict=True)
             outcome.of(*[core.step(x, y, tag, foreseen=(one, seen)) for core, one in pairs])
-        if not had_diverged and cores[0].divergence:
-            watch.since = cores[0].gate.seen - 1
-            _report_divergence(cores[0], "start", tag, outcome)
-        elif watch.since is not None and _is_near(outcome.predictions, y, watch.largest):
-            _report_divergence(cores[0], "end", tag, outcome)
+        outcome.judged = y, tag
+        if message := cores[0].divergence:
+            outcome.divergence = message, cores[0].watch.largest
         if self._extras.verdicts:
             outcome.verdict = cores[0].last_verdict
         return outcome
@@ -183,20 +181,7 @@ class Engine:
 
 
 def _flush(key: Key, cores: Sequence[LearnerCore]) -> Outcome:
-    outcome = Outcome(key=key).of(*(core.flush() for core in cores))
-    _report_divergence(cores[0], "end", None, outcome)
-    return outcome
-
-
-def _is_near(predictions: Sequence[Any], y: Any, largest: float) -> bool:
-    return bool(predictions) and predictions[0] is not None and abs(predictions[0] - y) <= largest
-
-
-def _report_divergence(core: LearnerCore, phase: Any, tag: Any, outcome: Outcome) -> None:
-    if (since := core.watch.since) is not None:
-        episode: Any = "divergence", phase, since, core.gate.seen - since, core.divergence, tag
-        outcome.episodes = [*outcome.episodes, Episode(*episode)]
-        core.watch.since = since if phase == "start" else None
+    return Outcome(key=key).of(*(core.flush() for core in cores))
 
 
 def _predictor(learner: Any) -> Callable[[Any], Any]:
@@ -230,8 +215,5 @@ def goes_by_time(model: Any) -> bool:
 
 
 def add_time(event: Observation) -> None:
-    if (seconds := event.time) is not None:
-        while abs(seconds) > LATEST_SECONDS / 2:  # It counts milliseconds, or finer.
-            seconds /= 1000
-        x: dict[str, Any] = event.x
-        x[TIME] = EPOCH + datetime.timedelta(seconds=seconds)
+    if event.time is not None:
+        event.x[TIME] = EPOCH + datetime.timedelta(seconds=in_seconds(event.time))

@@ -65,6 +65,11 @@ class Record:
     opened: Sequence[str] = field(default=(), compare=False, repr=False)
 
     @property
+    def tag(self) -> tuple[Any, ...]:
+        """Its fields as plain data, which held events take into checkpoints."""
+        return self.file, self.line, self.names, self.values
+
+    @property
     def cells(self) -> dict[str, Any]:
         return dict(zip(self.names, self.values, strict=True))
 

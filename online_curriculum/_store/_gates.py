@@ -18,8 +18,7 @@ _LEARNER = "settings gate features copy watch errors"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since replaced",
-    "gate": "settings on_drop on_change ledger rule arrivals unscorable episodes release_check",
-    "episodes": "current believed",
+    "gate": "settings on_drop on_change ledger rule arrivals unscorable release_check",
     "ledger": "seen learned dropped rejected windows has_drifted held turns ready interrupted "
     "reports",
     "fixed rule": "scale warmup_left windows arrived admitted",
@@ -32,7 +31,7 @@ _KEYS = {
     "latest errors": "values held lag",
     "model copy": "model is_unrivalled answers lead skill last_target",
     "feature check": "example accepted refused",
-    "divergence": "largest streak message since",
+    "divergence": "largest streak message",
     "level shift": "record latest shift value",
 }
 KEYS = {kind: keys.split() for kind, keys in _KEYS.items()}

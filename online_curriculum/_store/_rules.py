@@ -17,7 +17,8 @@ KEYS = {
     "limits": "target features xs ys targets last_target floor extremes extremes_left strays leaps "
     "repeats unmeasured wild_at wild_since",
     "repeats": "edges radius counts codes stuck",
-    "surprise": "errors usual miss undisputed familiar hints_at_faults lead miss_weight is_streak",
+    "surprise": "errors usual floor miss undisputed familiar hints_at_faults lead "
+    "miss_weight is_streak",
     "kinds": "suspects count marks known times",
     "run": "stuck_at evidence latest events neighbours values lead in_a_row "
     "length onset released is_ramp last_target steps distance count",

@@ -17,10 +17,13 @@ from online_curriculum._store._scores import history_from_1, scoreboard_from_2
 
 _State = dict[str, Any]
 
-_OF_ANY_RUN = "settings sides template delayed join clock timeout last_seen unlabelled"
+_OF_ANY_RUN = "settings sides template delayed join clock timeout last_seen unlabelled alerting"
 KEYS = {
     "side": "learners keyless brought_along retired",
     "join": "halves settled expired late labelled labels pushed_out",
+    "alerts": "watches silence",
+    "watch": "records open has_diverged started",
+    "silence": "heard open seconds",
     "clock": "now time doubted wrong_times first_wrong",
     "replay": f"{_OF_ANY_RUN} first_schema position log_end rows rows_before_pass passes_done "
     "skips_met written headers reasons changes first_rejections scoreboard order reading",
@@ -65,6 +68,9 @@ def _checkpoint_from_2(sections: _State) -> _State:
 def _checkpoint_from_3(sections: _State) -> _State:
     run = sections.get("replay") or sections.get("consume") or {}
     run_from_3(run)
+    if "--alerts" in run.get("written", ()):  # A table goes on with the columns that it has.
+        columns = "file line key time kind phase count explanation"
+        run["headers"]["--alerts"] = columns.split()
     if doubted := run.get("clock", {}).get("doubted"):
         time, place = doubted
         run["clock"]["doubted"] = time, time, 1, place

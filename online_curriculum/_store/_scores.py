@@ -6,7 +6,9 @@ from typing import Any
 
 KEYS = {
     "scoreboard": "scores truth_scores earlier_passes baseline passed history comparison has_dates "
-    "unarrived unsettled",
+    "unarrived unsettled keys",
+    "key traces": "traces open",
+    "trace": "points stride rows alerts marks waiting",
     "errors": "count total squares histogram batch ranged covered",
     "class scores": "pairs probabilities",
     "probability scores": "count total outcomes batch",

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 import json
 import time
+from collections.abc import Iterable
 from typing import Any
 
-from online_curriculum._engine import Key, Outcome, alerts, json_line, row_of
+from online_curriculum._engine import Key, Outcome, Raised, alert_cells, json_line, row_of
 from online_curriculum._reading import BadRow, Record, Row, dead_letter, printable, quoted
 from online_curriculum._scoring import residual
 from online_curriculum._soundness import LARGEST
@@ -43,8 +44,6 @@ class Outbox:
         if "quarantine" in outcome.changes and outcome.explanation:
             whose = "" if outcome.key is None else f" for the key {quoted(outcome.key)}"
             log.info("A run is being held%s: %s", whose, printable(str(outcome.explanation)))
-        if outcome.episodes and self._settings.alerts:
-            self._add_alerts(outcome)
         for unlearned in outcome.unlearned:
             its_row = row_of(unlearned.event, self._settings.options.target)
             self._add_letter(its_row, unlearned.reason, unlearned.event.explanation)
@@ -85,13 +84,14 @@ class Outbox:
         fields |= {name: value for name, value in more.items() if value is not None}
         return json.dumps(fields, default=str).encode()
 
-    def _add_alerts(self, outcome: Outcome) -> None:
-        for row, alert in alerts(outcome, self._state.schema):
+    def add_alerts(self, raised: Iterable[Raised]) -> None:
+        for one in raised:
+            row, alert = alert_cells(one, self._state.schema)
             partition, offset = (row.file, row.line) if row else ("", 0)
             text = json.dumps(
                 {"partition": partition, "offset": spell(offset), **alert}, default=str
             )
-            self._state.alerts.append((partition, offset, text.encode(), _encoded(outcome.key)))
+            self._state.alerts.append((partition, offset, text.encode(), _encoded(alert["key"])))
 
     def _add_letter(self, row: Row, reason: str, explanation: object) -> None:
         row = dataclasses.replace(row, line=spell(row.line))

@@ -47,7 +47,7 @@ class ConsumerSettings(RunSettings):
         None, "the topic or stream to write predictions to", "NAME"
     )
     alerts: str | None = RESULTS.unsaved(
-        None, "the topic or stream to tell when each fault or change starts and ends", "NAME"
+        None, "the topic or stream to tell when each alert starts and ends", "NAME"
     )
     dead_letter: str | None = RESULTS.unsaved(
         None, "write the messages not learned (default: CHECKPOINT.dead.jsonl)", "FILE"

@@ -18,6 +18,8 @@ from online_curriculum.teachers import current_rate
 _LOG_SECONDS = 10.0
 # With many keys the figures take long to gather, and may have this share of the time.
 _SHARE = 0.02
+_KEYS_LISTED = 10
+
 _COUNTERS = {
     "seen": "Labelled or unreadable messages that have reached the gate",
     "learned": "Events learned",
@@ -34,6 +36,7 @@ _GAUGES = {
     "held": "Events that wait for the gate's verdict",
     "keys": "Keys that have a model",
     "keys_in_quarantine": "Keys whose gate is holding a run",
+    "keys_alerting": "Keys, or the one stream, with an open alert",
     "waiting": "Messages that have been fetched, but not yet predicted",
     "unjoined": "Rows that wait for their label, or labels for their row",
     "competence": "The highest difficulty within reach, from 0 to 1",
@@ -122,6 +125,9 @@ def _figures(state: ConsumerState, *, connected: bool) -> dict[str, Any]:
     if "key" in roles:
         figures |= {"keys": len(stats), "keys_in_quarantine": states.count("quarantine")}
         figures["retired"] = state.sides[0].retired["keys"]
+    if alerted := [key for key in state.learners if state.alerting.open_kinds(key)]:
+        figures["alerting"] = [key for key in alerted[:_KEYS_LISTED] if key is not None] or None
+    figures["keys_alerting"] = len(alerted) if state.alerting.watches else None
     now = time.time()
     oldest = min(
         (next(iter(since.values()), now) for since in state.held_since.values()), default=now

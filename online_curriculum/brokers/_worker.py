@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from online_curriculum import _options, _store
-from online_curriculum._engine import Engine, Key, Order, Outcome, OutOfOrder, new_runner
+from online_curriculum._engine import Alerting, Engine, Key, Order, Outcome, OutOfOrder, new_runner
 from online_curriculum._reading import (
     SAMPLE_ROWS,
     BadRow,
@@ -46,6 +46,7 @@ class Worker:
         self._stepped: set[Key] = set(state.learners)
         self._pickled: dict[Key, Any] = {}
         self._remarked: set[str] = set()
+        self._alerting: Alerting | None = None
         if state.schema:
             self._start(state.schema)
             if not is_same_task(task := settings.options.task, state.schema):
@@ -78,7 +79,7 @@ class Worker:
             if not self._sample.is_full:
                 return False
             self._end_sample()
-        self.is_whole = False
+        self.is_whole, is_idle = False, not state.waiting
         while (is_in_time := time.monotonic() < deadline) and (queued := self._next()):
             self._play(*queued)
         before, self._worked_at = self._worked_at, time.monotonic()
@@ -86,6 +87,9 @@ class Worker:
             self._reject_misfits(before=math.inf)
         if not state.waiting:
             self._carry_all(self._runner.let_time_pass(self._worked_at - before))
+        # While messages keep coming they may be a backlog, in which any key may yet turn up.
+        if self._alerting and (is_idle or state.clock.time is None):
+            self._outbox.add_alerts(self._alerting.pass_time((self._worked_at - before) * is_idle))
         self.is_whole = True
         self._note_held()
         for column, description in state.schema.take_news().items() if state.schema else ():
@@ -209,10 +213,12 @@ class Worker:
             [Recipe(gate=not state.settings.get("--no-gate"))],
             timeout=settings.timeout,
             retire_after=settings.patience,
+            silence=settings.longest_silence,
             is_live=True,
             explain=explain,
             extras=settings.extras,
         )
+        self._alerting = settings.alerting(state)
         forecasts = isinstance(state.any_learner, CurriculumForecaster)
         self._order = Order() if forecasts and not schema.options.id else None
         names = _options.changeable(settings)
@@ -293,6 +299,8 @@ class Worker:
                 f"{revision.kind} and flags that suit it"
             ) from None
         self._carry_all(self._runner.flush())
+        self._outbox.add_alerts(self._alerting.end_all() if self._alerting else ())
+        state.alerting.watches.clear()
         for key in list(state.learners):
             state.sides[0].retire(key, is_idle=False)
         state.join.relabel(lambda y: schema.target.read(old.label(y), "", schema.notation, {}))
@@ -310,3 +318,5 @@ class Worker:
         self._stepped.add(outcome.key)
         self._pickled.pop(outcome.key, None)
         self._outbox.add(outcome, row)
+        if self._alerting:
+            self._outbox.add_alerts(self._alerting.take(outcome, row))

@@ -4,7 +4,6 @@
 from online_curriculum.gate._adaptive import ANY_VALUE, including, reach, usual_error
 from online_curriculum.gate._copying import copy_of
 from online_curriculum.gate._core import GateCore
-from online_curriculum.gate._episodes import Episode
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._gate import Gate, core_of
 from online_curriculum.gate._records import (

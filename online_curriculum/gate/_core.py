@@ -15,7 +15,6 @@ from online_curriculum._scoring import Scorer, plain_error
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate import _settings
 from online_curriculum.gate._adaptive import AdaptiveRule, ends
-from online_curriculum.gate._episodes import Episode
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._fixed import FixedRule
 from online_curriculum.gate._records import Event, Policy, Stats, own
@@ -49,6 +48,8 @@ class GateCore(ShortCut, _store.Part):
         self.release_check = ReleaseCheck()
         self.gain: Gain = self._gain_for_loss
         self.closed_window: Window | None = None
+        # The latest event's value that is a code or is out of range, and whether it is a code.
+        self.fault: tuple[Explanation, bool] | None = None
         self.settings: dict[str, Any] = {}
         self.configure(settings)
 
@@ -171,7 +172,8 @@ class GateCore(ShortCut, _store.Part):
         self.drop_new(event, "range")
         self._ordinary = None
         self._assessment = self._out_of_range(event.explanation, event.y)
-        self.episodes.take(event, Decision([], doubt="suspect"), event.explanation)
+        if why := event.explanation:
+            self.fault = why, _soundness.is_code(why.value)
         return True
 
     def sanitized(self, x: Any, for_trial: bool = False) -> Any:
@@ -220,6 +222,8 @@ class GateCore(ShortCut, _store.Part):
                 prediction = expect(self.sanitized(event.x))
             except Exception:  # An explanation must not cost the event.
                 prediction = None
+        if not (prediction or self.ledger.learned):  # An untrained model expects nothing.
+            prediction = None
         column, value, low, high = breach or self.rule.finding(event, prediction)
         name = self.target_name if column is TARGET else column
         if spell := self.spell_label:
@@ -259,11 +263,6 @@ class GateCore(ShortCut, _store.Part):
             self._close_window([*rescored, (event, score)])
         return decision.trial
 
-    def take_episodes(self) -> list[Episode]:
-        """Those that have started or ended with the latest event, or with a flush."""
-        new, self.episodes.new = self.episodes.new, []
-        return new
-
     def close_window(self) -> None:
         self._close_window(self._rescore(), is_asked=True)
 
@@ -281,7 +280,6 @@ class GateCore(ShortCut, _store.Part):
                 ledger.drop(event, "harmful")
             else:
                 ledger.settle(event, ledger.when_overdue, event.suspicion)
-        self.episodes.flush()
 
     def attempt(self, step: Callable[..., None], *arguments: Any) -> Exception | None:
         """Take a step, and return its error. It is tried again if a held event's score failed."""
@@ -311,12 +309,10 @@ class GateCore(ShortCut, _store.Part):
         if not self.adaptive:
             self._assessment = Assessment(1.0, event not in decision.release, event.explanation)
             return
-        why = None
-        if decision.doubt or decision.is_change:
-            why = event.explanation or self._explanation(event)
-        is_suspect = bool(decision.doubt)
-        self._assessment = Assessment(decision.surprise, is_suspect, why if is_suspect else None)
-        self.episodes.take(event, decision, why)
+        why = (event.explanation or self._explanation(event)) if decision.doubt else None
+        self._assessment = Assessment(decision.surprise, bool(decision.doubt), why)
+        if why and self.adaptive.is_code(why):
+            self.fault = why, True
 
     def _obey(self, decision: Decision, was_warming_up: bool = False) -> None:
         ledger, self._ordinary = self.ledger, None

@@ -7,7 +7,7 @@ import dataclasses
 import itertools
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,12 +55,9 @@ class Decision:
     window: Window | None = None
     # When an event arrives: None if no copy is needed any more.
     trial: Trial | None = None
-    # What the adaptive rule made of the new event, and whether that is part of a lasting change.
+    # What the adaptive rule made of the new event.
     surprise: float = 1.0
-    doubt: Literal["suspect", "stuck"] | None = None
-    is_change: bool = False
-    # The target's band until now, if a run has just been believed.
-    former_band: tuple[float, float, float] | None = None
+    doubt: bool = False
 
 
 class Assessment(NamedTuple):

@@ -10,7 +10,6 @@ from typing import Any
 
 from online_curriculum._soundness import LARGEST
 from online_curriculum.gate._adaptive import FULL_LEAD, AdaptiveRule
-from online_curriculum.gate._episodes import Episodes
 from online_curriculum.gate._handover import Handover
 from online_curriculum.gate._rule import Assessment, OrdinaryBounds, Rule
 from online_curriculum.pacing import Competence
@@ -25,7 +24,6 @@ class ShortCut(Handover):
     def __init__(self) -> None:
         super().__init__()
         self.arrivals = 0
-        self.episodes = Episodes()
         # What was made of the latest event, or None if it took the short cut.
         self._assessment: Assessment | None = None
         # The lowest and highest target, and the highest score. Any other step sets this to None.
@@ -113,15 +111,12 @@ class ShortCut(Handover):
         rule.arrived += count
 
     def _leave_suspect(self, rule: AdaptiveRule) -> None:
-        if rule.run.lead:
-            rule.run.ordinary(rule.limits)
-            rule.run.end()
-        self.episodes.take_ordinary()
-        self._follows_suspect = bool(self.episodes.current)
+        rule.run.ordinary(rule.limits)
+        rule.run.end()
+        self._follows_suspect = False
 
     def _measure_ordinary(self, rule: AdaptiveRule) -> tuple[float, float, float]:
-        is_open = rule.is_calm and not self.episodes.believed
-        self._follows_suspect = bool(rule.run.lead or self.episodes.current)
+        is_open, self._follows_suspect = rule.is_calm, bool(rule.run.lead)
         targets = (0.0, 1.0) if rule.classifies else rule.limits.plain_targets
         self._ordinary = (*targets, rule.highest_error if is_open else -1.0)
         return self._ordinary

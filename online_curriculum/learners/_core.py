@@ -89,8 +89,6 @@ class LearnerCore(JudgingModel):
             foreseen = self._recall(x)
         try:
             if not kwargs and self.learns_at_once(x, y, tag, foreseen):
-                if self.gate.episodes.new:
-                    result.episodes = self.gate.take_episodes()
                 return result
         except Exception as error:
             result.error = error
@@ -271,10 +269,8 @@ class LearnerCore(JudgingModel):
                 raise result.error
         if result.index is not None and (held := gate.held_event(result.index)):
             result.status, result.explanation = "held", held.explanation
-        if gate.episodes.new:
-            result.episodes = gate.take_episodes()
-        if gate.closed_window:
-            result.window, gate.closed_window = gate.closed_window, None
+        result.window, result.fault = gate.closed_window, gate.fault
+        gate.closed_window = gate.fault = None
         if reports:
             result.take_reports(reports)
             self._settle_errors((), result.unlearned)

@@ -48,8 +48,6 @@ class DivergenceWatch(Part):
         self.largest = 0.0
         self.streak = 0
         self.message: str | None = None
-        # The index of the event that showed it, for as long as its alert has had no end.
-        self.since: int | None = None
 
     def begin(self, error: float) -> None:
         """A trained model has known larger targets than ours, and its first error shows as much."""

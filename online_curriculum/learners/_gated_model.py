@@ -230,7 +230,7 @@ class GatedModel(Part):
         return rule.limits.plain_features if rule and is_plain else None
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
-        if self.copy or self.watch.since is not None:
+        if self.copy or self.watch.message:
             return None
         if self._is_watched:
             highest_error = ABSURD * self.watch.largest

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from online_curriculum.gate import Change, Episode, Event, Explanation, Report, Unlearned, Window
+from online_curriculum.gate import Change, Event, Explanation, Report, Unlearned, Window
 
 
 class StepResult:
@@ -20,7 +20,8 @@ class StepResult:
     released: Sequence[Event] = ()
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
-    episodes: Sequence[Episode] = ()
+    # Its value that is a code or is out of range, and whether it is a code.
+    fault: tuple[Explanation, bool] | None = None
     window: Window | None = None
     # The first that the model raised, and the first that one of the user's callbacks did. The
     # books are whole after either, so the caller may go on.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from online_curriculum._engine import by_key
 from online_curriculum._store import Part
+from online_curriculum.replay._comparison import added, error, errors_of
 from online_curriculum.replay._probabilities import Array
 from online_curriculum.replay._scores import ClassScores, Metrics, is_better, new_scores
 
@@ -32,6 +34,8 @@ class Past:
     # The mean, or the commonest label, and how often each label has come.
     typical: Any = 0.0
     counts: dict[Any, int] = dataclasses.field(default_factory=dict)
+    # The total errors of the model and of the two guesses, once there was a label to go by.
+    errors: tuple[float, ...] = (0.0, 0.0, 0.0)
 
 
 class Baseline(Part):
@@ -54,7 +58,10 @@ class Baseline(Part):
             return prediction, prediction
         return past.latest[0], past.typical
 
-    def score(self, key: str | None, y: Any, guesses: tuple[Any, Any]) -> None:
+    def score(self, key: str | None, y: Any, prediction: Any, guesses: tuple[Any, Any]) -> None:
+        if own := self.pasts.get(key):
+            errors = (error(y, one, classifies=self.classifies) for one in (prediction, *guesses))
+            own.errors = tuple(map(operator.add, own.errors, errors))
         self.last.update(y, guesses[0])
         self.typical.update(y, guesses[1])
         if isinstance(self.typical, ClassScores):
@@ -89,6 +96,11 @@ class Baseline(Part):
             last[places] = np.append(past.latest[0], own)[:-1]
             typical[places] = self._typical_before(past, own.tolist())
             past.latest.extend(own[-1:].tolist())
+            errors = (
+                errors_of(own, one[places], classifies=self.classifies)
+                for one in (predictions, last, typical)
+            )
+            past.errors = tuple(map(added, past.errors, (one.tolist() for one in errors)))
         self.last.update_all(ys, last)
         self.typical.update_all(ys, typical)
         if isinstance(self.typical, ClassScores):
@@ -119,7 +131,9 @@ class Baseline(Part):
         return guesses
 
     def to_state(self) -> dict[str, Any]:
-        pasts = {key: (p.latest, p.count, p.typical, p.counts) for key, p in self.pasts.items()}
+        pasts = {
+            key: (p.latest, p.count, p.typical, p.counts, p.errors) for key, p in self.pasts.items()
+        }
         return super().to_state() | {"pasts": pasts}
 
     def restore(self, state: Mapping[str, Any]) -> None:

@@ -49,8 +49,8 @@ class Stretch(Part):
     changes: dict[str, int] = dataclasses.field(default_factory=dict)
     # The first and the last, if the log has times.
     times: list[float] = dataclasses.field(default_factory=list)
-    # Of the `traced` rows, every `stride`th: its target, its two limits, each prediction, and the
-    # ends of the interval if there is one.
+    # Of the `traced` rows, every `stride`th: its target, its two limits, each prediction, the
+    # ends of the interval, and the truth.
     sample: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
     traced: int = 0
     stride: int = 1

@@ -57,10 +57,17 @@ class Observer:
                 board.scores[0].cover(is_covered)  # type: ignore[union-attr]
             if baseline := board.baseline:
                 if predictions[0] is not None:
-                    baseline.score(key, y, baseline.guesses(key, predictions[0]))
+                    baseline.score(key, y, predictions[0], baseline.guesses(key, predictions[0]))
                 if outcome.status != "waiting":
                     baseline.learn(key, y)
         state = self._state
+        if board.keys and y is not None and state.passes_done + 1 == self._passes:
+            shown = (
+                (float(y != predictions[0]), None, None)
+                if self._classifies
+                else (y, predictions[0], event.truth)
+            )
+            board.keys.note_row(key, event.time, *shown)
         if history := board.history:
             reference = y if state.schema.options.truth is None else event.truth
             history.score(reference, predictions, classifies=self._classifies)
@@ -251,7 +258,8 @@ def _score_sides(sides: Sequence[Any], y: Any, outcome: Outcome) -> None:
 
 def _trace(history: History, outcome: Outcome, limits: Range) -> None:
     assert outcome.event
-    history.trace(outcome.event.y, limits, (*outcome.predictions, *(outcome.interval or ())))
+    interval = outcome.interval or (None, None)
+    history.trace(outcome.event.y, limits, (*outcome.predictions, *interval, outcome.event.truth))
 
 
 def _trace_block(

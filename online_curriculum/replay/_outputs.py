@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 from online_curriculum import _reading
@@ -14,7 +15,8 @@ from online_curriculum._engine import (
     Batch,
     Extras,
     Outcome,
-    alerts,
+    Raised,
+    alert_cells,
     json_line,
     naming,
     row_writer,
@@ -171,8 +173,10 @@ class AlertsFile(Output):
     def __init__(self, path: str, state: ReplayState) -> None:
         super().__init__(path, "--alerts", state)
         header = ["file", "line", *ALERT_COLUMNS]
+        header = header if self._is_json else state.headers.setdefault(self._flag, header)
         self._write = row_writer(self._text, path, header, is_new=self._is_new)
 
-    def write(self, outcome: Outcome) -> None:
-        for row, alert in alerts(outcome, self._state.schema):
-            self._write(alert | ({"file": row.file, "line": row.line} if row else {}))
+    def write(self, raised: Iterable[Raised]) -> None:
+        for one in raised:
+            row, cells = alert_cells(one, self._state.schema)
+            self._write(cells | ({"file": row.file, "line": row.line} if row else {}))

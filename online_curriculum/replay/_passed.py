@@ -43,7 +43,9 @@ class PassedRows(Part):
     ) -> None:
         if prediction is not None:
             self.errors.update(y, prediction)
-            self.baseline.score(key, y, guesses or self.baseline.guesses(key, prediction))
+            self.baseline.score(
+                key, y, prediction, guesses or self.baseline.guesses(key, prediction)
+            )
         if is_covered is not None:
             self.errors.cover(is_covered)
         self.baseline.learn(key, y)

@@ -8,7 +8,16 @@ import numpy as np
 from river.time_series.base import Forecaster
 
 from online_curriculum import _options
-from online_curriculum._engine import Batch, Delay, Outcome, batches, new_runner, row_of, step_batch
+from online_curriculum._engine import (
+    Batch,
+    Delay,
+    Outcome,
+    Raised,
+    batches,
+    new_runner,
+    row_of,
+    step_batch,
+)
 from online_curriculum._reading import InputError, PlainLines, Record, Row
 from online_curriculum.gate import Unlearned
 from online_curriculum.replay._frames import Frames
@@ -46,11 +55,13 @@ class Player:
             Frames(settings.logs[0], prediction_header(settings)) if settings.is_of_frame else None
         )
         self._writes = bool(self._predictions or self.frames)
+        self._alerting = settings.alerting(state)
         self._skips = Skips(settings.stretches_to_skip, state)
         self._runner = new_runner(
             state,
             settings.recipes,
             timeout=settings.timeout,
+            silence=settings.longest_silence,
             extras=settings.extras,
             needs_intervals=settings.has_report,
             delay=Delay.parse(settings.delay),
@@ -116,6 +127,10 @@ class Player:
     def finish(self) -> None:
         """Settle the held events, and leave the learners as a live consumer needs them."""
         self._account_all(self._runner.flush())
+        if alerting := self._alerting:
+            if keys := self._state.scoreboard.keys:
+                keys.open = {key: alerting.state.open_kinds(key) for key in keys.traces}
+            self._raise(alerting.end_all())
         self._skips.warn_of_unmet()
         self._runner.set_pass(None)
 
@@ -140,8 +155,10 @@ class Player:
         if outcome.earlier:
             self._account_all(outcome.earlier)
         has_failed = outcome.error or outcome.callback_error
-        if has_failed or outcome.unlearned or outcome.changes or outcome.episodes or outcome.window:
+        if has_failed or outcome.unlearned or outcome.changes or outcome.window:
             self._account(outcome, row, number)
+        if self._alerting and self._is_last_pass:
+            self._raise(self._alerting.take(outcome, row))
         if outcome.status == "rejected" or outcome.event is None:
             return False
         if self._writes and not outcome.is_label:
@@ -160,6 +177,13 @@ class Player:
                 answers[:, i] = _as_answers(outcome) if is_predicted[i] else 0.0
             start = i + 1
         self._observer.score_block(batch, answers, is_predicted, outcomes)
+
+    def _raise(self, raised: Iterable[Raised]) -> None:
+        raised = list(raised)
+        if self._alerts:
+            self._alerts.write(raised)
+        if keys := self._state.scoreboard.keys:
+            keys.note_alerts(raised)
 
     def _write(self, row: Row, outcome: Outcome) -> None:
         cells = prediction_cells(row, outcome, self._state, self._settings.extras)
@@ -185,6 +209,8 @@ class Player:
     def _account_all(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self._account(outcome)
+            if self._alerting and self._is_last_pass:
+                self._raise(self._alerting.take(outcome))
             if outcome.is_label and outcome.status not in ("rejected", "skipped"):
                 self._observer.score(Record(*outcome.tag), outcome)
             else:
@@ -204,8 +230,6 @@ class Player:
                 history.note_change(change, number or state.rows)
         if outcome.window and (history := state.scoreboard.history):
             history.note_window(outcome.window)
-        if self._alerts and self._is_last_pass:
-            self._alerts.write(outcome)
         for unlearned in outcome.unlearned:
             self._not_learned(unlearned)
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import collections
 import dataclasses
 import html
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from online_curriculum._reading import Revision
+from online_curriculum._reading import Revision, quoted
 from online_curriculum._store import stored_in
 from online_curriculum.learners import core_of
 from online_curriculum.models import leader
 from online_curriculum.replay import _verdict
 from online_curriculum.replay._state import ReplayState
 
+_WORST_KEYS = 3
 _NOT_FIGURES = (
     "first_rejections",
     "columns",
@@ -78,7 +80,7 @@ class Result:
     columns
         How each column was read.
     notes
-        Sentences on how the log was read, where it could have been read otherwise.
+        Sentences on how else the log could have been read, and on the typical and the worst keys.
     engine, engine_reason
         "fast" if the compiled block path ran. Otherwise "python", and why.
     learner
@@ -153,7 +155,18 @@ def _notes(state: ReplayState) -> list[str]:
     found = [f"Later in the log, {Revision(*fields)}." for fields in state.reading.revisions]
     if state.reading.by_time:
         found.append("The rows were not in order of time, so they were sorted.")
-    return found + list(filter(None, [state.schema.other_reading]))
+    return found + list(filter(None, [state.schema.other_reading, _on_keys(state)]))
+
+
+def _on_keys(state: ReplayState) -> str | None:
+    """Pooled errors are mostly those of the keys with the largest values."""
+    ratios = state.scoreboard.error_ratios() if state.schema.options.key else {}
+    if len(ratios) < 2:
+        return None
+    worst = sorted(ratios, key=ratios.__getitem__, reverse=True)[:_WORST_KEYS]
+    named = ", ".join(f"{quoted(key)} ({ratios[key]:.2f})" for key in worst)
+    typical = statistics.median(ratios.values())
+    return f"The typical key has {typical:.2f} of its baseline's error. The worst are {named}."
 
 
 def result_of(state: ReplayState, engine_reason: str | None) -> Result:

@@ -11,6 +11,7 @@ from online_curriculum._store import Part
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._history import History
+from online_curriculum.replay._keys import KeyTraces
 from online_curriculum.replay._passed import PassedRows
 from online_curriculum.replay._scores import Metrics, Scores, new_scores
 
@@ -31,6 +32,7 @@ class Scoreboard(Part):
     passed: PassedRows | None = None
     history: History | None = None
     comparison: Comparison | None = None
+    keys: KeyTraces | None = None
     # Whether the times are dates, the rows whose labels are awaited by file and line, and those
     # that are held by key and index.
     has_dates: bool | None = None
@@ -47,12 +49,20 @@ class Scoreboard(Part):
             if part:
                 part.start_pass()
 
+    def error_ratios(self) -> dict[Any, float]:
+        """Each key's error over that of its own better baseline, on the rows that were passed."""
+        baseline = self.passed.baseline if self.passed else self.baseline
+        pasts = baseline.pasts.items() if baseline else ()
+        ratios = {key: (past.errors[0], min(past.errors[1:])) for key, past in pasts}
+        return {key: ours / theirs for key, (ours, theirs) in ratios.items() if theirs > 0}
+
     def to_state(self) -> dict[str, Any]:
         scores = {name: [one.to_state() for one in getattr(self, name)] for name in _SCORES}
         return super().to_state() | scores
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.baseline, self.passed = Baseline(self.task), PassedRows()
+        self.keys = KeyTraces() if state.get("keys") else None
         super().restore(state)
         self.scores, self.truth_scores = (
             [new_scores(self.task, one) for one in state[name]] for name in _SCORES

@@ -34,9 +34,7 @@ class ReplaySettings(RunSettings):
     logs: tuple[Any, ...]
     predictions: str | None = _output("predictions", "write each row's prediction (.csv or .jsonl)")
     dead_letter: str | None = _output("dead_letter", "write the rows not learned (.csv or .jsonl)")
-    alerts: str | None = _output(
-        "alerts", "write when each fault or change starts and ends (.csv or .jsonl)"
-    )
+    alerts: str | None = _output("alerts", "write when each alert starts and ends (.csv or .jsonl)")
     report: str | None = _output("report", "write an HTML report; implies --compare")
     compare: bool = RUN(
         False,
@@ -90,6 +88,7 @@ class ReplaySettings(RunSettings):
             if self.options.truth is None:
                 raise ValueError("--missing-truth needs --truth COLUMN")
         delays = {"--delay": Delay.parse(self.delay), "--label-timeout": self.timeout}
+        delays["--silence"] = self.longest_silence
         for flag, delay in delays.items():
             if delay and delay.is_duration and self.options.time is None:
                 raise ValueError(f"a {flag} in units of time needs --time COLUMN")
@@ -118,6 +117,11 @@ class ReplaySettings(RunSettings):
     def has_report(self) -> bool:
         """A frame gets one for a notebook to show, unless speed is asked for."""
         return bool(self.report) or (self.is_of_frame and self.engine != "fast" and self.jobs == 1)
+
+    @property
+    def has_alerts(self) -> bool:
+        """The report of a keyed replay shows them too."""
+        return bool(self.alerts or (self.has_report and self.options.key))
 
     @property
     def stretches_to_skip(self) -> list[tuple[str, str]]:

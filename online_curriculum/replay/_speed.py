@@ -100,6 +100,7 @@ class Speed:
             "--id": settings.options.id,
             "--label-timeout": settings.timeout,
             "--skip": settings.skip,
+            "--silence": settings.silence,
             "--passes": settings.passes > 1 and isinstance(learner.pacing, Pacing),
         }
         flag = _first({"--report": settings.report, "a frame's report": settings.has_report})
@@ -108,6 +109,7 @@ class Speed:
         if settings.jobs > 1 and flag:
             warn(f"{flag} needs one process here, so --jobs has no effect")
         flags = {
+            "--alerts": settings.has_alerts,
             "--forecast": settings.recipe.forecast,
             "--interval": settings.extras.interval,
             "--verdicts": settings.extras.verdicts,

@@ -26,6 +26,7 @@ from online_curriculum._recipe import horizon_of, is_same_task, untrained
 from online_curriculum._store import CheckpointError, Part
 from online_curriculum.replay._baseline import Baseline
 from online_curriculum.replay._history import History
+from online_curriculum.replay._keys import KeyTraces
 from online_curriculum.replay._scoreboard import Scoreboard
 from online_curriculum.replay._settings import ReplaySettings
 
@@ -90,6 +91,7 @@ def first_state(settings: ReplaySettings, inferred: Schema, reading: Reading) ->
     state.scoreboard = Scoreboard(
         schema.task, baseline=Baseline(schema.task, horizon), history=history
     )
+    state.scoreboard.keys = KeyTraces() if history and settings.options.key else None
     state.scoreboard.start_pass(len(recipes))
     return state
 

@@ -43,6 +43,7 @@ def learn_by_key(
     probabilities: bool = False,
     verdicts: bool = False,
     alerts: bool = False,
+    sensitivity: float = 1.0,
 ) -> DataFrame:
     """Give each key its own copy of `learner`, which predicts each event and then learns it.
 
@@ -78,7 +79,9 @@ def learn_by_key(
     interval, probabilities, verdicts
         Add the columns that these flags add to a replay's predictions.
     alerts
-        Add the column `alerts`: the episodes whose start or end each event has shown.
+        Add the column `alerts`: those whose start or end each event has shown.
+    sensitivity
+        A number above 1 gives more alerts, and one below 1 fewer.
 
     Returns
     -------
@@ -128,6 +131,7 @@ def learn_by_key(
         idle_milliseconds=_milliseconds(idle_timeout),
         extras=extras,
         has_alerts=alerts,
+        sensitivity=_arguments.positive("sensitivity", sensitivity),
     )
     return _frames.run(events, job)
 

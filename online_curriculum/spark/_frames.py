@@ -23,7 +23,10 @@ _ADDED = ResultRow._fields[1:-1]
 _NOT_TEXT = {"gate_follow_up": "boolean", "gate_checkpoint": "binary"}
 _RESULT = ", ".join(f"{name} {_NOT_TEXT.get(name, 'string')}" for name in ResultRow._fields)
 _TYPES = {float: "double", bool: "boolean", str: "string", dict: "map<string, double>"}
-_ALERTS = "array<struct<time string, kind string, phase string, count long, explanation string>>"
+_ALERTS = (
+    "array<struct<time string, kind string, phase string, count long, explanation string, "
+    "severity double, direction string, column string>>"
+)
 # Spark stores this and the name "key" in its checkpoints, so neither may change.
 _STATE = "checkpoint binary"
 # Spark's defaults would cut times to milliseconds, and spell them in the session's zone.

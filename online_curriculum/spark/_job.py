@@ -30,6 +30,7 @@ class Job:
     idle_milliseconds: int | None
     extras: Extras = Extras()
     has_alerts: bool = False
+    sensitivity: float = 1.0
 
 
 class _ExecutorUnpickler(pickle.Unpickler):

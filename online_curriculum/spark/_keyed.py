@@ -11,10 +11,22 @@ import itertools
 import json
 import math
 import zlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from river import base
+
 from online_curriculum import _fast, _store
-from online_curriculum._engine import Engine, Outcome, Side, alerts, goes_by_time
+from online_curriculum._engine import (
+    Alerting,
+    AlertState,
+    Engine,
+    Outcome,
+    Raised,
+    Side,
+    alert_cells,
+    goes_by_time,
+)
 from online_curriculum._reading import Observation
 from online_curriculum.learners import core_of
 from online_curriculum.spark._job import Job
@@ -51,7 +63,7 @@ class Keyed:
         self._learner = sections["learner"]
         self._core = core_of(self._learner)
         self._engine = Engine([Side({None: self._learner})], job.columns.target, extras=job.extras)
-        self._goes_by_time = goes_by_time(self._learner.model)
+        self._needs_time = goes_by_time(self._learner.model) or job.has_alerts
         # A query that restarts with other order columns has nothing to compare them with.
         latest = section["latest"]
         self._latest = tuple(latest.values()) if list(latest) == list(job.columns.order) else ()
@@ -62,6 +74,9 @@ class Keyed:
         }
         self._has_key = True
         self._alerts: dict[int, list[dict[str, Any]]] = {}
+        classifies = isinstance(self._learner, base.Classifier)
+        self._alerting = Alerting(AlertState(), job.columns.target, classifies, job.sensitivity)
+        self._alerting.state.restore(section.get("alerts", {"watches": {}}))
 
     @property
     def holds_events(self) -> bool:
@@ -72,7 +87,8 @@ class Keyed:
         parsed = [(self._order(cells := _decode(row)), row, cells) for row in rows]
         # A hash breaks ties the same way on every run, without sorting them by their values.
         parsed.sort(key=lambda item: (item[0], zlib.crc32(item[1].encode()), item[1]))
-        is_compiled = not self._job.extras.columns() and _fast.is_chosen(self._core, len(rows))
+        is_plain = not (self._job.extras.columns() or self._job.has_alerts)
+        is_compiled = is_plain and _fast.is_chosen(self._core, len(rows))
         for start in range(0, len(parsed), _fast.BLOCK_ROWS):
             block = [self._read(*item) for item in parsed[start : start + _fast.BLOCK_ROWS]]
             if is_compiled:
@@ -84,6 +100,8 @@ class Keyed:
     def flush(self) -> None:
         for outcome in self._engine.flush():
             self._carry(outcome)
+        if self._results:  # An end needs a row to come with, and otherwise waits for the next.
+            self._raise(self._alerting.end_all(), max(self._results))
 
     def results(self) -> list[ResultRow]:
         """A row for each new event, and for each earlier one that is no longer held."""
@@ -107,18 +125,23 @@ class Keyed:
             for index, result in self._results.items()
             if result.gate_status == "held"
         }
-        return _store.dumps({"learner": self._learner, "spark": {"latest": latest, "held": held}})
+        section = {"latest": latest, "held": held, "alerts": self._alerting.state.to_state()}
+        return _store.dumps({"learner": self._learner, "spark": section})
 
     def _carry(self, outcome: Outcome) -> None:
         if outcome.callback_error:  # That is the program's fault, and not a row's.
             raise outcome.callback_error
-        for (_, alert), episode in zip(alerts(outcome, None), outcome.episodes, strict=True):
-            index = max(self._results, default=-1) if outcome.index is None else outcome.index
-            self._alerts.setdefault(index, []).append(alert | {"time": episode.tag})
+        if self._job.has_alerts and outcome.index is not None:
+            self._raise(self._alerting.take(outcome), outcome.index)
         for event in outcome.released:
             self._settle(event.index, "learned", None, None)
         for lost in outcome.unlearned:
             self._settle(lost.event.index, lost.status, lost.reason, lost.event.explanation)
+
+    def _raise(self, raised: Iterable[Raised], index: int) -> None:
+        for one in raised:
+            cells = alert_cells(one, None)[1] | {"time": one[1].tag}
+            self._alerts.setdefault(index, []).append(cells)
 
     def _settle(self, index: int, status: str, reason: str | None, explanation: object) -> None:
         """A learner may have held the event before it came to Spark."""
@@ -145,7 +168,7 @@ class Keyed:
             x = {name: value for name, value in x.items() if value == value}
         target = cells.get(columns.target)
         event = Observation(x, None if target is None else columns.read_target(target))
-        event.time = _seconds(order[0]) if order and self._goes_by_time else None
+        event.time = _seconds(order[0]) if order and self._needs_time else None
         return _Row(order, row, event, self._refusal(order, event))
 
     def _take_block(self, rows: list[_Row]) -> None:

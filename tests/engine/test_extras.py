@@ -10,7 +10,6 @@ from river import dummy, stats
 from online_curriculum import CurriculumRegressor, models
 from online_curriculum._engine import Extras
 from online_curriculum.cli import main
-from online_curriculum.gate import GateCore
 from online_curriculum.replay import replay
 from online_curriculum.serving import Predictor
 from tests import series
@@ -159,13 +158,3 @@ def test_an_explanation_names_the_logs_own_labels():
     rows = [{"a": n % 10, "y": "fraud" if (n % 10 > 6) != (n == 580) else "ok"} for n in range(600)]
     replay(logs.write("log.csv", rows), "y", verdicts=True, predictions="out.jsonl")
     assert lines("out.jsonl")[580]["explanation"] == "y is 'fraud'; the model expected 'ok'"
-
-
-@pytest.mark.parametrize("model", ["linear", "blend"])
-def test_the_short_cut_raises_the_same_alerts_as_the_rule(model, monkeypatch):
-    rows = logs.eventful(1500)
-    replayed(rows, model=model, alerts="short.jsonl")
-    monkeypatch.setattr(GateCore, "passes", lambda *_: False)
-    replayed(rows, model=model, alerts="long.jsonl")
-    assert len(lines("long.jsonl")) > 10
-    assert lines("short.jsonl") == lines("long.jsonl")

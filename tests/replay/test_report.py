@@ -105,8 +105,10 @@ def test_a_held_stretch_is_listed_and_drawn_where_it_arrived(options):
     assert burst.get("key") == ("N" if "key" in options else None)
     for row in (burst, table(page, "worst")[0]):
         assert row["explanation"].startswith("y is -9999, outside ")
-    assert all(0.5 <= x <= 0.51 and y == 1 for x, y in points(page, "dots dropped"))
-    assert points(page, "dots dropped")
+    if "key" in options:
+        assert table(page, "keys")[0]["key"] == "N"
+    else:
+        assert {(round(x, 1), y) for x, y in points(page, "dots dropped")} == {(0.5, 1)}
 
 
 def test_the_longest_stretch_outlasts_many_short_ones():

@@ -6,6 +6,7 @@ import math
 from typing import Any, Literal
 
 from online_curriculum._scoring import Scorer
+from online_curriculum._soundness import number
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._band import FEW, MISS
 from online_curriculum.gate._adaptive._kinds import Kinds
@@ -14,6 +15,7 @@ from online_curriculum.gate._adaptive._picky import PickyCopy
 from online_curriculum.gate._adaptive._run import RUN_LEAD, Run, is_among
 from online_curriculum.gate._adaptive._surprise import TOSS_UP, Surprise
 from online_curriculum.gate._adaptive._warm_up import WarmUp
+from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._records import Event
 from online_curriculum.gate._rule import TARGET, Finding
 from online_curriculum.gate._selection import reads
@@ -116,6 +118,12 @@ class Judge:
         leaning = {y for y in more if is_lopsided and is_among(y, more, 0.0)}
         young = far if self.run.latest < MEMORY else []
         return {e for e in young if e.y in leaning or excess(e) * len(limits.ys) <= MEMORY}
+
+    def is_code(self, why: Explanation) -> bool:
+        """Whether the value that a suspect is explained by is one for no reading."""
+        if (value := number(why.value)) is None or (why.low is None and why.high is None):
+            return False
+        return _band.is_code(value) or value in self.limits.repeats.stuck
 
     def finding(self, event: Event, prediction: Any) -> Finding:
         limits = self.limits

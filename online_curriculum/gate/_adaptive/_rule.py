@@ -88,7 +88,7 @@ class AdaptiveRule(Judge, Part):
     def judge(self, event: Event) -> Decision:
         decision = Decision([])
         if warm_up := self.warm_up:
-            decision.doubt = "suspect" if self.assess(event)[1] else None
+            decision.doubt = self.assess(event)[1]
             decision.trial = warm_up.add(event, self.limits)
             if warm_up.is_over(self.limits):
                 self._open(warm_up, decision)
@@ -167,7 +167,7 @@ class AdaptiveRule(Judge, Part):
             return self._take_expected(event, decision)
         is_stuck = objection in ("stuck", "code")
         decision.surprise = self.surprise(event.score)
-        decision.doubt = "stuck" if is_stuck else "suspect"
+        decision.doubt = True
         event.suspicion = "feature" if objection == "feature" else "target"
         limits.leaps += objection == "target" and not run.in_a_row
         if objection == "code":
@@ -185,29 +185,27 @@ class AdaptiveRule(Judge, Part):
             event.replaced = {name: event.x[name] for name in stand_ins}
             event.x = event.x | stand_ins
             event.score = self.scorer(event.x, event.y) if self.scorer else event.score
-            decision.doubt, decision.surprise = "suspect", self.surprise(event.score)
+            decision.doubt, decision.surprise = True, self.surprise(event.score)
 
     def _take_expected(self, event: Event, decision: Decision) -> list[Event]:
         """The bands let this event through, and now the model's error has its say."""
         surprise, error = self.surprise, self.picky.error(event)
         if not decision.doubt:
             decision.surprise = surprise(error)
-            decision.doubt = "suspect" if self.doubts(event, error) else None
+            decision.doubt = self.doubts(event, error)
         is_disputed = self._is_disputed(event, error)
         was_alone, was_streak = not surprise.lead, surprise.is_streak
         surprise.weigh(event.y, error)
         if self.classifies and surprise.is_streak:
             event.suspicion = "label"
             return self.run.suspect(event, self._place, self.limits, is_stuck=False)
-        decision.is_change = surprise.is_streak
         if self.classifies and was_streak:
             self._end_streak(decision)
         elif self.run.lead:
             self._calm_run(event, decision)
         self._remember(event, error)
         if self.disputed:  # If this is a miss too, the surprise has lasted.
-            decision.is_change = error >= surprise.miss
-            (decision.release if decision.is_change else decision.drop).append(self.disputed)
+            (decision.release if error >= surprise.miss else decision.drop).append(self.disputed)
         self.disputed = event if self.is_series and is_disputed and was_alone else None
         if self.disputed or self.picky.take(event, error, is_disputed, self.classifies):
             event.suspicion = "label" if self.classifies else "target"
@@ -265,7 +263,6 @@ class AdaptiveRule(Judge, Part):
             real = run.real_events(self.limits)
             decision.release = sorted({*real, *decision.release}, key=_by_index)
             decision.changes = ["drift"] if was_quarantined else ["quarantine", "drift"]
-            decision.former_band = self.limits.target
             self._accept(real)
             run.evidence = run.lead = 0
         if not run.lead:

@@ -33,6 +33,8 @@ SURE = 2.5
 _MOST_OWN_ERROR = 0.75
 # A classifier that errs this often, wrong labels aside, would only confirm its own mistakes.
 _MOST_OWN_MISSES = 0.17
+# The least usual error, as a share of the range of the targets.
+_LEAST_SHARE = 0.005
 # In a streak, the model is taken to be right this share as often as usual.
 _STREAK_ACCURACY = 0.25
 
@@ -41,6 +43,21 @@ def usual_error(ordered: Sequence[float], *, by_mean: bool = False) -> float:
     """The median of some sorted errors, or their mean if most of them are 0."""
     median = 0.0 if by_mean else abs(ordered[len(ordered) // 2])
     return median or math.fsum(map(abs, ordered)) / len(ordered)
+
+
+def least_error(ordered: Sequence[float]) -> float:
+    """The least error that is usual for these sorted targets, however well a model repeats them.
+
+    A series that moves in steps is no better known than half of its smallest step. One that mostly
+    rests is no better known than a share of its moves, and one that is flat than of its level.
+    """
+    if not ordered:
+        return 0.0
+    steps = map(operator.sub, ordered[1:], ordered)
+    rounding = 1e-9 * max(-ordered[0], ordered[-1])
+    smallest = min(filter(rounding.__lt__, steps), default=0.0)
+    moves = _LEAST_SHARE * (ordered[-1] - ordered[0])
+    return float(max(smallest / 2, moves) if smallest else _LEAST_SHARE * abs(ordered[0]) or 1.0)
 
 
 class Surprise(Part):
@@ -54,7 +71,8 @@ class Surprise(Part):
 
     def forget(self) -> None:
         self.errors.clear()
-        self.usual = 0.0
+        # The usual error, and the least that a surprise takes it to be.
+        self.usual = self.floor = 0.0
         # The lowest error that is a miss, and the highest that is not disputed.
         self.miss = self.undisputed = math.inf
         # Only a class that the model has lately got right is judged, so a new one is learned.
@@ -65,9 +83,9 @@ class Surprise(Part):
         self.is_streak = False
 
     def __call__(self, error: float) -> float:
-        if not self.usual:  # Nothing is known yet, or the model has made no error.
+        if not (usual := max(self.usual, self.floor)):  # Nothing is known, or nothing was wrong.
             return LARGEST if error and len(self.errors) > ENOUGH else 1.0
-        return min(abs(error) / self.usual, LARGEST)
+        return min(abs(error) / usual, LARGEST)
 
     def lead_after(self, y: Any, error: float) -> float:
         """A cumulative sum (Page 1954) of the log-likelihood that misses come in a streak."""
@@ -99,8 +117,10 @@ class Surprise(Part):
             self.measure_scores(errors, is_trusted=True)
         elif self.of == "labels":
             self._measure_labels(list(zip(reversed(ys), reversed(errors), strict=False)))
-        elif self.usual and len(errors) > ENOUGH:
-            self._measure_numbers(errors[-2 * LATEST :], sorted(ys))
+        else:
+            self.floor = least_error(ordered := sorted(ys))
+            if self.usual and len(errors) > ENOUGH:
+                self._measure_numbers(errors[-2 * LATEST :], ordered)
 
     def measure_scores(self, scores: list[float], is_trusted: bool = False) -> None:
         _, centre, high = (_band.of_trusted if is_trusted else _band.of_unjudged)(scores)

@@ -24,6 +24,7 @@ from online_curriculum.replay._state import ReplayState
 _TEXT_LENGTH = 1000
 _TABLE_ROWS = 100
 _INFLUENCES = 10
+_KEY_ROWS, _KEYS_DRAWN = 20, 4
 # A second guard, behind the escaping: the browser runs nothing and fetches nothing.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -45,11 +46,16 @@ def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
             f"<p>Target: {target} ({result.task}). Each row was predicted, then learned.</p>",
+            *_keys(result, state),
             _verdict(result.comparison["summary"]) if result.comparison else "",
             _overview(result, sides),
             f"<h2>Over the log, by {'time' if timeline.is_by_time else 'row'}</h2>",
             "<p>The rows are not in order of time.</p>" * timeline.is_out_of_order,
-            *_plots.target(history, timeline, sides, result, state.schema.label),
+            *(
+                ()
+                if result.keys
+                else _plots.target(history, timeline, sides, result, state.schema.label)
+            ),
             *_plots.course(history, timeline, sides, result),
             *_curriculum(settings, history),
             *_influences(state, history),
@@ -73,15 +79,17 @@ def _verdict(summary: str) -> str:
     return f'<p id="verdict"><b>{_text(headline)}.</b> {_text(reasons)}</p>'
 
 
-def _table(name: str, titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def _table(
+    name: str, titles: Sequence[str], rows: Iterable[Sequence[object]], most: int = _TABLE_ROWS
+) -> str:
     head = "".join(f"<th>{title}</th>" for title in titles)
     # On a phone a wide table's cells are stacked, each after its title.
     cells = [
         "".join(f'<td title="{t}">{_text(cell)}</td>' for t, cell in zip(titles, row, strict=True))
         for row in rows
     ]
-    body = "".join(f"<tr>{row}</tr>" for row in cells[:_TABLE_ROWS])
-    more = f"<p>And {len(cells) - _TABLE_ROWS:,} more.</p>" if len(cells) > _TABLE_ROWS else ""
+    body = "".join(f"<tr>{row}</tr>" for row in cells[:most])
+    more = f"<p>And {len(cells) - most:,} more.</p>" if len(cells) > most else ""
     return f'<div class="scroll"><table id="{name}"><tr>{head}</tr>{body}</table></div>{more}'
 
 
@@ -99,6 +107,39 @@ def _overview(result: Result, sides: _plots.Sides) -> str:
     titles = ["metric", *(name for name, _ in sides)]
     metrics = _table("metrics", titles, _summary.metric_rows(result))
     return f'<div class="overview"><div><dl>{counts}</dl>{remarks}</div><div>{metrics}</div></div>'
+
+
+def _keys(result: Result, state: ReplayState) -> Iterator[str]:
+    """A table of the keys, worst first, and a chart of each of the worst few."""
+    board = state.scoreboard
+    if not (result.keys and board.keys):
+        return
+    traces, ratios = board.keys, board.error_ratios()
+    dropped = {
+        key: counts["dropped"] / max(1, counts["seen"]) for key, counts in result.keys.items()
+    }
+
+    def trouble(key: str) -> tuple[float, ...]:
+        alerts = len(traces.open.get(key, ())), traces.of(key).alerts
+        return *alerts, round(dropped[key], 2), ratios.get(key, 0.0)
+
+    keys = sorted(result.keys, key=trouble, reverse=True)
+    rows = (
+        (
+            *(clip(key), ", ".join(traces.open.get(key, ())), traces.of(key).alerts),
+            *(f"{dropped[key]:.1%}", f"{ratios[key]:.2f}" if key in ratios else ""),
+        )
+        for key in keys
+    )
+    yield "<h2>Which key is in trouble?</h2>"
+    yield "<p>The worst come first. An error below 1 is better than a guess with no model.</p>"
+    titles = "key", "open alerts", "all alerts", "dropped", "error over the baseline's"
+    yield _table("keys", titles, rows, most=_KEY_ROWS)
+    classifies, has_dates = result.task != "regression", bool(board.has_dates)
+    for key in keys[:_KEYS_DRAWN]:
+        if traces.of(key).rows:
+            yield _plots.of_key(key, traces.of(key), classifies=classifies, has_dates=has_dates)
+    yield "<h2>All keys together</h2>"
 
 
 def _curriculum(settings: ReplaySettings, history: History) -> Iterator[str]:
@@ -148,8 +189,8 @@ def _spells(settings: ReplaySettings, history: History, timeline: Timeline) -> I
 
 
 def _not_learned(settings: ReplaySettings, result: Result, history: History) -> Iterator[str]:
-    yield "<h2>The worst dropped rows</h2>"
     if history.worst:
+        yield "<h2>The worst dropped rows</h2>"
         yield (
             f"<p>The {len(history.worst)} with the highest loss, of {history.drops:,}. "
             "<code>--dead-letter FILE</code> writes them all.</p>"
@@ -162,8 +203,6 @@ def _not_learned(settings: ReplaySettings, result: Result, history: History) -> 
             for row in sorted(history.worst, reverse=True)
         )
         yield _table("worst", ("line", "reason", "target", "loss", "explanation", "row"), rows)
-    else:
-        yield "<p>No row was dropped.</p>"
     if result.first_rejections:
         yield "<h2>The first rejected rows</h2>"
         yield _table("rejections", ["place and reason"], zip(result.first_rejections))

@@ -14,6 +14,8 @@ from online_curriculum.replay._history import Stretch
 
 # Values that span more than this factor are drawn on a logarithmic axis.
 _WIDE_RANGE = 30
+# A value is a spike if it is this many times the highest of all but the top 2%.
+_SPIKE = 3
 # Errors that have all but vanished, or exploded, would squeeze the rest into a line.
 _MAX_DECADES = 12
 _LARGEST = 1e300
@@ -47,6 +49,9 @@ class Axis:
             powers = math.ceil((high - low) / (count + 1))
             ticks = [10.0**power for power in range(low, high + powers, powers)]
             return cls(ticks[0], ticks[-1], ticks, True)
+        # One spike must not flatten all the rest. It is drawn at the edge.
+        usual = sorted(values)[-1 - len(values) // 50] if values else top
+        top = top if top <= _SPIKE * usual else 2 * usual
         step = _round_step(top / count)
         step = max(step, 1) if all(isinstance(value, int) for value in values) else step
         top = step * math.ceil(top / step - 1e-9)

@@ -12,6 +12,7 @@ from typing import Any
 
 from online_curriculum._reading import printable
 from online_curriculum.replay._history import History, Stretch, clip
+from online_curriculum.replay._keys import ROWS, Trace
 from online_curriculum.replay._report._axes import Axis, Diagonal, Timeline
 from online_curriculum.replay._report._charts import Series, chart
 from online_curriculum.replay._result import Result
@@ -35,7 +36,7 @@ def target(
 ) -> Iterator[str]:
     """The target beside the predictions, with the limits and what was held or dropped."""
     stretches = history.stretches
-    each = f"each {history.stretch_rows:,} rows" + ", with all keys pooled" * bool(result.keys)
+    each = f"each {history.stretch_rows:,} rows"
     targets = [y for stretch in stretches for y in _column(stretch, _TARGET)]
 
     def series(middle: Callable[[list[Any]], float]) -> list[Series]:
@@ -61,6 +62,15 @@ def target(
             bands.append(Series("limits", "limits", limits, "band"))
         note = f"Lines are the medians of {each}. Values beyond the scale are drawn at its edge."
         lines = series(statistics.median_low)
+        truths = [_column(stretch, _PREDICTIONS + len(sides) + 2) for stretch in stretches]
+        if any(truths):
+            lines.append(
+                Series(
+                    "truth",
+                    "drift",
+                    [statistics.median_low(one) if one else None for one in truths],
+                )
+            )
         yield chart("Target and predictions", note, timeline, lines + bands, height=260, axis=axis)
         return
     commonest = [y for y, _ in collections.Counter(targets).most_common(_CLASSES)]
@@ -87,7 +97,9 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
     reference = "the truth column" if result.truth_metrics else "the log's labels, faults included"
     note = f"{measure} {each}, against {reference}."
     unit: Any = "share" if classifies else "error"
-    yield chart("Error", note, timeline, errors, height=170, unit=unit)
+    keyed = result.keys is not None
+    if classifies or not keyed:  # Keys may differ in their units.
+        yield chart("Error", note, timeline, errors, height=170, unit=unit)
 
     # Each bar stands on those before it.
     dropped = [stretch.fates.get("dropped", 0) for stretch in stretches]
@@ -99,19 +111,40 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
         Series("held, then learned", "held", held, "bars"),
         Series("rejected", "plain", list(map(operator.add, held, rejected)), "bars"),
     ]
-    yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
+    if any(held) or any(rejected):
+        yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
 
-    keyed = result.keys is not None
     if sides[0][1] == "gated" and not history.windows:
         competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
         note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
         yield chart("Competence", note, timeline, [competence])
     rates = [stretch.rate for stretch in stretches]
-    if all(rate is None for rate in rates):
-        yield "<figure><h3>Learning rate</h3><p>This model has none.</p></figure>"
-    else:
+    if any(rate is not None for rate in rates):
         note = "The teacher's rate" + " for the first key" * keyed + "."
         yield chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
+
+
+def of_key(key: str, trace: Trace, *, classifies: bool, has_dates: bool) -> str:
+    """One key's target and predictions, on its own scale, with its alerts marked."""
+    trace.settle()
+    ends = trace.points[:, ROWS].cumsum().tolist()
+    columns: list[Any] = [[v if v == v else None for v in one] for one in trace.points.T.tolist()]
+    _, times, lows, highs, *lines = columns
+    stretches = [
+        Stretch([[1, 0]], int(end), times=[] if time is None else [time, time])
+        for end, time in zip(ends, times, strict=True)
+    ]
+    timeline = Timeline(stretches, has_dates=has_dates)
+    marks = (min(row + 1, trace.rows) for row in trace.marks)
+    series = [Series("alert", "dropped", [timeline.of_row(row) for row in marks], "rules")]
+    if classifies:
+        wrong = Series("a wrong prediction", "plain", highs, "bars")
+        return chart(printable(clip(key)), "", timeline, [*series, wrong], axis=Axis(0, 1, []))
+    names = ("target", "target"), ("prediction", "gated"), ("truth", "drift")
+    series += [Series(*name, line) for name, line in zip(names, lines, strict=True) if any(line)]
+    series.append(Series("range of targets", "range", list(zip(lows, highs, strict=True)), "band"))
+    axis = _axis(lines[0], [])
+    return chart(printable(clip(key)), "", timeline, series, height=130, axis=axis)
 
 
 def curriculum(history: History) -> Iterator[str]:

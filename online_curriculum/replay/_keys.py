@@ -1,0 +1,89 @@
+"""Each key's own course, for the report of a keyed replay. Keys may differ in unit and in size."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from online_curriculum._engine import Raised
+from online_curriculum._store import Part
+from online_curriculum.teachers import Array
+
+# A key's chart has between half this many points and all of them.
+_POINTS = 128
+# The places of so many of a key's latest alerts are kept.
+_MARKS = 50
+# A point's rows: their number, last time, lowest and highest target, and then one of each.
+ROWS, TIME, LOW, HIGH, TARGET, PREDICTION, TRUTH = range(7)
+
+
+@dataclasses.dataclass
+class Trace(Part):
+    stored_as = "trace"
+
+    # Each point is of `stride` rows, and the last may have fewer.
+    points: Array = field(default_factory=lambda: np.empty((0, TRUTH + 1)))
+    stride: int = 1
+    rows: int = 0
+    # How many alerts have started, and the row of each of the latest.
+    alerts: int = 0
+    marks: list[int] = field(default_factory=list)
+    # The time, target, prediction and truth of the rows that are not yet in a point.
+    waiting: list[tuple[float, ...]] = field(default_factory=list)
+
+    def add(self, rows: Iterable[tuple[float, ...]]) -> None:
+        before = len(self.waiting)
+        self.waiting += rows
+        self.rows += len(self.waiting) - before
+        if len(self.waiting) >= _POINTS // 4:
+            self.settle()
+
+    def settle(self) -> None:
+        """Put the waiting rows into points. A point keeps its last row, and its range."""
+        times, ys, *others = np.array(self.waiting, float).reshape(-1, 4).T
+        new = np.column_stack([np.ones(len(ys)), times, ys, ys, ys, *others])
+        points, self.waiting = np.concatenate([self.points, new]), []
+        while self.rows > _POINTS * self.stride:
+            self.stride *= 2
+        if len(points):
+            starts = np.flatnonzero(
+                (np.cumsum(points[:, ROWS]) - points[:, ROWS]) % self.stride == 0
+            )
+            self.points = points[np.append(starts[1:], len(points)) - 1]
+            for column, merge in ((ROWS, np.add), (LOW, np.fmin), (HIGH, np.fmax)):
+                self.points[:, column] = merge.reduceat(points[:, column], starts)
+
+
+@dataclasses.dataclass
+class KeyTraces(Part):
+    stored_as = "key traces"
+
+    traces: dict[Any, Trace] = field(default_factory=dict)
+    # The kinds of each key's alerts that were open at the end of the log.
+    open: dict[Any, list[str]] = field(default_factory=dict)
+
+    def of(self, key: Any) -> Trace:
+        if key not in self.traces:
+            self.traces[key] = Trace()
+        return self.traces[key]
+
+    def note_row(self, key: Any, *figures: float | None) -> None:
+        self.of(key).add([tuple(math.nan if one is None else one for one in figures)])
+
+    def note_alerts(self, raised: Iterable[Raised]) -> None:
+        for key, alert in raised:
+            if alert.phase == "start":
+                trace = self.of(key)
+                trace.alerts, trace.marks = trace.alerts + 1, [*trace.marks, trace.rows][-_MARKS:]
+
+    def to_state(self) -> dict[str, Any]:
+        traces = {key: trace.to_state() for key, trace in self.traces.items()}
+        return super().to_state() | {"traces": traces}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore({**state, "traces": {k: Trace(**t) for k, t in state["traces"].items()}})

@@ -1,0 +1,187 @@
+"""What raises an alert, what it says, and that each start has one end."""
+
+import asyncio
+import collections
+import json
+import math
+import pickle
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from online_curriculum import CurriculumForecaster, CurriculumRegressor, _store, models
+from online_curriculum.replay import replay
+from tests.brokers import helpers
+from tests.replay import logs
+
+START = 1_700_000_000
+FORECAST = {"time": "at", "forecast": True}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(count=900, changes=(), seed=0, **cells):
+    """Hourly requests with a daily swing. `changes` gives other values by row."""
+    rng, changes = random.Random(seed), dict(changes)
+    usual = (
+        round(800 + 300 * math.sin(n * math.tau / 24) + rng.gauss(0, 15)) for n in range(count)
+    )
+    return [{"at": START + 3600 * n, "y": changes.get(n, y), **cells} for n, y in enumerate(usual)]
+
+
+def raised(rows, **options):
+    replay(logs.write("log.csv", rows), "y", alerts="alerts.jsonl", **options)
+    with open("alerts.jsonl") as file:
+        return list(map(json.loads, file))
+
+
+def outline(alerts):
+    return [(alert["phase"], alert["kind"], alert["line"] - 2) for alert in alerts]
+
+
+def test_a_peak_that_comes_every_day_is_no_news():
+    assert raised(load(changes=dict.fromkeys(range(5, 900, 24), 5000)), **FORECAST) == []
+
+
+def test_an_alert_says_what_is_new():
+    start, end = raised(load(changes={700: 12}), **FORECAST)
+    assert outline([start, end]) == [("start", "spike", 700), ("end", "spike", 700)]
+    assert (start["direction"], start["column"], start["severity"] > 1) == ("down", "y", True)
+    assert start["explanation"].startswith("y is 12 ")
+    assert "never" in start["explanation"] and start["explanation"].endswith(" in 29 days")
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("run", {n: 3000 + n for n in range(700, 706)}),
+        ("stuck", dict.fromkeys(range(700, 706), 3000)),
+        ("change", {n: 5000 + n % 7 for n in range(700, 900)}),
+    ],
+)
+def test_an_end_says_what_kind_of_thing_it_was(kind, changes):
+    start, end, *_ = outline(raised(load(changes=changes), **FORECAST))
+    assert (start, end[1]) == (("start", "spike", 700), kind)
+
+
+def test_a_machine_that_sends_two_wild_readings_and_dies_has_raised_an_alert():
+    source = helpers.Listed(load(702, {700: 9000, 701: 9100}))
+    helpers.run(source, "live.ckpt", alerts="alerts", **FORECAST)
+    assert [(alert["phase"], alert["offset"]) for alert in source.published] == [("start", 700)]
+
+
+@pytest.mark.parametrize("gate", [True, False])
+def test_a_sensor_that_often_fails_can_still_raise_a_real_alert(gate):
+    changes = dict.fromkeys(range(10, 900, 40), -9999) | {700: 3000}
+    alerts = raised(load(changes=changes), gate=gate, **FORECAST)
+    starts = {row: kind for phase, kind, row in outline(alerts) if phase == "start"}
+    assert starts.items() >= (dict.fromkeys(range(10, 900, 40), "stuck") | {700: "spike"}).items()
+
+
+def test_a_value_outside_its_valid_range_alerts_at_once_and_delays_no_other():
+    rows = [row | {"a": n % 5} for n, row in enumerate(load(changes={700: 3000}))]
+    rows[3]["a"] = 70
+    alerts = raised(rows, valid=["a=0..10", "y=0..5000"], **FORECAST)
+    starts = [(a["line"] - 2, a["column"], a["direction"]) for a in alerts if a["phase"] == "start"]
+    assert starts == [(3, "a", "up"), (700, "y", "up")]
+
+
+def test_sensitivity_moves_the_threshold():
+    rows = load(changes={600: 1000, 750: 1500})
+    counts = [len(raised(rows, sensitivity=one, **FORECAST)) for one in (0.01, 1, 20)]
+    assert 0 == counts[0] < counts[1] < counts[2]
+
+
+def test_a_regressor_alerts_on_its_error_and_a_classifier_on_its_rate_of_errors():
+    rows = logs.plain(900, spikes=0)
+    rows[700]["y"] += 3
+    assert outline(raised(rows))[0] == ("start", "spike", 700)
+    labels = [row | {"y": (row["a"] > 0) != (n >= 700)} for n, row in enumerate(rows)]
+    start, _ = raised(labels)
+    assert 700 < start["line"] < 720 and "predictions of y are wrong" in start["explanation"]
+
+
+@settings(max_examples=15)
+@given(st.dictionaries(st.integers(0, 299), st.sampled_from([-9999, 0, 3000, 1e9]), max_size=40))
+def test_each_start_has_one_end(changes):
+    alerts = raised(load(300, changes), **FORECAST)
+    phases = collections.defaultdict(list)
+    for alert in alerts:
+        phases[alert["explanation"]].append(alert["phase"])
+    assert all(own == ["start", "end"] * (len(own) // 2) for own in phases.values())
+
+
+def fleet():
+    """Of three hosts, "b" pauses for 100 hours and "c" stops."""
+    hosts = zip(*(load(600, seed=n, host=host) for n, host in enumerate("abc")), strict=True)
+    rows = ((n, row) for n, rows in enumerate(hosts) for row in rows)
+    gaps = {"a": (), "b": range(200, 300), "c": range(400, 600)}
+    return [row for n, row in rows if n not in gaps[row["host"]]]
+
+
+def test_silence_is_noticed_and_ends_when_the_key_is_back():
+    alerts = raised(fleet(), key="host", silence="6h", **FORECAST)
+    hours = [(a["key"], a["phase"], (a["time"] and int(a["time"]) - START) / 3600) for a in alerts]
+    assert hours == [("b", "start", 199), ("b", "end", 300), ("c", "start", 399), ("c", "end", 399)]
+    assert {alert["kind"] for alert in alerts} == {"silence"}
+
+
+def test_a_restart_and_a_retired_key_leave_no_alert_without_its_end():
+    options, published = {"key": "host", "silence": "6h", "retire_after": "7d", **FORECAST}, []
+    for count in (700, None):
+        source = helpers.Listed(fleet()[:count])
+        helpers.run(source, "live.ckpt", alerts="alerts", **options)
+        published += [(alert["key"], alert["phase"]) for alert in source.published]
+    assert published == [("b", "start"), ("b", "end"), ("c", "start"), ("c", "end")]
+
+
+async def test_a_stream_that_stops_altogether_is_noticed(caplog):
+    caplog.set_level("INFO", "online_curriculum")
+    source = helpers.Endless(load(120, host="a"))
+    options = {"alerts": "alerts", "silence": "50ms", "key": "host"}
+    async with helpers.running(source, "live.ckpt", **options):
+        await helpers.until(lambda: source.published)
+        await asyncio.sleep(0)
+    assert [(one["kind"], one["phase"]) for one in source.published] == [("silence", "start")]
+    assert caplog.records[-1].status["alerting"] == ["a"]
+
+
+def test_a_keys_state_is_small_and_is_there_only_with_alerts():
+    for alerts in ("alerts", None):
+        helpers.run(helpers.Listed(load()), f"{alerts}.ckpt", alerts=alerts, **FORECAST)
+    sizes = [
+        len(pickle.dumps(_store.read(f"{alerts}.ckpt")["consume"]["alerting"]))
+        for alerts in ("alerts", None)
+    ]
+    assert 1000 < sizes[0] < 20_000 and sizes[1] < 200
+
+
+@pytest.mark.parametrize("levels", [[5.0], [0.0], [20.0, 80.0], [0.132, 0.134, 0.134, 0.132, 0.2]])
+def test_an_ordinary_row_of_a_stepped_series_is_no_great_surprise(levels):
+    learner, surprises = CurriculumForecaster(models.forecaster()), []
+    for n in range(1000):
+        learner.learn_one(levels[n // 40 % len(levels)] + 0.002 * (n == 900))
+        surprises.append(learner.last_verdict.surprise)
+    assert max(surprises[300:]) < 100
+
+
+def test_an_explanation_from_the_warm_up_has_no_expectation():
+    learner = CurriculumRegressor(models.regressor("blend"))
+    for n in range(31):
+        learner.learn_one({"a": n % 3}, -9999 if n == 5 else 20 + n % 7)
+    assert "expected" not in str(learner.held[0].explanation)
+
+
+def test_the_report_leads_with_the_key_in_trouble():
+    rows = fleet()
+    rows[-1]["y"] = 9000
+    result = replay(logs.write("log.csv", rows), "y", key="host", report="report.html", **FORECAST)
+    table = result.report.partition('<table id="keys">')[2]
+    assert table.index(">b<") < table.index(">a<")
+    assert "The typical key has 0." in result.notes[-1]
+    assert "<h3>Target and predictions</h3>" not in result.report
