@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import decimal
 import fractions
 import math
@@ -93,4 +94,14 @@ def feature_problem(x: Any) -> str | None:
     for name, value in x.items() if isinstance(x, Mapping) and not plainly_valid(x) else ():
         if problem := number_problem(value):
             return f"feature {name!r} {problem}"
+    return None
+
+
+def moment_in(x: Any) -> datetime.datetime | None:
+    """The first date among an event's features. One without a time of day is at midnight."""
+    for value in x.values() if isinstance(x, Mapping) else ():
+        if isinstance(value, datetime.datetime):
+            return value
+        if isinstance(value, datetime.date):
+            return datetime.datetime(value.year, value.month, value.day)
     return None

@@ -107,8 +107,9 @@ class Alerting:
     def _reading(self, outcome: Outcome) -> Reading:
         assert outcome.judged
         (y, tag), prediction = outcome.judged, next(iter(outcome.predictions), None)
-        time = outcome.event.time if outcome.event else None
-        seconds = math.nan if time is None else in_seconds(time)
+        seconds = math.nan
+        if (event := outcome.event) and event.time is not None:
+            seconds = in_seconds(event.time) + event.utc_offset
         if self.classifies:
             y, prediction = float(prediction != y), None
         prediction = math.nan if prediction is None else prediction

@@ -17,6 +17,7 @@ from online_curriculum._reading import InputError, Observation, Record, Row, Sch
 from online_curriculum._recipe import Recipe
 from online_curriculum.gate import Event
 from online_curriculum.learners import CurriculumForecaster, Learner
+from online_curriculum.models import series_of
 
 # Every key's learner is kept in memory and written to each checkpoint.
 MAX_KEYS = 10_000
@@ -112,14 +113,22 @@ class Runner(Engine):
 
     def remarks(self) -> dict[str, str]:
         """By kind, whatever a user should know about the rows so far."""
-        if not (clock := self._state.clock).wrong_times:
-            return {}
-        file, line = clock.first_wrong
-        remark = (
-            f"{file}, line {line} has a time far ahead, which did not move the clock; "
-            f"rows with such a time: {clock.wrong_times:,}"
-        )
-        return {"wrong times": remark}
+        remarks = {}
+        if (clock := self._state.clock).wrong_times:
+            file, line = clock.first_wrong
+            remarks["wrong times"] = (
+                f"{file}, line {line} has a time far ahead, which did not move the clock; "
+                f"rows with such a time: {clock.wrong_times:,}"
+            )
+        first = next(iter(self._cores.values()), None)
+        if first and (series := series_of(first[0].model)) and series.has_repeated_times:
+            names = self._schema.categories
+            example = f", such as --key {quoted(names[0])}" if names else ""
+            remarks["repeated times"] = (
+                "many rows have the same time as the row before, and were forecast as one series; "
+                f"if they are of several, name the column that tells which with --key{example}"
+            )
+        return remarks
 
     def end_rows(self) -> Iterator[Outcome]:
         """No more rows will come, so nothing need wait for one."""

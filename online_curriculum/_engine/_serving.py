@@ -15,7 +15,7 @@ from river.time_series.base import Forecaster
 from online_curriculum import _store
 from online_curriculum._engine._answers import Extras, Outcome
 from online_curriculum._engine._saving import trained
-from online_curriculum._engine._steps import TIME, add_time, goes_by_time, needs_zeros
+from online_curriculum._engine._steps import add_time, goes_by_time, needs_zeros
 from online_curriculum._reading import (
     BadRow,
     InputError,
@@ -129,7 +129,7 @@ class Server:
             is_gated = isinstance(learner, Learner)
             shares = core_of(learner).classify(x)[1] if is_gated else Scorer(learner).answer(x)
             outcome.probabilities = [shares]
-        if extras.interval and prediction is not None:
+        if extras.interval and prediction is not None and core_of(learner).has_errors:
             outcome.interval = core_of(learner).interval(prediction)
         if extras.verdicts and event.y is not None:
             outcome.verdict = learner.judge_one(x, event.y)
@@ -151,60 +151,49 @@ class Server:
             raise InputError(error.cause, row.file, row.line) from None
 
 
-class _Forecasts:
-    """From the end of a forecaster's log."""
+class _ForecastsByTime:
+    """A row gets the forecast for its time and its features, whatever was asked before."""
 
     def __init__(self, learner: Any, extras: Extras) -> None:
         self._learner, self._has_intervals = learner, bool(extras.interval)
-        self._path: list[float] = []
-        self._intervals: list[tuple[float, float]] = []
-
-    def _ahead(self, steps: int) -> float:
-        """The forecast for so many steps ahead, if the features stay as they are."""
-        if steps > len(self._path):
-            self._path = self._learner.forecast(max(steps, min(2 * steps, MAX_STEPS)))
-            if self._has_intervals:
-                core: Any = core_of(self._learner)
-                self._intervals = core.intervals(self._path, None)
-        return self._path[steps - 1]
-
-    def _outcome(self, steps: int, forecast: float) -> Outcome:
-        values = [forecast]
-        if self._has_intervals:
-            shift = forecast - self._ahead(steps)
-            values += [end + shift for end in self._intervals[steps - 1]]
-        if isinstance(self._learner, Learner):
-            values = list(map(core_of(self._learner).within_range, values))
-        interval = (values[1], values[2]) if self._has_intervals else None
-        return Outcome(predictions=values[:1], interval=interval)
-
-
-class _ForecastsByTime(_Forecasts):
-    """A row gets the forecast for its time, whatever was asked before."""
 
     def answer(self, x: dict[str, Any]) -> Outcome:
         steps = steps_until(_bare(self._learner), x)
         if not 0 < steps <= MAX_STEPS:
             where = f"over {MAX_STEPS:,} steps after" if steps else "not after"
             raise InputError(f"the time is {where} the last one that the model has learned")
-        # What the row's own features would add to the next step, they add to a later one.
-        features = {name: value for name, value in x.items() if name != TIME}
-        effect = self._learner.forecast(1, [features])[0] - self._ahead(1)
-        return self._outcome(steps, self._ahead(steps) + effect)
+        outcome = Outcome(predictions=self._learner.forecast(1, [x]))
+        core: Any = self._has_intervals and core_of(self._learner)
+        if core and core.has_errors:
+            [outcome.interval] = core.intervals(outcome.predictions, [x])
+        return outcome
 
 
-class _ForecastsByRow(_Forecasts):
+class _ForecastsByRow:
     """Each row is the next step, on a copy that takes each forecast for what happened."""
 
     def __init__(self, learner: Any, extras: Extras) -> None:
-        super().__init__(learner, extras)
+        self._learner, self._has_intervals = learner, bool(extras.interval)
         self._model, self._steps = copy.deepcopy(_bare(learner)), 0
+        # For the steps so far and some more, what to add to a forecast to get its interval.
+        self._margins: list[tuple[float, float]] = []
 
     def answer(self, x: dict[str, Any]) -> Outcome:
         forecast = Scorer(self._model).answer(x)
         self._model.learn_one(y=forecast, x=x)
         self._steps += 1
-        return self._outcome(self._steps, forecast)
+        if not isinstance(self._learner, Learner):
+            return Outcome(predictions=[forecast])
+        core: Any = core_of(self._learner)
+        outcome = Outcome(predictions=[core.within_range(forecast)])
+        if self._has_intervals and core.has_errors:
+            if self._steps > len(self._margins):
+                self._margins = core.margins(core.forecast(2 * self._steps, None), None)
+            low, high = (
+                core.within_range(forecast + end) for end in self._margins[self._steps - 1]
+            )
+            outcome.interval = low, high
+        return outcome
 
 
 def _bare(learner: Any) -> Any:

@@ -138,7 +138,7 @@ class Engine:
         outcome = Outcome(event, predictions, key)
         if self._classifies:
             outcome.predictions, outcome.probabilities = zip(*predictions, strict=True)
-        elif self._has_intervals and predictions[0] is not None:
+        elif self._has_intervals and predictions[0] is not None and self._cores[key][0].has_errors:
             outcome.interval = self._cores[key][0].interval(predictions[0])
         return outcome
 
@@ -215,5 +215,8 @@ def goes_by_time(model: Any) -> bool:
 
 
 def add_time(event: Observation) -> None:
+    """Give our forecaster the row's time, on the clock that it was written by."""
     if event.time is not None:
-        event.x[TIME] = EPOCH + datetime.timedelta(seconds=in_seconds(event.time))
+        zone = datetime.timezone(datetime.timedelta(seconds=event.utc_offset))
+        moment = EPOCH + datetime.timedelta(seconds=in_seconds(event.time) + event.utc_offset)
+        event.x[TIME] = moment.replace(tzinfo=zone)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from online_curriculum._store import _gates, _models, _rules, _runs, _schemas, _scores
+from online_curriculum._store import _forecasters, _gates, _models, _rules, _runs, _schemas, _scores
 
 # Of checkpoints, and of gates and learners that are pickled on their own.
 FORMAT = 4
@@ -16,7 +16,7 @@ KEYS = {
     for kind, keys in area.KEYS.items()
 }
 # For each kind of data that says its format, the upgrade from format 1, from format 2, and so on.
-_UPGRADES = _gates.UPGRADES | _runs.UPGRADES
+_UPGRADES = _gates.UPGRADES | _forecasters.UPGRADES | _runs.UPGRADES
 
 _Class = TypeVar("_Class", bound=type)
 

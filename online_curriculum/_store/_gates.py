@@ -27,8 +27,9 @@ _KEYS = {
     "release check": "recent credit has_passed tried",
     "async gate": "gate size inbox outbox failure closed drained",
     "learner": _LEARNER,
-    "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead errors_ahead level_shift",
-    "latest errors": "values held lag",
+    "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead errors_ahead level_shift "
+    "may_be_negative",
+    "latest errors": "values held lag peaks",
     "model copy": "model is_unrivalled answers lead skill last_target",
     "feature check": "example accepted refused",
     "divergence": "largest streak message",
@@ -119,7 +120,13 @@ def _learner_from_3(old: _State) -> _State:
     gate = _gate_from_3(old["gate"]) if old["gate"]["format"] == 3 else old["gate"]
     checks = {"check_releases": True}
     gate = gate | {"settings": gate["settings"] | checks}
-    return old | {"settings": old["settings"] | checks, "gate": gate}
+    targets = gate["rule"].get("limits", {}).get("ys") if "steps" in old else None
+    may_be_negative = not targets or min(targets) < 0
+    return old | {
+        "settings": old["settings"] | checks,
+        "gate": gate,
+        "may_be_negative": may_be_negative and old.get("last") is not None,
+    }
 
 
 def _async_gate_from_1(old: _State) -> _State:

@@ -6,6 +6,6 @@ A test pins those names.
 
 KEYS: dict[str, list[str]] = {
     "blend": ["arrays", "columns", "classes"],
-    "calendar": ["latest", "origin", "interval", "first", "usual", "was_usual"],
+    "series": ["arrays", "columns", "categories", "utc_offset"],
     "velocities": ["inertia", "carry", "awake", "coasted", "asleep"],
 }

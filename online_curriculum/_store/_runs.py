@@ -67,6 +67,7 @@ def _checkpoint_from_2(sections: _State) -> _State:
 
 def _checkpoint_from_3(sections: _State) -> _State:
     run = sections.get("replay") or sections.get("consume") or {}
+    run_from_3(sections)
     run_from_3(run)
     if "--alerts" in run.get("written", ()):  # A table goes on with the columns that it has.
         columns = "file line key time kind phase count explanation"

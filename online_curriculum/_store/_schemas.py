@@ -12,7 +12,7 @@ _State = dict[str, Any]
 
 _NAMES = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
-    "missing_words raw_categories envelope doubts rows_read",
+    "missing_words raw_categories envelope doubts rows_read digit_format has_local_clock",
     "doubts": "misfits cells ranges words digests",
     "read options": "target task time truth key id default_label features ignore category number "
     "missing format separator decimal encoding header header_rows sheet skip_rows date_format",
@@ -45,6 +45,8 @@ def run_from_2(state: _State) -> _State:
 def run_from_3(state: _State) -> _State:
     for position in _positions(state):
         position["by_time"] = False
+    for key in filter(state.get, ("schema", "first_schema")):
+        state[key] = {"has_local_clock": False} | state[key]  # Its seasons were learned in UTC.
     return state
 
 

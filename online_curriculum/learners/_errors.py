@@ -12,7 +12,8 @@ from __future__ import annotations
 import array
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+import statistics
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +33,15 @@ _WEIGHTS = 1 / (2 + np.arange(RECENT))
 _TOTALS = np.cumsum(_WEIGHTS)
 # After errors of nearly 0 a surprise has no bound, so a margin has: this times the largest error.
 _WIDEST = 2.0
+# A standard deviation in mean errors. It is 1.25 for normal errors, and real tails are longer.
+_DEVIATION = 1.5
+# Dropped values that come in longer runs than this are a burst of faults, and no peaks.
+_LONGEST_PEAK = 7
 
 # What to add to a prediction for the low end, and for the high end.
 Margins = tuple[float, float]
+# For each dropped peak, the number of errors before its own, and that error.
+Peaks = tuple[tuple[int, float], ...]
 
 
 class Past(NamedTuple):
@@ -44,6 +51,7 @@ class Past(NamedTuple):
     end: int
     # Of the latest events, if they are held but the answers follow them.
     held: Sequence[float] = ()
+    peaks: Peaks = ()
 
     def latest(self, count: int) -> Array:
         known = np.frombuffer(self.values[max(0, self.end - count) : self.end])
@@ -58,6 +66,7 @@ class Errors(Part):
     def __init__(self) -> None:
         self.values = array.array("d")
         self.held: dict[int, float] = {}
+        self.peaks: Peaks = ()
         # How many other errors come in between a prediction and its own.
         self.lag = 0
         self._quantiles: tuple[object, object, tuple[float, float, float]] = (None, None, (0, 0, 0))
@@ -81,12 +90,28 @@ class Errors(Part):
         else:
             self.add(error)
 
-    def settle(self, released: Iterable[Event], lost: Iterable[Unlearned]) -> None:
+    def settle(
+        self, released: Iterable[Event], lost: Sequence[Unlearned], is_peak: Callable[[Event], bool]
+    ) -> None:
+        """A dropped value that `is_peak` may be real, and another like it may come at any time."""
         for event in released:
             if event.index in self.held:
                 self.add(self.held.pop(event.index))
+        for event, kind, _ in lost:
+            if kind == "target" and self._is_brief(event.index) and is_peak(event):
+                self.peaks = (*self.peaks[-_MEMORY:], (len(self.values), self.held[event.index]))
         for unlearned in lost:
             self.held.pop(unlearned.event.index, None)
+
+    def _is_brief(self, index: int) -> bool:
+        """Whether an event is held, in a short run of such."""
+        before = itertools.takewhile(
+            self.held.__contains__, range(index, index - _LONGEST_PEAK - 1, -1)
+        )
+        after = itertools.takewhile(
+            self.held.__contains__, range(index + 1, index + _LONGEST_PEAK + 1)
+        )
+        return index in self.held and len([*before, *after]) <= _LONGEST_PEAK
 
     def streak(self, seen: int) -> list[float]:
         """Those of the held events that have come in a row, up to the latest."""
@@ -96,12 +121,16 @@ class Errors(Part):
     def margins(self, level: float, past: Past) -> Margins:
         recent = np.abs(past.latest(RECENT))
         if not (count := len(recent)):
-            return 0.0, 0.0
-        settled = past if past.end < RECENT else Past(past.values, past.end // _STEP * _STEP)
+            return -math.inf, math.inf
+        settled = past
+        if past.end >= RECENT:
+            settled = Past(past.values, past.end // _STEP * _STEP, peaks=past.peaks)
         values, key, found = self._quantiles
         if values is not past.values or key != (settled[1:], level, self.lag):
             errors = settled.latest(_MEMORY)
-            found = _quantiles(errors, _usual_sizes(errors), level, self.lag)
+            places = ((place - settled.end, error) for place, error in past.peaks)
+            peaks = [(min(back, -1), error) for back, error in places if back > -len(errors)]
+            found = _quantiles(errors, _usual_sizes(errors), level, self.lag, peaks)
             self._quantiles = past.values, (settled[1:], level, self.lag), found
         usual = float(recent[::-1] @ _WEIGHTS[:count] / _TOTALS[count - 1]) + 1 / LARGEST
         return _margins(*found[:2], max(found[2], float(recent.max())), usual)
@@ -127,9 +156,35 @@ class Errors(Part):
                 margins.append((low * growth, high * growth))
         return margins
 
+    def margins_grown(
+        self, level: float, past: Past, growths: Iterable[tuple[int, float]]
+    ) -> list[Margins]:
+        """For a model that says, for each number of steps, how much larger its error is there.
+
+        An error many steps ahead is a sum of many, so it is taken to be about normal. Its size
+        goes by the latest third of the errors, since a young model's first ones are much larger.
+        No margins are less than those of the next step, or of a nearer step before them.
+        """
+        first, errors = self.margins(level, past), np.abs(past.latest(_MEMORY))
+        if not len(errors):
+            return [first for _ in growths]
+        latest = errors[-min(max(len(errors) // 3, _BEYOND), RECENT) :]
+        z = statistics.NormalDist().inv_cdf((1 + level) / 2)
+        student = z + (z**3 + z) / (3 * len(latest))
+        width = student * _DEVIATION * float(latest.mean())
+        margins, before, (low, high) = [], 0, first
+        for steps, growth in growths:
+            low, high = (low, high) if steps > before else first
+            if steps > 1:
+                low, high = min(low, -width * growth), max(high, width * growth)
+            margins.append((low, high))
+            before = steps
+        return margins
+
     def _trim(self) -> None:
         if (excess := (len(self.values) - _MEMORY) // _STEP * _STEP - _STEP) > 0:
             self.values = self.values[excess:]
+            self.peaks = tuple((n - excess, error) for n, error in self.peaks if n > excess)
 
 
 def surprise(error: float, past: Past, classifies: bool) -> float:
@@ -147,14 +202,22 @@ def _usual_sizes(errors: Array) -> Array:
     return sizes + 1 / LARGEST
 
 
-def _quantiles(errors: Array, sizes: Array, level: float, lag: int) -> tuple[float, float, float]:
+def _quantiles(
+    errors: Array, sizes: Array, level: float, lag: int, peaks: Sequence[tuple[int, float]] = ()
+) -> tuple[float, float, float]:
     """The low and the high surprise for a level, and the largest error.
 
     A model that improves fast has small surprises, which would leave the margins too narrow once
     it has settled. So they must hold for the latest errors too, as far as those are enough.
+    `peaks` are further errors with their places from the end. They are no part of the usual size.
     """
     gap = 1 + min(lag, len(errors) // 4)
     surprises = errors[gap:] / sizes[:-gap] if len(errors) > gap else np.ones(1)
+    if peaks:
+        back, of_peaks = np.transpose(peaks)
+        places = np.maximum(back.astype(int), -len(surprises))
+        surprises = np.insert(surprises, places, of_peaks / np.median(sizes))
+        errors = np.append(errors, of_peaks)
     latest = max(2 * RECENT, round(2 * _BEYOND / (1 - level)))
     lows, highs = zip(_ends(surprises, level), _ends(surprises[-latest:], level), strict=True)
     return min(lows), max(highs), float(np.abs(errors).max())

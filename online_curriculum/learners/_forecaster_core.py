@@ -32,6 +32,7 @@ from online_curriculum.learners._gated_model import Foreseen
 from online_curriculum.learners._level_shift import LevelShift
 from online_curriculum.learners._response import response
 from online_curriculum.learners._result import StepResult
+from online_curriculum.models import series_of
 
 # Under the commands, each row costs as many forecasts.
 MAX_HORIZON = 1000
@@ -64,6 +65,7 @@ class ForecasterCore(LearnerCore):
         # The steps that no model has taken yet.
         self.new_steps: list[_TimeStep] = []
         self.last: float | None = None
+        self.may_be_negative = False
         self.level_shift = LevelShift()
         # For the commands: the forecasts made so many steps ahead, oldest first.
         self.ahead: collections.deque[float] = collections.deque(maxlen=1)
@@ -105,21 +107,39 @@ class ForecasterCore(LearnerCore):
         values, is_own = self._forecast(horizon, features)
         if values:
             self._said = own(features[0]) if features else {}, values[0], is_own
-        return list(map(self.within_range, values)) if self._valid else values
+        return list(map(self.within_range, values))
+
+    def within_range(self, prediction: Any) -> Any:
+        """A series that has never been negative gets no negative forecast or interval."""
+        prediction = super().within_range(prediction)
+        is_positive = self.last is not None and not self.may_be_negative
+        return 0.0 if is_positive and prediction is not None and prediction < 0 else prediction
 
     def intervals(self, forecasts: list[float], xs: Sequence[Any] | None) -> list[Margins]:
         """The low and the high end for each of the forecasts that have just been made."""
+        return list(map(self._around, forecasts, self.margins(forecasts, xs)))
+
+    def margins(self, forecasts: list[float], xs: Sequence[Any] | None) -> list[Margins]:
+        """Our own forecaster says how its errors grow. Any other is probed for its response."""
         usable = None if xs is None else [self.answering(x or {})[1] for x in xs]
-        past = self._past()
-        moves = response(self._answering_model(), forecasts, usable, past)
-        return list(
-            map(self._around, forecasts, self.errors.margins_ahead(self._level, past, moves))
+        model, past = self._answering_model(), self._past()
+        if series := series_of(model):
+            growths = series.error_growths(usable or [{}] * len(forecasts))
+            return self.errors.margins_grown(self._level, past, growths)
+        return self.errors.margins_ahead(
+            self._level, past, response(model, forecasts, usable, past)
         )
 
     def interval(self, prediction: Any) -> Margins:
         """For `predict_one`, by the errors that were known when its forecast was made."""
         if self.horizon == 1:
-            return super().interval(prediction)
+            series, x = series_of(self.model), self._said[0] if self._said else {}
+            is_after_gap = series and series.steps_until(x) > 1
+            return (
+                self.intervals([prediction], [x])[0]
+                if is_after_gap
+                else super().interval(prediction)
+            )
         return self._interval_ahead(prediction, self.horizon - 1)
 
     @property
@@ -129,7 +149,9 @@ class ForecasterCore(LearnerCore):
     def _interval_ahead(self, forecast: Any, age: int) -> Margins:
         errors = self.errors_ahead if self.errors_ahead.values else self.errors
         known = len(errors.values) - min(age, len(errors.values) // 4)
-        return self._around(forecast, errors.margins(self._level, Past(errors.values, known)))
+        return self._around(
+            forecast, errors.margins(self._level, Past(errors.values, known, (), errors.peaks))
+        )
 
     def _forecast(self, horizon: int, xs: list[Any] | None) -> tuple[list[float], bool]:
         """The values, and whether the first is the model's own for its features."""
@@ -158,12 +180,14 @@ class ForecasterCore(LearnerCore):
         if self.horizon > 1 and (forecast := self.predict_one(event.x)) is not None:
             error, waits = event.y - forecast, bool(self.gate.adaptive)
             self.errors_ahead.note(error, event.index, self.horizon - 1, waits=waits)
+        if answer and self.last is None:  # Nothing is known of what it was trained on.
+            self.may_be_negative = True
         if answer or self.last is not None:  # An untrained model's 0 is no forecast.
             super()._note_error(event, answer, foreseen if self.horizon == 1 else None)
 
     def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
         super()._settle_errors(released, lost)
-        self.errors_ahead.settle(released, lost)
+        self.errors_ahead.settle(released, lost, self._is_peak)
 
     def pass_over(self, x: Any) -> None:
         """Take a step that has no value, and so is no event."""
@@ -223,6 +247,8 @@ class ForecasterCore(LearnerCore):
         errors = self._play(model, new)
         self.new_steps = []
         self.steps.extend(new)
+        values = [event.y for event in released] + [s.event.y for s in new if s.fate == "on trial"]
+        self.may_be_negative |= min(values, default=0) < 0
         for event in released:
             taught.setdefault(event, errors.get(event))
         if restarts:
@@ -333,7 +359,9 @@ class ForecasterCore(LearnerCore):
             band = rule.limits.target if rule else (last, last, last)
             low, _, high = including(band, last - reach(band), last + reach(band))
             value = max(low, min(value, high))
-        if value is not None:
+        if value is not None and (series := series_of(model)):
+            series.stand_in(x, float(value))
+        elif value is not None:
             model.learn_one(y=value, x=x)
 
     def _teach_one(self, model: Any, event: Event) -> None:

@@ -62,7 +62,10 @@ REJECTED = Verdict(None, None, None, math.inf, True, None)
 
 class JudgingModel(GatedModel):
     def interval(self, prediction: Any) -> Margins:
-        """The low and the high end for a prediction that has just been made."""
+        """The low and the high end for a prediction that has just been made.
+
+        Until there is an error to go by, it has no bounds but those of the valid range.
+        """
         return self._around(prediction, self.errors.margins(self._level, self._past()))
 
     def foresee(self, x: Any, prediction: Any) -> None:
@@ -94,7 +97,9 @@ class JudgingModel(GatedModel):
         """Make the latest verdict, before anything but a new event changes what it comes from."""
         if type(self._last) is tuple:
             answer, y, past = self._last
-            past = past or Past(self.errors.values, len(self.errors.values) - 1)
+            past = past or Past(
+                self.errors.values, len(self.errors.values) - 1, (), self.errors.peaks
+            )
             self._last = self._verdict(answer, y, past, self.gate.last_assessment)
 
     def _verdict(self, answer: Any, y: Any, past: Past, found: Assessment) -> Verdict:
@@ -121,7 +126,12 @@ class JudgingModel(GatedModel):
             self.errors.note(error, event.index, lag, waits=bool(rule))
 
     def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
-        self.errors.settle(released, lost)
+        self.errors.settle(released, lost, self._is_peak)
+
+    def _is_peak(self, event: Event) -> bool:
+        """Whether a dropped target may have been real, as a code for no reading cannot."""
+        rule, why = self.gate.adaptive, event.explanation
+        return bool(rule and why and not (_soundness.is_code(event.y) or rule.is_code(why)))
 
     def _error(self, answer: Any, y: Any) -> float | None:
         if self._scorer.classifies:
@@ -135,7 +145,7 @@ class JudgingModel(GatedModel):
             held = list(errors.held.values())
         elif errors.held and self._follows_held_events:
             held = errors.streak(self.gate.seen)
-        return Past(errors.values, len(errors.values), held)
+        return Past(errors.values, len(errors.values), held, errors.peaks)
 
     @property
     def _follows_held_events(self) -> bool:
@@ -148,6 +158,12 @@ class JudgingModel(GatedModel):
     def _around(self, prediction: Any, margins: Margins) -> Margins:
         centre = float(prediction or 0.0)
         return self.within_range(centre + margins[0]), self.within_range(centre + margins[1])
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether there is anything for an interval to go by."""
+        past = self._past()
+        return bool(past.end or past.held)
 
 
 def _key(x: Any) -> int | None:

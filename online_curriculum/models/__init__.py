@@ -2,10 +2,9 @@
 
 # ruff: noqa: F401  # What `__all__` leaves out is for our other packages.
 from ._blend import BlendClassifier, BlendRegressor, blend_kernels, blend_of
-from ._calendar import EPOCH
 from ._defaults import MODELS, TAUGHT, classifier, forecaster, is_race, leader, regressor
 from ._parts import Pair, Scaler, SteadyRegression
-from ._seasonal import SeasonalForecaster, steps_until
+from ._seasonal import EPOCH, SeasonalForecaster, series_of, steps_until
 
 __all__ = [
     "BlendClassifier",

@@ -11,7 +11,7 @@ from river import base, linear_model, metrics, optim, preprocessing
 from online_curriculum import _arguments, _river, teachers
 from online_curriculum.models._blend import BlendClassifier, BlendRegressor
 from online_curriculum.models._parts import Pair, Scaler, SteadyRegression
-from online_curriculum.models._seasonal import SeasonalForecaster, change_model
+from online_curriculum.models._seasonal import SeasonalForecaster
 
 MODELS = ("blend", "linear", "softmax", "tree", "forest", "knn")
 TAUGHT = ("linear", "softmax")
@@ -126,7 +126,7 @@ def forecaster(model: str = "linear", teacher: Teacher = None) -> SeasonalForeca
         return SeasonalForecaster(regressor(model))
     if teacher is None:
         return SeasonalForecaster()
-    return SeasonalForecaster(_taught(change_model, teacher, _REGRESSION_RATE))
+    return SeasonalForecaster(_taught(_change_model, teacher, _REGRESSION_RATE))
 
 
 def _check(model: str, teacher: Teacher) -> None:
@@ -145,6 +145,11 @@ def _taught(build: Callable[[Any], Any], teacher: Teacher, rate: float) -> Any:
     if isinstance(models[0], base.Classifier):
         return model_selection.SuccessiveHalvingClassifier(models, metrics.Accuracy(), budget)
     return model_selection.SuccessiveHalvingRegressor(models, metrics.MAE(), budget)
+
+
+def _change_model(teacher: Any) -> Any:
+    """With the absolute error, a spike teaches it no more than any other miss."""
+    return linear_model.LinearRegression(teacher, optim.losses.Absolute(), intercept_lr=0.0)
 
 
 def _logistic(teacher: Any) -> Any:

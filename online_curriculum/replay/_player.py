@@ -135,10 +135,10 @@ class Player:
         self._runner.set_pass(None)
 
     def remarks(self) -> list[str]:
-        """For the summary. A model that has met only one class also gets a warning."""
+        """For the summary. Those that mean a flag is missing are also given as warnings."""
         remarks = self._runner.remarks()
-        if "one class" in remarks:
-            warn(remarks["one class"])
+        for kind in remarks.keys() & {"one class", "repeated times"}:
+            warn(remarks[kind])
         return list(remarks.values())
 
     def _start_pass(self) -> None:

@@ -18,7 +18,7 @@ KEYS = {
     models.BlendRegressor: "_blend",
     models.BlendClassifier: "multiclass _blend",
     models.Scaler: "bias moments",
-    models.SeasonalForecaster: "regressor _recent _calendar _changes _scale _last_x _moves",
+    models.SeasonalForecaster: "regressor format _series",
 }
 
 

@@ -41,6 +41,10 @@ class Findings(Part):
     doubts: Doubts = field(default_factory=Doubts)
     # How many rows have been read, where they have no lines to go by.
     rows_read: int = 0
+    # The pattern of times that are dates written as digits alone.
+    digit_format: str | None = None
+    # Whether seasons go by the clock that a time's offset gives, and not by UTC.
+    has_local_clock: bool = True
 
     stored_as = "schema"
 
@@ -65,7 +69,7 @@ class Findings(Part):
     def reads_like(self, other: Self) -> bool:
         def outline(schema: Self) -> object:
             columns = [(c.name, c.kind, c.unit, c.categories) for c in schema.by_name.values()]
-            spelling = schema.notation, schema.day_first, schema.missing_words
+            spelling = schema.notation, schema.day_first, schema.digit_format, schema.missing_words
             return columns, schema.target, spelling, schema.has_label_rows
 
         return outline(self) == outline(other)
@@ -89,6 +93,7 @@ class Findings(Part):
             columns[column.name] = column
         columns |= {column.name: column for column in known.values()}
         inherited = replace(self, target=trained.target, raw_categories=trained.raw_categories)
+        inherited.has_local_clock = trained.has_local_clock
         return replace(inherited, by_name=columns, sampled_columns=len(columns))
 
     def with_roles(self, **roles: str | None) -> Self:
@@ -131,6 +136,10 @@ class Findings(Part):
         return [self.options.target] * (self.task == REGRESSION) + self._of(NUMBER, EMPTY)
 
     @property
+    def categories(self) -> list[str]:
+        return self._of(kinds.CATEGORY, kinds.EXACT)
+
+    @property
     def identifiers(self) -> list[str]:
         """The columns that are left out for their many values, but not an id that joins labels."""
         return [] if self.has_label_rows and not self.options.id else self._of(kinds.IDENTIFIER)
@@ -160,6 +169,8 @@ class Findings(Part):
         if self.raw_categories:
             descriptions |= dict.fromkeys(self.identifiers, _NEVER_REPEATS)
         descriptions |= {name: f"the {role}" for role, name in self.roles}
+        if self.digit_format and self.options.time:
+            descriptions[self.options.time] = f"the time, as dates written {self.digit_format}"
         descriptions[self.options.target] = f"the target: {self.target.describe()}"
         if "," in self.notation.decimals:
             commas = "number, with decimal commas"

@@ -33,7 +33,7 @@ from .columns import (
 )
 from .kinds import NUMBER, Choices, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
-from .times import hint_at_serials, infer_day_first, join_time
+from .times import hint_at_serials, infer_day_first, infer_digit_format, join_time
 
 _Cells = dict[str, list[Any]]
 
@@ -79,10 +79,11 @@ def infer(
 
     notation = Notation.infer(chain(*numeric.values()), options.decimal)
     _refuse_ambiguous_numbers(records, numeric, notation)
-    day_first = None
+    day_first = digit_format = None
     if options.time is not None and not options.date_format:
         rows = zip(*(table[name] for name in times), strict=False)
         day_first = infer_day_first((join_time(cells, None) for cells in rows), options.time)
+        digit_format = infer_digit_format(present[times[0]]) if len(times) == 1 else None
         hint_at_serials(present[times[0]], times[0], notation)
     if isinstance(kind := declared.get(name := options.target), tuple):
         target = TargetReader.declared(name, kind, options.task, notation)
@@ -104,6 +105,7 @@ def infer(
         "target": target,
         "notation": notation,
         "day_first": day_first,
+        "digit_format": digit_format,
         "sampled_columns": len(columns),
         "has_label_rows": has_label_rows,
         "raw_categories": raw_categories,

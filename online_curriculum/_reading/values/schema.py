@@ -64,6 +64,8 @@ class Observation:
     time: float | None = None
     key: str | None = None
     id: str | None = None
+    # The seconds by which the clock that wrote the time is ahead of UTC.
+    utc_offset: float = 0.0
 
 
 @dataclass(slots=True)
@@ -188,7 +190,12 @@ class Schema(Findings):
         return self.rows_read if before is None else before.get(row.file, 0) + row.line
 
     def time(self, cell: Any, column: str) -> float:
-        return read_time(cell, column, self.options.date_format, self.day_first, self.notation)
+        return self._time_and_offset(cell, column)[0]
+
+    def _time_and_offset(self, cell: Any, column: str) -> tuple[float, float]:
+        pattern = self.options.date_format or (self.digit_format if is_number(cell) else None)
+        time, offset = read_time(cell, column, pattern, self.day_first, self.notation)
+        return time, offset if self.has_local_clock else 0.0
 
     def time_cell(self, row: Record) -> Any:
         """A row's time as the log spells it, also if that takes several columns."""
@@ -406,7 +413,7 @@ class Schema(Findings):
         if options.time is not None:
             time = cells[options.time] if options.time in cells else self._joined_time(cells)
             if not (is_label and is_missing(time)):
-                event.time = self.time(time, options.time)
+                event.time, event.utc_offset = self._time_and_offset(time, options.time)
                 if self._stack and not self._stack.watch(row, event.time):
                     self._stack = None
         if options.key is not None:

@@ -38,6 +38,9 @@ _DAY_SECONDS = 86_400
 _SHORTEST_SERIES = 10
 # Unix times from 1990 to 2100, and one that is in the year 5138.
 _LIKELY_SECONDS, _LATEST_SECONDS = (6.3e8, 4.1e9), 1e11
+# By their number of digits, dates such as 201601 and 2023013123.
+_DIGIT_FORMATS = {digits: "%Y%m%d%H%M%S"[: digits - 2] for digits in (6, 8, 10, 12, 14)}
+_LIKELY_YEARS = range(1800, 2100)
 # A spreadsheet counts days. These are 1970, and the years from 1982 to 2064.
 _EXCEL, _SERIAL_EPOCH, _LIKELY_SERIALS = "excel", 25_569, (30_000, 60_000)
 
@@ -100,6 +103,30 @@ def hint_at_serials(cells: Sequence[Any], column: str, notation: Notation) -> No
         warn(f"{cause} are read as seconds", advice)
 
 
+def infer_digit_format(cells: Iterable[Any]) -> str | None:
+    """The pattern of dates that are written as digits alone, if all of the cells are such.
+
+    >>> infer_digit_format(["201601", "201602"]), infer_digit_format(["201612", "201613"])
+    ('%Y%m', None)
+    """
+    texts = list(map(as_text, cells))
+    formats = set(map(_digit_format, texts))
+    return formats.pop() if len(formats) == 1 else None
+
+
+def _digit_format(text: str) -> str | None:
+    pattern = _DIGIT_FORMATS.get(len(text))
+    try:
+        is_date = (
+            pattern
+            and text.isdecimal()
+            and datetime.strptime(text, pattern).strftime(pattern) == text
+        )
+    except ValueError:
+        return None
+    return pattern if is_date and int(text[:4]) in _LIKELY_YEARS else None
+
+
 def infer_day_first(cells: Iterable[Any], column: str) -> bool | None:
     """Whether 01/02/2024 is in February. None if no date is written that way."""
     matches = [match for cell in cells if (match := _DAY_AND_MONTH.match(as_text(cell)))]
@@ -122,16 +149,19 @@ def _ambiguous(match: re.Match[str], column: str) -> InputError:
 
 def read_time(
     cell: Any, column: str, date_format: str | None, day_first: bool | None, notation: Notation
-) -> float:
-    """A number as it is; a date as seconds since 1970, in UTC unless it has an offset."""
+) -> tuple[float, float]:
+    """A number as it is, or a date as seconds since 1970, and the seconds of its offset from UTC.
+
+    A date without an offset is taken to be in UTC.
+    """
     if date_format == _EXCEL:
         if (seconds := _serial(as_text(cell), column, notation)) is not None:
-            return seconds
+            return seconds, 0.0
         date_format = None  # A sheet may have real dates among the numbers.
     elif not date_format and not is_timestamp(cell) and is_number(cell):
         cell = notation.read(cell, column)
         if cell is not None:
-            return float(cell)
+            return float(cell), 0.0
     if is_missing(cell):
         raise InputError(f"the time in column {quoted(column)} is missing", advice="fill it in")
     text = as_text(cell)
@@ -140,7 +170,9 @@ def read_time(
             moment = datetime.strptime(text, date_format)
         else:
             moment = _parse(text, column, day_first)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        if (offset := moment.utcoffset()) is None:
+            return moment.replace(tzinfo=UTC).timestamp(), 0.0
+        return moment.timestamp(), offset.total_seconds()
     except InputError:
         raise
     except (ValueError, ArithmeticError, re.error):
@@ -158,7 +190,7 @@ def _serial(text: str, column: str, notation: Notation) -> float | None:
     if is_number(clock):
         seconds += (notation.read(clock, column) or 0) * _DAY_SECONDS
     elif clock:
-        seconds += read_time(clock, column, None, None, notation)
+        seconds += read_time(clock, column, None, None, notation)[0]
     # Fewer than eight decimals of a day cannot show a millisecond.
     return round(seconds, 3 if re.search(r"\d{8}$", text) else 0)
 

@@ -2,7 +2,7 @@
 
 Faults strike anywhere. A shop with ten times the sales, a day off, or a class with extreme readings
 gives suspects with like targets, in a stretch of one feature where no other event goes.
-A nightly job gives them at the same time of each day.
+A nightly job gives them at the same time of each day, and a billing run on one day of each month.
 """
 
 from __future__ import annotations
@@ -14,7 +14,9 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from online_curriculum._soundness import number
+from dateutil.relativedelta import relativedelta
+
+from online_curriculum._soundness import moment_in, number
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._adaptive._limits import MEMORY, Features, Limits
@@ -24,8 +26,7 @@ from online_curriculum.gate._settings import ENOUGH
 
 # A kind is believed if random faults would show its pattern with less than this chance.
 _CHANCE = 1e-7
-# In minutes: a day and a week.
-_SEASONS = (24 * 60, 7 * 24 * 60)
+_DAY_MINUTES = 24 * 60
 
 _Place = tuple[float, str]
 # Its features, its target, and the features of the ordinary event before it.
@@ -52,13 +53,23 @@ def _place(x: Features, name: Hashable) -> _Place:
     return (0.0, value) if isinstance(value, str) else (number(value) or float(value is True), "")
 
 
-def _minute(x: Any) -> int | None:
-    """The first date among the features, by its own clock."""
-    for value in x.values() if isinstance(x, dict) else ():
-        if isinstance(value, datetime.date):
-            hour, minute = getattr(value, "hour", 0), getattr(value, "minute", 0)
-            return (24 * value.toordinal() + hour) * 60 + minute
-    return None
+def _minute(moment: datetime.datetime) -> int:
+    """By its own clock."""
+    return (24 * moment.toordinal() + moment.hour) * 60 + moment.minute
+
+
+def _earlier_minutes(moment: datetime.datetime) -> Iterator[list[int]]:
+    """For each season, the same point in its last two cycles.
+
+    A date may go with the same date of other months, or be the last day of each.
+    """
+    for days in (1, 7):
+        yield [_minute(moment) - n * days * _DAY_MINUTES for n in (1, 2)]
+    if moment.year > datetime.MINYEAR + 1 and moment.date() < datetime.date.max:
+        for months, days in itertools.product((1, 12), (0, 1)):
+            day = moment + datetime.timedelta(days)
+            shifted = (day - relativedelta(months=n * months) for n in (1, 2))
+            yield [_minute(then) - days * _DAY_MINUTES for then in shifted]
 
 
 def _is_repeated(event: Event, limits: Limits) -> bool:
@@ -98,16 +109,16 @@ class Kinds(Part):
         self.times: dict[int, tuple[int, float]] = {}
 
     def note_time(self, event: Event) -> None:
-        if (minute := _minute(event.x)) is not None and not _band.is_code(event.y):
-            self.times[minute] = event.index, event.y
+        if (moment := moment_in(event.x)) and not _band.is_code(event.y):
+            self.times[_minute(moment)] = event.index, event.y
             if len(self.times) > MEMORY:
                 del self.times[next(iter(self.times))]
 
     def recurs(self, event: Event, before: int) -> bool:
-        """Whether the last two days or weeks, at this time, foretell it better than the model."""
-        if not self.times or (minute := _minute(event.x)) is None:
+        """Whether a season's last two cycles, at this point, foretell it better than the model."""
+        if not self.times or (moment := moment_in(event.x)) is None:
             return False
-        pasts = ([self.times.get(minute - n * season) for n in (1, 2)] for season in _SEASONS)
+        pasts = (map(self.times.get, minutes) for minutes in _earlier_minutes(moment))
         return any(
             all(
                 then and then[0] < before and abs(then[1] - event.y) < event.score / 2

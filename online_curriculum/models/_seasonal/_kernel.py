@@ -1,0 +1,223 @@
+"""One step of the forecaster, compiled. Python and any compiled loop call the same functions."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from online_curriculum import _compiling
+from online_curriculum._compiling import inner
+
+from . import _calendar, _changes, _effects, _profiles, _smoothers, _state
+from ._calendar import with_interval, with_room  # noqa: F401
+from ._state import LAST, LEVEL_GAINS, RECENT, SEASONS, SMOOTHERS, VIEWS, Array, Record, State
+
+# For `_compiling.compiled`, the files that a loop over these functions uses.
+SOURCES = (
+    *(
+        part.__file__ or ""
+        for part in (_calendar, _changes, _effects, _profiles, _smoothers, _state)
+    ),
+    __file__,
+)
+_compiled = functools.partial(_compiling.compiled, uses=SOURCES)
+
+# The smoothers and the change model share the next step by their losses to the power of minus this.
+_SHARPNESS = 6
+# Both start with so many usual errors.
+_PRIOR_LOSS = 3.0
+# The change model has no say beyond so many steps, and neither has one with a smaller share.
+_REACH, _LEAST_SHARE = 200, 0.01
+
+
+class Smoothed(NamedTuple):
+    """What the smoothers say of one time."""
+
+    value: float  # Their blend, with the features' effect.
+    steps: int
+    effects: Array  # By profile.
+    said: Array  # By view and smoother, without the features' effect.
+    shares: Array
+
+
+@inner
+def smoothed(state: State, time: float, steps: int, x: Array) -> Smoothed:
+    s = state.series[0]
+    effects = _profiles.effects_at(s, state.slots, time)
+    said, shares = _smoothers.forecasts(s, effects, steps), _smoothers.weights(s, steps)
+    value = _smoothers.blended(shares, said) + _effects.total(s, state.features, x)
+    return Smoothed(value, steps, effects, said, shares)
+
+
+@inner
+def _share_of_changes(s: Record, steps: int) -> float:
+    """Each of its forecasts is made from the one before, so its share shrinks with each step."""
+    ratio = (s.loss_of_changes + _PRIOR_LOSS) / (s.loss_of_smoothers + _PRIOR_LOSS)
+    first = 1 / (1 + ratio**_SHARPNESS)
+    share = (1.0 if first > 1 - _LEAST_SHARE else first) ** min(steps, _REACH)
+    return share if steps <= _REACH and share >= _LEAST_SHARE else 0.0
+
+
+@inner
+def _bounded(s: Record, value: float, of_trend: float) -> float:
+    """Within half the series' range of what it has done, or further where a trend leads. It is not
+    below 0 unless the series has been."""
+    margin = (s.highest - s.lowest) / 2
+    value = min(
+        max(value, s.lowest - margin + min(of_trend, 0.0)), s.highest + margin + max(of_trend, 0.0)
+    )
+    return value if s.lowest < 0 else max(value, 0.0)
+
+
+@inner
+def mixed(s: Record, p: Smoothed, by_changes: float) -> float:
+    """The forecast, from the smoothers' and the change model's."""
+    value, of_trend = p.value, 0.0
+    share = _share_of_changes(s, p.steps)
+    if share:
+        value += share * (by_changes - value)
+    if not s.lowest <= value <= s.highest:
+        for view in range(VIEWS):
+            for k in range(SMOOTHERS):
+                of_trend += p.shares[view, k] * _smoothers.reach(k, p.steps) * s.trend[view, k]
+    return _bounded(s, value, of_trend)
+
+
+@inner
+def _next_inputs(state: State, time: float, x: Array) -> tuple[Array, float]:
+    s, moves = state.series[0], np.empty(len(x))
+    for j in range(len(x)):
+        moves[j] = x[j] - state.features[j, LAST]
+    past = s.recent[: min(s.count, RECENT)]
+    return _changes.inputs_for(s, state.slots, state.features, past, s.was_usual, time, moves)
+
+
+@inner
+def update(state: State, time: float, x: Array, p: Smoothed, by_changes: float, y: float) -> None:
+    """Learn a value, given what the smoothers and the change model have said of it."""
+    s, slots, features = state.series[0], state.slots, state.features
+    if s.steps_taken:
+        _score(s, p, by_changes, y - _effects.total(s, features, x), y)
+    s.lowest, s.highest = min(s.lowest, y), max(s.highest, y)
+    _changes.learn_moves(features, x)
+    if len(x) and s.steps_taken:
+        _effects.learn(s, features, x, y - p.value, _level_gain(p.shares))
+    adjusted = y - _effects.total(s, features, x)
+    _profiles.learn(s, slots, time, p.steps, adjusted, p.effects)
+    _smoothers.learn(s, p.effects, p.steps, adjusted)
+    _smoothers.look_ahead(s, slots, time, p.steps, adjusted)
+    s.steps_taken += 1
+    _changes.remember(s, slots, time, y, True)
+    _calendar.advance(s, time)
+
+
+@inner
+def _score(s: Record, p: Smoothed, by_changes: float, adjusted: float, y: float) -> None:
+    _smoothers.score(s, 0, p.said, adjusted)
+    usual = s.usual_error[0]
+    if usual:
+        fade, most = _smoothers.FADE, _smoothers.MOST_LOSS
+        s.loss_of_smoothers = fade * s.loss_of_smoothers + min(abs(y - p.value) / usual, most)
+        s.loss_of_changes = fade * s.loss_of_changes + min(abs(y - by_changes) / usual, most)
+
+
+@inner
+def _level_gain(shares: Array) -> float:
+    gain = 0.0
+    for view in range(VIEWS):
+        for k in range(SMOOTHERS):
+            gain += shares[view, k] * LEVEL_GAINS[k]
+    return gain
+
+
+@_compiled
+def next_inputs(state: State, time: float, x: Array) -> tuple[Array, float]:
+    """The change model's inputs for the next value, and their unit."""
+    return _next_inputs(state, time, x)
+
+
+@_compiled
+def needs(state: State, time: float) -> tuple[float, bool]:
+    """What must be done before a time is learned: a new interval or 0, and whether to make room."""
+    s = state.series[0]
+    return _calendar.new_interval(s, time), not _calendar.has_room(s, time)
+
+
+@_compiled
+def learn(state: State, time: float, x: Array, y: float, change: float) -> None:
+    """`change` is another regressor's answer to `next_inputs`, or NaN to use the own weights."""
+    s, by_changes = state.series[0], y
+    if s.count:
+        inputs, unit = _next_inputs(state, time, x)
+        by_changes = s.recent[0] + unit * change
+        if math.isnan(change):
+            by_changes = s.recent[0] + unit * _changes.predict(s, state.features, inputs)
+            _changes.learn_weights(s, state.features, inputs, y - by_changes)
+    update(state, time, x, smoothed(state, time, _calendar.steps_to(s, time), x), by_changes, y)
+
+
+@_compiled
+def pass_over(state: State, time: float, stand_in: float) -> None:
+    s = state.series[0]
+    steps = _calendar.steps_to(s, time)
+    _smoothers.pass_over(s, steps)
+    _smoothers.look_ahead(s, state.slots, time, steps, math.nan)
+    _changes.remember(s, state.slots, time, stand_in, False)
+    _calendar.advance(s, time)
+
+
+@_compiled
+def kept_in_reach(state: State, time: float, steps: int, value: float) -> float:
+    """Forecasts from forecasts can run away, so they keep to known levels and the recent trend."""
+    s = state.series[0]
+    count, low, high = min(s.count, RECENT), math.inf, -math.inf
+    for i in range(count + len(SEASONS)):
+        level = s.recent[i] if i < count else _changes.usual_at(s, state.slots, i - count, time)
+        if not math.isnan(level):
+            low, high = min(low, level), max(high, level)
+    trend = steps * (s.recent[0] - s.recent[count - 1]) / max(1, count - 1)
+    return max(low + min(trend, 0.0), min(value, high + max(trend, 0.0)))
+
+
+@_compiled
+def steps_and_say(state: State, time: float, steps: int) -> tuple[int, bool]:
+    """The steps to a time, if it has a clock, and whether the change model has a say there."""
+    s = state.series[0]
+    steps = _calendar.steps_to(s, time) if s.interval else steps
+    return steps, _share_of_changes(s, steps) > 0
+
+
+@_compiled
+def path_inputs(
+    state: State, past: Array, time_before: float, time: float, moves: Array
+) -> tuple[Array, float, float]:
+    """The change model's inputs after the values in `past`, their unit, and its own change.
+
+    `time_before` is that of the newest value, or NaN if that is the latest real one.
+    """
+    s, before = state.series[0], np.empty(len(SEASONS))
+    for season in range(len(SEASONS)):
+        usual = _changes.usual_at(s, state.slots, season, time_before)
+        before[season] = s.was_usual[season] if math.isnan(time_before) else usual
+    inputs, unit = _changes.inputs_for(s, state.slots, state.features, past, before, time, moves)
+    return inputs, unit, _changes.predict(s, state.features, inputs)
+
+
+@_compiled
+def forecast(state: State, time: float, steps: int, x: Array, by_changes: float) -> float:
+    return mixed(state.series[0], smoothed(state, time, steps, x), by_changes)
+
+
+@_compiled
+def error_growth(state: State, time: float, steps: int) -> float:
+    """The usual error so many steps ahead, over that of the next step."""
+    s = state.series[0]
+    best = min(s.loss_of_smoothers, s.loss_of_changes) / max(s.scored[0], 1.0) * s.usual_error[0]
+    if steps == 1 or not best:
+        return math.sqrt(steps)
+    share = _share_of_changes(s, steps)
+    of_smoothers = _smoothers.expected_error(s, _smoothers.weights(s, steps), steps) / best
+    return max(1.0, of_smoothers + share * (min(math.sqrt(steps), of_smoothers) - of_smoothers))
