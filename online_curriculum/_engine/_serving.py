@@ -29,7 +29,7 @@ from online_curriculum._reading import (
     quoted,
 )
 from online_curriculum._scoring import Scorer
-from online_curriculum.learners import Learner, core_of
+from online_curriculum.learners import CurriculumRegressor, FrozenRegressor, Learner, core_of
 from online_curriculum.models import steps_until
 
 MAX_STEPS = 100_000
@@ -51,6 +51,8 @@ class Server:
             raise _store.CheckpointError(f"{name} has no model yet; let it learn first")
         if (extras.interval or extras.verdicts) and not isinstance(model, Learner):
             raise ValueError("--interval and --verdicts need a model with its gate")
+        self._freezes = isinstance(model, CurriculumRegressor)
+        self._frozen: dict[Any, FrozenRegressor] = {}
         model, schema, self._extras = _bare(model), state.schema, extras
         extras.check(classifies=isinstance(model, base.Classifier))
         for learner in state.learners.values() if extras.interval else ():
@@ -124,13 +126,15 @@ class Server:
 
     def _answer(self, learner: Any, event: Observation) -> Outcome:
         extras, x = self._extras, event.x
+        if self._freezes and event.key not in self._frozen:
+            self._frozen[event.key] = FrozenRegressor(core_of(learner))
         outcome = Outcome(event, [prediction := learner.predict_one(x)])
         if extras.probabilities:
             is_gated = isinstance(learner, Learner)
             shares = core_of(learner).classify(x)[1] if is_gated else Scorer(learner).answer(x)
             outcome.probabilities = [shares]
         if extras.interval and prediction is not None and core_of(learner).has_errors:
-            outcome.interval = core_of(learner).interval(prediction)
+            outcome.interval = self._frozen[event.key].interval(prediction)
         if extras.verdicts and event.y is not None:
             outcome.verdict = learner.judge_one(x, event.y)
         return outcome

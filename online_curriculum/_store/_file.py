@@ -14,7 +14,7 @@ import pickle
 import shutil
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import river
 
@@ -37,26 +37,53 @@ class Pickled:
     """
 
     def __init__(self, learner: Any) -> None:
-        self._data = _pickled(learner, {"learner": learner})
+        _pickle(learner, file := io.BytesIO(), {"learner": learner})
+        self._data = file.getvalue()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickle.loads, (self._data,)
 
 
+class _Hashing:
+    """Writes to a file, and keeps the checksum of what it has written."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.checksum = file, hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self.checksum.update(data)
+        self._file.write(data)
+
+
 def dumps(sections: dict[str, Any]) -> bytes:
-    body = _pickled(sections, sections)
+    _dump(sections, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _dump(sections: dict[str, Any], file: BinaryIO) -> None:
+    """The pickle goes straight to the file, as it may be large. The header is then filled in."""
+    body = _Hashing(file)
+    file.write(_header(body))
+    _pickle(sections, body, sections)
+    file.seek(0)
+    file.write(_header(body))
+
+
+def _header(body: _Hashing) -> bytes:
     header = {
         "kind": _KIND,
         "format": _formats.FORMAT,
         "river": river.__version__,
-        "sha256": hashlib.sha256(body).hexdigest(),
+        "sha256": body.checksum.hexdigest(),
     }
-    return json.dumps(header).encode() + b"\n" + body
+    return json.dumps(header).encode() + b"\n"
 
 
-def _pickled(thing: Any, sections: dict[str, Any]) -> bytes:
+def _pickle(thing: Any, file: Any, sections: dict[str, Any]) -> None:
     try:
-        return pickle.dumps(thing, _PICKLE_PROTOCOL)
+        pickle.dump(thing, file, _PICKLE_PROTOCOL)
+    except OSError:
+        raise
     except Exception as error:  # Pickling runs the code of the user's own classes.
         raise CheckpointError(
             f"the learner{_culprit(sections)} cannot be saved: {error}; "
@@ -104,7 +131,6 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
-    data = dumps(sections)
     target = Path(path).resolve()
     # One fixed name, so that the next save clears what a killed one left.
     draft = target.with_name(f"{target.name}.partial")
@@ -112,7 +138,7 @@ def write(path: str | os.PathLike[str], sections: dict[str, Any]) -> None:
         with open(draft, "wb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(data)
+            _dump(sections, file)
             file.flush()
             os.fsync(file.fileno())
         _replace(draft, target)

@@ -29,7 +29,7 @@ _KEYS = {
     "learner": _LEARNER,
     "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead errors_ahead level_shift "
     "may_be_negative",
-    "latest errors": "values held lag peaks",
+    "latest errors": "values held lag peaks first_peak latest_peak",
     "model copy": "model is_unrivalled answers lead skill last_target",
     "feature check": "example accepted refused",
     "divergence": "largest streak message",

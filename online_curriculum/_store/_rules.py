@@ -15,7 +15,7 @@ KEYS = {
     "adaptive rule": "limits surprise kinds run picky warm_up competence arrived unmeasured "
     "earlier idle_windows is_quarantined disputed",
     "limits": "target features xs ys targets last_target floor extremes extremes_left strays leaps "
-    "repeats unmeasured wild_at wild_since",
+    "repeats unmeasured wild_at wild_since thinned",
     "repeats": "edges radius counts codes stuck",
     "surprise": "errors usual floor miss undisputed familiar hints_at_faults lead "
     "miss_weight is_streak",

@@ -115,6 +115,12 @@ class GateCore(ShortCut, _store.Part):
             return valid or (None, None)
         return ends(self.adaptive.limits.target)
 
+    def admitted(self) -> tuple[list[tuple[Any, Any]], list[tuple[Any, Any]]]:
+        """The latest admitted events, and a thin sample of those over a longer span. Only the
+        adaptive pacing keeps them."""
+        limits = self.adaptive and self.adaptive.limits
+        return (list(limits.latest()), list(limits.thinned)) if limits else ([], [])
+
     @property
     def usual_error(self) -> float:
         """Under the adaptive pacing, once it is known. Otherwise 0."""

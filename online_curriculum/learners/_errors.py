@@ -13,14 +13,14 @@ import array
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from online_curriculum._soundness import LARGEST
 from online_curriculum._store import Part
-from online_curriculum.gate import Event, Unlearned, usual_error
+from online_curriculum.gate import Event, usual_error
 from online_curriculum.teachers import Array
 
 # A quantile is steady with so many errors beyond it. The memory has as many for a 99% interval.
@@ -35,13 +35,13 @@ _TOTALS = np.cumsum(_WEIGHTS)
 _WIDEST = 2.0
 # A standard deviation in mean errors. It is 1.25 for normal errors, and real tails are longer.
 _DEVIATION = 1.5
-# Dropped values that come in longer runs than this are a burst of faults, and no peaks.
-_LONGEST_PEAK = 7
+# Peaks count once so many have come. Outliers in a longer run than this are a burst of faults.
+_FEWEST_PEAKS, _LONGEST_PEAK = 3, 7
 
 # What to add to a prediction for the low end, and for the high end.
 Margins = tuple[float, float]
-# For each dropped peak, the number of errors before its own, and that error.
-Peaks = tuple[tuple[int, float], ...]
+# For each peak that the gate keeps out: the number of errors before its own, that, and its index.
+Peaks = tuple[tuple[int, float, int], ...]
 
 
 class Past(NamedTuple):
@@ -67,6 +67,8 @@ class Errors(Part):
         self.values = array.array("d")
         self.held: dict[int, float] = {}
         self.peaks: Peaks = ()
+        # The indices at which the latest run of peaks began and ended.
+        self.first_peak = self.latest_peak = -2
         # How many other errors come in between a prediction and its own.
         self.lag = 0
         self._quantiles: tuple[object, object, tuple[float, float, float]] = (None, None, (0, 0, 0))
@@ -90,28 +92,28 @@ class Errors(Part):
         else:
             self.add(error)
 
-    def settle(
-        self, released: Iterable[Event], lost: Sequence[Unlearned], is_peak: Callable[[Event], bool]
-    ) -> None:
-        """A dropped value that `is_peak` may be real, and another like it may come at any time."""
-        for event in released:
-            if event.index in self.held:
-                self.add(self.held.pop(event.index))
-        for event, kind, _ in lost:
-            if kind == "target" and self._is_brief(event.index) and is_peak(event):
-                self.peaks = (*self.peaks[-_MEMORY:], (len(self.values), self.held[event.index]))
-        for unlearned in lost:
-            self.held.pop(unlearned.event.index, None)
+    def note_peak(self, index: int) -> None:
+        """Take a held event for a peak that may be real, unless it is in a long run of such."""
+        if self.latest_peak != index - 1:
+            self.first_peak = index
+        self.latest_peak = index
+        if index - self.first_peak < _LONGEST_PEAK:
+            self.peaks = (*self.peaks[-_MEMORY:], (len(self.values), self.held[index], index))
+        elif index - self.first_peak == _LONGEST_PEAK:
+            self.forget_peaks(range(self.first_peak, index))
 
-    def _is_brief(self, index: int) -> bool:
-        """Whether an event is held, in a short run of such."""
-        before = itertools.takewhile(
-            self.held.__contains__, range(index, index - _LONGEST_PEAK - 1, -1)
-        )
-        after = itertools.takewhile(
-            self.held.__contains__, range(index + 1, index + _LONGEST_PEAK + 1)
-        )
-        return index in self.held and len([*before, *after]) <= _LONGEST_PEAK
+    def forget_peaks(self, indices: Container[int]) -> None:
+        self.peaks = tuple(peak for peak in self.peaks if peak[2] not in indices)
+
+    def settle(self, released: Iterable[Event], lost: Iterable[Event], faults: set[int]) -> None:
+        """`faults` are the indices of those lost events that have turned out to be no peaks."""
+        known = [event.index for event in released if event.index in self.held]
+        for index in known:
+            self.add(self.held.pop(index))
+        for event in lost:
+            self.held.pop(event.index, None)
+        if self.peaks and (faults or min(known, default=math.inf) <= self.latest_peak):
+            self.forget_peaks(faults.union(known))
 
     def streak(self, seen: int) -> list[float]:
         """Those of the held events that have come in a row, up to the latest."""
@@ -128,7 +130,7 @@ class Errors(Part):
         values, key, found = self._quantiles
         if values is not past.values or key != (settled[1:], level, self.lag):
             errors = settled.latest(_MEMORY)
-            places = ((place - settled.end, error) for place, error in past.peaks)
+            places = ((place - settled.end, error) for place, error, _ in past.peaks)
             peaks = [(min(back, -1), error) for back, error in places if back > -len(errors)]
             found = _quantiles(errors, _usual_sizes(errors), level, self.lag, peaks)
             self._quantiles = past.values, (settled[1:], level, self.lag), found
@@ -170,7 +172,8 @@ class Errors(Part):
             return [first for _ in growths]
         latest = errors[-min(max(len(errors) // 3, _BEYOND), RECENT) :]
         z = statistics.NormalDist().inv_cdf((1 + level) / 2)
-        student = z + (z**3 + z) / (3 * len(latest))
+        # Student's t, roughly, with half as many degrees of freedom as errors.
+        student = z + (z**3 + z) / (2 * len(latest))
         width = student * _DEVIATION * float(latest.mean())
         margins, before, (low, high) = [], 0, first
         for steps, growth in growths:
@@ -184,7 +187,7 @@ class Errors(Part):
     def _trim(self) -> None:
         if (excess := (len(self.values) - _MEMORY) // _STEP * _STEP - _STEP) > 0:
             self.values = self.values[excess:]
-            self.peaks = tuple((n - excess, error) for n, error in self.peaks if n > excess)
+            self.peaks = tuple((n - excess, error, i) for n, error, i in self.peaks if n > excess)
 
 
 def surprise(error: float, past: Past, classifies: bool) -> float:
@@ -213,7 +216,7 @@ def _quantiles(
     """
     gap = 1 + min(lag, len(errors) // 4)
     surprises = errors[gap:] / sizes[:-gap] if len(errors) > gap else np.ones(1)
-    if peaks:
+    if len(peaks) >= _FEWEST_PEAKS:
         back, of_peaks = np.transpose(peaks)
         places = np.maximum(back.astype(int), -len(surprises))
         surprises = np.insert(surprises, places, of_peaks / np.median(sizes))

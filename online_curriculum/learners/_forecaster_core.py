@@ -10,6 +10,7 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -19,7 +20,6 @@ from online_curriculum.gate import (
     Event,
     GateCore,
     Trial,
-    Unlearned,
     copy_of,
     including,
     own,
@@ -112,8 +112,12 @@ class ForecasterCore(LearnerCore):
     def within_range(self, prediction: Any) -> Any:
         """A series that has never been negative gets no negative forecast or interval."""
         prediction = super().within_range(prediction)
-        is_positive = self.last is not None and not self.may_be_negative
-        return 0.0 if is_positive and prediction is not None and prediction < 0 else prediction
+        has_a_floor = self.last is not None and not self.may_be_negative
+        return 0.0 if has_a_floor and prediction is not None and prediction < 0 else prediction
+
+    def _around(self, prediction: Any, margins: Margins) -> Margins:
+        is_unbounded = margins[0] == -math.inf
+        return self.valid_range if is_unbounded else super()._around(prediction, margins)
 
     def intervals(self, forecasts: list[float], xs: Sequence[Any] | None) -> list[Margins]:
         """The low and the high end for each of the forecasts that have just been made."""
@@ -178,16 +182,15 @@ class ForecasterCore(LearnerCore):
 
     def _note_error(self, event: Event, answer: Any, foreseen: Foreseen | None) -> None:
         if self.horizon > 1 and (forecast := self.predict_one(event.x)) is not None:
-            error, waits = event.y - forecast, bool(self.gate.adaptive)
-            self.errors_ahead.note(error, event.index, self.horizon - 1, waits=waits)
+            self._keep_error(self.errors_ahead, event.y - forecast, event, self.horizon - 1)
         if answer and self.last is None:  # Nothing is known of what it was trained on.
             self.may_be_negative = True
         if answer or self.last is not None:  # An untrained model's 0 is no forecast.
             super()._note_error(event, answer, foreseen if self.horizon == 1 else None)
 
-    def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
-        super()._settle_errors(released, lost)
-        self.errors_ahead.settle(released, lost, self._is_peak)
+    @property
+    def _all_errors(self) -> Sequence[Errors]:
+        return self.errors, self.errors_ahead
 
     def pass_over(self, x: Any) -> None:
         """Take a step that has no value, and so is no event."""
@@ -248,7 +251,9 @@ class ForecasterCore(LearnerCore):
         self.new_steps = []
         self.steps.extend(new)
         values = [event.y for event in released] + [s.event.y for s in new if s.fate == "on trial"]
-        self.may_be_negative |= min(values, default=0) < 0
+        if not self.may_be_negative and min(values, default=0) < 0:
+            self._fix_verdict()
+            self.may_be_negative = True
         for event in released:
             taught.setdefault(event, errors.get(event))
         if restarts:

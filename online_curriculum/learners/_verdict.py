@@ -10,7 +10,7 @@ from typing import Any
 from online_curriculum import _soundness
 from online_curriculum._store import stored_in
 from online_curriculum.gate import Assessment, Event, Explanation, Unlearned
-from online_curriculum.learners._errors import Margins, Past, surprise
+from online_curriculum.learners._errors import Errors, Margins, Past, surprise
 from online_curriculum.learners._gated_model import Foreseen, GatedModel
 
 # So many predictions with an interval may wait for their targets. Each takes about 150 bytes.
@@ -123,15 +123,30 @@ class JudgingModel(GatedModel):
         if foreseen and self._is_watched:
             answer, lag = foreseen[0], event.index - foreseen[1]
         if (error := self._error(answer, event.y)) is not None:
-            self.errors.note(error, event.index, lag, waits=bool(rule))
+            self._keep_error(self.errors, error, event, lag)
+
+    def _keep_error(self, errors: Errors, error: float, event: Event, lag: int | None) -> None:
+        errors.note(error, event.index, lag, waits=bool(self.gate.adaptive))
+        if self._is_peak(event):
+            errors.note_peak(event.index)
 
     def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
-        self.errors.settle(released, lost, self._is_peak)
+        events = [one.event for one in lost]
+        faults = {e.index for e, kind, _ in lost if kind == "manual" or not self._is_peak(e)}
+        for errors in self._all_errors:
+            errors.settle(released, events, faults)
+
+    @property
+    def _all_errors(self) -> Sequence[Errors]:
+        return (self.errors,)
 
     def _is_peak(self, event: Event) -> bool:
-        """Whether a dropped target may have been real, as a code for no reading cannot."""
+        """Whether an event is kept out for a target that may be real, as a fault code cannot."""
         rule, why = self.gate.adaptive, event.explanation
-        return bool(rule and why and not (_soundness.is_code(event.y) or rule.is_code(why)))
+        if not (rule and why and event.suspicion == "target") or rule.warm_up:
+            return False
+        target = _soundness.number(event.y)
+        return target is not None and not (_soundness.is_code(target) or rule.is_code(why))
 
     def _error(self, answer: Any, y: Any) -> float | None:
         if self._scorer.classifies:

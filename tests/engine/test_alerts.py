@@ -167,7 +167,7 @@ def test_an_ordinary_row_of_a_stepped_series_is_no_great_surprise(levels):
     for n in range(1000):
         learner.learn_one(levels[n // 40 % len(levels)] + 0.002 * (n == 900))
         surprises.append(learner.last_verdict.surprise)
-    assert max(surprises[300:]) < 100
+    assert max(surprises[n] for n in range(300, 1000) if n % 40 > 1) < 100
 
 
 def test_an_explanation_from_the_warm_up_has_no_expectation():

@@ -72,7 +72,7 @@ def test_spark_adds_them_too():
     results = run.batch([("s", n, r["a"], r["b"], r["y"]) for n, r in enumerate(rows)], flush=True)
     expected = replayed(rows, model=learner, interval=0.9, verdicts=True)
     for name in ("low", "high", "surprise", "suspect", "explanation"):
-        assert [result.extras[name] for result in results] == [one[name] for one in expected]
+        assert [result.extras.get(name) for result in results] == [one[name] for one in expected]
 
 
 @pytest.mark.parametrize("options", [{}, {"delay": 20}, {"id": "id"}])
@@ -80,8 +80,11 @@ def test_intervals_hold_their_share_also_with_late_labels(options):
     rng = random.Random(99)
     rows = [row | {"y": row["y"] + rng.gauss(0, 1)} for row in logs.plain(1000, spikes=0)]
     found = replayed(split(rows, 20) if "id" in options else rows, interval=0.8, **options)
-    inside = [one["low"] <= row["y"] <= one["high"] for one, row in zip(found, rows, strict=True)]
-    assert sum(inside[200:]) / 800 == pytest.approx(0.8, abs=0.06)
+    assert (found[0]["low"], found[0]["high"]) == (None, None)
+    pairs = zip(found[200:], rows[200:], strict=True)
+    assert sum(one["low"] <= row["y"] <= one["high"] for one, row in pairs) / 800 == pytest.approx(
+        0.8, abs=0.06
+    )
 
 
 def test_the_probability_is_the_positive_classs_in_a_table_and_in_predict():
@@ -158,3 +161,32 @@ def test_an_explanation_names_the_logs_own_labels():
     rows = [{"a": n % 10, "y": "fraud" if (n % 10 > 6) != (n == 580) else "ok"} for n in range(600)]
     replay(logs.write("log.csv", rows), "y", verdicts=True, predictions="out.jsonl")
     assert lines("out.jsonl")[580]["explanation"] == "y is 'fraud'; the model expected 'ok'"
+
+
+def wandering(count, seed):
+    """The target has an offset that wanders, which only a model that learns can follow."""
+    rng, offset = random.Random(seed), 0.0
+    for _ in range(count):
+        offset = 0.98 * offset + rng.gauss(0, 0.5)
+        yield {"a": (a := rng.uniform(0, 10)), "y": 4 * a + offset + rng.gauss(0, 0.3)}
+
+
+def test_a_served_interval_allows_for_a_model_that_no_longer_learns():
+    inside = []
+    for seed in range(4):
+        rows = list(wandering(2300, seed))
+        replay(logs.write(f"{seed}.csv", rows[:2000]), "y", checkpoint=f"{seed}.ckpt")
+        answers = map(Predictor(f"{seed}.ckpt", interval=0.9).predict_one, rows[2000:])
+        pairs = zip(answers, rows[2000:], strict=True)
+        inside += [one["low"] <= row["y"] <= one["high"] for one, row in pairs]
+    assert sum(inside) / len(inside) == pytest.approx(0.9, abs=0.08)
+
+
+def test_a_served_blend_keeps_a_step_that_came_just_before_the_end():
+    rng = random.Random(0)
+    rows = [
+        {"a": (a := rng.uniform(0, 10)), "y": 4 * a + 6 * (n > 1900) + rng.gauss(0, 0.3)}
+        for n in range(2000)
+    ]
+    replay(logs.write("log.csv", rows), "y", checkpoint="model")
+    assert Predictor("model").predict_one({"a": 5}) == pytest.approx(26, abs=1)

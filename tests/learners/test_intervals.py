@@ -65,9 +65,9 @@ def test_an_interval_covers_as_many_targets_as_its_level_says(level, options):
     assert isinstance(found[0], conf.Interval)
 
 
-def test_the_first_intervals_are_wide_but_finite():
+def test_the_first_interval_has_no_bounds_and_the_next_are_wide():
     runs = [(intervals(linear(), plane(30, seed)), plane(30, seed)) for seed in range(20)]
-    assert all(found[0].width == 0 < found[1].width < 150 for found, _ in runs)
+    assert all(0 < found[1].width < 150 < found[0].width == math.inf for found, _ in runs)
     assert statistics.fmean(coverage(found[1:], events[1:]) for found, events in runs) > 0.93
 
 
@@ -106,6 +106,25 @@ def test_faults_that_are_dropped_do_not_widen_it(where):
     assert max(found[n].width / sound[n].width for n in after) < 1.5
 
 
+def test_real_peaks_that_keep_coming_are_inside_it_though_they_are_dropped():
+    rng = random.Random(0)
+    events = [(x, y + rng.uniform(100, 200) * (rng.random() < 0.04)) for x, y in plane(3000)]
+    found = intervals(learner := linear(confidence_level=0.99), events)
+    assert learner.stats.dropped > 80
+    assert coverage(found[500:], events[500:]) > 0.98
+    # They are too rare to reach into an interval that may leave out a tenth on each side.
+    assert intervals(linear(confidence_level=0.8), events)[-1].width < 4
+
+
+def test_a_burst_of_junk_is_no_peak():
+    rng = random.Random(0)
+    events = [
+        (x, rng.uniform(100, 900) if 1000 <= n < 1060 else y)
+        for n, (x, y) in enumerate(plane(1300))
+    ]
+    assert intervals(linear(confidence_level=0.99), events)[-1].width < 10
+
+
 def test_it_follows_a_run_that_the_answers_follow():
     events = [(x, y + 100 * (n >= 600)) for n, (x, y) in enumerate(plane(750))]
     found = intervals(learner := linear(), events)
@@ -125,14 +144,14 @@ def test_it_is_wider_in_a_rough_spell_and_longer_on_the_side_of_the_tail():
 @given(st.lists(st.floats(-1e100, 1e100), max_size=150), st.floats(0.01, 0.999))
 def test_it_is_finite_and_holds_the_prediction_whatever_the_targets(ys, level):
     learner = CurriculumRegressor(Zero(), confidence_level=level, **NO_GATE)
-    for found in intervals(learner, [({}, y) for y in ys]):
+    for found in intervals(learner, [({}, y) for y in ys])[1:]:
         assert -math.inf < found.lower <= 0 <= found.upper < math.inf
 
 
 def test_a_spike_after_no_error_at_all_does_not_blow_it_up():
     events = [({}, float(n % 120 == 119)) for n in range(1080)]
     found = intervals(CurriculumRegressor(Zero(), confidence_level=0.995, **NO_GATE), events)
-    assert max(one.upper for one in found) <= 2
+    assert max(one.upper for one in found[1:]) <= 2
 
 
 def test_asking_for_intervals_changes_nothing():
@@ -215,7 +234,9 @@ def test_a_young_forecaster_has_intervals_in_the_valid_range(model):
     assert forecaster.forecast(0, with_interval=True) == []
     for y in range(40, -1, -1):
         pairs = zip(forecaster.forecast(8), forecaster.forecast(8, with_interval=True), strict=True)
-        assert all(0 <= one.lower <= value <= one.upper < math.inf for value, one in pairs)
+        for value, one in pairs:
+            assert 0 <= one.lower <= value <= one.upper
+            assert one.upper < math.inf or y > 35
         forecaster.learn_one(y)
 
 

@@ -53,10 +53,11 @@ def test_on_the_rows_passed_the_baseline_neither_repeats_nor_learns_a_fault(opti
     result = replay(with_faults(), "y", predictions="out.csv", interval=0.9, **options)
     rows = [row for row in logs.read("out.csv") if float(row["target"]) != logs.SPIKE]
     errors = [abs(float(row["target"]) - float(row["prediction"])) for row in rows]
-    inside = [float(row["low"]) <= float(row["target"]) <= float(row["high"]) for row in rows]
+    ranged = [row for row in rows if row["low"]]
+    inside = [float(row["low"]) <= float(row["target"]) <= float(row["high"]) for row in ranged]
     assert result.passed["metrics"]["MAE"] == pytest.approx(sum(errors) / len(rows))
-    assert result.passed["metrics"]["Coverage"] == sum(inside) / len(rows)
-    assert result.metrics["Coverage"] == sum(inside) / 900
+    assert result.passed["metrics"]["Coverage"] == sum(inside) / len(ranged)
+    assert result.metrics["Coverage"] == sum(inside) / (900 - len(rows) + len(ranged))
     without = replay("log.csv", "y", missing="-9999", **options)
     assert without.passed is None
     assert result.passed["baseline"] == pytest.approx(without.baseline, rel=0.05)

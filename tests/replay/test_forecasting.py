@@ -1,5 +1,7 @@
+import datetime
 import itertools
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 from river import time_series
@@ -98,3 +100,32 @@ def test_a_time_in_two_columns_is_written_and_skipped_as_one():
     result, _ = forecast(rows, time="day,clock", skip="2024-01-02..2024-01-02", report="r.html")
     assert logs.read("out.csv")[1]["time"] == "2024-01-01 01:00:00"
     assert result.reasons == {"skipped": 24}
+
+
+@pytest.mark.parametrize("pattern", ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_times_that_are_digits_alone_are_read_as_dates(pattern):
+    rows = series.rows(series.daily(300))
+    digits = [row | {"at": series.hour(n).strftime(pattern)} for n, row in enumerate(rows)]
+    assert forecast(digits)[1] == forecast(rows)[1]
+
+
+def test_a_counter_that_starts_like_a_month_stays_a_number():
+    rows = [{"at": 201_601 + n, "y": y} for n, y in enumerate(series.daily(300))]
+    assert all(forecast(rows)[1][1:])
+
+
+def test_several_rows_for_each_time_ask_for_a_key():
+    rows = [row for shop in ("a", "b") for row in series.rows(series.daily(100), shop=shop)]
+    rows.sort(key=lambda row: row["at"])
+    with pytest.warns(UserWarning, match='such as --key "shop"'):
+        forecast(rows)
+    assert not forecast(rows, key="shop")[0].warnings
+
+
+def test_the_season_goes_by_the_clock_that_the_times_were_written_on():
+    start = datetime.datetime(2024, 3, 10, tzinfo=datetime.UTC)
+    times = [start + datetime.timedelta(hours=n) for n in range(24 * 24)]
+    local = [time.astimezone(ZoneInfo("Europe/Berlin")) for time in times]
+    rows = [{"at": t.isoformat(), "y": 100.5 + 800 * (8 <= t.hour < 18) + t.day % 3} for t in local]
+    pairs = zip(forecast(rows)[1][-72:], rows[-72:], strict=True)
+    assert max(abs(float(prediction) - row["y"]) for prediction, row in pairs) < 20

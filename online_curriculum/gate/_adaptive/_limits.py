@@ -27,6 +27,8 @@ Features = dict[Hashable, Any]
 MEMORY = 400
 # Enough for a median, and few enough to follow a model that learns and to keep for many keys.
 LATEST = 100
+# One event in so many is kept for longer, up to a number of them, to show how a stream wanders.
+_THINNING, _THINNED = 20, 128
 # A row can spare one cell in so many, if its column has not been wild for so many rows running.
 _WIDE, _LASTING = 30, 3
 # Bounds the memory on a stream whose feature names never end.
@@ -44,6 +46,11 @@ def columns(xs: Iterable[Any], names: Container[Hashable] | None = None) -> dict
                 if type(value := x[name]) is float or (value := number(value)) is not None:
                     found[name].append(value)
     return found
+
+
+def _features(kept: Any) -> Features:
+    """A row of a table is kept as the table and its place, until it is asked for."""
+    return kept[0][kept[1]] if type(kept) is tuple else kept  # type: ignore[no-any-return]
 
 
 def _band_of(changes: Iterable[float], ordered: list[float]) -> Band:
@@ -78,9 +85,9 @@ class Limits(Part):
         self.plain_features: dict[Hashable, Band] = {}
         # No band has ended nearer to 0 than this, so flags and scaled features need no look-up.
         self._clearance = ANY_VALUE[2]
-        # A row of a table is kept as the table and its place, until `latest` is asked for it.
         self.xs: collections.deque[Any] = collections.deque(maxlen=LATEST)
         self.ys: collections.deque[Any] = collections.deque(maxlen=MEMORY)
+        self.thinned: collections.deque[tuple[Features, Any]] = collections.deque(maxlen=_THINNED)
         # The targets without their repeats.
         self.targets: collections.deque[float] = collections.deque(maxlen=MEMORY)
         self.last_target: float | None = None
@@ -101,7 +108,7 @@ class Limits(Part):
         self.valid_features: dict[Hashable, Range] = {}
 
     def to_state(self) -> dict[str, Any]:
-        return super().to_state() | {"xs": [x[0][x[1]] if type(x) is tuple else x for x in self.xs]}
+        return super().to_state() | {"xs": list(map(_features, self.xs))}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
@@ -109,8 +116,7 @@ class Limits(Part):
 
     def latest(self) -> Iterator[tuple[Features, Any]]:
         """The features and the target of the latest events, newest first."""
-        xs = (x[0][x[1]] if type(x) is tuple else x for x in reversed(self.xs))
-        return zip(xs, reversed(self.ys), strict=False)
+        return zip(map(_features, reversed(self.xs)), reversed(self.ys), strict=False)
 
     def pin(self, target: Range | None, features: dict[Hashable, Range]) -> None:
         """Put the user's ranges in place of the bands. One that is taken away is measured again."""
@@ -267,6 +273,8 @@ class Limits(Part):
         """So many `events` have come since the last time."""
         self.extremes_left = max(0, self.extremes_left - events)
         if self.targets:
+            places = range(-min(events, len(self.xs)) + _THINNING - 1, 0, _THINNING)
+            self.thinned.extend((_features(self.xs[place]), self.ys[place]) for place in places)
             changes = values = sorted(self.targets)
             # Without repeats they are the same floats, which need no second sorting.
             if len(ys := self.ys) != len(changes) or not all(map(operator.is_, ys, self.targets)):
@@ -294,6 +302,7 @@ class Limits(Part):
 
     def accept(self, events: Collection[Event]) -> None:
         """Take `events` as ordinary from now on, and as no less so than what came before."""
+        self.thinned.clear()
         for memory in (self.xs, self.ys, self.targets):
             while len(memory) > len(events):
                 memory.popleft()

@@ -19,7 +19,7 @@ import numpy as np
 from online_curriculum import _arguments
 from online_curriculum._store import Part
 
-from ._state import Array, Filters, empty_table, untrained, widened
+from ._state import Array, Filters, K, empty_table, untrained, widened
 
 # A cell's code is its number's column, or this for a new number, or a category's hash over _HASHED.
 _NEW, _HASHED = -1, 1 << 62
@@ -27,6 +27,8 @@ _NEW, _HASHED = -1, 1 << 62
 _MOST_COLUMNS, _MOST_CLASSES = 10_000, 1000
 # About how many predictions `influence` makes.
 _SHUFFLES = 10_000
+# Once frozen, a filter's share is its error to the power of minus this.
+_FROZEN_SHARPNESS = 4
 _NUMBERS = (int, float, np.bool_, decimal.Decimal, numbers.Real)
 # A number in quotes would silently become a category of its own.
 _NUMERAL = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -79,6 +81,21 @@ class Blend(Part):
             filters = widened(self.filters, len(self.classes) + 1, len(self.columns))
             self.filters, self.classes[y] = filters, len(self.classes)
         self.learn(x, float(self.classes.get(y, 0)), w)
+
+    def freeze(self, events: Iterable[tuple[Mapping[Any, Any], float]]) -> None:
+        """Weigh the filters for a regression that will learn no more, by their errors on `events`.
+
+        While it learns, the quickest filter often wins by following the last few targets, and that
+        is worth nothing once they stop coming. Tried as it now stands, it loses that edge.
+        """
+        regret, errors = self.filters.regret, np.zeros(K)
+        rows = [(self._row(x), y) for x, y in events]
+        for k in range(K):
+            regret[:] = np.where(np.arange(K) == k, 0, np.inf)
+            for row, y in rows:
+                errors[k] += abs(y - blend_kernels().step(self.filters, *row, 0.0, 0.0)[0])
+        errors += 1e-9 * errors.max() or 1.0
+        regret[:] = _FROZEN_SHARPNESS * np.log(errors / errors.min())
 
     def cell(self, name: Any, value: Any) -> tuple[int, float]:
         """A feature's code and value. Categories may also come as `Scaler` takes them."""

@@ -35,8 +35,8 @@ class SeasonalForecaster(Forecaster):
     >>> from online_curriculum import models
     >>> model = models.SeasonalForecaster()
     >>> evaluate.evaluate(datasets.AirlinePassengers(), model, metrics.MAE(), horizon=2)
-    +1 MAE: 18.970692
-    +2 MAE: 23.655758
+    +1 MAE: 11.417388
+    +2 MAE: 13.147509
 
     """
 

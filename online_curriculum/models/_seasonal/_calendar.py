@@ -135,13 +135,13 @@ def advance(s: Record, time: float) -> None:
 
 
 def with_room(state: State, time: float) -> State:
-    """With rows for this time. Each season's part of the table doubles, up to its whole length."""
+    """With rows for this time. Each season's part grows by a quarter, up to its whole length."""
     s = state.series[0]
     parts = _parts(state)
     for season, count in enumerate(s["slot_count"]):
         slot = (phase(season, time) - s["first_phase"][season]) % 1.0 * count
         if count and slot + 1 >= len(parts[season]):
-            missing = min(count, 2 * int(slot) + 16) - len(parts[season])
+            missing = min(count, int(1.25 * slot) + 4) - len(parts[season])
             parts[season] = np.concatenate([parts[season], empty_slots(missing)])
     return _joined(state, parts)
 

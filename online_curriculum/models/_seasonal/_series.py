@@ -25,6 +25,8 @@ _MOST_FEATURES = 10_000
 _MOST_VALUES_PER_TIME, _FEW_VALUES = 1.5, 10
 # Summer time moves a clock by at most so many seconds.
 _CLOCK_CHANGE = 3600
+# Every series shares this until it learns, since a gate keeps untrained copies in its warm-up.
+_UNTRAINED = untrained()
 
 
 @functools.cache
@@ -39,7 +41,7 @@ class Series(Part):
     stored_as = "series"
 
     def __init__(self) -> None:
-        self.state = untrained()
+        self.state = _UNTRAINED
         # The row of each feature, and the name of the indicator that each text has switched on.
         self.columns: dict[Any, int] = {}
         self.categories: dict[Any, str] = {}
@@ -48,12 +50,16 @@ class Series(Part):
 
     @property
     def arrays(self) -> dict[str, Any]:
+        if self.state is _UNTRAINED:
+            return {}
         series, slots, features = self.state
         fields = dict(zip(SERIES.names or (), series[0].item(), strict=True))
         return fields | {"slots": slots, "features": features}
 
     @arrays.setter
     def arrays(self, arrays: Mapping[str, Any]) -> None:
+        if not arrays:
+            return
         series = untrained().series
         for name in arrays.keys() & set(SERIES.names or ()):
             series[name] = arrays[name]
@@ -66,6 +72,8 @@ class Series(Part):
         return bool(_FEW_VALUES < s["count"] > _MOST_VALUES_PER_TIME * (s["gap_count"] + 1))
 
     def learn(self, x: Mapping[Any, Any], y: float, regressor: Any) -> None:
+        if self.state is _UNTRAINED:
+            self.state = untrained()
         kernels, s = forecast_kernels(), self.state.series[0]
         time = self._prepare(x)
         self._meet(x)

@@ -42,6 +42,8 @@ _TREND_PRIOR = 4
 _FEW_SCORES = 10
 # One score adds at most so many usual errors to a loss.
 MOST_LOSS = 20.0
+# Keeps a weight above 0.
+_MOST_LAG = 1e9
 
 
 @inner
@@ -78,7 +80,11 @@ def _nearest_horizon(s: Record, steps: int) -> int:
 
 @inner
 def weights(s: Record, steps: int) -> Array:
-    """Each smoother's share in a forecast so many steps ahead."""
+    """Each smoother's share in a forecast so many steps ahead.
+
+    One that a step has left behind would keep its good record at a far horizon for a long time, so
+    its lag counts as one more loss.
+    """
     nearest = _nearest_horizon(s, steps)
     shares = np.full((VIEWS, SMOOTHERS), _PRIOR_LOSS)
     for horizon in range(min(nearest + 2, len(HORIZONS))):
@@ -86,9 +92,11 @@ def weights(s: Record, steps: int) -> Array:
         for view in range(VIEWS):
             for k in range(SMOOTHERS):
                 shares[view, k] += relevance * s.loss[horizon, view, k]
-    total = 0.0
+    total, usual = 0.0, s.usual_error[nearest]
     for view in range(VIEWS):
         for k in range(SMOOTHERS):
+            if usual:
+                shares[view, k] += min(s.lag[view, k] / usual, _MOST_LAG)
             shares[view, k] = (1 / shares[view, k]) ** _SHARPNESS
             total += shares[view, k]
     for view in range(VIEWS):
@@ -124,14 +132,16 @@ def expected_error(s: Record, shares: Array, steps: int) -> float:
 
 @inner
 def _implied_error(s: Record, shares: Array, steps: int) -> float:
-    """Each smoother's error grows with the steps, as its level wanders and its trend is unsure."""
-    variance = 0.0
+    """The error of one step grows with the steps, as the level wanders and the trend is unsure."""
+    loss = of_level = of_trend = 0.0
     for k in range(SMOOTHERS):
         trend_gain = max(TREND_GAINS[k], 1 / (s.steps_taken + _TREND_PRIOR))
-        growth = 1 + LEVEL_GAINS[k] ** 2 * (steps - 1 + trend_gain * reach(k, steps - 1) ** 2)
         for view in range(VIEWS):
-            variance += shares[view, k] * growth * s.loss[0, view, k] ** 2
-    return math.sqrt(variance) * s.usual_error[0] / max(s.scored[0], 1.0)  # type: ignore[no-any-return]
+            loss += shares[view, k] * s.loss[0, view, k]
+            of_level += shares[view, k] * LEVEL_GAINS[k]
+            of_trend += shares[view, k] * LEVEL_GAINS[k] * reach(k, steps - 1) * trend_gain**0.5
+    growth = math.sqrt(1 + of_level**2 * (steps - 1) + of_trend**2)
+    return growth * s.usual_error[0] * loss / max(s.scored[0], 1.0)  # type: ignore[no-any-return]
 
 
 @inner
@@ -164,6 +174,8 @@ def learn(s: Record, effects: Array, steps: int, y: float) -> None:
             s.trend[view, k] = trend + trend_gain * (move / steps - trend)
             size = abs(clipped(error, OUTLYING * usual))
             s.own_error[view, k] += (size - s.own_error[view, k]) / min(taken, ERROR_MEMORY)
+            # It takes several steps to build up, so that a spike leaves little.
+            s.lag[view, k] = min(abs(error) * factor, 2 * s.lag[view, k] + s.usual_error[0])
 
 
 @inner

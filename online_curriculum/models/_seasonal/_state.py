@@ -37,8 +37,8 @@ LEVEL_GAINS, ERROR_LIMITS, TREND_GAINS, TREND_SHARES, DAMPINGS = np.array(
 SMOOTHERS = len(LEVEL_GAINS)
 
 # Each smoother is scored at these numbers of steps ahead. So many of its forecasts are under way.
-HORIZONS = np.array([1, 4, 20, 100, 500])
-UNDER_WAY = 4
+HORIZONS = np.array([1, 3, 21, 147])
+UNDER_WAY = 3
 
 # The change model reads the latest changes, and the medians of so many latest values.
 LAGS, SPANS = 3, (5, 15, 60)
@@ -85,11 +85,12 @@ SERIES = np.dtype(
         ("visit_slot", "i8", _BY_SEASON),
         ("visit_samples", "i8", _BY_SEASON),
         ("visit_total", "f8", _BY_PROFILE),
-        # The smoothers, and each one's usual error.
+        # The smoothers, each one's usual error, and how far it has been off of late.
         ("steps_taken", "i8"),
         ("level", "f8", _BY_SMOOTHER),
         ("trend", "f8", _BY_SMOOTHER),
         ("own_error", "f8", _BY_SMOOTHER),
+        ("lag", "f8", _BY_SMOOTHER),
         # By horizon: their faded losses, the faded number of those, and the usual error.
         ("loss", "f8", (len(HORIZONS), *_BY_SMOOTHER)),
         ("scored", "f8", (len(HORIZONS),)),
