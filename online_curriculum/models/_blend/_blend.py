@@ -29,6 +29,8 @@ _MOST_COLUMNS, _MOST_CLASSES = 10_000, 1000
 _SHUFFLES = 10_000
 # Once frozen, a filter's share is its error to the power of minus this.
 _FROZEN_SHARPNESS = 4
+# A blend owes its record to learning if its errors without are this many times as large.
+_STALE = 1.2
 _NUMBERS = (int, float, np.bool_, decimal.Decimal, numbers.Real)
 # A number in quotes would silently become a category of its own.
 _NUMERAL = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -86,14 +88,23 @@ class Blend(Part):
         """Weigh the filters for a regression that will learn no more, by their errors on `events`.
 
         While it learns, the quickest filter often wins by following the last few targets, and that
-        is worth nothing once they stop coming. Tried as it now stands, it loses that edge.
+        is worth nothing once they stop coming. Tried as it now stands, it loses that edge. A blend
+        that does about as well now as it did then has no such edge, and stays as it is.
         """
-        regret, errors = self.filters.regret, np.zeros(K)
-        rows = [(self._row(x), y) for x, y in events]
+        regret, rows = self.filters.regret, [(self._row(x), y) for x, y in events]
+
+        def error() -> float:
+            step = blend_kernels().step
+            return float(
+                np.mean([abs(y - step(self.filters, *row, 0.0, 0.0)[0]) for row, y in rows])
+            )
+
+        if error() <= _STALE * self.filters.usual_error.min():
+            return
+        errors = np.zeros(K)
         for k in range(K):
             regret[:] = np.where(np.arange(K) == k, 0, np.inf)
-            for row, y in rows:
-                errors[k] += abs(y - blend_kernels().step(self.filters, *row, 0.0, 0.0)[0])
+            errors[k] = error()
         errors += 1e-9 * errors.max() or 1.0
         regret[:] = _FROZEN_SHARPNESS * np.log(errors / errors.min())
 
