@@ -38,7 +38,7 @@ class Position(TypedDict):
     layout: Layout | None
     # The text of a Parquet row that goes into the checksums.
     parquet_text: str
-    # If the rows of all the files are read and counted in order of time: the log's own end.
+    # If the rows of all the files are read and counted in order of time: the last whole line.
     by_time: Any
 
 
@@ -90,12 +90,13 @@ class Log:
 
     def _sort(self, resumed: Position) -> None:
         """Read all the rows, and go on through them in order of time. Those with none come last."""
-        schema, rows = self.infer_schema(), list(islice(self.rows(), MAX_SORTED_ROWS + 1))
+        schema, ends = self.infer_schema(), []
+        rows = list(islice(self.rows(lambda: ends.append(self.position)), MAX_SORTED_ROWS + 1))
         if len(rows) > MAX_SORTED_ROWS:
             cause = f"the rows are not in order of time, and only {MAX_SORTED_ROWS:,} can be sorted"
             raise TooLongToSort(cause, advice="sort the log, oldest first")
         rows.sort(key=lambda row: math.inf if (time := schema.time_of(row)) is None else time)
-        self._file = resumed | {"by_time": self.position}
+        self._file = resumed | {"by_time": ends[0]}
         self._sorted_rows, lines = len(rows), _numbered(rows)
         self._line = _skip(lines, START, (resumed["lines"], "", resumed["checksum"]))
         self._entries = ((line[1], line) for line in lines)

@@ -214,9 +214,12 @@ class Kinds(Part):
         value = event.x[name]
         highest = (0.0, "") if woken else max(_place(x, name) for x, _ in limits.latest())
         is_reading = max(highest[0], 0) < value != 1 and not _band.is_code(value)
-        # One far target may be a fault that comes with the cause. A second shows if they vary.
-        has_varied = any(y != event.y and _place(x, name) > highest for x, y, _ in self.suspects)
-        if not (is_reading and has_varied) or self.is_too_late(event, limits):
+        # A wild target may be a fault that comes with the cause. A second shows if they vary.
+        # A nearer one is learned at once, since a scaler that misses it makes the next too large.
+        is_effect = limits.target_excess(event) <= _band.WILD or any(
+            y != event.y and _place(x, name) > highest for x, y, _ in self.suspects
+        )
+        if not (is_reading and is_effect) or self.is_too_late(event, limits):
             return False
         self.known.append((name, highest, (math.inf, ""), None))
         limits.cover([event.x])

@@ -82,7 +82,7 @@ def test_a_level_with_few_different_values_is_learned(new):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("floor", "start"), [(0.01, 0), (0, 500)])
+@pytest.mark.parametrize(("floor", "start"), [(0.01, 0), (0, 500), (0, 1200)])
 def test_a_sparse_feature_that_moves_the_target_does_not_wreck_the_model(floor, start):
     ratios = []
     for rng in map(random.Random, range(8)):
