@@ -8,7 +8,7 @@ Engine                  predicts an event and learns it, which is all that Spark
 # ruff: noqa: F401
 from ._alerting import ALERT_COLUMNS, Alerting, AlertState, Raised, alert_cells
 from ._answers import Extras, Outcome
-from ._batches import Batch, Steps, batches, by_key, step_batch
+from ._batches import Batch, Steps, by_key, step_batch
 from ._by_id import new_runner
 from ._delay import NEVER, Delay
 from ._files import check_outputs, exclusive, json_line, naming, row_writer, separator_of, spelled

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from online_curriculum import _fast, checkpoint, cli
-from online_curriculum._engine import _batches, _tables
+from online_curriculum._engine import _chunks, _tables
 from online_curriculum.replay import _history, _report, replay
 from tests.fast import logs, streams
 
@@ -116,7 +116,7 @@ def test_categories_and_times_are_read_a_column_at_a_time(task, ignored, monkeyp
         lines.append(",".join(map(str, [*cells, y if task == "regression" else y > 0.5])))
     Path("log.csv").write_text("\n".join([*lines, ""]), "utf-8")
     assert_same("log.csv", time="at", task=task, ignore=ignored)
-    monkeypatch.setattr(_batches, "read", read := mock.Mock(wraps=_batches.read))
+    monkeypatch.setattr(_chunks, "read", read := mock.Mock(wraps=_chunks.read))
     replay("log.csv", "y", engine="fast", time="at", task=task, ignore=ignored)
     assert 0 < read.call_count < logs.ROWS / 2
 
