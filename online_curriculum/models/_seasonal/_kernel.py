@@ -146,17 +146,60 @@ def needs(state: State, time: float) -> tuple[float, bool]:
     return _calendar.new_interval(s, time), not _calendar.has_room(s, time)
 
 
+class NextStep(NamedTuple):
+    """What the smoothers and the change model say of the next value to be learned."""
+
+    smoothed: Smoothed
+    inputs: Array
+    unit: float
+    by_changes: float
+
+
+@inner
+def next_step(state: State, time: float, x: Array) -> NextStep:
+    """For a series that has had a value. It changes nothing."""
+    s = state.series[0]
+    inputs, unit = _next_inputs(state, time, x)
+    by_changes = s.recent[0] + unit * _changes.predict(s, state.features, inputs)
+    return NextStep(smoothed(state, time, _calendar.steps_to(s, time), x), inputs, unit, by_changes)
+
+
+@inner
+def learn_step(state: State, time: float, x: Array, step: NextStep, y: float) -> None:
+    """Learn the value of a step, with the change model's own weights."""
+    _changes.learn_weights(state.series[0], state.features, step.inputs, y - step.by_changes)
+    update(state, time, x, step.smoothed, step.by_changes, y)
+
+
+@inner
+def is_plain_step(s: Record, time: float) -> bool:
+    """Whether a time is one step ahead, and can be learned with the slots as they are laid out."""
+    is_laid_out = not _calendar.new_interval(s, time) and _calendar.has_room(s, time)
+    return is_laid_out and s.count > 0 and _calendar.steps_to(s, time) == 1
+
+
+@_compiled
+def forecast_next(state: State, time: float, x: Array) -> float:
+    """The forecast for a time that is one step ahead, and NaN for any other."""
+    s = state.series[0]
+    if not s.count or _calendar.steps_to(s, time) != 1:
+        return math.nan
+    step = next_step(state, time, x)
+    return mixed(s, step.smoothed, step.by_changes)
+
+
 @_compiled
 def learn(state: State, time: float, x: Array, y: float, change: float) -> None:
     """`change` is another regressor's answer to `next_inputs`, or NaN to use the own weights."""
-    s, by_changes = state.series[0], y
-    if s.count:
-        inputs, unit = _next_inputs(state, time, x)
-        by_changes = s.recent[0] + unit * change
-        if math.isnan(change):
-            by_changes = s.recent[0] + unit * _changes.predict(s, state.features, inputs)
-            _changes.learn_weights(s, state.features, inputs, y - by_changes)
-    update(state, time, x, smoothed(state, time, _calendar.steps_to(s, time), x), by_changes, y)
+    s = state.series[0]
+    if not s.count:
+        update(state, time, x, smoothed(state, time, _calendar.steps_to(s, time), x), y, y)
+        return
+    step = next_step(state, time, x)
+    if math.isnan(change):
+        learn_step(state, time, x, step, y)
+    else:
+        update(state, time, x, step.smoothed, s.recent[0] + step.unit * change, y)
 
 
 @_compiled

@@ -94,6 +94,9 @@ class Series(Part):
     def forecast(self, xs: Sequence[Mapping[Any, Any]], regressor: Any) -> Iterator[float]:
         """A value for each `x`, at its time or else one step after the one before."""
         kernels, state = forecast_kernels(), self.state
+        if len(xs) == 1 and regressor is None and not math.isnan(value := self._next(xs[0])):
+            yield value
+            return
         path, is_trained = _Path(self, regressor), state.series[0]["count"]
         values, categories = state.features[:, LAST], dict(self.categories)
         for x, (time, steps, has_say) in zip(xs, self._ahead(xs), strict=True):
@@ -102,6 +105,13 @@ class Series(Part):
                 path = _Path(self, regressor)
             by_changes = path.to(time, steps, values) if has_say else 0.0
             yield kernels.forecast(state, time, steps, values, by_changes) if is_trained else 0.0
+
+    def _next(self, x: Mapping[Any, Any]) -> float:
+        """The forecast for `x` in one compiled call if that is the next step, and otherwise NaN."""
+        s = self.state.series[0]
+        time = self._time(x, s["latest"] + s["interval"])[0]
+        values = self._values(x, self.state.features[:, LAST], dict(self.categories))
+        return forecast_kernels().forecast_next(self.state, time, values)  # type: ignore[no-any-return]
 
     def error_growths(self, xs: Sequence[Mapping[Any, Any]]) -> list[tuple[int, float]]:
         """For each `x`, the steps to it, and its usual error over that of the next step."""
