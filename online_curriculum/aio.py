@@ -46,8 +46,8 @@ class _WindowTimer:
         self._ends = math.inf
 
     def seconds_left(self) -> float:
-        if self._window != self._gate.windows:
-            self._window, self._ends = self._gate.windows, time.monotonic() + self.seconds
+        if self._window != self._gate.ledger.windows:
+            self._window, self._ends = self._gate.ledger.windows, time.monotonic() + self.seconds
         return self._ends - time.monotonic()
 
 
@@ -241,8 +241,8 @@ class AsyncGate:
         self._outbox.extend(core.hand_over())
 
     def _reject(self, event: Event, problem: str) -> None:
-        self._core.reject_new(event, "error", problem)
-        self._core.report()
+        self._core.ledger.reject(self._core.ledger.counted(event), "error", problem)
+        self._core.callbacks.report()
 
     async def _wait_for_news(self) -> None:
         self._news.clear()

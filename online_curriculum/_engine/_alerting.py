@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import field
 from typing import Any
 
-from online_curriculum._alerts import Alert, Reading, Silence, Watch, duration
+import numpy as np
+
+from online_curriculum._alerts import Alert, AlertState, Reading, Watch, duration
 from online_curriculum._engine._answers import Outcome
+from online_curriculum._engine._batches import by_key
 from online_curriculum._engine._clock import Clock
 from online_curriculum._engine._delay import NEVER, Delay, in_seconds
+from online_curriculum._engine._results import Results
+from online_curriculum._engine._steps import wall_times
 from online_curriculum._reading import Record, Row, Schema
-from online_curriculum._store import Part
+from online_curriculum.teachers import Array
 
 ALERT_COLUMNS = (
     *("key", "time", "kind", "phase", "count", "explanation"),
@@ -23,29 +28,6 @@ ALERT_COLUMNS = (
 _Key = str | None
 # A key, and one of its alerts.
 Raised = tuple[_Key, Alert]
-
-
-@dataclasses.dataclass
-class AlertState(Part):
-    stored_as = "alerts"
-
-    watches: dict[_Key, Watch] = field(default_factory=dict)
-    silence: Silence = field(default_factory=Silence)
-
-    def open_kinds(self, key: _Key) -> list[str]:
-        kinds = (
-            [one["kind"] for one in self.watches[key].open.values()] if key in self.watches else []
-        )
-        return kinds + ["silence"] * (key in self.silence.open)
-
-    def to_state(self) -> dict[str, Any]:
-        watches = {key: watch.to_state() for key, watch in self.watches.items()}
-        return super().to_state() | {"watches": watches}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore({**state, "watches": {key: Watch(False) for key in state["watches"]}})
-        for key, watch in self.watches.items():
-            watch.restore(state["watches"][key])
 
 
 @dataclasses.dataclass
@@ -76,6 +58,37 @@ class Alerting:
             yield from self.end(key)
             self.state.watches.pop(key, None)
             self.state.silence.heard.pop(key, None)
+
+    def take_all(self, results: Results) -> list[tuple[int, Raised]]:
+        """`take` each step of a batch, and return the alerts in order, each with its position."""
+        assert results.batch
+        found, ys, predictions = [], results.ys, results.predictions[0]
+        seconds = wall_times(results.times, results.batch.utc_offsets)[0]
+        if self.classifies:
+            ys, predictions = (ys != predictions).astype(float), np.full(len(ys), np.nan)
+        # The detector alone can take a row that reached a gate, unless that has more to say of it.
+        is_plain = np.ones(len(ys), bool)
+        for i, outcome in results.outcomes.items():
+            is_judged = outcome.judged and outcome.status != "rejected"
+            is_plain[i] = bool(is_judged) and not (outcome.fault or outcome.divergence)
+        for key, positions in by_key(results.keys).items():
+            for part in np.split(positions, np.flatnonzero(~is_plain[positions])):
+                if len(part) and not is_plain[first := part.item(0)]:
+                    found += [(first, one) for one in self.take(results.outcomes[first])]
+                    part = part[1:]
+                if len(part):
+                    rows = ys[part], predictions[part], seconds[part]
+                    found += self._take_plain(key, part, rows, results)
+        return sorted(found, key=lambda pair: pair[0])
+
+    def _take_plain(
+        self, key: _Key, positions: Array, rows: tuple[Array, Array, Array], results: Results
+    ) -> list[tuple[int, Raised]]:
+        def tag(row: int) -> Any:
+            return results.record(positions.item(row)).tag
+
+        alerts = self.watch(key).take_block(*rows, tag, self.target, self.sensitivity)
+        return [(positions.item(row), (key, alert)) for row, alert in alerts]
 
     def watch(self, key: _Key) -> Watch:
         if key not in self.state.watches:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from online_curriculum import _arguments
 from online_curriculum._engine._files import spelled
+from online_curriculum._fast import Details
 from online_curriculum._options import RESULTS
 from online_curriculum._reading import Observation, Schema
-from online_curriculum.gate import Change, Event, Explanation, Unlearned, Window
+from online_curriculum.gate import Change, Event, Explanation, Range, Unlearned, Window
 from online_curriculum.learners import StepResult, Verdict
 
 # "waiting" has a label that is yet to arrive, and "unjoined" waits for its label or its features.
@@ -29,9 +31,10 @@ class Outcome:
     predictions: Sequence[Any] = ()
     key: str | None = None
     probabilities: Sequence[Mapping[Any, float]] = ()
-    # Only if they are asked for.
+    # Only if they are asked for. The limits are those of the target, after this step.
     interval: tuple[float, float] | None = None
     verdict: Verdict | None = None
+    limits: Range = (None, None)
     # If the row has waited for its label: how many events the gate had seen when it was predicted.
     seen: int | None = None
     # Whether the event and the predictions are those of an earlier row, which now has its label.
@@ -71,6 +74,26 @@ class Outcome:
             self.error = self.error or result.error
             self.callback_error = self.callback_error or result.callback_error
         return self
+
+
+def ordinary_outcome(
+    event: Observation, tag: Any, answers: list[float], classifies: bool, details: Details, i: int
+) -> Outcome:
+    """The outcome of row `i` of the compiled loop, given each side's quantity or chance of True."""
+    outcome = Outcome(event, answers, event.key, judged=(event.y, tag))
+    if classifies:
+        outcome.predictions = [answer > 1.0 - answer for answer in answers]
+        outcome.probabilities = [{False: 1.0 - answer, True: answer} for answer in answers]
+    interval, surprise, limits = details
+    if interval is not None and not math.isnan(interval.item(0, i)):
+        outcome.interval = interval.item(0, i), interval.item(1, i)
+    if surprise is not None:
+        low, high = outcome.interval or (None, None)
+        outcome.verdict = Verdict(outcome.predictions[0], low, high, surprise.item(i), False, None)
+    if limits is not None:
+        low, high = (None if math.isnan(end) else end for end in limits[:, i].tolist())
+        outcome.limits = low, high
+    return outcome
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

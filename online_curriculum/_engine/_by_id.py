@@ -120,7 +120,7 @@ class JoiningRunner(Runner):
         self._state.join.remove(whole)
         self._state.join.settle(event, self._state.clock.now, has_default=has_default)
         self.meet(event.key)  # It may have been retired meanwhile.
-        if self._is_skipped and self._is_skipped(Record(*whole.tag), event):
+        if self._is_skipped and self._is_skipped(Record(*whole.tag), event, self._latest_number):
             return self._skip(event, whole.tag, outcome)
         return self._learn(event.x, event.y, whole.tag, outcome)
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 
+import numpy as np
+
+from online_curriculum._engine._batches import by_key
 from online_curriculum._reading import InputError, Observation, Record, Schema
 from online_curriculum._store import Part
 
@@ -41,6 +45,17 @@ class Order(Part):
             cause = "the rows are not in order of time, on which the result depends"
             advice = "put the oldest first, or use files, which can be sorted"
             raise OutOfOrder(cause, row.file, row.line, advice=advice)
+
+    def doubted(self, keys: list[str | None], times: list[float | None]) -> Sequence[int]:
+        """The rows of a batch to `take`. If no key's times go back, only its last few matter."""
+        moments, rows = np.array(times, float), []
+        for key, positions in by_key(keys).items():
+            own = positions[~np.isnan(moments[positions])]
+            earlier = self.times.get(key, [])[-1:]
+            if self.excess or (np.diff(np.append(earlier, moments[own])) < 0).any():
+                return range(len(keys))
+            rows += own[-_KEPT:].tolist()
+        return sorted(rows)
 
 
 def _has_wrapped(time: float, latest: float, cell: object) -> bool:

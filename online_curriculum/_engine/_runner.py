@@ -42,7 +42,7 @@ class Runner(Engine):
         retire_after: Delay = NEVER,
         silence: Delay = NEVER,
         delay: Delay | None = None,
-        is_skipped: Callable[[Record, Observation], bool] | None = None,
+        is_skipped: Callable[[Record, Observation, int], bool] | None = None,
         is_live: bool = False,
         **of_engine: Any,
     ) -> None:
@@ -51,29 +51,28 @@ class Runner(Engine):
         self._late_labels = LateLabels(delay, state.delayed) if delay and delay.lag else None
         self._is_skipped, self._is_live = is_skipped, is_live
         self._has_ids = any(map(_joining.is_an_id, state.schema.inputs))
-        self._silence = silence
+        self._silence, self._latest_number = silence, 0
         self._wind_clock(timeout, retire_after)
         super().__init__(state.sides, state.schema.options.target, **of_engine)
+        self.classifies = state.schema.task != "regression"
         self._extras.check(classifies=state.schema.task != "regression")
         if state.schema.options.key is None:
             self.meet(None)
             state.template = None
             for side, core in zip(state.sides, self._cores[None], strict=True):
-                core.gate.count_rejected(side.keyless)  # A consumer's, from before its learner.
+                core.gate.ledger.count_rejected(
+                    side.keyless
+                )  # A consumer's, from before its learner.
                 side.keyless = 0
 
-    def step(self, row: Row, number: int = 0) -> Outcome:
-        """`number` counts the rows, which is how late labels go without a time column."""
-        return self.take(row, read(self._schema, row), number)
-
     def take(self, row: Row, event: Observation | str, number: int = 0) -> Outcome:
-        """`step`, for a row that has been `read`."""
+        """Take a row that has been `read`. Without times, late labels go by its `number`."""
         if isinstance(event, str):
             if None in self._cores:
                 self._pass_over(Observation({}, None))
             return self.reject(Observation({}, None), row, "invalid", event)
         assert isinstance(row, Record)
-        tag = row.tag
+        tag, self._latest_number = row.tag, number
         earlier = self._tick(event, tag) if self._has_clock else ()
         if event.key not in self._cores and event.key is not None and not self._has_room(row):
             problem = f"the key {quoted(event.key)} is past the limit of {MAX_KEYS:,} keys"
@@ -84,11 +83,16 @@ class Runner(Engine):
             outcome.earlier = [*earlier, *outcome.earlier]
         return outcome
 
-    def admit(self, key: Key, row: Row) -> Learner | None:
-        """The first side's learner for a row's key, ahead of a batch of its rows."""
+    @property
+    def takes_batches(self) -> bool:
+        """Whether each key's rows may be taken apart from the others', as no clock links them."""
+        return not (self._has_clock or self._late_labels or self._is_skipped)
+
+    def admit(self, key: Key, row: Row) -> list[Learner]:
+        """Each side's learner for a row's key, ahead of a batch of its rows. It may get none."""
         if key is not None and key not in self._cores and self._has_room(row):
             self.meet(key)
-        return self._state.learners.get(key)
+        return [side.learners[key] for side in self._state.sides if key in side.learners]
 
     def meet(self, key: Key) -> None:
         """Give a key its learners, if it has none."""
@@ -102,7 +106,7 @@ class Runner(Engine):
 
     def may_be_labels(self, xs: Sequence[dict[str, Any]]) -> list[int]:
         """The places of the rows that `take` may refuse before any gate has seen them."""
-        if all(xs) and not self._has_ids:
+        if self.goes_by_time or (all(xs) and not self._has_ids):
             return []
         return [i for i, x in enumerate(xs) if all(map(_joining.is_an_id, x))]
 
@@ -152,7 +156,7 @@ class Runner(Engine):
     def renew(self, key: Key) -> None:
         super().renew(key)
         if self._schema.task != "regression":
-            self._cores[key][0].gate.spell_label = self._schema.label
+            self._cores[key][0].gate.explainer.spell_label = self._schema.label
         self._schema.needs_zeros = needs_zeros(self._state.learners[key].model)
 
     def _has_room(self, row: Row) -> bool:
@@ -222,7 +226,7 @@ class Runner(Engine):
             self.meet(event.key)
         if (self._has_ids or not event.x) and self._is_only_a_label(row, event):
             return self.reject(event, tag, "invalid", _ALONE)
-        if self._is_skipped and self._is_skipped(row, event) and event.y is not None:
+        if self._is_skipped and self._is_skipped(row, event, number) and event.y is not None:
             return self._skip(event, tag, self._predict(event))
         if self._late_labels is None:
             return self.play(event, tag)
@@ -231,7 +235,7 @@ class Runner(Engine):
         outcome, x, y = self._predict(event), event.x, event.y
         self._late_labels.add(Waiting(number, moment, event.key, x, y, tag, self._answer(outcome)))
         outcome.earlier, outcome.status = earlier, "unlabelled" if y is None else "waiting"
-        if y is not None and self._cores[event.key][0].problem(Event(x, y)):
+        if y is not None and self._cores[event.key][0].inputs.problem(Event(x, y)):
             outcome.status = "rejected"  # It is counted once its label arrives.
         elif y is not None and self._extras.verdicts and not outcome.error:
             outcome.verdict = self._state.learners[event.key].judge_one(x=x, y=y)

@@ -131,9 +131,11 @@ class Server:
         outcome = Outcome(event, [prediction := learner.predict_one(x)])
         if extras.probabilities:
             is_gated = isinstance(learner, Learner)
-            shares = core_of(learner).classify(x)[1] if is_gated else Scorer(learner).answer(x)
+            shares = (
+                core_of(learner).answers.classify(x)[1] if is_gated else Scorer(learner).answer(x)
+            )
             outcome.probabilities = [shares]
-        if extras.interval and prediction is not None and core_of(learner).has_errors:
+        if extras.interval and prediction is not None and core_of(learner).intervals.has_errors:
             outcome.interval = self._frozen[event.key].interval(prediction)
         if extras.verdicts and event.y is not None:
             outcome.verdict = learner.judge_one(x, event.y)
@@ -168,8 +170,8 @@ class _ForecastsByTime:
             raise InputError(f"the time is {where} the last one that the model has learned")
         outcome = Outcome(predictions=self._learner.forecast(1, [x]))
         core: Any = self._has_intervals and core_of(self._learner)
-        if core and core.has_errors:
-            [outcome.interval] = core.intervals(outcome.predictions, [x])
+        if core and core.intervals.has_errors:
+            [outcome.interval] = core.forecasts.intervals(outcome.predictions, [x])
         return outcome
 
 
@@ -189,12 +191,14 @@ class _ForecastsByRow:
         if not isinstance(self._learner, Learner):
             return Outcome(predictions=[forecast])
         core: Any = core_of(self._learner)
-        outcome = Outcome(predictions=[core.within_range(forecast)])
-        if self._has_intervals and core.has_errors:
+        outcome = Outcome(predictions=[core.answers.within_range(forecast)])
+        if self._has_intervals and core.intervals.has_errors:
             if self._steps > len(self._margins):
-                self._margins = core.margins(core.forecast(2 * self._steps, None), None)
+                self._margins = core.forecasts.margins(
+                    core.answers.forecast(2 * self._steps, None), None
+                )
             low, high = (
-                core.within_range(forecast + end) for end in self._margins[self._steps - 1]
+                core.answers.within_range(forecast + end) for end in self._margins[self._steps - 1]
             )
             outcome.interval = low, high
         return outcome

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Any, Self
 
-from online_curriculum._engine._alerting import AlertState
+from online_curriculum._alerts import AlertState
 from online_curriculum._engine._clock import Clock
 from online_curriculum._engine._delay import Waiting
 from online_curriculum._engine._joining import Join

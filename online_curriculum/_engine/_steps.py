@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from river import base, compose
 
 from online_curriculum._engine._answers import Extras, Outcome
 from online_curriculum._engine._delay import in_seconds
 from online_curriculum._engine._state import Key, Side
+from online_curriculum._fast import Details
 from online_curriculum._reading import BadRow, Observation, Record, Row, read_message
 from online_curriculum.gate import Event, Unlearned
-from online_curriculum.learners import ForecasterCore, LearnerCore, core_of
+from online_curriculum.learners import LearnerCore, core_of
 from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster, blend_of
 from online_curriculum.pacing import Pacing
+from online_curriculum.teachers import Array
 
 # The feature in which our forecaster gets a row's time.
 TIME = "(time)"
 
 
 class Engine:
-    """Every side gets every event. `explain` words an error as a reason."""
+    """Every side gets every event. `explain` words an error as a reason.
+
+    In a run that `is_reported`, outcomes have intervals and limits for the report's charts.
+    """
 
     def __init__(
         self,
@@ -30,14 +37,15 @@ class Engine:
         target: str | None = None,
         explain: Callable[[Exception], str] = str,
         extras: Extras | None = None,
-        needs_intervals: bool = False,
+        is_reported: bool = False,
     ) -> None:
         self._sides, self._target, self._explain = sides, target, explain
         self._cores: dict[Key, list[LearnerCore]] = {}
         self._predictors: dict[Key, list[Callable[[Any], Any]]] = {}
         self._extras = extras or Extras()
-        self._has_intervals = needs_intervals or bool(self._extras.interval)
-        self._goes_by_time = self._classifies = False
+        self._is_reported = is_reported
+        self._has_intervals = is_reported or bool(self._extras.interval)
+        self.goes_by_time = self.classifies = False
         self._pass: Literal["early", "last"] | None = None
         for key in sides[0].learners:
             self.renew(key)
@@ -47,11 +55,11 @@ class Engine:
         learners: list[Any] = [side.learners[key] for side in self._sides]
         self._cores[key] = cores = list(map(core_of, learners))
         self._predictors[key] = list(map(_predictor, learners))
-        self._classifies = isinstance(learners[0], base.Classifier)
-        self._extras.check(classifies=self._classifies)
+        self.classifies = isinstance(learners[0], base.Classifier)
+        self._extras.check(classifies=self.classifies)
         if level := self._extras.interval:
             cores[0].configure({"confidence_level": level})
-        self._goes_by_time = goes_by_time(cores[0].model)
+        self.goes_by_time = goes_by_time(cores[0].model)
         for core in cores:
             core.attach(self._target, warns=core is cores[0], explain=self._explain)
         if self._has_passes(cores[0]):
@@ -82,8 +90,19 @@ class Engine:
         unlearned = Unlearned(Event(event.x, event.y, tag=tag), kind, problem)
         return Outcome(status="rejected", unlearned=[unlearned])
 
-    def target_limits(self, key: Key) -> tuple[float | None, float | None]:
-        return self._cores[key][0].gate.target_limits
+    @property
+    def side_count(self) -> int:
+        return len(self._sides)
+
+    def blank_details(self, rows: int) -> Details:
+        """Room for what the compiled loop must find out about so many rows."""
+        has_intervals, has_verdicts = (
+            self._has_intervals and not self.classifies,
+            self._extras.verdicts,
+        )
+        return Details.blank(
+            rows, interval=has_intervals, surprise=has_verdicts, limits=self._is_reported
+        )
 
     def flush(self) -> Iterator[Outcome]:
         for key, cores in self._cores.items():
@@ -127,7 +146,7 @@ class Engine:
 
     def _predict(self, event: Observation) -> Outcome:
         """Always, even if nobody asks: a prediction can leave a trace in the model."""
-        if self._goes_by_time:
+        if self.goes_by_time:
             add_time(event)
         x, key, predictions = event.x, event.key, []
         try:
@@ -136,29 +155,33 @@ class Engine:
         except Exception as error:  # If the row is at fault, learning it gives the reason.
             return Outcome(event, key=key, error=error)
         outcome = Outcome(event, predictions, key)
-        if self._classifies:
+        if self._is_reported:
+            outcome.limits = self._cores[key][0].gate.target_limits
+        if self.classifies:
             outcome.predictions, outcome.probabilities = zip(*predictions, strict=True)
-        elif self._has_intervals and predictions[0] is not None and self._cores[key][0].has_errors:
-            outcome.interval = self._cores[key][0].interval(predictions[0])
+        elif self._has_intervals and predictions[0] is not None:
+            outcome.interval = _interval(self._cores[key][0], predictions[0], x)
         return outcome
 
     def _answer(self, outcome: Outcome) -> dict[str, Any]:
         """What must be kept of a prediction until its label comes, as plain data."""
         answer = {n: getattr(outcome, n) for n in ("predictions", "probabilities", "interval")}
-        return answer | {"seen": self._cores[outcome.key][0].gate.seen}
+        return answer | {"seen": self._cores[outcome.key][0].gate.ledger.seen}
 
     def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
         cores, seen = self._cores[outcome.key], outcome.seen
-        if seen is None or self._classifies or not outcome.predictions:
+        if seen is None or self.classifies or not outcome.predictions:
             outcome.of(*[core.step(x, y, tag) for core in cores])
         else:  # An interval must go by the error of the model that made the prediction.
             pairs = zip(cores, outcome.predictions, strict=True)
             outcome.of(*[core.step(x, y, tag, foreseen=(one, seen)) for core, one in pairs])
         outcome.judged = y, tag
-        if message := cores[0].divergence:
+        if self._is_reported:
+            outcome.limits = cores[0].gate.target_limits
+        if message := cores[0].watch.message:
             outcome.divergence = message, cores[0].watch.largest
         if self._extras.verdicts:
-            outcome.verdict = cores[0].last_verdict
+            outcome.verdict = cores[0].verdicts.fix_latest()
         return outcome
 
     def _refuse(
@@ -175,9 +198,8 @@ class Engine:
 
     def _pass_over(self, event: Observation) -> None:
         """A row that is not offered to the gate is still a step of the season."""
-        for core in self._cores[event.key]:
-            if isinstance(core, ForecasterCore) and not self._goes_by_time:
-                core.pass_over(event.x)
+        for core in () if self.goes_by_time else self._cores[event.key]:
+            core.pass_over(event.x)
 
 
 def _flush(key: Key, cores: Sequence[LearnerCore]) -> Outcome:
@@ -187,8 +209,16 @@ def _flush(key: Key, cores: Sequence[LearnerCore]) -> Outcome:
 def _predictor(learner: Any) -> Callable[[Any], Any]:
     core = core_of(learner)
     if isinstance(learner, base.Classifier):
-        return core.classify
-    return core.predict_one if isinstance(core, ForecasterCore) else learner.predict_one
+        return core.answers.classify
+    return core.forecasts.predict_one if core.forecasts else learner.predict_one
+
+
+def _interval(core: LearnerCore, prediction: Any, x: Any) -> tuple[float, float] | None:
+    """The interval around a prediction that has just been made, if there is an error to go by."""
+    if not core.intervals.has_errors:
+        return None
+    forecasts = core.forecasts
+    return forecasts.interval(prediction, x) if forecasts else core.intervals.around(prediction)
 
 
 def row_of(event: Event, target: str) -> Row:
@@ -220,3 +250,12 @@ def add_time(event: Observation) -> None:
         zone = datetime.timezone(datetime.timedelta(seconds=event.utc_offset))
         moment = EPOCH + datetime.timedelta(seconds=in_seconds(event.time) + event.utc_offset)
         event.x[TIME] = moment.replace(tzinfo=zone)
+
+
+def wall_times(times: Sequence[float | None], utc_offsets: Sequence[float]) -> Array:
+    """What `add_time` tells our forecaster of some rows: their clock's seconds, and its offset."""
+    offsets = np.array(utc_offsets, float)
+    seconds = np.array([math.nan if time is None else in_seconds(time) for time in times]) + offsets
+    for i in np.flatnonzero(seconds % 1 > 0).tolist():  # A date has whole microseconds.
+        seconds[i] = datetime.timedelta(seconds=seconds[i]).total_seconds()
+    return np.array([seconds, offsets])

@@ -13,10 +13,10 @@ from online_curriculum._fast._block import BLOCK_ROWS, Block
 from online_curriculum._fast._choice import (
     FEWEST_ROWS,
     WORTH_ROWS,
-    ShortCut,
-    is_chosen,
     obstacle,
+    pays,
 )
+from online_curriculum._fast._details import Details
 from online_curriculum._fast._loop import Loop
 
 __all__ = [
@@ -24,8 +24,8 @@ __all__ = [
     "FEWEST_ROWS",
     "WORTH_ROWS",
     "Block",
+    "Details",
     "Loop",
-    "ShortCut",
-    "is_chosen",
     "obstacle",
+    "pays",
 ]

@@ -36,6 +36,8 @@ class Block:
     slots: Array
     kinds: Array
     values: Array
+    # For a forecaster: each row's seconds on its wall clock, and that clock's offset from UTC.
+    clocks: Array | None = None
 
     @classmethod
     def of(cls, xs: Sequence[dict[Any, Any]], ys: Sequence[Any]) -> Self:

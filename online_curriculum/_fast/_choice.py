@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from online_curriculum._fast import _model
+from online_curriculum._fast._details import Details
 from online_curriculum.gate import OrdinaryBounds
 from online_curriculum.teachers import Array
 
@@ -13,11 +14,11 @@ from online_curriculum.teachers import Array
 WORTH_ROWS = 40_000
 # Fewer rows at a time would not pay for their block.
 FEWEST_ROWS = 16
-# The rows that `is_chosen` has been asked about in this process.
+# The rows that `pays` has been asked about in this process.
 _rows_so_far = 0
 
 
-class ShortCut(Protocol):
+class Learner(Protocol):
     """A learner, as the compiled loop sees it."""
 
     model: Any
@@ -30,30 +31,30 @@ class ShortCut(Protocol):
     def has_callbacks(self) -> bool: ...
 
     @property
-    def valid_range(self) -> tuple[float, float]:
+    def range(self) -> tuple[float, float]:
         """What its answers are kept within."""
 
-    def plain_bands(self) -> Mapping[Any, Any] | None:
+    def ordinary_bands(self) -> Mapping[Any, Any] | None:
         """The bands inside which the model itself answers, and sees the features as they are."""
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
         """The next events that would be learned at once, with nothing to warn of."""
 
     def admit(
-        self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float], answers: Array
+        self, xs: Sequence[Any], ys: Sequence[Any], scores: Array, answers: Array, details: Details
     ) -> None:
-        """Book events within those bounds, which the loop has taught to the model."""
+        """Book events within those bounds, which the loop has taught, and fill in `details`."""
 
 
-def obstacle(learner: ShortCut) -> str | None:
+def obstacle(learner: Learner) -> str | None:
     """Why the loop would never take a row for this learner, if it would not."""
     return learner.obstacle or _model.problem(learner.model)
 
 
-def is_chosen(learner: ShortCut, rows: int) -> bool:
-    """For rows that come in batches. A process starts up once, so its batches add up."""
+def pays(rows: int) -> bool:
+    """Whether the loop pays for a batch. A process starts it up once, so its batches add up."""
     global _rows_so_far
-    if rows < FEWEST_ROWS or obstacle(learner):
+    if rows < FEWEST_ROWS:
         return False
     _rows_so_far += rows
     return _rows_so_far >= WORTH_ROWS

@@ -114,7 +114,7 @@ def _answer(prediction: float, classifies: bool) -> float:
 
 
 @inlined
-def _misses(row: int, prediction: float, classifies: bool, limits: Any, rows: Any) -> float:
+def misses_of(row: int, prediction: float, classifies: bool, limits: Any, rows: Any) -> float:
     """Score a row. It gives 1 for a miss, 0 for a hit, and NaN if the row is Python's."""
     lowest, highest, highest_score, _, error_score = limits
     targets, answers, probabilities, scores = rows
@@ -159,7 +159,7 @@ def learning_linear(teacher: Any) -> Callable[..., tuple[int, bool, int]]:
             prediction = raw
             if classifies and math.isfinite(raw):
                 prediction = _sigmoid(raw)
-            misses = _misses(row, prediction, classifies, limits, rows)
+            misses = misses_of(row, prediction, classifies, limits, rows)
             if misses != 0 and not errors >= misses:
                 return row, misses == 1, length
             errors -= misses
@@ -217,7 +217,7 @@ def learn_blend(
         codes, values, fits = _blend_row(row, cells, model)
         p = _blend_predict(f, codes, values)
         prediction = p.answer[0] if fits else math.nan
-        misses = _misses(row, prediction, classifies, limits, rows)
+        misses = misses_of(row, prediction, classifies, limits, rows)
         if misses != 0 and not errors >= misses:
             return row, misses == 1
         errors -= misses

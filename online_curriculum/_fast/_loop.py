@@ -9,7 +9,8 @@ import numpy as np
 from river import base
 
 from online_curriculum._fast._block import Block
-from online_curriculum._fast._choice import ShortCut, obstacle
+from online_curriculum._fast._choice import Learner, obstacle
+from online_curriculum._fast._details import Details
 from online_curriculum._fast._model import arrays_of
 from online_curriculum.teachers import Array
 
@@ -17,11 +18,14 @@ from online_curriculum.teachers import Array
 _FEATURES_PER_ROW = 30
 # Where the loop keeps stopping at once, Python takes up to this many rows between its tries.
 _LONGEST_REST = 32
+_NO_DETAILS = Details()
 
 
 class Loop:
-    def __init__(self, learner: ShortCut, block: Block) -> None:
-        self._learner, self._block = learner, block
+    def __init__(self, learner: Learner, block: Block, details: Details | None = None) -> None:
+        self._learner, self._block, self._details = learner, block, None
+        if details and any(one is not None for one in details):
+            self._details = details
         self._classifies = isinstance(learner.model, base.Classifier)
         self._targets = block.targets(self._classifies)
         rows = len(block.xs)
@@ -46,7 +50,7 @@ class Loop:
 
     def predict(self) -> list[int]:
         """Predict the block without learning it, and return the rows left to the caller."""
-        bands = self._learner.plain_bands()
+        bands = self._learner.ordinary_bands()
         if self._model and bands is not None and self._model.load(bands):
             self._model.predict(self.answers)
             self._valid(0, len(self.answers))
@@ -59,7 +63,7 @@ class Loop:
 
     def _valid(self, start: int, stop: int) -> Array:
         """These answers, moved into the valid range."""
-        answers, (low, high) = self.answers[start:stop], self._learner.valid_range
+        answers, (low, high) = self.answers[start:stop], self._learner.range
         return answers if high == -low == np.inf else answers.clip(low, high, out=answers)
 
     def _meet_model(self) -> None:
@@ -83,8 +87,9 @@ class Loop:
             row, may_go_on = model.learn(first, stop, limits, rows)
             if row == first:
                 break
-            scores, answers = self._scores[first:row].tolist(), self._valid(first, row)
-            learner.admit(block.xs[first:row], block.ys[first:row], scores, answers)
+            taken, answers = slice(first, row), self._valid(first, row)
+            details = self._details.of_rows(taken) if self._details else _NO_DETAILS
+            learner.admit(block.xs[taken], block.ys[taken], self._scores[taken], answers, details)
             bounds = learner.ordinary_bounds() if may_go_on else None
         if row > start:
             model.store(row - start)

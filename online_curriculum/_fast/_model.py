@@ -7,11 +7,12 @@ import importlib
 import itertools
 import math
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from river import compose, linear_model, optim, preprocessing
+from river.time_series.base import Forecaster
 
 from online_curriculum import _river, models, teachers
 from online_curriculum._fast._block import Block
@@ -42,6 +43,9 @@ def problem(model: Any) -> str | None:
     """Why the loop cannot stand in for `model`, if it cannot."""
     if models.blend_of(model):
         return "the model takes more than two classes" if vars(model).get("multiclass") else None
+    if isinstance(model, Forecaster):
+        is_ours = models.series_of(model) and vars(model)["regressor"] is None
+        return None if is_ours else "the forecaster is not the default one"
     is_pair = type(model) in (models.Pair, compose.Pipeline) and len(model.steps) == 2
     steps: Any = model.steps.values() if is_pair else (None, None)
     scaler, linear = steps
@@ -72,8 +76,10 @@ def kernels() -> Any:
     return importlib.import_module("._kernels", __package__)
 
 
-def arrays_of(model: Any, block: Block) -> BlendArrays | LinearArrays:
+def arrays_of(model: Any, block: Block) -> BlendArrays | LinearArrays | SeriesArrays:
     """For a model with no `problem`."""
+    if series := models.series_of(model):
+        return SeriesArrays(series, block)
     return (BlendArrays if models.blend_of(model) else LinearArrays)(model, block)
 
 
@@ -93,8 +99,7 @@ class BlendArrays:
         if self._known != len(blend.columns):
             codes = [blend.cell(name, value)[0] for name in names for value in (0.0, 1)]
             self._codes, self._known = np.array(codes, np.int64).reshape(-1, 2), len(blend.columns)
-        own = np.fromiter(_flat(map(bands.get, names, itertools.repeat(ANY_VALUE))), float)
-        self._arrays = own.reshape(-1, 3), self._codes, self._words
+        self._arrays = _bands_of(names, bands), self._codes, self._words
         return True
 
     def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
@@ -107,6 +112,38 @@ class BlendArrays:
 
     def store(self, events: int) -> None:
         pass
+
+
+class SeriesArrays:
+    """The forecaster's state is arrays already. The loop takes rows that have all its features."""
+
+    def __init__(self, series: Any, block: Block) -> None:
+        self._series, self._names, self._cells = series, block.names, block.cells
+        no_clocks = block.clocks is None
+        self._clocks = np.full((2, len(block.xs)), np.nan) if no_clocks else block.clocks
+
+    def load(self, bands: Mapping[Any, Row]) -> bool:
+        series = self._series
+        columns = np.array([series.columns.get(name, -1) for name in self._names], np.int64)
+        offset = math.nan if series.utc_offset is None else float(series.utc_offset)
+        self._arrays = _bands_of(self._names, bands), columns, self._clocks, offset
+        return True
+
+    def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
+        learn = importlib.import_module("._series_kernel", __package__).learn_series
+        return learn(start, stop, limits, self._cells, self._arrays, rows, self._series.state)  # type: ignore[no-any-return]
+
+    def predict(self, answers: Array) -> None:
+        """It leaves every row to Python, since each forecast depends on those before it."""
+
+    def store(self, events: int) -> None:
+        pass
+
+
+def _bands_of(names: Sequence[Any], bands: Mapping[Any, Row]) -> Array:
+    return np.fromiter(_flat(map(bands.get, names, itertools.repeat(ANY_VALUE))), float).reshape(
+        -1, 3
+    )
 
 
 class LinearArrays:

@@ -23,7 +23,6 @@ from online_curriculum.learners import (
     CurriculumClassifier,
     CurriculumForecaster,
     CurriculumRegressor,
-    ForecasterCore,
     Learner,
     core_of,
 )
@@ -184,8 +183,8 @@ class Recipe:
         learner.when_invalid = "reject"
         if isinstance(bare, models.SeasonalForecaster) and schema.options.time is None:
             raise ValueError("a forecast needs --time COLUMN, to find the seasons")
-        if isinstance(core := core_of(learner), ForecasterCore):
-            core.horizon = self.horizon or core.horizon
+        if forecasts := core_of(learner).forecasts:
+            forecasts.horizon = self.horizon or forecasts.horizon
         elif self.horizon:
             raise ValueError("--horizon needs --forecast")
         return learner
@@ -249,13 +248,13 @@ class Recipe:
 
 
 def horizon_of(learner: Any) -> int:
-    core = isinstance(learner, Learner) and core_of(learner)
-    return core.horizon if isinstance(core, ForecasterCore) else 1
+    forecasts = isinstance(learner, Learner) and core_of(learner).forecasts
+    return forecasts.horizon if forecasts else 1
 
 
 def untrained(learner: Learner) -> Learner:
-    if isinstance(core := core_of(clone := learner.clone()), ForecasterCore):
-        core.horizon = horizon_of(learner)
+    if forecasts := core_of(clone := learner.clone()).forecasts:
+        forecasts.horizon = horizon_of(learner)
     return clone
 
 

@@ -8,6 +8,7 @@ their upgrades. An upgrade is a function from one format's plain data to the nex
 from online_curriculum._store import _retired  # noqa: F401  # `pickle` must find its modules.
 from online_curriculum._store._file import Pickled, dumps, loads, read, write
 from online_curriculum._store._formats import FORMAT, KEYS, CheckpointError, stored_in, upgraded
+from online_curriculum._store._gates import finish_gate
 from online_curriculum._store._parts import Part
 from online_curriculum._store._runs import is_same_setting
 
@@ -18,6 +19,7 @@ __all__ = [
     "Part",
     "Pickled",
     "dumps",
+    "finish_gate",
     "is_same_setting",
     "loads",
     "read",

@@ -10,27 +10,35 @@ import math
 import pkgutil
 from typing import Any
 
-from online_curriculum._store._rules import DEFAULT_WAIT, rule_from_1, rule_from_2
+from online_curriculum._store._rules import (
+    DEFAULT_WAIT,
+    renamed,
+    rule_from_1,
+    rule_from_2,
+    rule_from_3,
+)
 
 _State = dict[str, Any]
 
-_LEARNER = "settings gate features copy watch errors"
 _KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since replaced",
-    "gate": "settings on_drop on_change ledger rule arrivals unscorable release_check",
-    "ledger": "seen learned dropped rejected windows has_drifted held turns ready interrupted "
-    "reports",
+    "gate": "settings ledger rule unscorable release_check",
+    "ledger": "seen learned dropped rejected windows arrivals has_drifted held turns ready "
+    "interrupted reports",
     "fixed rule": "scale warmup_left windows arrived admitted",
     "scale": "arrived",
     "surprise scale": "errors",
     "release check": "recent credit has_passed tried",
     "async gate": "gate size inbox outbox failure closed drained",
-    "learner": _LEARNER,
-    "forecaster": f"{_LEARNER} origin steps new_steps last horizon ahead errors_ahead level_shift "
-    "may_be_negative",
+    "learner": "settings gate watch",
+    "inputs": "features",
+    "trainer": "copy",
+    "series trainer": "copy origin steps new_steps last level_shift may_be_negative",
+    "intervals": "errors",
+    "forecasts": "horizon ahead errors_ahead",
     "latest errors": "values held lag peaks first_peak latest_peak",
-    "model copy": "model is_unrivalled answers lead skill last_target",
+    "model copy": "model is_unrivalled answers advantage skill last_target",
     "feature check": "example accepted refused",
     "divergence": "largest streak message",
     "level shift": "record latest shift value",
@@ -67,9 +75,9 @@ def _learner_from_2(old: _State) -> _State:
     # Its gate has opened as a `Gate`.
     state = old | {"settings": settings, "attributes": attributes}
     state["gate"] = old["gate"].__getstate__()
-    if settings["difficulty"] is None and (surprise := state["gate"]["rule"].get("surprise")):
+    if settings["difficulty"] is None and (residuals := state["gate"]["rule"].get("residuals")):
         # The gate has only their sizes, so the first intervals are the same on both sides.
-        errors = (size * (-1) ** n for n, size in enumerate(surprise["errors"]))
+        errors = (size * (-1) ** n for n, size in enumerate(residuals["errors"]))
         state["errors"] = {"values": array.array("d", errors)}
     if series := old.get("series"):
         state |= series | {"level_shift": series["surprises"], "horizon": series["ahead"].maxlen}
@@ -113,18 +121,33 @@ def _gate_from_2(old: _State) -> _State:
 
 
 def _gate_from_3(old: _State) -> _State:
-    return old | {"format": 4, "settings": {"check_releases": False} | old["settings"]}
+    return old | {
+        "format": 4,
+        "settings": {"check_releases": False} | old["settings"],
+        "ledger": old["ledger"] | {"arrivals": old["arrivals"]},
+        "rule": rule_from_3(old["rule"]) if "limits" in old["rule"] else old["rule"],
+    }
+
+
+def finish_gate(core: Any, state: _State) -> None:
+    """Give a gate that has been restored from an upgraded `state` what only it can work out."""
+    if "inherited" in state["rule"]:
+        core.rule.take_over(state["rule"]["inherited"])
+    for event in core.ledger.held.values():
+        # Format 1 had no explanations. The model may be half loaded, so it is not asked.
+        event.explanation = event.explanation or core.explainer.explain(event, asks=False)
 
 
 def _learner_from_3(old: _State) -> _State:
     gate = _gate_from_3(old["gate"]) if old["gate"]["format"] == 3 else old["gate"]
     checks = {"check_releases": True}
     gate = gate | {"settings": gate["settings"] | checks}
-    targets = gate["rule"].get("limits", {}).get("ys") if "steps" in old else None
-    may_be_negative = not targets or min(targets) < 0
+    targets = gate["rule"].get("limits", {}).get("memory", {}).get("ys")
+    may_be_negative = "steps" in old and (not targets or min(targets) < 0)
     return old | {
         "settings": old["settings"] | checks,
         "gate": gate,
+        "copy": old["copy"] and renamed(old["copy"], lead="advantage"),
         "may_be_negative": may_be_negative and old.get("last") is not None,
     }
 

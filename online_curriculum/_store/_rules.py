@@ -12,17 +12,21 @@ from typing import Any
 _State = dict[str, Any]
 
 KEYS = {
-    "adaptive rule": "limits surprise kinds run picky warm_up competence arrived unmeasured "
-    "earlier idle_windows is_quarantined disputed",
-    "limits": "target features xs ys targets last_target floor extremes extremes_left strays leaps "
-    "repeats unmeasured wild_at wild_since thinned",
-    "repeats": "edges radius counts codes stuck",
-    "surprise": "errors usual floor miss undisputed familiar hints_at_faults lead "
+    "adaptive rule": "limits residuals kinds seasons run race warm_up competence arrived "
+    "unmeasured earlier idle_windows is_quarantined disputed",
+    # The features' limits are restored last, since they go by the target's.
+    "limits": "memory target features",
+    "memory": "xs ys changes last_target thinned",
+    "target limits": "band stuck_values floor extremes extremes_left leaps",
+    "feature limits": "bands strays unmeasured wild_at wild_since",
+    "stuck values": "edges radius counts codes stuck",
+    "residuals": "errors usual floor miss undisputed familiar hints_at_faults cusum "
     "miss_weight is_streak",
-    "kinds": "suspects count marks known times",
-    "run": "stuck_at evidence latest events neighbours values lead in_a_row "
+    "kinds": "suspects count marks known",
+    "seasonal peaks": "times",
+    "run": "stuck_at evidence latest events neighbours values balance in_a_row "
     "length onset released is_ramp last_target steps distance count",
-    "picky copy": "model answers lead squares age has_won disputes rest rest_left",
+    "shadow race": "shadow answers total_gain squares age skipping_won disputes rest rest_left",
     "warm-up": "events tried moves measure_at expected",
 }
 
@@ -74,6 +78,27 @@ def rule_from_2(old: _State, settings: _State, seen: int) -> _State:
         "run": {"lead": run.get("lead", 0), "onset": run.get("onset", 0), "latest": seen - 1},
         "inherited": sorted(suspects.union(streak or ()), key=lambda event: event.index),
     }
+
+
+def rule_from_3(old: _State) -> _State:
+    """The estimates are the same, in smaller parts. Each part takes only its own keys."""
+    limits, kinds = old["limits"], old.get("kinds", {})
+    race = renamed(old.get("picky", {}), model="shadow", lead="total_gain", has_won="skipping_won")
+    return old | {
+        "limits": {
+            "memory": renamed(limits, targets="changes"),
+            "target": renamed(limits, target="band"),
+            "features": renamed(limits, features="bands"),
+        },
+        "residuals": renamed(old.get("surprise", {}), lead="cusum"),
+        "seasons": kinds,
+        "run": renamed(old.get("run", {}), lead="balance"),
+        "race": race,
+    }
+
+
+def renamed(old: _State, **new_names: str) -> _State:
+    return {new_names.get(name, name): value for name, value in old.items()}
 
 
 def _widened(low: float, centre: float, high: float) -> tuple[float, float, float]:

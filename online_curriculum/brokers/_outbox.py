@@ -15,7 +15,7 @@ from online_curriculum._soundness import LARGEST
 from online_curriculum.brokers._protocol import spell
 from online_curriculum.brokers._settings import ConsumerSettings
 from online_curriculum.brokers._state import ConsumerState, log
-from online_curriculum.learners import ForecasterCore, core_of
+from online_curriculum.learners import core_of
 
 # A broken producer can send thousands of bad messages a second. The dead letters have them all.
 _WARNING_SECONDS = 10.0
@@ -76,11 +76,11 @@ class Outbox:
         more: dict[str, Any] = {"id": outcome.event.id, "key": outcome.key}
         more |= {"time": None if outcome.key is None else schema.time_cell(row)}
         more |= {name: cells.get(name) for name in extras.columns(is_json=True)}
-        if isinstance(core, ForecasterCore) and core.farthest is not None:
-            more["forecast"] = core.farthest
-            if ends := extras.interval and core.farthest_interval:
+        if core.forecasts and core.forecasts.farthest is not None:
+            more["forecast"] = core.forecasts.farthest
+            if ends := extras.interval and core.forecasts.farthest_interval:
                 more["forecast_low"], more["forecast_high"] = ends
-        more["warning"] = core.divergence
+        more["warning"] = core.watch.message
         fields |= {name: value for name, value in more.items() if value is not None}
         return json.dumps(fields, default=str).encode()
 

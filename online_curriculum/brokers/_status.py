@@ -119,8 +119,8 @@ def _figures(state: ConsumerState, *, connected: bool) -> dict[str, Any]:
         figures["state"] = next(one for one in ("quarantine", "open", states[0]) if one in states)
         figures["learning_rate"] = current_rate(cores[0].model)
         figures["teacher"] = leader(cores[0].model)
-        figures["copy_answering"] = sum(core.is_copy_answering for core in cores)
-        figures["diverged"] = sum(bool(core.divergence) for core in cores)
+        figures["copy_answering"] = sum(core.answers.model is not core.model for core in cores)
+        figures["diverged"] = sum(bool(core.watch.message) for core in cores)
     roles = state.schema.options.roles if state.schema else {}
     if "key" in roles:
         figures |= {"keys": len(stats), "keys_in_quarantine": states.count("quarantine")}

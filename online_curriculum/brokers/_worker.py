@@ -146,7 +146,7 @@ class Worker:
 
     def _held(self, key: Key) -> Collection[int]:
         learner = self._state.learners.get(key)
-        return () if learner is None else core_of(learner).gate.held_indices
+        return () if learner is None else core_of(learner).gate.ledger.waiting.keys()
 
     def _note_held(self) -> None:
         now, held_since = time.time(), self._state.held_since

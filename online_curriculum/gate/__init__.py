@@ -1,7 +1,7 @@
 """Hold and release. The names outside `__all__` are for the rest of this library."""
 # ruff: noqa: F401
 
-from online_curriculum.gate._adaptive import ANY_VALUE, including, reach, usual_error
+from online_curriculum.gate._adaptive import ANY_VALUE, usual_error, without_dates
 from online_curriculum.gate._copying import copy_of
 from online_curriculum.gate._core import GateCore
 from online_curriculum.gate._explanation import Explanation

@@ -1,4 +1,4 @@
-"""The books: where each event is. Rules decide; only the ledger moves an event.
+"""The ledger, which knows where each event is. Rules decide, and only the ledger moves an event.
 
 new -> held -> ready -> learned     and from any of these to dropped or rejected
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from online_curriculum._store import Part
@@ -17,14 +17,17 @@ from online_curriculum.gate._records import Change, Event, Policy, Report, Unlea
 class Ledger(Part):
     stored_as = "ledger"
 
-    # The gate's settings, which it sets and stores itself.
+    # The gate's settings, which it sets and stores itself. A `window` of no limit is infinite.
+    window: float
     capacity: int
     max_hold: int
     when_full: Policy
     when_overdue: Policy
 
     def __init__(self) -> None:
-        self.seen = self.learned = self.dropped = self.rejected = self.windows = 0
+        self.seen = self.learned = self.dropped = self.rejected = 0
+        # The windows that have closed, and the events in the open one.
+        self.windows = self.arrivals = 0
         self.has_drifted = False
         # The held events twice, oldest first and longest unscored first, so that no step
         # costs more for a larger buffer.
@@ -35,6 +38,8 @@ class Ledger(Part):
         self.reports: collections.deque[Report] = collections.deque()
         # The ready events that an interrupt kept from the model. To the user they are still held.
         self.interrupted: list[Event] = []
+        # While a callback runs: how many ready events belong to the call that set it off.
+        self.reserved: int | None = None
 
     def to_state(self) -> dict[str, Any]:
         reports = [r if isinstance(r, str) else tuple(r) for r in self.reports]
@@ -47,16 +52,59 @@ class Ledger(Part):
         turns = collections.OrderedDict((index, held[index]) for index in state["turns"])
         super().restore({**state, "held": held, "turns": turns, "reports": reports})
 
+    # Where events are
+
+    @property
     def waiting(self) -> Mapping[int, Event]:
-        """The events that the user may settle, by index and oldest first."""
+        """The events that the user sees as held and may settle, by index and oldest first."""
         if not self.interrupted:
             return self.held
         return dict(sorted((e.index, e) for e in (*self.interrupted, *self.held.values())))
 
-    def count(self, event: Event) -> None:
-        """Account for a new event that no rule will see. It must be settled at once."""
+    def holds(self, event: Event) -> bool:
+        """Whether an event is held, or has been released and is still to be learned."""
+        return self.held.get(event.index) is event or event in self.ready
+
+    def chosen(self, indices: Iterable[int] | None) -> list[Event]:
+        """The waiting events with these indices, or all, oldest first."""
+        held = self.waiting
+        if indices is None:
+            return list(held.values())
+        if not isinstance(indices, Iterable) or isinstance(indices, str):
+            raise TypeError(f"indices must be a list of Event.index, not {indices!r}")
+        wanted = list(indices)
+        for index in wanted:
+            if isinstance(index, bool) or index not in held:
+                raise ValueError(f"event {index!r} is not held; give the index of one that is")
+        return [held[index] for index in sorted(set(wanted))]
+
+    def overdue(self, before: int | None = None) -> list[Event]:
+        """The events that have been held too long, but for those from index `before` on."""
+
+        def is_overdue(event: Event) -> bool:
+            is_spared = before is not None and event.index >= before
+            return self.windows - event.held_since >= self.max_hold and not is_spared
+
+        return list(itertools.takewhile(is_overdue, self.held.values()))
+
+    # Moving them
+
+    def counted(self, event: Event) -> Event:
+        """Number a new event that no rule will see. It must be settled at once."""
         event.x, event.index = own(event.x), self.seen
         self.seen += 1
+        return event
+
+    def count_learned(self, count: int) -> None:
+        """Book new events that were learned at once."""
+        self.arrivals += count
+        self.seen += count
+        self.learned += count
+
+    def count_rejected(self, count: int) -> None:
+        """Book the rows that were rejected before there was a gate."""
+        self.seen += count
+        self.rejected += count
 
     def hold(self, event: Event) -> None:
         event.x = own(event.x)
@@ -80,24 +128,47 @@ class Ledger(Part):
         event.explanation = None
         self.reports.append(Unlearned(event, kind, problem))
 
-    def note(self, change: Change) -> None:
-        self.has_drifted |= change == "drift"
-        self.reports.append(change)
-
     def settle(self, event: Event, policy: Policy, reason: str) -> None:
+        """Release an event, or drop it for the reason, as the policy says."""
         if policy == "release":
             self.release(event)
         else:
             self.drop(event, reason)
 
-    def overdue(self, before: int | None = None) -> list[Event]:
-        """The events that have been held too long, but for those from index `before` on."""
+    def note(self, change: Change) -> None:
+        """Queue the report of a change."""
+        self.has_drifted |= change == "drift"
+        self.reports.append(change)
 
-        def is_overdue(event: Event) -> bool:
-            is_spared = before is not None and event.index >= before
-            return self.windows - event.held_since >= self.max_hold and not is_spared
+    # Handing them over to be learned
 
-        return list(itertools.takewhile(is_overdue, self.held.values()))
+    def take_ready(self) -> list[Event]:
+        """The released events, which now count as learned."""
+        if self.reserved:
+            released = self.ready[self.reserved :]
+            del self.ready[self.reserved :]
+        else:
+            released, self.ready = self.ready, []
+        if self.interrupted:
+            self.interrupted = [event for event in self.ready if event in self.interrupted]
+        self.learned += len(released)
+        return released
+
+    def take_drift(self) -> bool:
+        """Whether drift has been confirmed since this was last asked."""
+        has_drifted, self.has_drifted = self.has_drifted, False
+        return has_drifted
+
+    def take_back(self, event: Event, kind: str, problem: str) -> None:
+        """Reject an event that counted as learned, but that the model could not take."""
+        self.learned -= 1
+        self.reject(event, kind, problem)
+
+    def put_back(self, events: list[Event]) -> None:
+        """Hold events that counted as learned, but never reached the model, until the next step."""
+        self.learned -= len(events)
+        self.ready += events
+        self.interrupted += events
 
     def _remove(self, event: Event) -> None:
         if self.held.pop(event.index, None):

@@ -1,12 +1,15 @@
-"""The gate's workings. It scores and counts windows; a rule judges, and a ledger keeps books.
+"""The gate's workings: it scores each event, asks its rule, and has the ledger move the event.
 
-A step only moves events and queues reports. `report` and `take_ready` then get them out.
+    offer -> score -> rule.judge -> ledger: release, hold or drop -> a window may close
+
+A step only moves events and queues reports. `hand_over` then gets them out.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -14,128 +17,103 @@ from online_curriculum import _soundness, _store
 from online_curriculum._scoring import Scorer, plain_error
 from online_curriculum.difficulty import Distance, Loss
 from online_curriculum.gate import _settings
-from online_curriculum.gate._adaptive import AdaptiveRule, ends
+from online_curriculum.gate._adaptive import AdaptiveRule, Admission
+from online_curriculum.gate._books import Ledger
+from online_curriculum.gate._callbacks import Callbacks
+from online_curriculum.gate._explaining import Explainer
 from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._fixed import FixedRule
 from online_curriculum.gate._records import Event, Policy, Stats, own
 from online_curriculum.gate._release_check import Gain, ReleaseCheck
-from online_curriculum.gate._rule import (
-    TARGET,
-    Assessment,
-    Decision,
-    Finding,
-    Rule,
-    Trial,
-    Window,
-)
-from online_curriculum.gate._short_cut import ShortCut
-from online_curriculum.pacing import Adaptive
+from online_curriculum.gate._rule import Assessment, Decision, OrdinaryBounds, Rule, Trial, Window
+from online_curriculum.pacing import Adaptive, Competence
 
 
-class GateCore(ShortCut, _store.Part):
+class GateCore(_store.Part):
     """`settings` come from `checked_settings`."""
 
     stored_as = "gate"
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        super().__init__()
-        # For explanations: the target's name, a log's own labels, and what the model expects.
-        self.target_name = "target"
-        self.spell_label: Callable[[Any], Any] | None = None
-        self.expect: Callable[[Any], Any] | None = None
+        self.ledger = Ledger()
+        self.callbacks = Callbacks(self.ledger, self.stats)
+        self.explainer = Explainer(self.ledger, self.sanitized)
+        # The rule again if it is the adaptive one, and then its short cut for ordinary events.
+        self.adaptive: AdaptiveRule | None = None
+        self.admission: Admission | None = None
+        # A held event whose score has failed once.
         self.unscorable: Event | None = None
-        # A learner has its own way to try a release. The last window is kept for its report.
+        # A learner replaces `gain` with its own way to try a release.
         self.release_check = ReleaseCheck()
         self.gain: Gain = self._gain_for_loss
+        # Under a fixed pacing, the window that has just closed.
         self.closed_window: Window | None = None
-        # The latest event's value that is a code or is out of range, and whether it is a code.
-        self.fault: tuple[Explanation, bool] | None = None
         self.settings: dict[str, Any] = {}
         self.configure(settings)
 
     def to_state(self) -> dict[str, Any]:
-        return {"format": _store.FORMAT} | super().to_state()
+        callbacks = {"on_drop": self.callbacks.on_drop, "on_change": self.callbacks.on_change}
+        return {"format": _store.FORMAT} | super().to_state() | callbacks
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         state = _store.upgraded("gate", state)
         core = cls(_settings.checked_settings(state["settings"]))
         core.restore(state | {"settings": core.settings})
-        for event in core.ledger.held.values():
-            if event.explanation is None:  # The model may be half loaded, so it is not asked.
-                core.explain(event, asks=False)
+        core.callbacks.on_drop, core.callbacks.on_change = state["on_drop"], state["on_change"]
+        _store.finish_gate(core, state)
         return core
+
+    # Settings
 
     def configure(self, settings: dict[str, Any]) -> None:
         """Go on under `settings`. Another kind of pacing, or another score, takes a new rule."""
         old, self.settings, ledger = self.settings, settings, self.ledger
-        self._ordinary = None
-        difficulty, adaptive = settings["difficulty"], isinstance(settings["pacing"], Adaptive)
+        difficulty, is_adaptive = settings["difficulty"], isinstance(settings["pacing"], Adaptive)
         self._difficulty: Callable[[Any, Any], float] = difficulty
         self._scorer = Scorer(difficulty.model) if isinstance(difficulty, Loss) else None
         self._tracks_means = isinstance(difficulty, Distance)
-        self._checks_values = adaptive or self._scorer is not None
-        self._unscaled = settings["scale"] is None and not adaptive
+        self._checks_values = is_adaptive or self._scorer is not None
+        self._unscaled = settings["scale"] is None and not is_adaptive
         self._has_ranges = bool(settings["valid_target"] or settings["valid_features"])
-        self._checks_releases = settings["check_releases"] and not (adaptive or self.admits_all)
+        self._checks_releases = settings["check_releases"] and not (is_adaptive or self.admits_all)
         self.resume_windows()
-        policy: Policy = "drop" if adaptive else "release"
+        policy: Policy = "drop" if is_adaptive else "release"
         ledger.capacity, ledger.max_hold = settings["capacity"], settings["max_hold"]
         ledger.when_full = settings["when_full"] or policy
         ledger.when_overdue = settings["when_overdue"] or policy
-        if old and old["difficulty"] is difficulty and adaptive == bool(self.adaptive):
+        if old and old["difficulty"] is difficulty and is_adaptive == bool(self.adaptive):
             self.rule.tune(settings)
         else:
-            self.adaptive = (
-                AdaptiveRule(self._scorer and difficulty.model, settings) if adaptive else None
-            )
-            # A fixed pacing's warm-up is for the model, which has had it.
-            warmup = 0 if ledger.learned else settings["warmup"]
-            self.rule: Rule = self.adaptive or FixedRule(settings | {"warmup": warmup})
-        outside = [event for event in ledger.held.values() if self._is_out_of_range(event)]
-        self.overrule(outside, "range")
+            self._start_rule(is_adaptive)
+        self._forget_bounds()
+        self.explainer.follow(self.rule, self._scorer)
+        self.overrule(list(filter(self._breach, ledger.held.values())), "range")
         if self.adaptive and self._has_ranges:
             suspects = (e for e in ledger.held.values() if e.suspicion in ("target", "feature"))
-            self.overrule(list(filter(self.adaptive.is_cleared, suspects)), None)
+            self.overrule(list(filter(self.adaptive.outliers.is_cleared, suspects)), None)
         self.make_room(ledger.capacity)
 
     def suspend_windows(self, drops_when_full: bool) -> None:
         """Have only `close_window` close a window. This is never stored."""
-        self.window = math.inf
+        self.ledger.window = math.inf
         usual: Policy = self.settings["when_full"] or "release"
         self.ledger.when_full = "drop" if drops_when_full else usual
 
     def resume_windows(self) -> None:
-        self.window = self.settings["window"] or math.inf
+        self.ledger.window = self.settings["window"] or math.inf
 
-    @property
-    def target_limits(self) -> _settings.Range:
-        valid: _settings.Range | None = self.settings["valid_target"]
-        if valid or not self.adaptive or self.adaptive.warm_up:
-            return valid or (None, None)
-        return ends(self.adaptive.limits.target)
+    def _start_rule(self, is_adaptive: bool) -> None:
+        settings, self.adaptive, self.admission = self.settings, None, None
+        if is_adaptive:
+            self.adaptive = AdaptiveRule(self._scorer and settings["difficulty"].model, settings)
+            self.admission = Admission(self.adaptive, self.ledger)
+        # A fixed pacing's warm-up is for the model, which may have had it.
+        warmup = 0 if self.ledger.learned else settings["warmup"]
+        self.rule: Rule = self.adaptive or FixedRule(settings | {"warmup": warmup})
 
-    def admitted(self) -> tuple[list[tuple[Any, Any]], list[tuple[Any, Any]]]:
-        """The latest admitted events, and a thin sample of those over a longer span. Only the
-        adaptive pacing keeps them."""
-        limits = self.adaptive and self.adaptive.limits
-        return (list(limits.latest()), list(limits.thinned)) if limits else ([], [])
+    # Questions, which change nothing
 
-    @property
-    def usual_error(self) -> float:
-        """Under the adaptive pacing, once it is known. Otherwise 0."""
-        return self.adaptive.surprise.usual if self.adaptive else 0.0
-
-    @property
-    def last_assessment(self) -> Assessment:
-        """Of the latest event that was judged, or dropped for its range."""
-        if self._assessment:
-            return self._assessment
-        surprise = self.adaptive.surprise if self.adaptive else None
-        latest = surprise(surprise.errors[-1]) if surprise and surprise.errors else 1.0
-        return Assessment(latest, False, None)
-
-    @property
     def stats(self) -> Stats:
         ledger = self.ledger
         return Stats(
@@ -149,7 +127,31 @@ class GateCore(ShortCut, _store.Part):
             windows=ledger.windows,
         )
 
+    @property
+    def admits_all(self) -> bool:
+        """Whether it only counts, as under `--no-gate`: each event scores 0, and is admitted."""
+        settings, pacing = self.settings, self.settings["pacing"]
+        is_open = type(pacing) is Competence and pacing.initial == 1
+        has_more = settings["scale"] or settings["valid_target"] or settings["valid_features"]
+        return is_open and settings["difficulty"] is operator.is_ and not has_more
+
+    @property
+    def is_warming_up(self) -> bool:
+        return self.rule.state == "warming_up"
+
+    @property
+    def follows_runs(self) -> bool:
+        """Whether a learner may answer by a held run. It may not if the user has set the wait."""
+        return not (self.adaptive and self.settings["pacing"].wait)
+
+    @property
+    def target_limits(self) -> _settings.Range:
+        """The user's range for the target, or else the adaptive rule's limits once it has any."""
+        valid: _settings.Range | None = self.settings["valid_target"]
+        return valid or (self.adaptive.target_limits if self.adaptive else (None, None))
+
     def check(self, x: Any, y: Any) -> None:
+        """Raise if an event has a NaN or an overflowing number, where that would do harm."""
         if not self._checks_values:
             return
         if problem := _soundness.number_problem(y):
@@ -158,6 +160,7 @@ class GateCore(ShortCut, _store.Part):
             raise ValueError(problem)
 
     def score(self, x: Any, y: Any) -> float:
+        """An event's raw difficulty."""
         score = float(self._difficulty(x, y))
         if not math.isfinite(score):
             raise ValueError(f"difficulty must return a finite number, not {score}")
@@ -165,86 +168,47 @@ class GateCore(ShortCut, _store.Part):
             raise ValueError(f"with scale=None, difficulty must be from 0 to 1, not {score}")
         return score
 
+    def sanitized(self, x: Any, for_trial: bool = False) -> Any:
+        """`x` for a prediction. An impossible or wild value gives way to a typical one, if any."""
+        if self._has_ranges and (names := _settings.outside(x, self.settings["valid_features"])):
+            typical = self.adaptive.limits.features.typical(names) if self.adaptive else {}
+            x = {name: value for name, value in x.items() if name not in names} | typical
+        if self.adaptive:
+            return self.adaptive.sanitized(x if type(x) is dict else own(x), for_trial)
+        return x
+
+    def assess(self, x: Any, y: Any, score: float) -> Assessment:
+        """What `take` would make of a sound event with this score."""
+        event = Event(x if type(x) is dict else own(x), y, index=self.ledger.seen)
+        event.score = score
+        if why := self._breach(event):
+            return self.explainer.assess_breach(why, y)
+        return self.explainer.assess(event)
+
+    # Steps
+
     def offer(self, event: Event) -> None:
+        """Score a new event and take it."""
         if self._checks_values and not (self._scorer and self._scorer.classifies):
             event.y = _soundness.plain(event.y)
         if not self.drops_for_range(event):
             self.take(event, self.score(event.x, event.y))
 
     def drops_for_range(self, event: Event) -> bool:
-        """Drop a new event with an impossible value, before any score or rule has seen it."""
-        if not (self._has_ranges and self._is_out_of_range(event)):
-            return False
-        self.drop_new(event, "range")
-        self._ordinary = None
-        self._assessment = self._out_of_range(event.explanation, event.y)
-        if why := event.explanation:
-            self.fault = why, _soundness.is_code(why.value)
-        return True
-
-    def sanitized(self, x: Any, for_trial: bool = False) -> Any:
-        """`x` for a prediction. An impossible or wild value gives way to a typical one, if any."""
-        if self._has_ranges and (names := _settings.outside(x, self.settings["valid_features"])):
-            typical = self.adaptive.limits.typical(names) if self.adaptive else {}
-            x = {name: value for name, value in x.items() if name not in names} | typical
-        if self.adaptive:
-            return self.adaptive.sanitized(x if type(x) is dict else own(x), for_trial)
-        return x
-
-    def overrule(self, events: list[Event], reason: str | None) -> None:
-        """Drop held events for a reason, or release them."""
-        ledger = self.ledger
-        if not events:
-            return
-        self._ordinary = None
-        decision = self.rule.overrule(events, ledger.held.values(), is_release=reason is None)
-        for change in decision.changes:
-            ledger.note(change)
-        for event in events:
-            if reason is None:
-                event.weight = 1.0
-                ledger.release(event)
-            else:
-                ledger.drop(event, reason)
-
-    def explain(self, event: Event, *, asks: bool = True) -> None:
-        event.explanation = self._explanation(event, asks=asks)
-
-    def assess(self, x: Any, y: Any, score: float) -> Assessment:
-        """What `take` would make of a sound event with this score. This changes nothing."""
-        event = Event(x if type(x) is dict else own(x), y, index=self.ledger.seen)
-        event.score = score
-        if self._has_ranges and self._is_out_of_range(event):
-            return self._out_of_range(event.explanation, y)
-        surprise, is_suspect = self.rule.assess(event)
-        return Assessment(surprise, is_suspect, self._explanation(event) if is_suspect else None)
-
-    def _explanation(
-        self, event: Event, breach: Finding | None = None, *, asks: bool = True
-    ) -> Explanation:
-        expect, prediction = self.expect or (self._scorer and self._scorer.expect), None
-        if expect and asks and (breach or self.rule.state != "warming_up"):
-            try:
-                prediction = expect(self.sanitized(event.x))
-            except Exception:  # An explanation must not cost the event.
-                prediction = None
-        if not (prediction or self.ledger.learned):  # An untrained model expects nothing.
-            prediction = None
-        column, value, low, high = breach or self.rule.finding(event, prediction)
-        name = self.target_name if column is TARGET else column
-        if spell := self.spell_label:
-            value = spell(value) if column is TARGET else value
-            prediction = None if prediction is None else spell(prediction)
-        return Explanation(name, value, low, high, prediction)
+        """Drop a new event if it has an impossible value, and say so. No rule ever sees it."""
+        if why := self._breach(event):
+            self.ledger.drop(self.ledger.counted(event), "range")
+            self.explainer.note_breach(why, event.y)
+        return why is not None
 
     def take(self, event: Event, score: float) -> Trial | None:
-        """Judge a new event."""
+        """Judge a new event. Returns what a trial copy of the model should learn, if anything."""
         rule, ledger, rescored = self.rule, self.ledger, None
         # Every score is taken before anything changes, so that a failing one changes nothing.
         if not (was_warming_up := rule.state == "warming_up"):
-            if self.arrivals + 1 >= self.window:
+            if ledger.arrivals + 1 >= ledger.window:
                 rescored = self._rescore()
-            self.arrivals += 1
+            ledger.arrivals += 1
         elif self._scorer and self.adaptive:
             event.prediction = _soundness.number(self._scorer.answer(event.x))
         if type(event.x) is not dict:
@@ -255,28 +219,52 @@ class GateCore(ShortCut, _store.Part):
             self._difficulty.update(event.x)  # type: ignore[attr-defined]
         if self._checks_releases:
             self.release_check.take(event)
-        self._ordinary = None
+        self._forget_bounds()
         decision = rule.judge(event)
         if decision.release == [event] and not (decision.drop or decision.changes):
             ledger.ready.append(event)
         else:
             ledger.hold(event)
             if event not in decision.release:
-                self.explain(event)
+                event.explanation = self.explainer.explain(event)
             self._obey(decision, was_warming_up)
-        self._assess_taken(event, decision)
+        self.explainer.note_judged(event, decision)
         if rescored is not None:
             self._close_window([*rescored, (event, score)])
         return decision.trial
+
+    def ordinary_bounds(self) -> OrdinaryBounds | None:
+        """The bounds of the next events that would be learned at once, if any would.
+
+        The one that closes the window is never among them.
+        """
+        ledger = self.ledger
+        room = ledger.window - ledger.arrivals - 1
+        if room < 1 or ledger.reports or ledger.ready:
+            return None
+        if self.admission:
+            return self.admission.bounds(room)
+        largest, is_open = _soundness.LARGEST, self.admits_all and not self.is_warming_up
+        anything = OrdinaryBounds(room, {}, -largest, largest, largest, room, math.inf)
+        return anything if is_open else None
+
+    def admit_block(self, xs: Sequence[Any], ys: Sequence[Any], scores: list[float]) -> None:
+        """Book events inside the `ordinary_bounds`, which the caller has taught to the model."""
+        if self.admission:
+            self.admission.admit_block(xs, ys, scores)
+        elif isinstance(self.rule, FixedRule):
+            self.rule.count_admitted(len(scores))
+            self.ledger.count_learned(len(scores))
 
     def close_window(self) -> None:
         self._close_window(self._rescore(), is_asked=True)
 
     def flush(self) -> None:
+        """Settle every held event."""
         ledger = self.ledger
         for event, score in self._rescore():
             event.score = score
-        was_warming_up = self.rule.state == "warming_up"
+        was_warming_up = self.is_warming_up
         decision = self.rule.flush(list(ledger.held.values()))
         if self._checks_releases:
             decision.release = self.release_check.easiest_that_pass(decision.release, self.gain)
@@ -286,6 +274,33 @@ class GateCore(ShortCut, _store.Part):
                 ledger.drop(event, "harmful")
             else:
                 ledger.settle(event, ledger.when_overdue, event.suspicion)
+
+    def overrule(self, events: list[Event], reason: str | None) -> None:
+        """Drop held events for a reason, or with None release them."""
+        ledger = self.ledger
+        if not events:
+            return
+        self._forget_bounds()
+        decision = self.rule.overrule(events, ledger.held.values(), is_release=reason is None)
+        for change in decision.changes:
+            ledger.note(change)
+        for event in events:
+            if reason is None:
+                event.weight = 1.0
+                ledger.release(event)
+            else:
+                ledger.drop(event, reason)
+
+    def make_room(self, capacity: int) -> None:
+        """Push out the oldest events, until no more than `capacity` are held.
+
+        A trial for each would be slow, so where releases are checked a tenth leave together.
+        """
+        ledger = self.ledger
+        if (excess := len(ledger.held) - capacity) > 0:
+            is_checked = self._checks_releases and ledger.when_full == "release"
+            oldest = itertools.islice(ledger.held.values(), excess + is_checked * capacity // 10)
+            self._push_out(list(oldest), ledger.when_full, "capacity")
 
     def attempt(self, step: Callable[..., None], *arguments: Any) -> Exception | None:
         """Take a step, and return its error. It is tried again if a held event's score failed."""
@@ -298,53 +313,44 @@ class GateCore(ShortCut, _store.Part):
                 if self.unscorable in (None, unscorable):
                     return error
 
-    def _is_out_of_range(self, event: Event) -> bool:
+    def hand_over(self) -> list[Event]:
+        """Call the callbacks, then return the events to learn."""
+        self.callbacks.report()
+        return self.ledger.take_ready()
+
+    def _forget_bounds(self) -> None:
+        if self.admission:
+            self.admission.forget_bounds()
+
+    def _breach(self, event: Event) -> Explanation | None:
+        """If an event has a value outside its valid range, explain that on it, and return that."""
+        if not self._has_ranges:
+            return None
         valid = self.settings["valid_target"], self.settings["valid_features"]
-        if breach := _settings.breach(event, *valid):
-            event.explanation = self._explanation(event, breach)
-        return breach is not None
-
-    def _out_of_range(self, why: Explanation | None, y: Any) -> Assessment:
-        prediction = why and why.prediction
-        if self.adaptive and self._scorer and _soundness.number(prediction) is not None:
-            error = prediction != y if self._scorer.classifies else abs(y - prediction)
-            return Assessment(self.adaptive.surprise(error), True, why)
-        return Assessment(1.0, True, why)
-
-    def _assess_taken(self, event: Event, decision: Decision) -> None:
-        if not self.adaptive:
-            self._assessment = Assessment(1.0, event not in decision.release, event.explanation)
-            return
-        why = (event.explanation or self._explanation(event)) if decision.doubt else None
-        self._assessment = Assessment(decision.surprise, bool(decision.doubt), why)
-        if why and self.adaptive.is_code(why):
-            self.fault = why, True
+        if not (breach := _settings.breach(event, *valid)):
+            return None
+        event.explanation = self.explainer.explain(event, breach)
+        return event.explanation
 
     def _obey(self, decision: Decision, was_warming_up: bool = False) -> None:
-        ledger, self._ordinary = self.ledger, None
+        """Move the events as a rule has decided."""
+        ledger = self.ledger
+        self._forget_bounds()
         for change in decision.changes:
             ledger.note(change)
         for event in decision.release:
             if event.index in ledger.held:
                 ledger.release(event)
-        if was_warming_up and self.rule.state != "warming_up":  # Only now are there limits.
+        if was_warming_up and not self.is_warming_up:  # Only now are there limits.
             for event in ledger.held.values():
-                self.explain(event)
+                event.explanation = self.explainer.explain(event)
         for event in decision.drop:
             if event.index in ledger.held:
                 ledger.drop(event, event.suspicion)
         self.make_room(ledger.capacity)
 
-    def make_room(self, capacity: int) -> None:
-        """Push out the oldest events, until no more than `capacity` are held. A trial for each
-        would be slow, so where releases are checked a tenth of the events leave together."""
-        ledger = self.ledger
-        if (excess := len(ledger.held) - capacity) > 0:
-            is_checked = self._checks_releases and ledger.when_full == "release"
-            oldest = itertools.islice(ledger.held.values(), excess + is_checked * capacity // 10)
-            self._push_out(list(oldest), ledger.when_full, "capacity")
-
     def _push_out(self, events: list[Event], policy: Policy, reason: str | None = None) -> None:
+        """Settle events that can be held no longer. A release that fails its check is a drop."""
         if policy == "release" and self._checks_releases:
             is_harmless = self.release_check.passed(events, self.gain, is_due=True)
             policy, reason = "release" if is_harmless else "drop", "harmful"
@@ -356,6 +362,7 @@ class GateCore(ShortCut, _store.Part):
         return self.release_check.gain_on_recent(model, copy(model), events, _teach, plain_error)
 
     def _rescore(self) -> list[tuple[Event, float]]:
+        """New scores for the held events whose turn it is, by the model as it is now."""
         turns = list(itertools.islice(self.ledger.turns.values(), self.settings["budget"]))
         if self.adaptive and self.adaptive.is_series:  # It now forecasts another step.
             return [(event, event.score) for event in turns]
@@ -373,15 +380,15 @@ class GateCore(ShortCut, _store.Part):
         return rescored
 
     def _close_window(self, rescored: list[tuple[Event, float]], *, is_asked: bool = False) -> None:
+        """Let the rule review the `rescored` events, and settle those that are overdue."""
         ledger, events = self.ledger, []
         for event, score in rescored:
             if event.index in ledger.held:
                 event.score = score
                 ledger.turns.move_to_end(event.index)
                 events.append(event)
-        ledger.windows += 1
-        self.arrivals = 0
-        was_warming_up = self.rule.state == "warming_up"
+        ledger.windows, ledger.arrivals = ledger.windows + 1, 0
+        was_warming_up = self.is_warming_up
         decision = self.rule.close_window(events)
         if self._checks_releases:
             check, in_reach = self.release_check, decision.release

@@ -69,6 +69,10 @@ class FixedRule(Part):
         self.arrived, self.admitted = self.arrived + 1, self.admitted + is_admitted
         return Decision([event] if is_admitted else [])
 
+    def count_admitted(self, events: int) -> None:
+        """Count events that nobody asked it about, since its pacing admits them all."""
+        self.arrived, self.admitted = self.arrived + events, self.admitted + events
+
     def close_window(self, rescored: list[Event]) -> Decision:
         window = Window(self.windows, self.competence, self.arrived, self.admitted)
         self.windows, self.arrived, self.admitted = self.windows + 1, 0, 0

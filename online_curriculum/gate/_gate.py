@@ -108,28 +108,28 @@ class Gate:
     @property
     def stats(self) -> Stats:
         """A snapshot of the counts, the competence and the state."""
-        return self._core.stats
+        return self._core.stats()
 
     @property
     def held(self) -> tuple[Event, ...]:
         """The events that wait for a verdict, oldest first. Each has an `explanation`."""
-        return tuple(self._core.held)
+        return tuple(self._core.ledger.waiting.values())
 
     @property
     def on_drop(self) -> OnDrop | None:
-        return self._core.on_drop
+        return self._core.callbacks.on_drop
 
     @on_drop.setter
     def on_drop(self, callback: OnDrop | None) -> None:
-        self._core.on_drop = callback
+        self._core.callbacks.on_drop = callback
 
     @property
     def on_change(self) -> OnChange | None:
-        return self._core.on_change
+        return self._core.callbacks.on_change
 
     @on_change.setter
     def on_change(self, callback: OnChange | None) -> None:
-        self._core.on_change = callback
+        self._core.callbacks.on_change = callback
 
     def offer(self, x: Any, y: Any, *, tag: Any = None, **kwargs: Any) -> list[Event]:
         """Take one event, and return those to learn now. `tag` and `kwargs` stay with the event.
@@ -163,13 +163,13 @@ class Gate:
         Releasing most of a run says that the change is real, so the gate goes on from its level.
         An index that is not held raises a `ValueError`, and nothing changes.
         """
-        self._core.overrule(self._core.chosen(indices), None)
+        self._core.overrule(self._core.ledger.chosen(indices), None)
         return self._core.hand_over()
 
     def drop(self, indices: Iterable[int] | None = None) -> None:
         """Drop the held events with these indices, or all, with the reason "manual"."""
-        self._core.overrule(self._core.chosen(indices), "manual")
-        self._core.report()
+        self._core.overrule(self._core.ledger.chosen(indices), "manual")
+        self._core.callbacks.report()
 
     def __getstate__(self) -> dict[str, Any]:
         of_subclass = {name: value for name, value in vars(self).items() if name != "_core"}

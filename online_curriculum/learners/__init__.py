@@ -8,7 +8,7 @@ from online_curriculum.learners._classifier import CurriculumClassifier
 from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._divergence import DivergenceWarning
 from online_curriculum.learners._forecaster import CurriculumForecaster
-from online_curriculum.learners._forecaster_core import MAX_HORIZON, ForecasterCore
+from online_curriculum.learners._forecasts import MAX_HORIZON
 from online_curriculum.learners._frozen import FrozenRegressor
 from online_curriculum.learners._learner import Learner, core_of
 from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor

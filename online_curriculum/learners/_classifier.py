@@ -9,7 +9,6 @@ from river import base, linear_model, preprocessing
 
 from online_curriculum._store import stored_in
 from online_curriculum.learners import _frames
-from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._learner import Learner
 
 
@@ -52,17 +51,17 @@ class CurriculumClassifier(Learner, base.Classifier):
     """
 
     _kind = base.Classifier
-    _core_class = LearnerCore
+    _task = "class"
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
-        if self._core.picks_likeliest:
+        if self._core.answers.picks_likeliest:
             return super().predict_one(x, **kwargs)
-        model, x = self._core.answering(x)
+        model, x = self._core.answers.answering(x)
         return model.predict_one(x, **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
-        return self._core.predict_proba(x, kwargs)
+        return self._core.answers.predict_proba(x, kwargs)
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
         """`predict_proba_one` for each row of `X`, as a data frame with a column for each class."""

@@ -18,9 +18,9 @@ from online_curriculum._soundness import number
 from online_curriculum._store import Part
 from online_curriculum.gate import Event, Trial, copy_of
 
-# What is left of a lead after one more event. A short memory gives the answers back to the real
-# model soon after a burst.
-_FADE_LEAD = 0.7
+# What is left of an advantage after one more event. A short memory gives the answers back to the
+# real model soon after a burst.
+_FADE_ADVANTAGE = 0.7
 # Junk can look predictable for a few events, so that is judged over many.
 _FADE_SKILL = 0.97
 # On junk, no model's error is under 0.7 times that of repeating the last target.
@@ -36,7 +36,7 @@ class ModelCopy(Part):
     is_unrivalled: bool
     answers: bool = False
     # Faded sums: the real model's loss less the copy's, and how far the copy beats repeating.
-    lead: float = 0.0
+    advantage: float = 0.0
     skill: float = 0.0
     last_target: float | None = None
 
@@ -60,13 +60,13 @@ class ModelCopy(Part):
             with contextlib.suppress(Exception):
                 self._score(event, *compare(self.model, event))
                 teach(self.model, event)
-        is_better = self.lead > 0 and (self.skill > 0 or not trial.is_erratic)
+        is_better = self.advantage > 0 and (self.skill > 0 or not trial.is_erratic)
         self.answers = self.is_unrivalled or is_better
 
     def _score(self, event: Event, real_answer: Any, real_loss: float, loss: float) -> None:
         classifies = isinstance(self.model, base.Classifier)
         self.is_unrivalled &= len(set(real_answer.values())) <= 1 if classifies else not real_answer
-        self.lead = _FADE_LEAD * self.lead + real_loss - loss
+        self.advantage = _FADE_ADVANTAGE * self.advantage + real_loss - loss
         if not classifies:
             target, last = number(event.y), self.last_target
             step = 0.0 if target is None or last is None else abs(target - last)

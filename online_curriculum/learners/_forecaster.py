@@ -9,7 +9,6 @@ from river import conf, time_series
 
 from online_curriculum._store import stored_in
 from online_curriculum.learners import _frames
-from online_curriculum.learners._forecaster_core import ForecasterCore
 from online_curriculum.learners._learner import Learner
 from online_curriculum.learners._verdict import Verdict
 
@@ -48,8 +47,7 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
     """
 
     _kind = time_series.base.Forecaster
-    _core_class = ForecasterCore
-    _core: ForecasterCore
+    _task = "series"
 
     def learn_one(self, y: float, x: dict[Any, Any] | None = None) -> None:  # type: ignore[override]
         """Offer the next value to the gate."""
@@ -70,11 +68,12 @@ class CurriculumForecaster(Learner, time_series.base.Forecaster):
 
         With `with_interval`, the list has a `river.conf.Interval` around each value instead.
         """
-        features = None if xs is None else list(xs)
-        values = self._core.forecast(horizon, features)
+        features = None if xs is None else [x or {} for x in xs]
+        values = self._core.answers.forecast(horizon, features)
         if not with_interval:
             return values
-        return [conf.Interval(*ends) for ends in self._core.intervals(values, features)]
+        assert self._core.forecasts
+        return [conf.Interval(*ends) for ends in self._core.forecasts.intervals(values, features)]
 
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, in order, with its value in `y`."""

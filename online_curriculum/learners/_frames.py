@@ -11,12 +11,13 @@ import numpy as np
 from river.utils import dataframe
 
 from online_curriculum import _soundness
-from online_curriculum._fast import BLOCK_ROWS, Block, Loop, ShortCut, is_chosen
+from online_curriculum._fast import BLOCK_ROWS, Block, Loop, obstacle, pays
 from online_curriculum.gate import FeatureTable
+from online_curriculum.learners._core import LearnerCore
 
 
 def learn(
-    core: ShortCut,
+    core: LearnerCore,
     learn_one: Callable[..., None],
     features: Any,
     targets: Any,
@@ -28,7 +29,9 @@ def learn(
     is_compiled = not keywords and _is_compiled(core, frame)
     for start, xs in zip(itertools.count(0, BLOCK_ROWS), _blocks(frame, is_compiled)):
         own = ys[start : start + len(xs)]
-        for row in Loop(core, Block.of(xs, own)).learn() if is_compiled else range(len(xs)):
+        for row in (
+            Loop(core.short_cut, Block.of(xs, own)).learn() if is_compiled else range(len(xs))
+        ):
             if weights:
                 keywords["w"] = weights[start + row]
             try:
@@ -39,13 +42,13 @@ def learn(
 
 
 def predict(
-    core: ShortCut, predict_one: Callable[..., Any], features: Any, keywords: dict[str, Any]
+    core: LearnerCore, predict_one: Callable[..., Any], features: Any, keywords: dict[str, Any]
 ) -> Any:
     frame, predictions = _frame(features), []
     is_compiled = not keywords and _is_compiled(core, frame)
     for xs in _blocks(frame, is_compiled):
         if is_compiled:
-            loop = Loop(core, Block.of(xs, ()))
+            loop = Loop(core.short_cut, Block.of(xs, ()))
             left, answers = loop.predict(), loop.predictions()
             for row in left:
                 answers[row] = predict_one(xs[row])
@@ -81,8 +84,9 @@ def _frame(features: Any) -> Any:
     raise TypeError(f"X must be a data frame or a series of texts, such as pandas', not {kind}")
 
 
-def _is_compiled(core: ShortCut, frame: Any) -> bool:
-    return hasattr(frame, "columns") and is_chosen(core, len(frame))
+def _is_compiled(core: LearnerCore, frame: Any) -> bool:
+    is_table = hasattr(frame, "columns")
+    return is_table and not (core.forecasts or obstacle(core.short_cut)) and pays(len(frame))
 
 
 def _column(name: str, given: Any, rows: int) -> list[Any]:

@@ -25,7 +25,7 @@ class FrozenRegressor:
 
     def __init__(self, core: LearnerCore) -> None:
         self._core = core
-        latest, self._older = core.gate.admitted()
+        latest, self._older = core.gate.adaptive.admitted() if core.gate.adaptive else ([], [])
         blend = blend_of(core.model)
         if blend and isinstance(core.model, BlendRegressor) and len(latest) >= _ENOUGH:
             blend.freeze(latest)
@@ -38,16 +38,16 @@ class FrozenRegressor:
         core = self._core
         if self._margin is None:
             self._margin = self._past_margin()
-        low, high = core.interval(prediction)
+        low, high = core.intervals.around(prediction)
         low, high = min(low, prediction - self._margin), max(high, prediction + self._margin)
-        return core.within_range(low), core.within_range(high)
+        return core.answers.within_range(low), core.answers.within_range(high)
 
     def _past_margin(self) -> float:
         sizes = []
         for x, y in self._older:
             with contextlib.suppress(Exception):  # A model may need a date, which is not kept.
-                sizes.append(abs(y - self._core.predict(x, {})))
+                sizes.append(abs(y - self._core.answers.predict(x, {})))
         if len(sizes) < _ENOUGH:
             return 0.0
-        share = self._core.settings["confidence_level"] * (len(sizes) + 1) / len(sizes)
+        share = self._core.intervals.level * (len(sizes) + 1) / len(sizes)
         return float(np.quantile(sizes, min(share, 1.0)))

@@ -11,42 +11,34 @@ from river import base
 from online_curriculum import _store
 from online_curriculum.gate import Event, OnChange, OnDrop, Policy, Range, Stats
 from online_curriculum.learners import _frames
-from online_curriculum.learners._core import CALLBACKS, SETTINGS, LearnerCore
+from online_curriculum.learners._core import LearnerCore
+from online_curriculum.learners._settings import CALLBACKS, SETTINGS, Task
 from online_curriculum.learners._verdict import Verdict
 from online_curriculum.pacing import Adaptive, Pacing
 
 
 class _Setting:
-    """An argument of a learner, which its core keeps. To set it is to change it at once.
-
-    Before there is a core, it is an ordinary attribute, as a subclass's constructor may expect.
-    """
+    """An argument of a learner, which its core keeps. To set it is to change it at once."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
     def __get__(self, learner: Learner | None, owner: type) -> Any:
-        if learner is None:
-            return self
-        own = vars(learner)
-        try:
-            return (own["_core"].settings if "_core" in own else own)[self._name]
-        except KeyError:
-            raise AttributeError(self._name) from None
+        return self if learner is None else core_of(learner).settings[self._name]
 
     def __set__(self, learner: Learner, value: Any) -> None:
         if "_core" not in vars(learner):
-            vars(learner)[self._name] = value
-        elif self._name == "model":
+            raise AttributeError(f"pass {self._name} to super().__init__(), or set it after that")
+        if self._name == "model":
             core_of(learner).replace_model(value)
         else:
             learner.mutate({self._name: value})
 
 
 class Learner(base.Wrapper[Any], base.Estimator):
-    # What its model must be, and its workings.
+    # What its model must be, and what that predicts.
     _kind: ClassVar[type[base.Estimator]]
-    _core_class: ClassVar[type[LearnerCore]]
+    _task: ClassVar[Task]
 
     model, pacing, difficulty, scale = _Setting(), _Setting(), _Setting(), _Setting()
     window, capacity, max_hold, warmup = _Setting(), _Setting(), _Setting(), _Setting()
@@ -82,38 +74,38 @@ class Learner(base.Wrapper[Any], base.Estimator):
             raise TypeError(
                 f"model must be a River {kind}, or a pipeline that ends in one: {model}"
             )
-        self._stand_on(self._core_class.new(locals()))
+        self._stand_on(LearnerCore.new(self._task, locals()))
 
     @property
     def stats(self) -> Stats:
         """A snapshot of the gate's counts, competence and state."""
-        return self._core.gate.stats
+        return self._core.gate.stats()
 
     @property
     def held(self) -> tuple[Event, ...]:
         """The events that wait for a verdict, oldest first. Each has an `explanation`."""
-        return tuple(self._core.gate.held)
+        return tuple(self._core.gate.ledger.waiting.values())
 
     @property
     def last_verdict(self) -> Verdict | None:
         """The verdict on the event that `learn_one` was last given. It is not saved."""
-        return self._core.last_verdict
+        return self._core.verdicts.fix_latest()
 
     @property
     def on_drop(self) -> OnDrop | None:
-        return self._core.gate.on_drop
+        return self._core.gate.callbacks.on_drop
 
     @on_drop.setter
     def on_drop(self, callback: OnDrop | None) -> None:
-        self._core.gate.on_drop = callback
+        self._core.gate.callbacks.on_drop = callback
 
     @property
     def on_change(self) -> OnChange | None:
-        return self._core.gate.on_change
+        return self._core.gate.callbacks.on_change
 
     @on_change.setter
     def on_change(self, callback: OnChange | None) -> None:
-        self._core.gate.on_change = callback
+        self._core.gate.callbacks.on_change = callback
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
         """Offer an event to the gate, and learn whatever it releases."""
@@ -138,7 +130,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
     def debug_one(self, x: Any, *arguments: Any, **kwargs: Any) -> Any:
         """The `debug_one` of the model that would answer, on `x` as that model would see it."""
-        model, x = self._core.answering(x)
+        model, x = self._core.answers.answering(x)
         if not hasattr(model, "debug_one"):
             raise NotImplementedError(f"{model} has no debug_one, so it cannot explain its answer")
         return model.debug_one(x, *arguments, **kwargs)
@@ -207,11 +199,11 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return
         state = _store.upgraded("learner", state)
         vars(self).update(state["attributes"])
-        self._stand_on(self._core_class.from_state(state))
+        self._stand_on(LearnerCore.from_state(self._task, state))
 
     def _stand_on(self, core: LearnerCore) -> None:
         self._core = core
-        core.is_of_subclass = "_core_class" not in vars(type(self))
+        core.short_cut.is_of_subclass = "_task" not in vars(type(self))
 
     @property
     def _mutable_attributes(self) -> set[str]:

@@ -10,7 +10,6 @@ from river import base, linear_model, multioutput, preprocessing
 from online_curriculum._store import stored_in
 from online_curriculum.learners import _frames
 from online_curriculum.learners._learner import Learner
-from online_curriculum.learners._multi_target_core import MultiTargetCore
 
 
 @stored_in("online_curriculum")
@@ -35,10 +34,10 @@ class CurriculumMultiTargetRegressor(Learner, base.MultiTargetRegressor):
     """
 
     _kind = base.MultiTargetRegressor
-    _core_class = MultiTargetCore
+    _task = "several targets"
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        return self._core.predict(x, kwargs)
+        return self._core.answers.predict(x, kwargs)
 
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         """`learn_one` for each row of the data frame `X`, whose targets are a row of `y`."""

@@ -9,7 +9,6 @@ from typing import Any
 from river import base, conf, linear_model, preprocessing
 
 from online_curriculum._store import stored_in
-from online_curriculum.learners._core import LearnerCore
 from online_curriculum.learners._learner import Learner
 from online_curriculum.learners._multi_target import CurriculumMultiTargetRegressor
 
@@ -47,7 +46,7 @@ class CurriculumRegressor(Learner, base.Regressor):
     """
 
     _kind = base.Regressor
-    _core_class = LearnerCore
+    _task = "number"
 
     @functools.wraps(Learner.__init__, assigned=())  # type: ignore[misc]
     def __new__(cls, model: Any = None, *arguments: Any, **keywords: Any) -> Any:
@@ -58,11 +57,11 @@ class CurriculumRegressor(Learner, base.Regressor):
 
     def predict_one(self, x: Any, with_interval: bool = False, **kwargs: Any) -> Any:
         """The prediction, or with `with_interval` a `river.conf.Interval` around it."""
-        prediction = self._core.predict(x, kwargs)
+        prediction = self._core.answers.predict(x, kwargs)
         if not with_interval:
             return prediction
-        self._core.foresee(x, prediction)
-        return conf.Interval(*self._core.interval(prediction))
+        self._core.intervals.foresee(x, prediction)
+        return conf.Interval(*self._core.intervals.around(prediction))
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

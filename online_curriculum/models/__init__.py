@@ -4,7 +4,7 @@
 from ._blend import BlendClassifier, BlendRegressor, blend_kernels, blend_of
 from ._defaults import MODELS, TAUGHT, classifier, forecaster, is_race, leader, regressor
 from ._parts import Pair, Scaler, SteadyRegression
-from ._seasonal import EPOCH, SeasonalForecaster, series_of, steps_until
+from ._seasonal import EPOCH, SeasonalForecaster, forecast_kernels, series_of, steps_until
 
 __all__ = [
     "BlendClassifier",

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import operator
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_curriculum._engine import by_key
+from online_curriculum._engine import Key, by_key
 from online_curriculum._store import Part
-from online_curriculum.replay._comparison import added, error, errors_of
-from online_curriculum.replay._probabilities import Array
+from online_curriculum.replay._comparison import errors_of
 from online_curriculum.replay._scores import ClassScores, Metrics, is_better, new_scores
+from online_curriculum.teachers import Array
 
 _NAMES = {
     False: ("the last value", "the running mean"),
@@ -38,6 +38,17 @@ class Past:
     errors: tuple[float, ...] = (0.0, 0.0, 0.0)
 
 
+class Guesses(NamedTuple):
+    """For each of some rows, what was guessed before its label. NaN is no guess."""
+
+    last: Array
+    typical: Array
+    # For classes, the running share of the row's own label.
+    rates: Array
+    # Each key's positions.
+    groups: dict[Key, Array]
+
+
 class Baseline(Part):
     """Like the model, it knows only the labels that have arrived, and each key's apart."""
 
@@ -45,66 +56,36 @@ class Baseline(Part):
 
     def __init__(self, task: str, horizon: int = 1) -> None:
         self.task, self.horizon, self.classifies = task, horizon, task != "regression"
-        self.pasts: dict[str | None, Past] = {}
+        self.pasts: dict[Key, Past] = {}
         self.start_pass()
 
     def start_pass(self) -> None:
         self.last, self.typical = new_scores(self.task), new_scores(self.task)
 
-    def guesses(self, key: str | None, prediction: Any) -> tuple[Any, Any]:
-        """With nothing to go by, it guesses as the model did, which favours neither."""
-        past = self.pasts.get(key)
-        if past is None or past.count < self.horizon:
-            return prediction, prediction
-        return past.latest[0], past.typical
+    def follow(self, keys: list[Key], ys: Array, has_arrived: Array) -> Guesses:
+        """Guess each row in turn, and then learn its label if that has arrived."""
+        count, groups = len(ys), by_key(keys)
+        found = [math.nan] * count, [math.nan] * count, [math.nan] * count * self.classifies
+        follow = self._follow_classes if self.classifies else self._follow_numbers
+        labels, arrivals = ys.tolist(), has_arrived.tolist()
+        for key, positions in groups.items():
+            past = self.pasts.get(key) or Past(collections.deque(maxlen=self.horizon))
+            follow(past, positions.tolist(), labels, arrivals, *found)
+            if past.count:
+                self.pasts[key] = past
+        last, typical = (np.fromiter(one, ys.dtype, count) for one in found[:2])
+        return Guesses(last, typical, np.array(found[2]), groups)
 
-    def score(self, key: str | None, y: Any, prediction: Any, guesses: tuple[Any, Any]) -> None:
-        if own := self.pasts.get(key):
-            errors = (error(y, one, classifies=self.classifies) for one in (prediction, *guesses))
-            own.errors = tuple(map(operator.add, own.errors, errors))
-        self.last.update(y, guesses[0])
-        self.typical.update(y, guesses[1])
+    def score(self, guesses: Guesses, ys: Array, predictions: Array, is_scored: Array) -> None:
+        """Score the guesses for some rows. Where there is none, the model's own stands in."""
+        is_guessed = guesses.last == guesses.last
+        last, typical = (np.where(is_guessed, one, predictions) for one in guesses[:2])
+        self.last.update(ys[is_scored], last[is_scored])
+        self.typical.update(ys[is_scored], typical[is_scored])
         if isinstance(self.typical, ClassScores):
-            counts = past.counts if (past := self.pasts.get(key)) else {}
-            classes = 2 if self.task == "binary" else len(counts) + 1
-            rate = (counts.get(y, 0) + _PRIOR) / ((past.count if past else 0) + _PRIOR * classes)
-            self.typical.probabilities.update(y, rate)
-
-    def learn(self, key: str | None, y: Any) -> None:
-        if (past := self.pasts.get(key)) is None:
-            past = self.pasts[key] = Past(collections.deque(maxlen=self.horizon))
-        past.latest.append(y)
-        past.count += 1
-        if self.classifies:
-            count = past.counts[y] = past.counts.get(y, 0) + 1
-            if past.count == 1 or count > past.counts[past.typical]:
-                past.typical = y
-        else:
-            past.typical += (y - past.typical) / past.count
-
-    def follow(self, keys: list[str | None], ys: Array, predictions: Array) -> None:
-        """`score` and then `learn` each of some rows, of numbers or of two classes."""
-        assert self.horizon == 1
-        last, typical, rates = predictions.copy(), predictions.copy(), np.full(len(ys), 0.5)
-        for key, places in by_key(keys).items():
-            if key not in self.pasts:
-                self.learn(key, ys.item(places[0]))
-                places = places[1:]
-            past, own = self.pasts[key], ys[places]
-            if self.classifies:
-                rates[places] = _base_rates(past, own)
-            last[places] = np.append(past.latest[0], own)[:-1]
-            typical[places] = self._typical_before(past, own.tolist())
-            past.latest.extend(own[-1:].tolist())
-            errors = (
-                errors_of(own, one[places], classifies=self.classifies)
-                for one in (predictions, last, typical)
-            )
-            past.errors = tuple(map(added, past.errors, (one.tolist() for one in errors)))
-        self.last.update_all(ys, last)
-        self.typical.update_all(ys, typical)
-        if isinstance(self.typical, ClassScores):
-            self.typical.probabilities.update_all(ys, rates)
+            self.typical.probabilities.update(ys[is_scored], guesses.rates[is_scored])
+        errors = errors_of(ys, np.array([predictions, last, typical]))
+        self._add_errors(guesses.groups, np.where(is_scored & is_guessed, errors, 0.0))
 
     def best(self) -> tuple[str, Metrics]:
         """The better guess's name and metrics. Any probabilities are the running base rate's."""
@@ -113,22 +94,6 @@ class Baseline(Part):
         if is_better(typical, last, "Accuracy" if self.classifies else "MAE"):
             return names[1], typical
         return names[0], last | {n: typical[n] for n in typical.keys() & {"LogLoss", "ROCAUC"}}
-
-    def _typical_before(self, past: Past, ys: list[Any]) -> list[Any]:
-        """As `learn` does, for a key that has had a label. Returns the guess for each."""
-        typical, counts, guesses = past.typical, past.counts, []
-        if self.classifies:
-            for y in ys:
-                guesses.append(typical)
-                count = counts[y] = counts.get(y, 0) + 1
-                if count > counts[typical]:
-                    typical = y
-        else:
-            for count, y in enumerate(ys, past.count + 1):
-                guesses.append(typical)
-                typical += (y - typical) / count
-        past.typical, past.count = typical, past.count + len(ys)
-        return guesses
 
     def to_state(self) -> dict[str, Any]:
         pasts = {
@@ -140,10 +105,43 @@ class Baseline(Part):
         super().restore(state)
         self.pasts = {key: Past(*past) for key, past in state["pasts"].items()}
 
+    def _follow_numbers(
+        self, past: Past, rows: list[int], ys: Sequence[Any], has_arrived: list[bool], *found: Any
+    ) -> None:
+        (last, typical, _), horizon = found, self.horizon
+        latest, count, mean = past.latest, past.count, past.typical
+        for i in rows:
+            if count >= horizon:
+                last[i], typical[i] = latest[0], mean
+            if has_arrived[i]:
+                latest.append(y := ys[i])
+                count += 1
+                mean += (y - mean) / count
+        past.count, past.typical = count, mean
 
-def _base_rates(past: Past, ys: Array) -> Array:
-    """What `Baseline.score` gives to each of these labels in turn."""
-    before = past.count + np.arange(len(ys))
-    true = past.counts.get(True, 0) + np.cumsum(ys) - ys
-    rates: Array = (np.where(ys, true, before - true) + _PRIOR) / (before + 2 * _PRIOR)
-    return rates
+    def _follow_classes(
+        self, past: Past, rows: list[int], ys: Sequence[Any], has_arrived: list[bool], *found: Any
+    ) -> None:
+        (last, typical, rates), counts, is_binary = found, past.counts, self.task == "binary"
+        for i in rows:
+            own, classes = counts.get(y := ys[i], 0), 2 if is_binary else len(counts) + 1
+            rates[i] = (own + _PRIOR) / (past.count + _PRIOR * classes)
+            if past.count:
+                last[i], typical[i] = past.latest[0], past.typical
+            if has_arrived[i]:
+                past.latest.append(y)
+                past.count, counts[y] = past.count + 1, own + 1
+                if past.count == 1 or own >= counts[past.typical]:
+                    past.typical = y
+
+    def _add_errors(self, groups: dict[Key, Array], errors: Array) -> None:
+        """Add each row's three errors to its key's totals, one by one."""
+        pasts = [self.pasts.get(key) or Past(collections.deque()) for key in groups]
+        totals, owners = np.array([past.errors for past in pasts]).T, np.empty(errors.shape[1], int)
+        for number, positions in enumerate(groups.values()):
+            owners[positions] = number
+        with np.errstate(over="ignore"):
+            for total, own in zip(totals, errors, strict=True):
+                np.add.at(total, owners, own)
+        for past, own in zip(pasts, totals.T.tolist(), strict=True):
+            past.errors = tuple(own)

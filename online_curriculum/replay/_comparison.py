@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import functools
 import itertools
 import math
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,16 +27,19 @@ def error(y: Any, prediction: Any, *, classifies: bool) -> float:
     return math.inf if math.isnan(size) else size
 
 
-def errors_of(ys: Array, predictions: Array, *, classifies: bool) -> Array:
-    """`error` for each."""
+def errors_of(ys: Array, predictions: Array) -> Array:
+    """`error` for each. Classes are in arrays of objects."""
+    if ys.dtype == object:
+        return np.not_equal(ys, predictions).astype(float)
     with np.errstate(all="ignore"):
-        sizes = ys != predictions if classifies else abs(ys - predictions)
+        sizes = abs(ys - predictions)
     return np.where(np.isnan(sizes), np.inf, sizes)
 
 
-def added(total: float, errors: Iterable[float]) -> float:
-    """One by one, as for single rows. `sum` may round otherwise."""
-    return functools.reduce(operator.add, errors, total)
+def added(total: float, errors: Array) -> float:
+    """The total with these errors added one by one, so that batches of any size round alike."""
+    with np.errstate(over="ignore"):
+        return float(np.append(total, errors).cumsum()[-1])
 
 
 @dataclasses.dataclass
@@ -61,23 +62,24 @@ class Comparison(Part):
     def sums(self, group: str) -> list[float]:
         return self.groups.get(group, [0, 0.0, 0.0])
 
-    def add(self, group: str, errors: Sequence[float]) -> None:
-        sums = self.sums(group)
-        self.groups[group] = [total + more for total, more in zip(sums, (1, *errors), strict=True)]
+    def add(self, group: str, errors: Array) -> None:
+        """Add some rows' errors, with the gate and without."""
+        if errors.size:
+            count, *totals = self.sums(group)
+            self.groups[group] = [count + errors.shape[1], *map(added, totals, errors)]
 
-    def add_all(self, group: str, sides: Sequence[Sequence[float]]) -> None:
-        count, *totals = self.sums(group)
-        self.groups[group] = [count + len(sides[0]), *map(added, totals, sides)]
-
-    def note_drop(self, row: int, y: Any, error: float) -> None:
+    def note_drop(self, row: int, y: Any, error: float, date: float | None) -> None:
         self.latest_drops.append((row, y, error))
         del self.latest_drops[:-_LATEST_DROPS]
+        if date is not None:
+            day, hour = divmod(int(date // _HOUR), _HOURS)
+            self.hours[hour, True] = self.hours.get((hour, True), 0) + 1
+            self.days_with_drops, self.last_day = self.days_with_drops + (day != self.last_day), day
 
-    def note_date(self, date: float, *, is_dropped: bool) -> None:
-        day, hour = divmod(int(date // _HOUR), _HOURS)
-        self.hours[hour, is_dropped] = self.hours.get((hour, is_dropped), 0) + 1
-        if is_dropped and day != self.last_day:
-            self.days_with_drops, self.last_day = self.days_with_drops + 1, day
+    def note_passed(self, dates: Sequence[float]) -> None:
+        hours = (np.array(dates) // _HOUR % _HOURS).astype(int)
+        for hour, count in collections.Counter(hours.tolist()).items():
+            self.hours[hour, False] = self.hours.get((hour, False), 0) + count
 
     def means(self, group: str) -> dict[str, Any]:
         rows, *totals = self.sums(group)

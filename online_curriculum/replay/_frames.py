@@ -16,12 +16,14 @@ class Frames:
 
     def __init__(self, frame: Any, header: Sequence[str]) -> None:
         self._frame = narwhals.from_native(frame, eager_only=True)
+        self.header = header
         self._predictions: dict[str, list[Any]] = {name: [] for name in header}
         self._dropped: list[tuple[Any, ...]] = []
 
-    def add_prediction(self, cells: Mapping[str, Any]) -> None:
+    def write(self, columns: Mapping[str, list[Any]]) -> None:
+        """Add some predictions."""
         for name, column in self._predictions.items():
-            column.append(cells.get(name))
+            column += columns[name]
 
     def add_dropped(self, row: Row, unlearned: Unlearned) -> None:
         why = unlearned.event.explanation

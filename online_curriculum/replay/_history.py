@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from online_curriculum._engine import Side
 from online_curriculum._store import Part
 from online_curriculum.gate import Event, Window
-from online_curriculum.replay._comparison import added, error, errors_of
+from online_curriculum.replay._comparison import added, errors_of
 from online_curriculum.replay._spells import Spells
 from online_curriculum.teachers import Array, current_rate
 
@@ -123,32 +123,24 @@ class History(Part):
         worst = [Dropped(*row) for row in state["worst"]]
         spells = Spells.from_state(state["spells"])
         history = cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
-        history.windows, history.window_stride = (
-            state.get("windows", {}),
-            state.get("window_stride", 1),
-        )
+        history.windows = state.get("windows", {})
+        history.window_stride = state.get("window_stride", 1)
         history.latest.extend(state.get("latest", ()))
         return history
 
-    def score(self, y: Any, predictions: Sequence[Any], *, classifies: bool) -> None:
-        for sums, prediction in zip(self.open.errors, predictions, strict=True):
-            if y is not None and prediction is not None:
-                sums[0] += 1
-                sums[1] += error(y, prediction, classifies=classifies)
-
-    def score_all(self, ys: Array, predictions: Array, *, classifies: bool) -> None:
-        sides = errors_of(ys, predictions, classifies=classifies).tolist()
-        for sums, errors in zip(self.open.errors, sides, strict=True):
-            sums[:] = sums[0] + len(errors), added(sums[1], errors)
+    def score(self, ys: Array, predictions: Array, is_scored: Array) -> None:
+        """Add each side's errors to the open stretch."""
+        sides = zip(self.open.errors, errors_of(ys, predictions), is_scored, strict=True)
+        for sums, errors, own in sides:
+            sums[:] = sums[0] + int(own.sum()), added(sums[1], errors[own])
 
     def note_time(self, time: float | None) -> None:
         if time is not None:
             times = self.open.times
             self.open.times = [times[0] if times else time, time]
 
-    def is_traced(self, rows: Any) -> Any:
-        """For a row's number, or an array of them. It is known ahead, so the block path can leave
-        just these rows to Python."""
+    def is_traced(self, rows: Array) -> Any:
+        """Which of these rows, by their numbers, are in the sample for the charts."""
         stride = max(1, self.stretch_rows // _TRACED)
         group, place = divmod(rows - 1, stride)
         return place == (group * _GOLDEN % 1) * stride // 1

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import field
 from typing import Any
 
 import numpy as np
 
-from online_curriculum._engine import Raised
+from online_curriculum._engine import Raised, by_key
 from online_curriculum._store import Part
 from online_curriculum.teachers import Array
 
@@ -34,14 +33,17 @@ class Trace(Part):
     alerts: int = 0
     marks: list[int] = field(default_factory=list)
     # The time, target, prediction and truth of the rows that are not yet in a point.
-    waiting: list[tuple[float, ...]] = field(default_factory=list)
+    waiting: list[list[float]] = field(default_factory=list)
 
-    def add(self, rows: Iterable[tuple[float, ...]]) -> None:
-        before = len(self.waiting)
+    def add(self, rows: list[list[float]]) -> None:
         self.waiting += rows
-        self.rows += len(self.waiting) - before
+        self.rows += len(rows)
         if len(self.waiting) >= _POINTS // 4:
             self.settle()
+
+    def to_state(self) -> dict[str, Any]:
+        self.settle()
+        return super().to_state()
 
     def settle(self) -> None:
         """Put the waiting rows into points. A point keeps its last row, and its range."""
@@ -72,14 +74,19 @@ class KeyTraces(Part):
             self.traces[key] = Trace()
         return self.traces[key]
 
-    def note_row(self, key: Any, *figures: float | None) -> None:
-        self.of(key).add([tuple(math.nan if one is None else one for one in figures)])
-
-    def note_alerts(self, raised: Iterable[Raised]) -> None:
-        for key, alert in raised:
+    def take(
+        self, keys: list[Any], rows: Array, is_shown: Array, alerts: Iterable[tuple[int, Raised]]
+    ) -> None:
+        """Take each step's time, target, prediction and truth, and the alerts by their steps."""
+        shown = {key: own[is_shown[own]] for key, own in by_key(keys).items()}
+        for position, (key, alert) in alerts:
             if alert.phase == "start":
-                trace = self.of(key)
-                trace.alerts, trace.marks = trace.alerts + 1, [*trace.marks, trace.rows][-_MARKS:]
+                trace, earlier = self.of(key), int(np.searchsorted(shown.get(key, ()), position))
+                trace.alerts += 1
+                trace.marks = [*trace.marks, trace.rows + earlier][-_MARKS:]
+        for key, positions in shown.items():
+            if len(positions):
+                self.of(key).add(rows[positions].tolist())
 
     def to_state(self) -> dict[str, Any]:
         traces = {key: trace.to_state() for key, trace in self.traces.items()}

@@ -6,27 +6,23 @@ import csv
 import io
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from online_curriculum import _reading
 from online_curriculum._engine import (
     ALERT_COLUMNS,
-    Batch,
-    Extras,
-    Outcome,
     Raised,
     alert_cells,
     json_line,
     naming,
     row_writer,
     separator_of,
-    spelled,
 )
 from online_curriculum._reading import Row, escape_cell
 from online_curriculum._store import CheckpointError
 from online_curriculum.gate import Unlearned
-from online_curriculum.replay._scores import Array
+from online_curriculum.replay._predictions import prediction_header
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._state import ReplayState
 
@@ -80,76 +76,28 @@ class Output:
             )
 
 
-def prediction_header(settings: ReplaySettings, *, is_json: bool = False) -> list[str]:
-    options = settings.options
-    wanted = {
-        "file": len(settings.logs) > 1,
-        "line": True,
-        "pass": settings.passes > 1,
-        "time": options.time is not None,
-        "key": options.key is not None,
-        "id": options.id is not None,
-        "target": True,
-        "truth": options.truth is not None,
-        "prediction": True,
-        **dict.fromkeys(settings.extras.columns(is_json=is_json), True),
-        "ungated_prediction": len(settings.recipes) > 1,
-    }
-    return [name for name, is_wanted in wanted.items() if is_wanted]
-
-
-def prediction_cells(
-    row: Any, outcome: Outcome, state: ReplayState, extras: Extras
-) -> dict[str, Any]:
-    schema, event = state.schema, outcome.event
-    assert event
-    return {
-        "file": row.file,
-        "line": row.line,
-        "pass": state.passes_done + 1,
-        "time": schema.options.time and schema.time_cell(row),
-        "key": event.key,
-        "id": event.id,
-        "target": spelled(event.y, schema),
-        "truth": spelled(event.truth, schema),
-        "ungated_prediction": spelled(outcome.predictions[-1], schema),
-        **extras.cells(outcome, schema),
-    }
-
-
 class Predictions(Output):
     def __init__(self, path: str, settings: ReplaySettings, state: ReplayState) -> None:
         super().__init__(path, "--predictions", state)
         header = prediction_header(settings, is_json=self._is_json)
-        self._header = state.headers.setdefault(self._flag, header)
-        self.write = row_writer(self._text, path, self._header, is_new=self._is_new)
+        self.header = state.headers.setdefault(self._flag, header)
+        if self._is_new and not self._is_json:
+            self._csv.writerow(self.header)
 
-    def write_all(self, batch: Batch, rows: range, answers: Array) -> None:
-        """For plain lines that the block path took. They have no time, truth or id."""
-        classifies = self._state.schema.task != "regression"
-        predictions = (answers > 0.5 if classifies else answers).tolist()
-        first, ys = batch.row(rows.start), batch.ys[rows.start : rows.stop]
-        columns: dict[str, Any] = {
-            "file": [first.file] * len(rows),
-            "line": range(first.line, first.line + len(rows)),
-            "pass": [self._state.passes_done + 1] * len(rows),
-            "key": batch.keys[rows.start : rows.stop],
-            "target": ys,
-            "prediction": predictions,
-        }
-        worded = ["file", "key"]
-        if classifies:
-            spellings = {label: spelled(label, self._state.schema) for label in (False, True)}
-            worded += ["target", "prediction"]
-            columns |= {name: list(map(spellings.get, columns[name])) for name in worded[2:]}
-        if self._is_json:
-            for cells in zip(*map(columns.__getitem__, self._header), strict=True):
-                self._text.write(json_line(dict(zip(self._header, cells, strict=True))))
+    def write(self, columns: Mapping[str, list[Any]]) -> None:
+        cells = [columns[name] for name in self.header]
+        if not self._is_json:
+            self._csv.writerows(zip(*map(_escaped, cells), strict=True))
             return
-        for name in set(worded).intersection(self._header):
-            escaped = {v: escape_cell(v) if type(v) is str else v for v in set(columns[name])}
-            columns[name] = map(escaped.get, columns[name])
-        self._csv.writerows(zip(*map(columns.__getitem__, self._header), strict=True))
+        for row in zip(*cells, strict=True):
+            self._text.write(json_line(dict(zip(self.header, row, strict=True))))
+
+
+def _escaped(cells: list[Any]) -> list[Any]:
+    """A column in which no text could be taken for a spreadsheet's formula."""
+    if str not in set(map(type, cells)):
+        return cells
+    return [escape_cell(cell) if type(cell) is str else cell for cell in cells]
 
 
 class DeadLetters(Output):

@@ -1,4 +1,4 @@
-"""A regressor and the baseline on the rows that the gate passed.
+"""Scores a regressor and the baseline on the rows that the gate passed.
 
 Faults swamp an error over all rows. This baseline stands behind the gate too, so that it neither
 gains by repeating a fault nor loses by having learned one.
@@ -7,14 +7,16 @@ gains by repeating a fault nor loses by having learned one.
 from __future__ import annotations
 
 import collections
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from online_curriculum._engine import Results
 from online_curriculum._store import Part
 from online_curriculum.replay._baseline import Baseline
-from online_curriculum.replay._probabilities import Array
 from online_curriculum.replay._scores import Errors
+from online_curriculum.teachers import Array
 
 # Its key, target and prediction, whether its interval had the target, and the baseline's guesses
 # if those had to be made before the label came.
@@ -39,34 +41,36 @@ class PassedRows(Part):
         self.dropped_targets: collections.Counter[float] = collections.Counter()
 
     def take(
-        self, key: str | None, y: float, prediction: float | None, is_covered: Any, guesses: Any
+        self, results: Results, coverage: Array, others: Sequence[tuple[int, PassedRow, bool]]
     ) -> None:
-        if prediction is not None:
-            self.errors.update(y, prediction)
-            self.baseline.score(
-                key, y, prediction, guesses or self.baseline.guesses(key, prediction)
-            )
-        if is_covered is not None:
-            self.errors.cover(is_covered)
-        self.baseline.learn(key, y)
+        """Take the steps that learned their own row, and ahead of certain steps some other rows.
 
-    def take_block(
-        self,
-        keys: list[str | None],
-        ys: Array,
-        predictions: Array,
-        ordinary: Array,
-        others: list[tuple[int, PassedRow]],
-    ) -> None:
-        """`take` the rows at the positions `ordinary`, and each of `others` at its position."""
-        places = np.searchsorted(ordinary, [position for position, _ in others])
-        columns = np.array(keys, object), ys, predictions
-        own_keys, ys, predictions = (
-            np.insert(column[ordinary], places, [row[n] for _, row in others])  # type: ignore[arg-type]
+        Each of the `others` has a position, and says whether it has passed. If not, it has begun
+        to wait for its label, and is given the guesses by which it will be scored.
+        """
+        own = np.flatnonzero(results.is_learned)
+        if not (len(own) or others):
+            return
+        places = np.searchsorted(own, [position for position, _, _ in others])
+        rows = [(*row[:4], row[2] is not None, has_passed) for _, row, has_passed in others]
+        columns = (
+            *(np.fromiter(results.keys, object), results.ys, results.predictions[0], coverage),
+            *(results.has_prediction[0], results.is_learned),
+        )
+        keys, ys, predictions, coverage, has_prediction, has_passed = (
+            np.insert(column[own], places, np.array([row[n] for row in rows], column.dtype))
             for n, column in enumerate(columns)
         )
-        self.errors.update_all(ys, predictions)
-        self.baseline.follow(own_keys.tolist(), ys, predictions)
+        guesses = self.baseline.follow(keys.tolist(), ys, has_passed)
+        for place, (_, row, is_passing) in zip(places + range(len(rows)), others, strict=True):
+            if not is_passing:
+                row[4][:] = guesses.last.item(place), guesses.typical.item(place)
+            elif row[4]:
+                guesses.last[place], guesses.typical[place] = row[4]
+        is_scored = has_passed & has_prediction
+        self.errors.update(ys[is_scored], predictions[is_scored])
+        self.errors.cover(coverage[has_passed])
+        self.baseline.score(guesses, ys, predictions, is_scored)
 
     def note_drop(self, y: float) -> None:
         self.drops += 1

@@ -1,10 +1,9 @@
-"""Hands rows to the runner, and each outcome to the observer and the output files."""
+"""Hands rows to the runner, and its results to the observer and the output files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 from river.time_series.base import Forecaster
 
 from online_curriculum import _options
@@ -13,12 +12,14 @@ from online_curriculum._engine import (
     Delay,
     Outcome,
     Raised,
+    Results,
+    Step,
     batches,
     new_runner,
     row_of,
     step_batch,
 )
-from online_curriculum._reading import InputError, PlainLines, Record, Row
+from online_curriculum._reading import InputError, Observation, PlainLines, Record, Row
 from online_curriculum.gate import Unlearned
 from online_curriculum.replay._frames import Frames
 from online_curriculum.replay._jobs import Jobs
@@ -28,10 +29,8 @@ from online_curriculum.replay._outputs import (
     DeadLetters,
     Output,
     Predictions,
-    prediction_cells,
-    prediction_header,
 )
-from online_curriculum.replay._scores import Array
+from online_curriculum.replay._predictions import prediction_columns, prediction_header
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._skip import Skips
 from online_curriculum.replay._speed import Speed
@@ -54,7 +53,6 @@ class Player:
         self.frames = (
             Frames(settings.logs[0], prediction_header(settings)) if settings.is_of_frame else None
         )
-        self._writes = bool(self._predictions or self.frames)
         self._alerting = settings.alerting(state)
         self._skips = Skips(settings.stretches_to_skip, state)
         self._runner = new_runner(
@@ -63,7 +61,7 @@ class Player:
             timeout=settings.timeout,
             silence=settings.longest_silence,
             extras=settings.extras,
-            needs_intervals=settings.has_report,
+            is_reported=settings.has_report,
             delay=Delay.parse(settings.delay),
             is_skipped=self._skips if settings.skip else None,
         )
@@ -74,7 +72,7 @@ class Player:
         self._needs_order = (
             forecasts or Delay.parse(settings.delay).lag
         ) and not settings.options.id
-        self._observer = Observer(state, self._runner, settings)
+        self._observer = Observer(state, settings)
 
     @property
     def _is_last_pass(self) -> bool:
@@ -88,35 +86,28 @@ class Player:
             changes, outcomes = self._runner.adopt(settings.recipe, given, names)
             for change in changes.values():
                 warn(f"{change}; that applies from row {rows + 1:,} on")
-            self._account_all(outcomes)
+            self._take_outcomes(outcomes)
         self._start_pass()
 
-    def play(self, row: Row) -> None:
-        if self._carry(row, outcome := self._runner.step(row, self._state.rows)):
-            self._observer.score(row, outcome)
-
-    def play_many(self, rows: PlainLines | Sequence[Row], speed: Speed) -> None:
-        """These are the latest rows that the state has counted."""
-        state, history = self._state, self._state.scoreboard.history
+    def play(self, rows: PlainLines | Sequence[Row], speed: Speed) -> None:
+        """Play the latest rows that the state has counted."""
+        state = self._state
         first = state.rows + 1 - len(rows.lines if isinstance(rows, PlainLines) else rows)
         for batch in batches(rows, state.schema):
             batch.first, first = first, first + len(batch.ys)
-            if history:
-                traced = np.flatnonzero(history.is_traced(np.arange(batch.first, first)))
-                batch.watched = dict.fromkeys(traced.tolist(), (None, None))
             if speed.is_compiled:
-                self._carry_block(batch, *step_batch(self._runner, state.sides, batch))
-                continue
-            for i, outcome in sorted(self.jobs.step(batch).items()):
-                if self._carry(row := batch.row(i), outcome):
-                    self._observer.score(row, outcome)
+                self._take_results(step_batch(self._runner, batch))
+            elif speed.is_spread:
+                self._take_results(self.jobs.step(batch))
+            else:
+                self._take_steps(self._in_order(batch))
 
     def end_rows(self) -> None:
-        self._account_all(self._runner.end_rows())
+        self._take_outcomes(self._runner.end_rows())
 
     def next_pass(self) -> None:
         state = self._state
-        self._account_all(self._runner.end_pass())
+        self._take_outcomes(self._runner.end_pass())
         state.passes_done += 1
         state.rows_before_pass = state.rows
         state.scoreboard.start_pass(len(state.sides))
@@ -126,11 +117,13 @@ class Player:
 
     def finish(self) -> None:
         """Settle the held events, and leave the learners as a live consumer needs them."""
-        self._account_all(self._runner.flush())
+        self._take_outcomes(self._runner.flush())
         if alerting := self._alerting:
             if keys := self._state.scoreboard.keys:
                 keys.open = {key: alerting.state.open_kinds(key) for key in keys.traces}
-            self._raise(alerting.end_all())
+            ended = list(alerting.end_all())
+            if self._alerts:
+                self._alerts.write(ended)
         self._skips.warn_of_unmet()
         self._runner.set_pass(None)
 
@@ -145,79 +138,61 @@ class Player:
         if self._settings.passes > 1 and self._settings.recipe.window is None:
             self._runner.set_pass("last" if self._is_last_pass else "early")
 
-    def _carry(self, row: Row, outcome: Outcome, number: int = 0) -> bool:
-        """Account for a row and write its prediction. Returns whether it is to be scored."""
-        if self._needs_order and outcome.event:
+    def _in_order(self, batch: Batch) -> Iterator[Step]:
+        """Have the runner take each row. Labels that were waiting may come ahead of one."""
+        for i in range(len(batch.ys)):
+            row, number = batch.row(i), batch.first + i
+            outcome = self._runner.take(row, batch.event(i), number)
+            self._check_order(row, outcome.event)
+            for earlier in outcome.earlier:
+                yield None, number, earlier
+            yield row, number, outcome
+
+    def _take_outcomes(self, outcomes: Iterable[Outcome]) -> None:
+        """Take steps that no row has set off."""
+        self._take_steps((None, self._state.rows, outcome) for outcome in outcomes)
+
+    def _take_steps(self, steps: Iterable[Step]) -> None:
+        """Account for each of the runner's steps as it comes, and then score them together."""
+        taken: list[Step] = []
+        alerts: list[tuple[int, Raised]] = []
+        for row, number, outcome in steps:
+            self._account(outcome, row, number)
+            if self._alerting and self._is_last_pass:
+                alerts += [(len(taken), one) for one in self._alerting.take(outcome, row)]
+            taken.append((row, number, outcome))
+        if taken:
+            classifies, sides = self._runner.classifies, self._runner.side_count
+            self._give_out(Results.of_steps(taken, classifies, sides), alerts)
+
+    def _take_results(self, results: Results) -> None:
+        """Account for a batch whose keys have been stepped one after another."""
+        if self._needs_order and results.batch:
+            for i in self._state.order.doubted(results.keys, results.times):
+                self._check_order(results.batch.row(i), results.batch.event(i))
+        for i, outcome in results.outcomes.items():
+            self._account(outcome, results.row(i), results.numbers.item(i))
+        alerting = self._alerting if self._is_last_pass else None
+        self._give_out(results, alerting.take_all(results) if alerting else [])
+
+    def _give_out(self, results: Results, alerts: list[tuple[int, Raised]]) -> None:
+        """Score a batch, and write its predictions and its alerts."""
+        self._observer.take(results, alerts)
+        if self._alerts:
+            self._alerts.write(raised for _, raised in alerts)
+        extras = self._settings.extras
+        for output in (self._predictions, self.frames):
+            if output:
+                output.write(prediction_columns(results, self._state, extras, output.header))
+
+    def _check_order(self, row: Row, event: Observation | str | None) -> None:
+        if self._needs_order and isinstance(event, Observation) and isinstance(row, Record):
             state = self._state
             is_strict = state.schema.when_refuted == "raise" and state.reading.by_time is None
-            assert isinstance(row, Record)
-            state.order.take(row, outcome.event, state.schema, is_strict=is_strict)
-        if outcome.earlier:
-            self._account_all(outcome.earlier)
-        has_failed = outcome.error or outcome.callback_error
-        if has_failed or outcome.unlearned or outcome.changes or outcome.window:
-            self._account(outcome, row, number)
-        if self._alerting and self._is_last_pass:
-            self._raise(self._alerting.take(outcome, row))
-        if outcome.status == "rejected" or outcome.event is None:
-            return False
-        if self._writes and not outcome.is_label:
-            self._write(row, outcome)
-        # A skipped row's target is in doubt, and an unjoined one is scored with its label.
-        return outcome.status not in ("skipped", "unjoined")
+            state.order.take(row, event, state.schema, is_strict=is_strict)
 
-    def _carry_block(self, batch: Batch, answers: Array, outcomes: dict[int, Outcome]) -> None:
-        """A row with no outcome was learned at once, and nothing else happened."""
-        is_predicted, start = np.ones(len(batch.ys), bool), 0
-        for i in [*sorted(outcomes), len(batch.ys)]:
-            if self._writes and start < i:
-                self._write_all(batch, range(start, i), answers)
-            if outcome := outcomes.get(i):
-                is_predicted[i] = self._carry(batch.row(i), outcome, batch.first + i)
-                answers[:, i] = _as_answers(outcome) if is_predicted[i] else 0.0
-            start = i + 1
-        self._observer.score_block(batch, answers, is_predicted, outcomes)
-
-    def _raise(self, raised: Iterable[Raised]) -> None:
-        raised = list(raised)
-        if self._alerts:
-            self._alerts.write(raised)
-        if keys := self._state.scoreboard.keys:
-            keys.note_alerts(raised)
-
-    def _write(self, row: Row, outcome: Outcome) -> None:
-        cells = prediction_cells(row, outcome, self._state, self._settings.extras)
-        if self._predictions:
-            self._predictions.write(cells)
-        if self.frames:
-            self.frames.add_prediction(cells)
-
-    def _write_all(self, batch: Batch, rows: range, answers: Array) -> None:
-        settings = self._settings
-        has_more_cells = settings.extras.probabilities or settings.options.time or len(answers) > 1
-        if self._predictions and not has_more_cells and batch.read.keys().isdisjoint(rows):
-            self._predictions.write_all(batch, rows, answers[0, rows.start : rows.stop])
-            return
-        classifies = self._state.schema.task != "regression"
-        for i in rows:
-            outcome = Outcome(batch.event(i), own := answers[:, i].tolist())  # type: ignore[arg-type]
-            if classifies:
-                outcome.predictions = [answer > 0.5 for answer in own]
-                outcome.probabilities = [{False: 1 - answer, True: answer} for answer in own]
-            self._write(batch.row(i), outcome)
-
-    def _account_all(self, outcomes: Iterable[Outcome]) -> None:
-        for outcome in outcomes:
-            self._account(outcome)
-            if self._alerting and self._is_last_pass:
-                self._raise(self._alerting.take(outcome))
-            if outcome.is_label and outcome.status not in ("rejected", "skipped"):
-                self._observer.score(Record(*outcome.tag), outcome)
-            else:
-                self._observer.follow_up(outcome)
-
-    def _account(self, outcome: Outcome, row: Row | None = None, number: int = 0) -> None:
-        """`number` is the row's, if it is not the latest."""
+    def _account(self, outcome: Outcome, row: Row | None, number: int) -> None:
+        """Raise a step's error, count its changes, and hand back the events that it gave up."""
         state = self._state
         if error := outcome.error or outcome.callback_error:
             place = outcome.tag or (row and (row.file, row.line))
@@ -227,7 +202,7 @@ class Player:
         for change in outcome.changes:
             state.changes[change] += 1
             if history := state.scoreboard.history:
-                history.note_change(change, number or state.rows)
+                history.note_change(change, number)
         if outcome.window and (history := state.scoreboard.history):
             history.note_window(outcome.window)
         for unlearned in outcome.unlearned:
@@ -252,8 +227,3 @@ class Player:
             self._dead_letters.write(row, unlearned)
         if self.frames and self._is_last_pass:
             self.frames.add_dropped(row, unlearned)
-
-
-def _as_answers(outcome: Outcome) -> Sequence[float]:
-    """As the compiled loop gives them: each side's quantity, or its probability of True."""
-    return [shares.get(True, 0.0) for shares in outcome.probabilities] or outcome.predictions

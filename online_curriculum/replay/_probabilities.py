@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from online_curriculum._store import Part
+from online_curriculum.teachers import Array
 
-Array = np.ndarray[Any, Any]
-
-# Probabilities are summed up in batches, since NumPy does that far faster than a loop.
+# They are summed up so many at a time, so that no sum depends on how the rows were batched.
 _BATCH = 1024
 # As in River, so that one sure mistake leaves the log loss finite.
 _LEAST = 1e-15
@@ -36,17 +35,10 @@ class ProbabilityScores(Part):
     # Each row's probability of its own label, and 1 if that is True, -1 if False, or else 0.
     batch: list[tuple[float, float]] = dataclasses.field(default_factory=list)
 
-    def update(self, y: Any, of_label: float) -> None:
-        self.batch.append((of_label, (y is True) - (y is False)))
-        if len(self.batch) == _BATCH:
-            self._take(np.array(self.batch))
-            self.batch = []
-
-    def update_all(self, ys: Array, of_labels: Array) -> None:
-        """`update` for each of two classes, in the same batches, so that the sums are the same."""
-        rows = np.vstack(
-            [np.reshape(self.batch, (-1, 2)), np.column_stack([of_labels, 2 * ys - 1])]
-        )
+    def update(self, ys: Array, of_labels: Array) -> None:
+        """Take some labels, and the probability that was given to each."""
+        signs = [(y is True) - (y is False) for y in ys.tolist()]
+        rows = np.vstack([np.reshape(self.batch, (-1, 2)), np.column_stack([of_labels, signs])])
         whole = len(rows) - len(rows) % _BATCH
         for batch in rows[:whole].reshape(-1, _BATCH, 2):
             self._take(batch)

@@ -143,7 +143,7 @@ def _warnings(state: ReplayState) -> list[str]:
     """One for each side, since with many keys they would all say the same."""
     found = []
     for side, which in zip(state.sides, ("", "without the gate, "), strict=False):
-        messages = {key: core_of(one).divergence for key, one in side.learners.items()}
+        messages = {key: core_of(one).watch.message for key, one in side.learners.items()}
         if keys := [key for key in messages if messages[key]]:
             others = f" and {len(keys) - 1:,} more" * (len(keys) > 1)
             whose = "" if keys[0] is None else f"for the key {keys[0]!r}{others}, "

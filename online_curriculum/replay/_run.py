@@ -147,22 +147,22 @@ class _Run:
         return result
 
     def _play(self, log: Log) -> None:
-        state, play = self._state, self._player.play
+        state = self._state
         self._last_whole_line = None
         state.schema.lines_before = None if state.reading.by_time else log.lines_before
         self._due, speed = state.rows + 1, self._speed
 
         def most_lines() -> int:
-            return self._due - state.rows if speed.takes_plain_lines else 0
+            return self._due - state.rows if speed.is_compiled else 0
 
         for row in log.rows_and_plain_lines(most_lines, at_end=lambda: self._reach_end(log)):
             if type(row) is PlainLines:
                 self._catch_up()
                 state.rows += len(row.lines)
-                self._player.play_many(row, speed)
+                self._player.play(row, speed)
             else:
                 state.rows += 1
-                (self._pending.append if speed.batch_rows else play)(row)  # type: ignore[arg-type]
+                self._pending.append(row)  # type: ignore[arg-type]
             if state.rows == self._due:
                 self._catch_up()
                 self._due = self._between_rows(log)
@@ -174,7 +174,7 @@ class _Run:
     def _catch_up(self) -> None:
         if rows := self._pending:
             self._pending = []
-            self._player.play_many(rows, self._speed)
+            self._player.play(rows, self._speed)
 
     def _make_whole(self) -> None:
         self._catch_up()

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from online_curriculum._store import Part
-from online_curriculum.replay._probabilities import Array, ProbabilityScores
+from online_curriculum.replay._probabilities import ProbabilityScores
+from online_curriculum.teachers import Array
 
 Metrics = dict[str, float | None]
 
-# Errors are summed up in batches, since NumPy does that far faster than a loop.
+# Errors are summed up so many at a time, so that no sum depends on how the rows were batched.
 _BATCH = 1024
 # For the median, errors are counted by their float's exponent and first 8 bits: to within 0.2%.
 _DROPPED_BITS = 52 - 8
@@ -52,23 +53,17 @@ class Errors(Part):
     def __post_init__(self) -> None:
         self._uncounted: list[Array] = []
 
-    def update(self, y: float, prediction: float) -> None:
-        batch = self.batch
-        batch.append(y - prediction)
-        if len(batch) == _BATCH:
-            self.take([batch])
-            batch.clear()
-
-    def update_all(self, ys: Array, predictions: Array) -> None:
-        """`update` for each, in the same batches, so that the sums are the same."""
+    def update(self, ys: Array, predictions: Array) -> None:
         with np.errstate(all="ignore"):
             errors = np.concatenate([self.batch, ys - predictions])
         if whole := len(errors) - len(errors) % _BATCH:
             self.take(errors[:whole].reshape(-1, _BATCH))
         self.batch = errors[whole:].tolist()
 
-    def cover(self, is_covered: bool) -> None:
-        self.ranged, self.covered = self.ranged + 1, self.covered + is_covered
+    def cover(self, coverage: Array) -> None:
+        """Count rows by whether their interval had the target: 1, 0, or NaN for no interval."""
+        self.ranged += int(np.count_nonzero(coverage >= 0))
+        self.covered += int(np.count_nonzero(coverage > 0))
 
     def metrics(self) -> Metrics:
         self._count()
@@ -130,14 +125,8 @@ class ClassScores(Part):
     )
     probabilities: ProbabilityScores = dataclasses.field(default_factory=ProbabilityScores)
 
-    def update(self, y: Any, prediction: Any) -> None:
-        self.pairs[y, prediction] += 1
-
-    def update_all(self, ys: Array, predictions: Array) -> None:
-        """For the classes False and True. The pairs stay in the order in which they first came."""
-        codes = 2 * ys.astype(int) + predictions
-        for code in sorted(np.flatnonzero(np.bincount(codes)), key=lambda c: np.argmax(codes == c)):
-            self.pairs[bool(code // 2), bool(code % 2)] += int((codes == code).sum())
+    def update(self, ys: Array, predictions: Array) -> None:
+        self.pairs.update(zip(ys.tolist(), predictions.tolist(), strict=True))
 
     def metrics(self) -> Metrics:
         """The one to go by comes first."""

@@ -36,12 +36,13 @@ class Skips:
         # Only a row shows what the time column holds.
         self._spans: list[_Span] = []
 
-    def __call__(self, row: Record, event: Observation) -> bool:
+    def __call__(self, row: Record, event: Observation, number: int) -> bool:
+        """Whether the row with this number in the replay is to be skipped."""
         state, cell = self._state, self._state.schema.time_cell(row)
         self._spans = self._spans or [self._span(*ends, cell) for ends in self._stretches]
         is_skipped = False
         for span in self._spans:
-            place: float = state.rows - state.rows_before_pass
+            place: float = number - state.rows_before_pass
             if span.by_time:
                 time = event.time or 0
                 time /= (span.are_dates and ticks_per_second(time)) or 1

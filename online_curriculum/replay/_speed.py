@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 
 from online_curriculum import _fast
-from online_curriculum._engine import Delay, Key
+from online_curriculum._engine import Delay, Key, obstacle
 from online_curriculum.learners import Learner, core_of
 from online_curriculum.pacing import Pacing
 from online_curriculum.replay._settings import ReplaySettings
@@ -18,19 +18,17 @@ from online_curriculum.replay._state import ReplayState, warn
 # A batch grows with the keys, so that each has about so many rows in it, up to so many cells.
 _ROWS_PER_KEY = 128
 _MOST_CELLS = 1_000_000
-# Plain lines are a batch of their own, of a few thousand, which more keys would spread too thinly.
-_MOST_KEYS_IN_LINES = 100
 # In seconds: a row that is worth sending to a worker, and a rest that is worth starting one for.
 _SLOW_ROW, _LONG_REST = 1.5e-3, 20.0
 
 
 class Speed:
-    """A replay starts row by row, and changes to batches once the rest looks long enough."""
+    """A replay starts in Python, and changes to the compiled loop once the rest looks long."""
 
     def __init__(self, settings: ReplaySettings, state: ReplayState) -> None:
         self._settings, self._state, self._first_row = settings, state, state.rows
-        self.is_compiled = self._is_spread = self._may_spread = self._has_looked = False
-        # How many rows to play at a time, or 0 to play each as it comes.
+        self.is_compiled = self.is_spread = self._may_spread = self._has_looked = False
+        # How many rows to play at a time, or 0 while they are taken in order.
         self.batch_rows = 0
         self._obstacle: str | None = None
         # The rows and the processor's time at the latest review, and the last two times per row.
@@ -45,10 +43,6 @@ class Speed:
             return None
         return self._obstacle or "the log is too short to pay for starting the fast one"
 
-    @property
-    def takes_plain_lines(self) -> bool:
-        return self.is_compiled and len(self._state.learners) <= _MOST_KEYS_IN_LINES
-
     def review(self, share: float | None) -> None:
         """Given the share of this pass that has been read, if that is known."""
         settings, state = self._settings, self._state
@@ -62,15 +56,15 @@ class Speed:
             left = each_pass * (settings.passes - state.passes_done - share)
         if self._has_looked and not (self._obstacle or self.batch_rows):
             self.is_compiled = settings.engine == "fast" or left >= _fast.WORTH_ROWS
-        if self._may_spread and not (self.is_compiled or self._is_spread):
+        if self._may_spread and not (self.is_compiled or self.is_spread):
             pace = self._seconds_per_row()
-            self._is_spread = len(learners) > 1 and pace >= _SLOW_ROW and pace * left >= _LONG_REST
-        if self.is_compiled or self._is_spread:
+            self.is_spread = len(learners) > 1 and pace >= _SLOW_ROW and pace * left >= _LONG_REST
+        if self.is_compiled or self.is_spread:
             wanted = max(_fast.BLOCK_ROWS, _ROWS_PER_KEY * len(learners))
             self.batch_rows = min(wanted, _MOST_CELLS // len(state.schema.columns))
 
     def finish(self) -> None:
-        if self._may_spread and not self._is_spread:
+        if self._may_spread and not self.is_spread:
             # It goes by this run's timing, so it is no warning, which a program may make an error.
             logging.getLogger("online_curriculum").warning(
                 "--jobs was not used, as one process is faster here. "
@@ -85,7 +79,7 @@ class Speed:
         (rows, seconds), self._reviewed = self._reviewed, (self._state.rows, time.process_time())
         pace = (self._reviewed[1] - seconds) / max(1, self._reviewed[0] - rows)
         if pace >= _SLOW_ROW:  # Otherwise it is not worth counting, as there may be many keys.
-            seen = {key: core_of(one).gate.seen for key, one in self._state.learners.items()}
+            seen = {key: core_of(one).gate.ledger.seen for key, one in self._state.learners.items()}
             before, self._seen = self._seen, collections.Counter(seen)
             new = self._seen - before
             pace *= 1 - max(new.values()) / new.total() if new and _cores() > 1 else 0
@@ -108,18 +102,12 @@ class Speed:
         self._may_spread = settings.jobs > 1 and not flag
         if settings.jobs > 1 and flag:
             warn(f"{flag} needs one process here, so --jobs has no effect")
-        flags = {
-            "--alerts": settings.has_alerts,
-            "--forecast": settings.recipe.forecast,
-            "--interval": settings.extras.interval,
-            "--verdicts": settings.extras.verdicts,
-        }
         if settings.engine == "python":
             self._obstacle = "--engine asks for it"
-        elif flag := _first(in_order | flags):
+        elif flag := _first(in_order):
             self._obstacle = f"{flag} takes one row at a time"
         else:
-            self._obstacle = _fast.obstacle(core_of(learner))
+            self._obstacle = obstacle(learner, settings.extras, len(self._state.sides))
         if self._obstacle and settings.engine == "fast":
             raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")
 

@@ -108,7 +108,7 @@ def _features(learner: Any, names: Sequence[str], types: Mapping[str, str]) -> d
 
     def can_use(as_text: list[str]) -> bool:
         x = dict.fromkeys(names, 1.0) | dict.fromkeys(as_text, "text")
-        return not core_of(learner).problem(Event(x, True))
+        return not core_of(learner).inputs.problem(Event(x, True))
 
     uses_all = can_use(texts)
     for name in texts:
@@ -119,7 +119,7 @@ def _features(learner: Any, names: Sequence[str], types: Mapping[str, str]) -> d
 def _target(learner: Any, spark_type: str) -> tuple[Read, type]:
     if not isinstance(learner.model, base.Classifier):
         return _number_or_text, float
-    if spark_type == "string" and core_of(learner).target_problem("text"):
+    if spark_type == "string" and core_of(learner).inputs.target_problem("text"):
         return _truth_or_text, bool
     kind: Any = _VALUES[spark_type]
     return kind, kind

@@ -13,7 +13,6 @@ from online_curriculum.learners import (
     MAX_HORIZON,
     CurriculumForecaster,
     CurriculumRegressor,
-    ForecasterCore,
     Learner,
     core_of,
 )
@@ -70,8 +69,8 @@ def first_state(learner: Any, horizon: int = 1) -> bytes:
     sections = _ExecutorUnpickler(io.BytesIO(pickled)).load()
     sections["learner"].when_invalid = "reject"
     _arguments.number("horizon", _arguments.count("horizon", horizon), 1, MAX_HORIZON)
-    if isinstance(core := core_of(sections["learner"]), ForecasterCore):
-        core.horizon = horizon
+    if forecasts := core_of(sections["learner"]).forecasts:
+        forecasts.horizon = horizon
     elif horizon > 1:
         raise ValueError("horizon needs forecast=True, or a CurriculumForecaster")
     return _store.dumps(sections)

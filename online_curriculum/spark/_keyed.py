@@ -26,6 +26,9 @@ from online_curriculum._engine import (
     Side,
     alert_cells,
     goes_by_time,
+    obstacle,
+    ordinary_outcome,
+    wall_times,
 )
 from online_curriculum._reading import Observation
 from online_curriculum.learners import core_of
@@ -72,7 +75,7 @@ class Keyed:
             i: ResultRow(row, prediction, "held", gate_follow_up=True, extras=extras)
             for i, (row, prediction, extras) in section["held"].items()
         }
-        self._has_key = True
+        self._has_key, self._has_extras = True, bool(job.extras.columns())
         self._alerts: dict[int, list[dict[str, Any]]] = {}
         classifies = isinstance(self._learner, base.Classifier)
         self._alerting = Alerting(AlertState(), job.columns.target, classifies, job.sensitivity)
@@ -80,15 +83,14 @@ class Keyed:
 
     @property
     def holds_events(self) -> bool:
-        return bool(self._core.gate.held_indices)
+        return bool(self._core.gate.ledger.waiting)
 
     def take(self, rows: list[str]) -> None:
         """Predict and learn `rows` in their order."""
         parsed = [(self._order(cells := _decode(row)), row, cells) for row in rows]
         # A hash breaks ties the same way on every run, without sorting them by their values.
         parsed.sort(key=lambda item: (item[0], zlib.crc32(item[1].encode()), item[1]))
-        is_plain = not (self._job.extras.columns() or self._job.has_alerts)
-        is_compiled = is_plain and _fast.is_chosen(self._core, len(rows))
+        is_compiled = not obstacle(self._learner, self._job.extras) and _fast.pays(len(rows))
         for start in range(0, len(parsed), _fast.BLOCK_ROWS):
             block = [self._read(*item) for item in parsed[start : start + _fast.BLOCK_ROWS]]
             if is_compiled:
@@ -172,36 +174,42 @@ class Keyed:
         return _Row(order, row, event, self._refusal(order, event))
 
     def _take_block(self, rows: list[_Row]) -> None:
-        xs = [row.event.x for row in rows]
+        """The compiled loop takes the ordinary rows, and the engine all others."""
+        engine, events = self._engine, [row.event for row in rows]
         ys = [None if row.refusal else row.event.y for row in rows]
-        loop, start = _fast.Loop(self._core, _fast.Block.of(xs, ys)), 0
+        block, details = _fast.Block.of([e.x for e in events], ys), engine.blank_details(len(rows))
+        if engine.goes_by_time:
+            block.clocks = wall_times([event.time for event in events], [0.0] * len(rows))
+        loop, start = _fast.Loop(self._core.short_cut, block, details), 0
+        answers = loop.probabilities if engine.classifies else loop.answers
         for stop in itertools.chain(loop.learn(), [len(rows)]):
-            first = self._core.gate.seen - stop
-            for i, prediction in enumerate(loop.predictions(start, stop), start):
-                self._results[first + i] = ResultRow(
-                    rows[i].text, self._spelled(prediction), "learned"
-                )
-            if start < stop:
-                self._latest = max(self._latest, rows[stop - 1].order)
+            first = self._core.gate.ledger.seen - stop
+            for i in range(start, stop):
+                tag, own = str(rows[i].order[0]), [answers.item(i)]
+                outcome = ordinary_outcome(events[i], tag, own, engine.classifies, details, i)
+                outcome.index = first + i
+                self._keep(rows[i], outcome)
             if stop < len(rows):
                 self._take_one(rows[stop])
             start = stop + 1
 
     def _take_one(self, row: _Row) -> None:
-        order, text, event, refusal = row
+        order, _, event, refusal = row
         if refusal and not (self._has_key and order):  # It has no place at which to be predicted.
-            outcome = self._engine.reject(event, None, *refusal)
+            self._keep(row, self._engine.reject(event, None, *refusal))
         else:
-            outcome = self._engine.play(event, str(order[0]), refusal)
+            self._keep(row, self._engine.play(event, str(order[0]), refusal))
+
+    def _keep(self, row: _Row, outcome: Outcome) -> None:
+        """Make a row's result, and settle those of the rows that its step released or gave up."""
         assert outcome.index is not None
         prediction = self._spelled(next(iter(outcome.predictions), None))
-        extras = self._job.extras
-        cells = extras.cells(outcome, None) if extras.columns() else None
-        self._results[outcome.index] = ResultRow(text, prediction, outcome.status, extras=cells)
+        cells = self._job.extras.cells(outcome, None) if self._has_extras else None
+        self._results[outcome.index] = ResultRow(row.text, prediction, outcome.status, extras=cells)
         self._carry(outcome)
         # A rejected row must not make the sound ones before it late.
         if outcome.status != "rejected":
-            self._latest = max(self._latest, order)
+            self._latest = max(self._latest, row.order)
 
     def _refusal(self, order: tuple[Any, ...], event: Observation) -> tuple[str, str] | None:
         columns = self._columns

@@ -1,28 +1,32 @@
-"""The default rule. docs/how-the-gate-decides.md explains it, and `_rule` joins its parts.
+"""The default rule, which holds only suspected faults. docs/how-the-gate-decides.md explains it.
 
-1. A band says whether a value is wild for its column: `_band`, `_limits`.
-2. One test says whether an event is expected, by the model or as a kind: `_surprise`, `_kinds`.
-3. One run, with one sum of evidence, decides between a burst, a stuck value and a change: `_run`.
-4. One picky copy of the model finds scattered faults: `_picky`.
-5. The warm-up is a run that starts before there are bands: `_warm_up`.
+`_rule.AdaptiveRule` takes each event and returns a decision. It is made of these parts.
 
-A value's *excess* is its distance from its band's centre, in units that put the limit at 1.
+    _limits      the bands of ordinary values: `_band`, `_memory`, `_target`, `_features`, `_stuck`
+    _residuals   the model's recent errors, and what counts as a large one
+    _outliers    the test of one event against the bands and the residuals
+    _kinds       rare but real kinds of event, which that test lets through
+    _seasons     peaks that keep to the calendar, which it lets through too
+    _run         suspects that come one after another: a burst, a stuck sensor or a real change
+    _shadow      a shadow model, which shows whether scattered misses are faults
+    _warm_up     the first events, which come before there are any bands
+
+`_admission` lets ordinary events past all of these with a few comparisons.
 """
 
-from online_curriculum.gate._adaptive._band import MISS, ends, including, reach
-from online_curriculum.gate._adaptive._limits import ANY_VALUE, LATEST
+from online_curriculum.gate._adaptive._admission import Admission
+from online_curriculum.gate._adaptive._band import MISS
+from online_curriculum.gate._adaptive._features import ANY_VALUE
+from online_curriculum.gate._adaptive._memory import LATEST, without_dates
+from online_curriculum.gate._adaptive._residuals import usual_error
 from online_curriculum.gate._adaptive._rule import AdaptiveRule
-from online_curriculum.gate._adaptive._run import FULL_LEAD
-from online_curriculum.gate._adaptive._surprise import usual_error
 
 __all__ = [
     "ANY_VALUE",
-    "FULL_LEAD",
     "LATEST",
     "MISS",
     "AdaptiveRule",
-    "ends",
-    "including",
-    "reach",
+    "Admission",
     "usual_error",
+    "without_dates",
 ]

@@ -1,34 +1,64 @@
-"""The range in which a column's ordinary values lie: `(low, centre, high)`, in its own units."""
+"""A band: the range in which a column's ordinary values lie, as `(low, centre, high)`.
+
+A value's *excess* is its distance from the centre, in units that put the edge of the band at 1.
+"""
 
 from __future__ import annotations
 
-import bisect
-import collections
+import array
 import math
 import statistics
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from online_curriculum._soundness import is_code as is_code
+import numpy as np
+
+from online_curriculum._soundness import is_code
+from online_curriculum.teachers import Array
 
 Band = tuple[float, float, float]
 
 # The share of values on each side that may be faults without moving a band.
 TAIL = 0.1
-# The least margin, as a share of the range between the tails: 3.3 deviations of normal data.
-_MARGIN = 0.8
-# Fewer different values than this show no spread, so a band goes by their size.
-FEW = 5
-# A cluster at a second level looks skewed as a heavy tail does, but only a tail keeps spreading.
-# So skew widens a band by at most this many times the spread of the outermost values.
-_GOES_ON = 3.0
-# In a heavy tail, a tenth of the distances are over this many times their median. A normal has 2.4.
-_HEAVY = 4.0
+# Fewer different values than this show no spread, so a band goes by their size instead.
+MIN_SAMPLES = 5
+# Such a band reaches this many times that size to each side.
+SIZE_FACTOR = 5
 # An error of this many median errors is a miss: 3 deviations of normal data.
 MISS = 4.5
 # This excess, 25 deviations of normal data, is wild: no ordinary column goes there by chance.
 WILD = 7.5
+# The least margin, as a share of the range between the tails: 3.3 deviations of normal data.
+_MARGIN = 0.8
+# A cluster at a second level looks skewed as a heavy tail does, but only a tail keeps spreading.
+# So skew widens a band by at most this many times the spread of the outermost values.
+_MOST_SKEW = 3.0
+# In a heavy tail, a tenth of the distances are over this many times their median. A normal has 2.4.
+_HEAVY = 4.0
 
 UNKNOWN: Band = (0.0, 0.0, 0.0)
+
+
+class Sample(NamedTuple):
+    """Some numbers in rising order, and the same without repeats."""
+
+    ordered: Array
+    distinct: Array
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> Sample:
+        ordered = np.frombuffer(array.array("d", values))
+        # The default sort uses AVX-512, after which some processors run the model 10% slower.
+        ordered.sort(kind="stable")
+        is_new = np.empty(len(ordered), bool)
+        is_new[:1] = True
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+        return cls(ordered, ordered[is_new])
+
+    def inner_ends(self) -> tuple[float, float]:
+        """The lowest and the highest value once a tail is left out on each side."""
+        tail = int(TAIL * len(self.ordered))
+        return self.ordered.item(tail), self.ordered.item(-1 - tail)
 
 
 def excess(band: Band, value: float) -> float:
@@ -39,50 +69,60 @@ def excess(band: Band, value: float) -> float:
 
 
 def reach(band: Band) -> float:
-    """The width of the side that no tail has stretched."""
+    """The width of the narrower side, which is the one that no tail has stretched."""
     low, centre, high = band
     return min(centre - low, high - centre) or high - low
 
 
 def including(band: Band, *values: float) -> Band:
+    """The band, widened to take in these values."""
     return min((band[0], *values)), band[1], max((band[2], *values))
 
 
 def ends(band: Band) -> tuple[float | None, float | None]:
+    """The two limits, with None for a side that sets none."""
     low, centre, high = band
     return None if low == centre else low, None if high == centre else high
 
 
 def is_like_a_code(value: float) -> bool:
-    """Most codes for a fault are negative."""
+    """Whether a value could be a code for a fault. Most such codes are negative."""
     return value < 0 or is_code(value)
 
 
-def of_trusted(values: Iterable[float]) -> Band:
-    """The band of admitted values. It reaches further on a side whose tail is heavy."""
-    # NumPy sorts faster, but with AVX-512, after which some processors run the model 10% slower.
-    ordered = sorted(values)
-    if (distinct := len(set(ordered))) <= 1:
-        return of_unjudged(ordered)
-    tail = int(TAIL * len(ordered))
-    low, centre, high = ordered[tail], ordered[len(ordered) // 2], ordered[-1 - tail]
-    margin = (high - low or ordered[-1] - ordered[0]) * (_MARGIN + FEW / distinct)
-    if distinct < len(ordered):
+def of_trusted(sample: Sample) -> Band:
+    """The band of values that were admitted. It reaches further on a side with a heavy tail."""
+    ordered, distinct = sample
+    if len(distinct) <= 1:
+        return of_unjudged(distinct.tolist())
+    (low, high), centre = sample.inner_ends(), ordered.item(len(ordered) // 2)
+    spread = high - low or ordered.item(-1) - ordered.item(0)
+    margin = spread * (_MARGIN + MIN_SAMPLES / len(distinct))
+    if len(distinct) < len(ordered):
         # Count the commonest value once, or it would hide the tails of the other values.
-        [(rest, times)] = collections.Counter(ordered).most_common(1)
-        start = bisect.bisect_left(ordered, rest)
-        del ordered[start + 1 : start + times]
+        starts, stops = ordered.searchsorted(distinct), ordered.searchsorted(distinct, "right")
+        commonest = (stops - starts).argmax()
+        ordered = np.concatenate([ordered[: starts[commonest] + 1], ordered[stops[commonest] :]])
     band = low - margin, centre, high + margin
     return including(band, _tail_end(ordered), _tail_end(ordered[::-1]))
 
 
+def of_resting(changes: Sample, values: Sample) -> Band:
+    """The band of a series, given its `values` and the same without immediate repeats.
+
+    A series that mostly rests at one level is measured by its moves, and that level is added.
+    """
+    band = of_trusted(changes)
+    return including(band, *values.inner_ends()) if len(values.ordered) else band
+
+
 def of_unjudged(values: Iterable[float]) -> Band:
-    """The band of values that may hold many faults. One that is repeated counts once."""
+    """The band of values among which there may be many faults. A repeated value counts once."""
     distinct = set(values)
-    if len(distinct) >= FEW:
+    if len(distinct) >= MIN_SAMPLES:
         centre = statistics.median(distinct)
         # Half as wide again as a miss, since a median of a few dozen values is rough.
-        width = 1.5 * MISS * statistics.median(abs(value - centre) for value in distinct)
+        width = 1.5 * MISS * statistics.median([abs(value - centre) for value in distinct])
         return centre - width, centre, centre + width
     if not distinct:
         return UNKNOWN
@@ -91,7 +131,7 @@ def of_unjudged(values: Iterable[float]) -> Band:
     # A code for a fault is larger than real readings, so a tie goes to the smaller value.
     by_size = sorted((abs(value), value) for value in distinct if value)
     size, centre = by_size[(len(by_size) - 1) // 2]
-    return centre - FEW * size, centre, centre + FEW * size
+    return centre - SIZE_FACTOR * size, centre, centre + SIZE_FACTOR * size
 
 
 def heavy_tails(values: Iterable[float]) -> list[float]:
@@ -100,9 +140,10 @@ def heavy_tails(values: Iterable[float]) -> list[float]:
     Distances from the median are taken to be log-normal, and the end is 5 deviations out. A tail
     has no gaps, so whatever lies beyond one is left out as a fault.
     """
-    ordered = sorted(values)
+    if len(ordered := sorted(values)) <= 2 / TAIL:
+        return []
     centre = ordered[len(ordered) // 2]
-    steps = sorted((value - centre for value in ordered if value != centre), key=abs)
+    steps = sorted([value - centre for value in ordered if value != centre], key=abs)
     gaps = (
         n for n in range(len(steps) // 2 + 1, len(steps)) if abs(steps[n] / steps[n - 1]) > WILD
     )
@@ -118,16 +159,16 @@ def heavy_tails(values: Iterable[float]) -> list[float]:
     return [centre + math.copysign(usual * growth**4, step) for step in tail]
 
 
-def _tail_end(ordered: list[float]) -> float:
+def _tail_end(ordered: Array) -> float:
     """About where a log-normal curve through the quantiles puts the first value in 100,000."""
     count = len(ordered)
     shares = (TAIL / 4, TAIL, 0.5, 1 - TAIL)
-    end, tail, centre, opposite = (ordered[int(count * share)] for share in shares)
+    end, tail, centre, opposite = [ordered.item(int(count * share)) for share in shares]
     if not (step := tail - centre):
-        return centre
+        return float(centre)
     skew = min(
         step / (centre - opposite) if centre != opposite else math.inf,
-        _GOES_ON * (end - tail) / step,
+        _MOST_SKEW * (end - tail) / step,
         1 + count * TAIL / 4,  # A few values show a heavy tail by chance.
     )
-    return centre + step * skew * (1 + skew * math.sqrt(skew))
+    return float(centre + step * skew * (1 + skew * math.sqrt(skew)))

@@ -8,13 +8,18 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._settings import ENOUGH
 
+# A value is repeated once it has come over so many times as often as all those near it.
+_OUTNUMBERS = 5
 
-class Repeats(Part):
-    stored_as = "repeats"
+
+class StuckValues(Part):
+    stored_as = "stuck values"
 
     def __init__(self) -> None:
         # Ordinary targets lie between these.
@@ -27,19 +32,21 @@ class Repeats(Part):
         self.codes: set[float] = set()
         self.stuck: set[float] = set()
 
-    def measure(self, ordered: list[float]) -> None:
-        """Set the edges by the sorted targets. The outermost on each side may be a fault."""
-        values = [value for value in dict.fromkeys(ordered) if value not in self.codes]
+    def measure(self, targets: _band.Sample) -> None:
+        """Set the edges by the admitted targets. The outermost on each side may be a fault."""
+        values = targets.distinct
+        for code in self.codes:
+            values = values[values != np.float64(code)]
         if len(values) < ENOUGH:
             self.edges = -math.inf, math.inf
             return
-        tail = int(_band.TAIL * len(values))
-        low = values[1] - (values[tail] - values[1]) / 2
-        high = values[-2] + (values[-2] - values[-1 - tail]) / 2
+        tail, at = int(_band.TAIL * len(values)), values.item
+        low, high = at(1) - (at(tail) - at(1)) / 2, at(-2) + (at(-2) - at(-1 - tail)) / 2
         # A level at which the target often rests is ordinary too.
-        tail = int(_band.TAIL * len(ordered))
-        self.edges = low, high = min(low, ordered[tail]), max(high, ordered[-1 - tail])
-        self.forget({value for value in self.counts if low <= value <= high})
+        inner_low, inner_high = targets.inner_ends()
+        self.edges = low, high = min(low, inner_low), max(high, inner_high)
+        if real := {value for value in self.counts if low <= value <= high}:
+            self.forget(real)
 
     def forget(self, real: set[float]) -> None:
         """Take these targets for ordinary ones."""
@@ -47,7 +54,7 @@ class Repeats(Part):
         self.codes, self.stuck = self.codes - real, self.stuck - real
 
     def note(self, target: float, band: _band.Band) -> None:
-        """Take a new event's target."""
+        """Count a new event's target, if it is beyond the edges or outside the band."""
         is_outside = _band.excess(band, target) > 1
         if not target or (self.edges[0] <= target <= self.edges[1] and not is_outside):
             return
@@ -55,16 +62,17 @@ class Repeats(Part):
         self.counts[target] = self.counts.pop(target, 0) + 1
         if len(self.counts) > ENOUGH:
             del self.counts[min(self.counts, key=self.counts.__getitem__)]
-        candidates = (self.codes | {target}) & self.counts.keys()
-        leads = {value: self._lead(value) for value in candidates if _band.is_like_a_code(value)}
-        self.stuck = {value for value, lead in leads.items() if lead > 1}
-        lone = {value for value in leads if leads[value] > 0 and _band.excess(band, value) > 1}
+        candidates = filter(_band.is_like_a_code, (self.codes | {target}) & self.counts.keys())
+        surplus = {value: self._surplus(value) for value in candidates}
+        self.stuck = {value for value, times in surplus.items() if times > 1}
+        lone = {value for value in surplus if surplus[value] > 0 and _band.excess(band, value) > 1}
         self.codes = self.stuck | lone
 
     def is_repeated(self, target: float) -> bool:
         """Whether a target that has been noted has come far more often than all those near it."""
-        return target in self.counts and self._lead(target) > 1
+        return self.counts.get(target, 0) > 1 and self._surplus(target) > 1
 
-    def _lead(self, target: float) -> int:
-        near = (n for value, n in self.counts.items() if 0 < abs(value - target) <= self.radius)
-        return self.counts[target] - _band.FEW * sum(near)
+    def _surplus(self, target: float) -> int:
+        """How many more times a target has come than its neighbours can account for."""
+        near = [n for value, n in self.counts.items() if 0 < abs(value - target) <= self.radius]
+        return self.counts[target] - _OUTNUMBERS * sum(near)

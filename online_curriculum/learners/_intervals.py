@@ -1,0 +1,137 @@
+"""Collects the learner's errors, and puts intervals around its predictions by them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from online_curriculum import _soundness
+from online_curriculum._store import Part
+from online_curriculum.gate import Event, GateCore, Unlearned
+from online_curriculum.learners._answers import Answers
+from online_curriculum.learners._errors import Errors, Margins, Past
+from online_curriculum.learners._series_trainer import SeriesTrainer
+from online_curriculum.learners._trainer import Trainer
+from online_curriculum.teachers import Array
+
+# So many predictions with an interval may wait for their targets. Each takes about 150 bytes.
+_MAX_FORESEEN = 10_000
+
+# A prediction whose target comes late, and how many events the gate had seen when it was made.
+Foreseen = tuple[Any, int]
+
+
+class Intervals(Part):
+    """A classifier has no intervals. Under a fixed pacing, its losses are kept for its verdicts."""
+
+    stored_as = "intervals"
+
+    def __init__(self, gate: GateCore, answers: Answers, trainer: Trainer | SeriesTrainer) -> None:
+        self._gate, self._answers, self._trainer = gate, answers, trainer
+        self._is_series = isinstance(trainer, SeriesTrainer)
+        self.level = 0.95
+        self.errors = Errors()
+        # By a hash of their features, the predictions that wait for their targets.
+        self.foreseen: dict[int | None, Foreseen] = {}
+
+    # Giving intervals
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether there is anything for an interval to go by."""
+        return bool(self.errors.values or self.past().held)
+
+    def past(self) -> Past:
+        """The errors as they are now. Those of held events count if the answers follow them."""
+        errors, held = self.errors, []
+        if errors.held and self._gate.is_warming_up:
+            held = list(errors.held.values())
+        elif errors.held and self._trainer.follows_held_events:
+            held = errors.streak(self._gate.ledger.seen)
+        return Past(errors.values, len(errors.values), held, errors.peaks)
+
+    def around(self, prediction: Any, past: Past | None = None) -> Margins:
+        """The low and the high end for a prediction that has just been made, or was in the `past`.
+
+        Until there is an error to go by, it has no bounds but those of the valid range.
+        """
+        return self.ends(prediction, self.errors.margins(self.level, past or self.past()))
+
+    def ends(self, prediction: Any, margins: Margins) -> Margins:
+        """A prediction plus its two margins, within the learner's range."""
+        answers, centre = self._answers, float(prediction or 0.0)
+        if self._is_series and margins[0] == -math.inf:
+            return answers.valid_range
+        return answers.within_range(centre + margins[0]), answers.within_range(centre + margins[1])
+
+    # Taking errors
+
+    def foresee(self, x: Any, prediction: Any) -> None:
+        """Keep a prediction, since the model may have learned others before its target comes."""
+        if (key := _key(x)) is not None:
+            self.foreseen[key] = prediction, self._gate.ledger.seen
+        if len(self.foreseen) > _MAX_FORESEEN:
+            self.foreseen = dict(list(self.foreseen.items())[_MAX_FORESEEN // 2 :])
+
+    def recall(self, x: Any) -> Foreseen | None:
+        """Take back the prediction that was kept for these features, if any."""
+        return self.foreseen.pop(_key(x), None)
+
+    def error(self, answer: Any, y: Any) -> float | None:
+        """A target less its prediction, or a classifier's loss. None if there was no prediction."""
+        if (scorer := self._answers.scorer).classifies:
+            return None if answer is None else scorer.loss(answer, y)
+        answer = _soundness.number(self._answers.within_range(answer))
+        return None if answer is None else float(y) - answer
+
+    def note(self, event: Event, answer: Any, foreseen: Foreseen | None) -> None:
+        """Take the error on an event that the gate has just judged.
+
+        A fixed pacing holds what is hard and not what is faulty, so there every error counts.
+        """
+        gate, classifies, lag = self._gate, self._answers.scorer.classifies, None
+        if gate.adaptive and (
+            classifies or (gate.is_warming_up and gate.explainer.latest.is_suspect)
+        ):
+            return
+        if foreseen and not classifies:
+            answer, lag = foreseen[0], event.index - foreseen[1]
+        if (error := self.error(answer, event.y)) is not None:
+            self.keep(self.errors, error, event, lag)
+
+    def note_block(self, ys: Sequence[Any], predictions: Array, ends: Array | None) -> None:
+        """Take the errors on some ordinary events. `ends` is filled with their two intervals' ends,
+        which are NaN where there was no error yet to go by."""
+        errors = np.subtract(ys, predictions, dtype=float)
+        if ends is not None:
+            ends[:] = self.errors.margins_before(self.level, errors) + predictions
+            if (limits := self._answers.range) != (-math.inf, math.inf):
+                ends.clip(*limits, out=ends)
+            if not self.errors.values:
+                ends[:, 0] = math.nan
+        self.errors.extend(errors)
+
+    def keep(self, errors: Errors, error: float, event: Event, lag: int | None) -> None:
+        """Put a judged event's error among `errors`. If it is held, the error waits too."""
+        rule = self._gate.adaptive
+        errors.note(error, event.index, lag, waits=bool(rule))
+        if rule and event.explanation and rule.is_peak(event):
+            errors.note_peak(event.index)
+
+    def settle(self, errors: Errors, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
+        """Count the waiting errors of released events, and forget those of lost ones."""
+        rule, faults = self._gate.adaptive, set()
+        for event, kind, _ in lost:
+            if kind == "manual" or not (rule and rule.is_peak(event)):
+                faults.add(event.index)
+        errors.settle(released, [one.event for one in lost], faults)
+
+
+def _key(x: Any) -> int | None:
+    try:
+        return hash(x if isinstance(x, str) else frozenset(x.items()))
+    except (AttributeError, TypeError):
+        return None

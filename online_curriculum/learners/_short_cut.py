@@ -1,0 +1,192 @@
+"""Learns ordinary events without the gate's rule: one that was just predicted, or a whole block.
+
+The gate's admission says which events are ordinary. This adds what the learner keeps of them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from online_curriculum._fast import Details
+from online_curriculum.gate import Event, GateCore, OrdinaryBounds, without_dates
+from online_curriculum.learners._answers import Answers
+from online_curriculum.learners._divergence import ABSURD, DivergenceWatch
+from online_curriculum.learners._forecasts import Forecasts
+from online_curriculum.learners._inputs import Inputs
+from online_curriculum.learners._intervals import Foreseen, Intervals
+from online_curriculum.learners._series_trainer import SeriesTrainer
+from online_curriculum.learners._trainer import Trainer
+from online_curriculum.learners._verdict import Verdicts
+from online_curriculum.teachers import Array
+
+_NUMBERS = frozenset({float, int, np.float64})
+_LABELS = frozenset({str, int, np.int64, np.bool_})
+
+
+class ShortCut:
+    """It works on the other parts of a learner's core. To a compiled loop, it is the learner."""
+
+    def __init__(
+        self,
+        model: Any,
+        gate: GateCore,
+        inputs: Inputs,
+        trainer: Trainer | SeriesTrainer,
+        answers: Answers,
+        intervals: Intervals,
+        verdicts: Verdicts,
+        forecasts: Forecasts | None,
+        watch: DivergenceWatch,
+    ) -> None:
+        self.model, self._gate, self._inputs, self._trainer = model, gate, inputs, trainer
+        self._answers, self._intervals, self._verdicts = answers, intervals, verdicts
+        self._forecasts, self._watch = forecasts, watch
+        self._series = trainer if isinstance(trainer, SeriesTrainer) else None
+        self._classifies = answers.scorer.classifies
+        # The loss of an answer, if that is the gate's score.
+        self.loss: Callable[[Any, Any], float] | None = None
+        # A user's subclass of a learner may do anything, so no compiled loop can stand in for it.
+        self.is_of_subclass = False
+
+    # One event
+
+    def learns(self, x: Any, y: Any, tag: Any, foreseen: Foreseen | None) -> bool:
+        """Learn an event if it is ordinary and has just been predicted, and say so."""
+        answers, admission, loss = self._answers, self._gate.admission, self.loss
+        asked, answer = self._forecast_for(x) if self._series else (answers.asked, answers.answer)
+        try:
+            if asked is None or not (admission and loss and type(x) is dict):
+                return False
+            if not (self._series or (asked and x == asked)):
+                return False
+        except (TypeError, ValueError):  # Not every value can be compared.
+            return False
+        is_number, watch = not self._classifies, self._watch
+        if not (type(y) in _NUMBERS if is_number else self._is_plain_label(y)):
+            return False
+        error = loss(answer, y)
+        if is_number and error > ABSURD * watch.largest:
+            return False
+        if (self._series and y < 0 and self._series.has_floor) or not admission.admits(
+            asked, y, error
+        ):
+            return False
+        answers.asked = answers.said = None
+        self._verdicts.latest = answer, y, None
+        if is_number:
+            self._note_error(answer, y, foreseen)
+        self._teach(x, y, tag)
+        if is_number and (watch.streak or abs(y) > watch.largest):
+            watch.admit([y])
+        return True
+
+    def _forecast_for(self, x: Any) -> tuple[Any, Any]:
+        """If the model has just forecast an ordinary step with `x`: its features and value."""
+        said, rule = self._answers.said, self._gate.adaptive
+        if not (said and said[2] and rule and self._takes_steps_at_once):
+            return None, None
+        try:
+            is_ordinary = x == said[0] and rule.fits(features := without_dates(x))
+        except (TypeError, ValueError):  # Not every value can be compared.
+            return None, None
+        return (features, said[1]) if is_ordinary else (None, None)
+
+    @property
+    def _takes_steps_at_once(self) -> bool:
+        assert self._series and self._forecasts
+        return self._series.is_up_to_date and self._forecasts.horizon == 1
+
+    def _is_plain_label(self, y: Any) -> bool:
+        if y is True or y is False:
+            return True
+        has_range = self._gate.settings["valid_target"]
+        return type(y) in _LABELS and not (has_range or self._inputs.target_problem(y))
+
+    def _note_error(self, answer: Any, y: Any, foreseen: Foreseen | None) -> None:
+        errors, answers = self._intervals.errors, self._answers
+        if foreseen and foreseen[0] is not None:
+            index = self._gate.ledger.seen - 1
+            errors.note(y - foreseen[0], index, index - foreseen[1])
+        else:
+            has_range = answers.valid or self._series
+            errors.add(y - (answers.within_range(answer) if has_range else answer))
+
+    def _teach(self, x: Any, y: Any, tag: Any) -> None:
+        """Teach an admitted event. If the model fails or is interrupted, correct the books."""
+        try:
+            if series := self._series:
+                series.last = y
+                self.model.learn_one(y=y, x=x)
+            else:
+                self.model.learn_one(x, y)
+        except BaseException as error:
+            ledger = self._gate.ledger
+            event = Event(dict(x), y, tag=tag, index=ledger.seen - 1)
+            if isinstance(error, Exception):
+                ledger.take_back(event, "error", str(error))
+            else:
+                self._trainer.offer(event, lambda event: ledger.put_back([event]))
+            raise
+
+    # A block
+
+    @property
+    def obstacle(self) -> str | None:
+        gate = self._gate
+        if self.is_of_subclass:
+            return "the learner is a subclass"
+        if self._forecasts and self._forecasts.horizon > 1:
+            return "--horizon takes one row at a time"
+        if (gate.admits_all and not self._series) or (gate.adaptive and self.loss):
+            return None
+        return "it needs the gate's adaptive pacing and its own score"
+
+    @property
+    def has_callbacks(self) -> bool:
+        return bool(self._gate.callbacks.on_drop or self._gate.callbacks.on_change)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return self._answers.range
+
+    def ordinary_bands(self) -> Mapping[Any, Any] | None:
+        rule = self._gate.adaptive
+        is_own = not self._trainer.copy and self._answers.model is self.model
+        return rule.ordinary_bands if rule and is_own else None
+
+    def ordinary_bounds(self) -> OrdinaryBounds | None:
+        gate, series = self._gate, self._series
+        if self._trainer.copy or self._watch.message or (series and not series.is_up_to_date):
+            return None
+        if self._classifies:
+            return None if gate.settings["valid_target"] else gate.ordinary_bounds()
+        if not (self._watch.largest and (bounds := gate.ordinary_bounds())):
+            return None
+        events, bands, lowest, highest, highest_score, *misses = bounds
+        lowest = max(lowest, 0.0 if series and series.has_floor else -math.inf)
+        highest_score = min(highest_score, ABSURD * self._watch.largest)
+        return OrdinaryBounds(events, bands, lowest, highest, highest_score, *misses)
+
+    def admit(
+        self, xs: Sequence[Any], ys: Sequence[Any], scores: Array, answers: Array, details: Details
+    ) -> None:
+        gate = self._gate
+        gate.admit_block(xs, ys, scores.tolist())
+        self._answers.forget()
+        last = answers.item(-1)
+        self._verdicts.latest = {last == 1: 1.0} if self._classifies else last, ys[-1], None
+        if not self._classifies:
+            self._watch.admit(ys)
+            self._intervals.note_block(ys, answers, details.interval)
+        elif not gate.adaptive:
+            self._intervals.errors.extend(scores)
+        if self._series:
+            self._series.last = ys[-1]
+        if details.surprise is not None and gate.adaptive:
+            details.surprise[:] = gate.adaptive.surprises(scores)
+        if details.limits is not None:
+            details.limits.T[:] = gate.target_limits
