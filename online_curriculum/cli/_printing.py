@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from online_curriculum._reading import printable
@@ -27,7 +29,18 @@ def show(lines: Iterable[str]) -> None:
     """Print lines on standard output, in whatever the terminal can spell."""
     encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
-        print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+        for part in _wrapped(printable(line)):
+            print(part.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _wrapped(line: str) -> list[str]:
+    """On a terminal, break sentences between words. A table's rows are indented, and stay whole."""
+    if line.startswith(" ") or not line or not sys.stdout.isatty():
+        return [line]
+    width = shutil.get_terminal_size().columns
+    return textwrap.wrap(
+        line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def table(rows: Sequence[Sequence[str]], *, numbers: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
 """Whether the gate helped.
 
 If the dropped rows are real, the mean error over all rows is the true one. If they are faults, it
-is the one over the passed rows. The log cannot say which, so the gate has to win on both. That is
+is the one over the rows kept. The log cannot say which, so the gate has to win on both. That is
 still not enough: a model that ignores real peaks wins on both, by fitting the rest. So it
 must also do better on the dropped rows, unless they hold an error code.
 """
@@ -50,8 +50,8 @@ def judge(
     else:
         verdict, reason = case.by_truth() if has_truth else case.by_labels()
     if case.metric == "LogLoss" and baseline and not has_truth:
-        reason += f" The running base rate has {figure(baseline['LogLoss'])}."
-    against = ", against the truth" * (has_truth and verdict != "cannot tell")
+        reason += f" Predicting each class's share so far gives {figure(baseline['LogLoss'])}."
+    against = ", judged by the --truth column" * (has_truth and verdict != "cannot tell")
     return {
         "verdict": verdict,
         "summary": f"{_OPENINGS[verdict]}{against}. {reason}",
@@ -70,10 +70,10 @@ class _Case:
     def without_figures(self) -> tuple[str, str]:
         ours, theirs = self.overall
         if ours is theirs or self._classifies:
-            return "cannot tell", "Nothing was scored, or both models diverged."
+            return "cannot tell", "No row was scored, or both models diverged."
         if ours is None:
-            return "hurt", "The model diverged with it, and not without."
-        return "helped", "The model diverged without it, and not with it."
+            return "hurt", "The model diverged with the gate, but not without it."
+        return "helped", "The model diverged without the gate, but not with it."
 
     def by_truth(self) -> tuple[str, str]:
         figures = f"The {self._measure} is {self._figures(self.overall)}."
@@ -81,32 +81,32 @@ class _Case:
         real, dropped = (self._evidence.sums(name)[0] for name in ("confirmed", "dropped"))
         if gain > 0 and real > dropped / 2 and self._gives_up_on("confirmed"):
             return "mixed", (
-                f"{figures} But the truth bears out {real:,} of the rows that it dropped, and on "
-                f"those it is {self._figures(self._pair('confirmed'))}."
+                f"{figures} But that column shows that {real:,} of the dropped rows were real. "
+                f"On those, the {self._measure} is {self._figures(self._pair('confirmed'))}."
             )
         return ("little difference", "helped", "hurt")[gain], figures
 
     def by_labels(self) -> tuple[str, str]:
         overall, passed = self._gain(self.overall), self._gain(self._pair("passed"))
-        figures = f"Over all rows the {self._measure} is {self._figures(self.overall)}"
+        figures = f"Over all rows, the {self._measure} is {self._figures(self.overall)}."
         kept, dropped = (self._evidence.sums(name)[0] for name in ("passed", "dropped"))
         if self._evidence.is_partial:
             return "cannot tell", (
-                f"{figures}, but the checkpoint is too old to say which rows the gate passed. "
-                "Replay the log without it."
+                f"{figures} The checkpoint is too old to say which rows the gate kept. "
+                "For a verdict, replay the log without the checkpoint."
             )
         if not dropped:
             verdict = ("little difference", "helped", "hurt")[overall]
-            return verdict, f"{figures}. It dropped nothing."
+            return verdict, f"It dropped no rows. {figures}"
         if not kept:
-            return "cannot tell", f"{figures}. It dropped every row."
-        figures += f"; over the rows that it passed, {self._figures(self._pair('passed'))}."
+            return "cannot tell", f"It dropped every row. {figures}"
+        figures += f" On the rows that the gate kept, it is {self._figures(self._pair('passed'))}."
         if passed < 0 and overall <= 0:
             return "hurt", figures
         if passed == overall == 0:
             return "little difference", figures
         share, code = dropped / (kept + dropped), self._evidence.code()
-        pattern = f"for targets such as {code}" if code else self._evidence.pattern()
+        pattern = f"including the fault code {code}" if code else self._evidence.pattern()
         # A code's own errors swamp the mean over all rows, so there it is enough not to lose.
         doubt = (
             None if code and passed == 1 and overall == 0 else self._disagreement(overall, passed)
@@ -117,25 +117,34 @@ class _Case:
         drops = f"It dropped {percent} of the rows" + (f", {pattern}" if pattern else "")
         if not doubt:
             return "helped", f"{drops}. {figures}"
-        return "cannot tell", f"{drops}. {doubt} {figures} --truth COLUMN would settle it."
+        return "cannot tell", (
+            f"{drops}. The log does not show whether those rows were faults or real values. "
+            f"{doubt} {figures} To settle it, pass a column of corrected targets as --truth COLUMN."
+        )
 
     def _disagreement(self, overall: int, passed: int) -> str | None:
         if overall == passed == 1:
             return None
         effects = ("made little difference", "helped", "hurt")
         return (
-            f"If they are real it {effects[overall]}, and if they are faults it {effects[passed]}."
+            f"If they were faults, the gate {effects[passed]}. "
+            f"If they were real, it {effects[overall]}."
         )
 
     def _signs_of_real_rows(self, *, stand_out: bool) -> str | None:
         if self._gives_up_on("dropped"):
-            figures = self._figures(self._pair("dropped"))
-            return f"They may be real, and it predicts them no better: {figures}."
+            return (
+                "If they were real, the gate did not help to predict them: on those rows, the "
+                f"{self._measure} is {self._figures(self._pair('dropped'))}."
+            )
         ours, theirs = (side.get("MacroF1") or 0 for side in self._sides)
         if ours < theirs - _SHARE_MARGIN:
-            return "They may be a real but rare class, since MacroF1 is lower with the gate."
+            return (
+                "They may belong to a real but rare class, since MacroF1, which counts all "
+                "classes equally, is lower with the gate."
+            )
         if stand_out and self._gain(self._pair("dropped")) < 1:
-            return "They may be real, and it gains only on the rest."
+            return "If they were real, the gate helped to predict only the other rows."
         return None
 
     def _gives_up_on(self, group: str) -> bool:
@@ -158,4 +167,4 @@ class _Case:
 
     def _figures(self, errors: tuple[float, ...]) -> str:
         ours, theirs = (figure(value, self.metric) for value in errors)
-        return f"{ours} with it and {theirs} without"
+        return f"{ours} with the gate and {theirs} without it"

@@ -62,6 +62,17 @@ def test_the_summary_has_the_task_the_counts_and_a_verdict(capsys):
     assert lines[-1].startswith("The gate helped")
 
 
+def test_on_a_terminal_sentences_are_wrapped_between_words(monkeypatch, capsys):
+    assert call("log.csv --target y --time at --truth clean --compare") == 0
+    unwrapped = capsys.readouterr().out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "60")
+    assert call("log.csv --target y --time at --truth clean --compare") == 0
+    wrapped = capsys.readouterr().out
+    assert wrapped.split() == unwrapped.split()
+    assert max(map(len, wrapped.splitlines())) <= 60 < max(map(len, unwrapped.splitlines()))
+
+
 def test_a_factory_is_found_in_the_current_directory(monkeypatch, capsys):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("own_models.py").write_text(

@@ -35,7 +35,7 @@ def test_the_race_ends_near_its_best_and_names_a_winner_that_can_be_given(task, 
     best = min(error(replay(log, "y", teacher=one, gate=False)) for one in racing)
     assert error(result) < 1.1 * best
     assert error(replay(log, "y", teacher=result.teacher, gate=False)) == best
-    assert f"The race was won by: --teacher {result.teacher}" in _summary.remarks(result)
+    assert any(line.endswith(f"--teacher {result.teacher}") for line in _summary.remarks(result))
 
 
 def test_the_linear_classifier_soon_finds_a_rare_base_rate():

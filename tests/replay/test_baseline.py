@@ -30,7 +30,7 @@ def test_it_is_the_better_guess_from_the_labels_that_have_arrived(targets, optio
 
 def test_the_report_says_when_the_model_loses():
     baseline([n / 2 for n in range(300)], model="linear", report="report.html")
-    assert "The model loses to it" in Path("report.html").read_text()
+    assert "The model loses to a simple baseline" in Path("report.html").read_text()
 
 
 def with_faults():
@@ -42,10 +42,21 @@ def with_faults():
 
 def test_the_summary_leads_with_the_rows_passed_and_names_the_code():
     first, second, third, *_ = remarks(replay(with_faults(), "y"))
-    assert first.startswith("On the rows that the gate passed")
-    assert first.endswith("The model beats it.")
-    assert second.startswith("Over all rows")
-    assert "--missing -9999 removes them too" in third
+    assert first.startswith("The model beats a simple baseline. On the rows that the gate kept")
+    assert second.startswith("With the dropped rows counted too")
+    assert "pass --missing -9999" in third
+
+
+def test_the_summary_says_in_words_why_rows_were_not_learned():
+    rows = logs.plain(900, spikes=0)
+    for row in rows[300:340]:
+        row["y"] = logs.SPIKE
+    rows[500]["a"] = "12 kg"
+    assert remarks(replay(logs.write("log.csv", rows), "y"))[-3:] == [
+        '40 rows were not learned, because the target looked like a fault (reason "target").',
+        '1 row was not learned, because a value could not be used (reason "invalid").',
+        "The gate held 1 run of suspect rows, and took 1 for a passing burst of faults.",
+    ]
 
 
 @pytest.mark.parametrize("options", [{}, {"delay": 3}, {"compare": True}])

@@ -21,10 +21,10 @@ def forecast(rows, **options):
 def test_it_beats_the_last_value_which_a_plain_replay_loses_to():
     result, _ = forecast(series.rows(series.daily(800)))
     assert result.metrics["MAE"] < 0.5 * result.baseline["MAE"]
-    assert "The model beats it." in _summary.remarks(result)[0]
+    assert "The model beats" in _summary.remarks(result)[0]
     with pytest.warns(UserWarning, match="no column became a feature"):
         plain = replay("log.csv", "y", time="at")
-    assert "loses to it" in _summary.remarks(plain)[0]
+    assert "The model loses to" in _summary.remarks(plain)[0]
     assert "--forecast" in _summary.remarks(plain)[0]
 
 

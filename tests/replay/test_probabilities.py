@@ -41,9 +41,10 @@ def test_the_baseline_is_the_running_base_rate():
 def test_log_loss_leads_where_a_class_is_rare(shift, metric, measure):
     result = replay(clicks(1500, shift), "y", compare=True)
     assert next(iter(result.metrics)) == metric
-    assert re.search(f"has {metric} .* The model beats it", remarks(result)[0])
+    assert re.match("The model beats .* Its (accuracy|log loss) is", remarks(result)[0])
+    assert ("log loss" in remarks(result)[0]) == (metric == "LogLoss")
     assert measure in result.comparison["summary"]
-    assert ("running base rate" in result.comparison["summary"]) == (metric == "LogLoss")
+    assert ("share so far" in result.comparison["summary"]) == (metric == "LogLoss")
 
 
 def test_many_classes_have_a_log_loss_and_no_roc_auc():

@@ -116,7 +116,7 @@ def test_the_longest_stretch_outlasts_many_short_ones():
     for row in rows[200:208] + rows[300::20]:
         row["y"] = logs.SPIKE
     page = report(rows)
-    assert "The 30 longest, of 137." in page
+    assert "the 30 longest of 137." in page
     assert table(page, "spells")[0]["outcome"] == "8 dropped"
 
 

@@ -86,7 +86,7 @@ def test_scattered_error_codes_need_no_truth(spikes, verdict):
     [
         (lambda i, _: i % 24 in (11, 12), {"time": "at"}, "all between 11:00 and 13:00"),
         (lambda i, _: i % 24 in (11, 12), {}, "recurring every 24 rows"),
-        (lambda _, rng: rng.random() < 0.03, {"time": "at"}, "rows. They may be real"),
+        (lambda _, rng: rng.random() < 0.03, {"time": "at"}, "did not help to predict them"),
     ],
 )
 def test_a_gate_that_drops_real_peaks_is_not_praised_for_the_rest(is_peak, options, words):
@@ -117,7 +117,7 @@ def test_only_the_truth_can_praise_a_gate_that_raised_the_mean_error():
     result = compared(rows + logs.readings(300, spikes=0, seed=1), **options)
     assert result.metrics["MAE"] > 1.5 * result.ungated["metrics"]["MAE"]
     assert result.comparison["verdict"] == "cannot tell"
-    assert "22% of the rows, for targets such as -9999" in result.comparison["summary"]
+    assert "22% of the rows, including the fault code -9999" in result.comparison["summary"]
     assert compared(rows, truth="clean", **options).comparison["verdict"] == "helped"
 
 

@@ -27,6 +27,21 @@ _INFLUENCES = 10
 _KEY_ROWS, _KEYS_DRAWN = 20, 4
 # A second guard, behind the escaping: the browser runs nothing and fetches nothing.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_MEANINGS = {
+    "seen": "All rows that had a target, or could not be read. The other four counts add up to it.",
+    "learned": "Rows that the model learned, at once or after the gate had held them.",
+    "held": "Rows that the gate has yet to decide about.",
+    "dropped": "Rows that the gate kept from the model, mostly because they looked like faults.",
+    "rejected": "Rows that could not be used, such as one with a word in place of a number.",
+    "MAE": "The mean absolute error, in the target's units. Lower is better.",
+    "RMSE": "The root mean squared error, in which large errors count for more.",
+    "MedianAE": "The median absolute error, which a few faults hardly move.",
+    "Coverage": "The share of targets that were inside their interval.",
+    "Accuracy": "The share of predictions that were right.",
+    "MacroF1": "The mean of the classes' F1 scores, in which a rare class counts like any other.",
+    "LogLoss": "The error of the predicted probabilities. Lower is better.",
+    "ROCAUC": "The chance that a positive row got a higher probability than a negative one.",
+}
 
 
 def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
@@ -45,7 +60,8 @@ def page(settings: ReplaySettings, result: Result, state: ReplayState) -> str:
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
-            f"<p>Target: {target} ({result.task}). Each row was predicted, then learned.</p>",
+            f"<p>The model predicted the column <b>{target}</b> ({result.task}). "
+            "It predicted each row before it learned it, as a live model would.</p>",
             *_keys(result, state),
             _verdict(result.comparison["summary"]) if result.comparison else "",
             _overview(result, sides),
@@ -132,8 +148,12 @@ def _keys(result: Result, state: ReplayState) -> Iterator[str]:
         for key in keys
     )
     yield "<h2>Which key is in trouble?</h2>"
-    yield "<p>The worst come first. An error below 1 is better than a guess with no model.</p>"
-    titles = "key", "open alerts", "all alerts", "dropped", "error over the baseline's"
+    yield (
+        "<p>Keys with open alerts come first, then those with the most alerts and dropped rows. "
+        "The relative error is the model's error divided by that of a simple baseline, such as "
+        "the last value. Below 1, the model is the better one.</p>"
+    )
+    titles = "key", "open alerts", "all alerts", "rows dropped", "relative error"
     yield _table("keys", titles, rows, most=_KEY_ROWS)
     classifies, has_dates = result.task != "regression", bool(board.has_dates)
     for key in keys[:_KEYS_DRAWN]:
@@ -160,7 +180,10 @@ def _influences(state: ReplayState, history: History) -> Iterator[str]:
                 shares[column] += share * len(xs) / len(history.latest)
     if largest := sorted(shares, key=shares.__getitem__, reverse=True)[:_INFLUENCES]:
         yield "<h2>The columns that matter most</h2>"
-        yield "<p>Each one's share of what moved the predictions for the last rows.</p>"
+        yield (
+            "<p>Each column was shuffled in turn among the latest rows. The more that moved the "
+            "predictions, the larger is its share.</p>"
+        )
         yield _table("influences", ("column", "share"), ((c, f"{shares[c]:.0%}") for c in largest))
 
 
@@ -183,8 +206,11 @@ def _spells(settings: ReplaySettings, history: History, timeline: Timeline) -> I
         cells["outcome"] = ", ".join(f"{n:,} {fate}" for fate, n in sorted(spell.fates.items()))
         rows.append(cells | {"explanation": spell.explanation})
     yield "<h2>Stretches that were held</h2>"
-    which = f"The {len(rows)} longest, of {spells.count:,}. " * (len(rows) < spells.count)
-    yield f"<p>{which}The explanation is that of one event in each, a dropped one if any.</p>"
+    which = f"These are the {len(rows)} longest of {spells.count:,}. " * (len(rows) < spells.count)
+    yield (
+        f"<p>Each is a stretch of the log that the gate did not let through at once. {which}"
+        "The explanation is for one of its rows, and for a dropped one if there is any.</p>"
+    )
     yield _table("spells", list(rows[0]), (list(row.values()) for row in rows))
 
 
@@ -192,8 +218,8 @@ def _not_learned(settings: ReplaySettings, result: Result, history: History) -> 
     if history.worst:
         yield "<h2>The worst dropped rows</h2>"
         yield (
-            f"<p>The {len(history.worst)} with the highest loss, of {history.drops:,}. "
-            "<code>--dead-letter FILE</code> writes them all.</p>"
+            f"<p>Of {history.drops:,} dropped rows, these are the {len(history.worst)} on which "
+            "the model's error was largest. <code>--dead-letter FILE</code> writes them all.</p>"
         )
         rows = (
             (
@@ -202,14 +228,17 @@ def _not_learned(settings: ReplaySettings, result: Result, history: History) -> 
             )
             for row in sorted(history.worst, reverse=True)
         )
-        yield _table("worst", ("line", "reason", "target", "loss", "explanation", "row"), rows)
+        yield _table("worst", ("line", "reason", "target", "error", "explanation", "row"), rows)
     if result.first_rejections:
         yield "<h2>The first rejected rows</h2>"
         yield _table("rejections", ["place and reason"], zip(result.first_rejections))
 
 
 def _details(settings: ReplaySettings, result: Result) -> Iterator[str]:
-    yield "<details><summary>How each column was read</summary>"
+    yield "<details><summary>What the counts and metrics mean</summary>"
+    names = (name for name in (*result.events, *result.metrics) if name in _MEANINGS)
+    yield _table("meanings", ("name", "meaning"), ((name, _MEANINGS[name]) for name in names))
+    yield "</details><details><summary>How each column was read</summary>"
     yield _table("columns", ("column", "read as"), result.columns.items())
     yield "</details><details><summary>Settings</summary>"
     saved = _options.saved(settings).items()

@@ -36,7 +36,7 @@ def target(
 ) -> Iterator[str]:
     """The target beside the predictions, with the limits and what was held or dropped."""
     stretches = history.stretches
-    each = f"each {history.stretch_rows:,} rows"
+    each = _each_point(history)
     targets = [y for stretch in stretches for y in _column(stretch, _TARGET)]
 
     def series(middle: Callable[[list[Any]], float]) -> list[Series]:
@@ -59,8 +59,8 @@ def target(
         if any(intervals):
             bands.insert(0, Series("interval", "gated", intervals, "band"))
         if any(limits):
-            bands.append(Series("limits", "limits", limits, "band"))
-        note = f"Lines are the medians of {each}. Values beyond the scale are drawn at its edge."
+            bands.append(Series("the gate's limits", "limits", limits, "band"))
+        note = f"The lines show medians. {each} Values beyond the scale are drawn at its edge."
         lines = series(statistics.median_low)
         truths = [_column(stretch, _PREDICTIONS + len(sides) + 2) for stretch in stretches]
         if any(truths):
@@ -76,7 +76,10 @@ def target(
     commonest = [y for y, _ in collections.Counter(targets).most_common(_CLASSES)]
     for y in [True] if result.task == "binary" and True in commonest else commonest:
         title = f"Target and predictions: {printable(clip(label(y)))}"
-        note = f"The share of this class in {each}. Its own dots are at the top."
+        note = (
+            f"The share of rows that had this class, or were predicted to have it. {each} "
+            "A held row is a dot: at the top if it had this class, and otherwise at the bottom."
+        )
         lines = series(lambda labels, y=y: labels.count(y) / len(labels))  # type: ignore[misc]
         yield chart(title, note, timeline, lines, height=140, unit="share", axis=_SHARES)
 
@@ -84,18 +87,18 @@ def target(
 def course(history: History, timeline: Timeline, sides: Sides, result: Result) -> Iterator[str]:
     """The error, the events that were not learned at once, the competence and the rate."""
     stretches = history.stretches
-    each = f"for each {history.stretch_rows:,} rows"
+    each = _each_point(history)
     classifies = result.task != "regression"
     errors = [
         Series(name, style, [_mean(*stretch.errors[side]) for stretch in stretches])
         for side, (name, style) in enumerate(sides)
     ]
-    for change in ("quarantine", "drift"):
+    for change, name in (("quarantine", "a run is held"), ("drift", "a lasting change")):
         if rows := [stretch.changes[change] for stretch in stretches if change in stretch.changes]:
-            errors.append(Series(change, change, list(map(timeline.of_row, rows)), "rules"))
+            errors.append(Series(name, change, list(map(timeline.of_row, rows)), "rules"))
     measure = "The share of wrong predictions" if classifies else "The mean absolute error"
-    reference = "the truth column" if result.truth_metrics else "the log's labels, faults included"
-    note = f"{measure} {each}, against {reference}."
+    reference = "the truth column" if result.truth_metrics else "the log's targets, faults included"
+    note = f"{measure}, measured against {reference}. {each}"
     unit: Any = "share" if classifies else "error"
     keyed = result.keys is not None
     if classifies or not keyed:  # Keys may differ in their units.
@@ -112,15 +115,19 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
         Series("rejected", "plain", list(map(operator.add, held, rejected)), "bars"),
     ]
     if any(held) or any(rejected):
-        yield chart("Not learned at once", f"Events {each}, where they arrived.", timeline, lost)
+        note = f"How many rows were held or rejected, at the place where they arrived. {each}"
+        yield chart("Not learned at once", note, timeline, lost)
 
     if sides[0][1] == "gated" and not history.windows:
         competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
-        note = "How open the gate is, from 0 to 1" + ", averaged over keys" * keyed + "."
+        note = (
+            "How large an error the gate lets through, on a scale where 0.5 is the model's usual "
+            "error and 1 is any error." + " This is the mean over the keys." * keyed
+        )
         yield chart("Competence", note, timeline, [competence])
     rates = [stretch.rate for stretch in stretches]
     if any(rate is not None for rate in rates):
-        note = "The teacher's rate" + " for the first key" * keyed + "."
+        note = "The size of the optimiser's steps" + ", for the first key" * keyed + "."
         yield chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
 
 
@@ -155,7 +162,10 @@ def curriculum(history: History) -> Iterator[str]:
     competence = [total / count for count, total, *_ in sums]
     admitted = [_mean(arrived, admitted) for _, _, arrived, admitted, _ in sums]
     lines = [Series("competence", "gated", competence), Series("admitted", "plain", admitted)]
-    note = "The hardest difficulty within reach, and the share of events that were learned at once."
+    note = (
+        "Competence is the highest difficulty that the gate lets through, and it rises by a "
+        "schedule. The admitted rows are those that were easy enough to be learned at once."
+    )
     yield chart(
         "Competence and share admitted",
         note,
@@ -166,7 +176,8 @@ def curriculum(history: History) -> Iterator[str]:
         axis=_SHARES,
     )
     held = Series("held", "held", [total / count for count, *_, total in sums], "bars")
-    yield chart("Events held", "After each window had closed, for each key.", windows, [held])
+    note = "How many rows a gate still held at the end of each window."
+    yield chart("Rows held", note, windows, [held])
 
 
 def calibration(scores: Sequence[Scores], sides: Sides) -> Iterator[str]:
@@ -181,10 +192,15 @@ def calibration(scores: Sequence[Scores], sides: Sides) -> Iterator[str]:
     ]
     series.append(Series("perfect", "plain", [axis.low, axis.high]))
     note = (
-        "Each dot is a group of rows. Across is the probability that the positive class was given, "
-        "and up is how often it came."
+        "Each dot is a group of rows. Across is the probability that the model gave the positive "
+        "class, and up is how often that class came. Dots near the diagonal are good."
     )
     yield chart("Calibration", note, Diagonal(axis), series, height=240, unit="share", axis=axis)
+
+
+def _each_point(history: History) -> str:
+    rows = history.stretch_rows
+    return f"Each point covers {rows:,} row{'s' * (rows != 1)}."
 
 
 def _mean(count: float, total: float) -> float | None:
