@@ -11,9 +11,12 @@ validation:
 nav:
   - index.md
   - first-lesson.md
+  - glossary.md
   - Guides:
       - guides/river-model.md
       - guides/curriculum.md
+      - guides/teachers.md
+      - guides/asyncio.md
       - guides/forecast.md
       - guides/watch-a-metric.md
       - guides/predict-clicks.md
@@ -21,7 +24,6 @@ nav:
       - guides/watch-a-fleet.md
       - guides/troubles.md
       - guides/many-keys.md
-      - guides/teachers.md
       - guides/upgrade.md
   - Explanations:
       - how-the-gate-decides.md
@@ -31,6 +33,7 @@ nav:
       - reference/commands.md
       - reference/python.md
       - reference/gate.md
+      - reference/curricula.md
       - reference/models.md
       - reference/forecasting.md
       - reference/teachers.md

@@ -12,5 +12,5 @@ print(f"unraced MAE: {linear.metrics['MAE']:.2f}")
 print(f"raced MAE: {raced.metrics['MAE']:.2f}, won by --teacher {raced.teacher}")
 print(f"baseline MAE: {raced.baseline['MAE']:.2f} ({raced.baseline_name})")
 
-learner = CurriculumRegressor(models.regressor(teacher=raced.teacher))
+learner = CurriculumRegressor(models.regressor("linear", teacher=raced.teacher))
 print("Python", evaluate.progressive_val_score(polls, learner, metrics.MAE()))
