@@ -138,7 +138,7 @@ def test_the_axis_is_time_unless_the_rows_are_out_of_order():
 
 def test_a_class_stays_text():
     page = report([{"a": i % 3, "y": [SCRIPT, "b", "c"][i % 3]} for i in range(99)])
-    assert "Target and predictions: &lt;script&gt;" in page
+    assert "Target and predictions for the class &lt;script&gt;" in page
     assert "<script" not in page
 
 

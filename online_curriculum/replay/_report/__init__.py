@@ -31,7 +31,7 @@ _MEANINGS = {
     "seen": "All rows that had a target, or could not be read. The other four counts add up to it.",
     "learned": "Rows that the model learned, at once or after the gate had held them.",
     "held": "Rows that the gate has yet to decide about.",
-    "dropped": "Rows that the gate kept from the model, mostly because they looked like faults.",
+    "dropped": "Rows that the gate did not let through, mostly as faults. The others were kept.",
     "rejected": "Rows that could not be used, such as one with a word in place of a number.",
     "MAE": "The mean absolute error, in the target's units. Lower is better.",
     "RMSE": "The root mean squared error, in which large errors count for more.",
@@ -181,8 +181,8 @@ def _influences(state: ReplayState, history: History) -> Iterator[str]:
     if largest := sorted(shares, key=shares.__getitem__, reverse=True)[:_INFLUENCES]:
         yield "<h2>The columns that matter most</h2>"
         yield (
-            "<p>Each column was shuffled in turn among the latest rows. The more that moved the "
-            "predictions, the larger is its share.</p>"
+            "<p>Each column was shuffled in turn among the latest rows. The more the predictions "
+            "moved, the larger is that column's share.</p>"
         )
         yield _table("influences", ("column", "share"), ((c, f"{shares[c]:.0%}") for c in largest))
 

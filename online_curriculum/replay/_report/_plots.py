@@ -75,7 +75,7 @@ def target(
         return
     commonest = [y for y, _ in collections.Counter(targets).most_common(_CLASSES)]
     for y in [True] if result.task == "binary" and True in commonest else commonest:
-        title = f"Target and predictions: {printable(clip(label(y)))}"
+        title = f"Target and predictions for the class {printable(clip(label(y)))}"
         note = (
             f"The share of rows that had this class, or were predicted to have it. {each} "
             "A held row is a dot: at the top if it had this class, and otherwise at the bottom."
