@@ -116,7 +116,7 @@ def test_the_longest_stretch_outlasts_many_short_ones():
     for row in rows[200:208] + rows[300::20]:
         row["y"] = logs.SPIKE
     page = report(rows)
-    assert "The 30 longest, of 137." in page
+    assert "the 30 longest of 137." in page
     assert table(page, "spells")[0]["outcome"] == "8 dropped"
 
 
@@ -138,7 +138,7 @@ def test_the_axis_is_time_unless_the_rows_are_out_of_order():
 
 def test_a_class_stays_text():
     page = report([{"a": i % 3, "y": [SCRIPT, "b", "c"][i % 3]} for i in range(99)])
-    assert "Target and predictions: &lt;script&gt;" in page
+    assert "Target and predictions for the class &lt;script&gt;" in page
     assert "<script" not in page
 
 
