@@ -12,7 +12,9 @@ PICTURE = Path(__file__).parents[1] / "docs" / "images" / "decisions.png"
 FIRST_SHOWN, SPIKE, BURST, CHANGE, END = 400, 500, range(700, 760), 1000, 1700
 
 rng, dropped, held = random.Random(1), set(), set()
-learner = CurriculumRegressor(models.regressor(), on_drop=lambda event, _: dropped.add(event.index))
+learner = CurriculumRegressor(
+    models.regressor("linear"), on_drop=lambda event, _: dropped.add(event.index)
+)
 targets, predictions, limits = [], [], []
 for n in range(END):
     flow = rng.uniform(-1, 1)

@@ -34,7 +34,11 @@ _LARGEST = 1e38
 
 @inner
 def _usual_at(r: Records, time: float, value: float) -> float:
-    """The median at this time on the earlier days, or NaN. It notes today's value."""
+    """The usual value at this time of day, or NaN. It notes today's value.
+
+    That is the median of the earlier days, or yesterday's value if that is nearer. The median of a
+    series with a trend falls further behind with each day that it takes in, which is no news.
+    """
     if not (len(r.days) and abs(time) < 1e15):
         return math.nan
     day, slot = int(time // _DAY_SECONDS), int(time % _DAY_SECONDS / _DAY_SECONDS * SLOTS) % SLOTS
@@ -52,7 +56,9 @@ def _usual_at(r: Records, time: float, value: float) -> float:
                 known[place], place = known[place - 1], place - 1
             known[place] = then
     r.days[day % (DAYS + 1), slot] = value
-    return (known[(count - 1) // 2] + known[count // 2]) / 2 if count else math.nan
+    median = (known[(count - 1) // 2] + known[count // 2]) / 2 if count else math.nan
+    yesterday = r.days[(day - 1) % (DAYS + 1), slot]
+    return yesterday if abs(value - yesterday) < abs(value - median) else median
 
 
 @inner

@@ -35,6 +35,11 @@ class Silence(Part):
         self._oldest = min(self._oldest[0], moment), min(self._oldest[1], self.seconds)
         yield from self.end(key)
 
+    def expect(self, key: _Key, moment: float) -> None:
+        """Treat a key that has never been heard from as if it had been just now."""
+        self.heard.setdefault(key, (moment, self.seconds, None))
+        self._oldest = -math.inf, -math.inf
+
     def check(
         self, now: float, span: float, seconds: float, why: str
     ) -> Iterator[tuple[_Key, Alert]]:

@@ -41,10 +41,10 @@ class Alert(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A labelled row. For a classifier `y` is 1 if the prediction was wrong, and otherwise 0."""
+    """A row. For a classifier `y` is 1 if the prediction was wrong, and otherwise 0."""
 
+    # Each is NaN if there is none. The time is in seconds.
     y: float
-    # NaN if there is none. The time is in seconds.
     prediction: float
     time: float
     tag: Any
@@ -84,11 +84,15 @@ class Watch(Part):
         for alert in self.open.values():
             alert["quiet"] += 1
         found = list(self._divergence(reading, name))
-        if not reading.fault:
-            prediction = math.nan if "divergence" in self.open else reading.prediction
-            row = np.array([[reading.y], [prediction], [reading.time]], float)
+        if reading.fault:
+            found += self._fault(reading, *reading.fault)
+        # A feature's fault spoils the prediction, but the target may still be news.
+        if not (math.isnan(reading.y) or (reading.fault and reading.fault[0].column == name)):
+            if reading.fault or "divergence" in self.open:
+                reading = reading._replace(prediction=math.nan)
+            row = np.array([[reading.y], [reading.prediction], [reading.time]], float)
             _take()(self.records, *row, 0, math.inf)
-        found += self._judge(reading, name, sensitivity)
+            found += self._judge(reading, name, sensitivity)
         ended = [
             c for c, one in self.open.items() if one["quiet"] >= _QUIET_ROWS and c != "divergence"
         ]
@@ -114,10 +118,8 @@ class Watch(Part):
         return [self._end(cause) for cause in list(self.open)]
 
     def _judge(self, reading: Reading, name: str, sensitivity: float) -> list[Alert]:
-        """Follow up what the gate or the detector has found in this row."""
+        """Follow up what the detector has found in this row."""
         figures = self.records.figures
-        if reading.fault:
-            return self._fault(reading, *reading.fault)
         if figures[state.EXCESS] == math.inf:
             code = Explanation(name, reading.y, None, None, None)
             return self._fault(reading, code, is_code=True)

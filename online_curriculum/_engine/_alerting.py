@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import field
 from typing import Any
 
@@ -44,20 +44,49 @@ class Alerting:
     def take(self, outcome: Outcome, row: Row | None = None) -> Iterator[Raised]:
         """`row` is the one that has just come, if this is its outcome."""
         key, event = outcome.key, outcome.event
-        if self.silence != NEVER and isinstance(row, Record) and event and not outcome.is_label:
-            span = self.silence.span(self.clock.time)
-            moment, tag = self.clock.moment_of(event.time, span), row.tag
-            yield from (
-                (key, one) for one in self.state.silence.hear(key, moment, tag, span, self._why)
-            )
-            yield from self.pass_time(0.0)
+        if isinstance(row, Record) and event and not outcome.is_label:
+            yield from self.hear(key, event.time, row)
         if outcome.judged and outcome.status != "rejected":
             alerts = self.watch(key).take(self._reading(outcome), self.target, self.sensitivity)
             yield from ((key, alert) for alert in alerts)
         if outcome.is_retired:
-            yield from self.end(key)
-            self.state.watches.pop(key, None)
-            self.state.silence.heard.pop(key, None)
+            yield from self._forget(key)
+
+    def hear(self, key: _Key, time: float | None, row: Record | None) -> Iterator[Raised]:
+        """A key has sent a row, which ends its silence. By then, others may have begun."""
+        if self.silence != NEVER:
+            span = self.silence.span(self.clock.time)
+            moment, tag = self.clock.moment_of(time, span), row and row.tag
+            alerts = self.state.silence.hear(key, moment, tag, span, self._why)
+            yield from ((key, alert) for alert in alerts)
+            yield from self.pass_time(0.0)
+
+    def expect(self, keys: Iterable[_Key]) -> None:
+        """Count the silence of these keys from now, if they have not been heard from yet."""
+        for key in keys if self.silence != NEVER else ():
+            self.state.silence.expect(key, self.clock.now)
+
+    def resume(self, keys: Collection[_Key]) -> list[Raised]:
+        """Go on for the keys that have learners. Returns the ends that nothing else would send.
+
+        Those are for the keys that have gone meanwhile, and for silences that nobody looks for now.
+        """
+        state, ended = self.state, []
+        for key in [key for key in {**state.watches, **state.silence.heard} if key not in keys]:
+            ended += self._forget(key)
+        for key in list(state.silence.open) if self.silence == NEVER else ():
+            ended += [(key, alert) for alert in state.silence.end(key)]
+        if self.silence == NEVER:
+            state.silence.heard.clear()
+        self.expect(keys)
+        return ended
+
+    def _forget(self, key: _Key) -> list[Raised]:
+        """End a key's alerts, and drop all that is known of it."""
+        ended = list(self.end(key))
+        self.state.watches.pop(key, None)
+        self.state.silence.heard.pop(key, None)
+        return ended
 
     def take_all(self, results: Results) -> list[tuple[int, Raised]]:
         """`take` each step of a batch, and return the alerts in order, each with its position."""
@@ -123,7 +152,11 @@ class Alerting:
         seconds = math.nan
         if (event := outcome.event) and event.time is not None:
             seconds = in_seconds(event.time) + event.utc_offset
-        if self.classifies:
+        elif outcome.label_time is not None:
+            seconds = in_seconds(outcome.label_time)
+        if y is None:  # It has only a fault to report.
+            y = math.nan
+        elif self.classifies:
             y, prediction = float(prediction != y), None
         prediction = math.nan if prediction is None else prediction
         return Reading(float(y), prediction, seconds, tag, outcome.fault, outcome.divergence)

@@ -61,9 +61,10 @@ class Outcome:
     callback_error: Exception | None = None
     # What came of each row that had waited, and was settled before this one.
     earlier: Sequence[Outcome] = ()
-    # For such a row: its tag and, under `--delay`, its label.
+    # For such a row: its tag and, under `--delay`, its label and its time.
     tag: Any = None
     label: Any = None
+    label_time: float | None = None
 
     def of(self, first: StepResult, *others: StepResult) -> Outcome:
         """This, with what each side's learner did."""

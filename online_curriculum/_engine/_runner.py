@@ -247,6 +247,7 @@ class Runner(Engine):
 
     def _label(self, label: Waiting) -> Outcome:
         outcome = Outcome(key=label.key, tag=label.tag, label=label.y, **label.answer)
+        outcome.label_time = label.moment if self._schema.options.time else None
         return outcome if label.y is None else self._learn(label.x, label.y, label.tag, outcome)
 
 

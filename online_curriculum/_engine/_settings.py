@@ -81,9 +81,10 @@ class RunSettings:
         return NEVER if self.silence is None else Delay.parse(self.silence, "--silence")
 
     def alerting(self, state: RunState) -> Alerting | None:
-        if not (self.has_alerts and state.schema):
+        if not self.has_alerts:
             return None
-        target, classifies = state.schema.options.target, state.schema.task != "regression"
+        target = (state.schema.options if state.schema else self.options).target
+        classifies = bool(state.schema and state.schema.task != "regression")
         limits = self.sensitivity or 1.0, self.longest_silence
         return Alerting(state.alerting, target, classifies, *limits, state.clock)
 

@@ -79,6 +79,8 @@ class Engine:
         if refusal:
             return self._refuse(event.x, event.y, tag, *refusal, outcome)
         outcome.status = "unlabelled"
+        if fault := self._cores[event.key][0].gate.fault_in(event.x):
+            outcome.fault, outcome.judged = fault, (None, tag)
         return outcome
 
     def reject(self, event: Observation, tag: Any, kind: str, problem: str) -> Outcome:

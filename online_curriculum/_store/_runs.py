@@ -72,10 +72,20 @@ def _checkpoint_from_3(sections: _State) -> _State:
     if "--alerts" in run.get("written", ()):  # A table goes on with the columns that it has.
         columns = "file line key time kind phase count explanation"
         run["headers"]["--alerts"] = columns.split()
+    if "first_rejections" in run:
+        run["first_rejections"] = list(map(_rejection_from_3, run["first_rejections"]))
+    if history := run.get("scoreboard", {}).get("history"):
+        history |= {"latest": history.get("latest", ()), "windows": {}, "window_stride": 1}
     if doubted := run.get("clock", {}).get("doubted"):
         time, place = doubted
         run["clock"]["doubted"] = time, time, 1, place
     return sections
+
+
+def _rejection_from_3(message: str) -> tuple[str, int, str]:
+    """Until format 4, a rejected row's file, line and problem were kept as one text."""
+    match = re.fullmatch(r"(.*?), line (\d+): (.*)", message, re.DOTALL)
+    return (match[1], int(match[2]), match[3]) if match else ("", 0, message)
 
 
 def _replay_from_2(old: _State) -> _State:

@@ -85,8 +85,8 @@ class Reader:
                 self._progress.positions[partition.name] = partition.next - 1
         if self._topic_id and any(partition.next for partition in self._owned.values()):
             self._progress.positions[self._id_key] = self._topic_id
-        # Not in a rebalance, as most partitions will come back. A user's `Progress` may lack this.
-        if self._has_joined and hasattr(self._progress, "report_partitions"):
+        # Not in a rebalance, as most partitions will come back.
+        if self._has_joined:
             at_end = {partition.name: partition.is_at_end for partition in self._owned.values()}
             self._ahead = self._progress.report_partitions(at_end)
         return batch

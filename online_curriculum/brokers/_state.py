@@ -15,6 +15,7 @@ from dataclasses import field
 from typing import Any
 
 from online_curriculum import _options, _store
+from online_curriculum._alerts import Watch
 from online_curriculum._engine import (
     Key,
     RunState,
@@ -123,6 +124,10 @@ def _taken_over(path: str, sections: dict[str, Any], settings: ConsumerSettings)
     log.info("Starting from %s, which has seen %d events", path, start.sides[0].counts()["seen"])
     state = ConsumerState(run.get("settings", {}), start.schema, start.sides)
     state.timeout, state.held_since = run.get("timeout"), run.get("held_since", {})
+    # The records carry over. Any alerts that were open are the other run's to end.
+    for key, stored in run.get("alerting", {}).get("watches", {}).items():
+        state.alerting.watches[key] = watch = Watch(False)
+        watch.restore(stored | {"open": {}})
     if schema := state.schema:
         # Live messages need no truth, and a time only to forecast or to wait for labels by.
         needs_time = goes_by_time(first.model) or state.timeout
@@ -149,7 +154,7 @@ def _add_roles(state: ConsumerState, settings: ConsumerSettings) -> None:
 def _check_settings(path: str, state: ConsumerState, settings: ConsumerSettings) -> None:
     """A flag that is left out takes the checkpoint's value. Only the gate's may differ from it."""
     given, saved = settings.given(), dict(state.settings)
-    if state.schema:  # An older checkpoint lacks these flags, which were not given then.
+    if state.schema:  # If the checkpoint lacks these flags, they were not given then.
         saved = {"--key": None, "--default-label": None} | saved
     changeable = _options.changeable(settings)
     of_model = _options.saved(settings.recipe).keys() - changeable.keys()

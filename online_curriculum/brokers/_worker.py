@@ -11,7 +11,18 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from online_curriculum import _options, _store
-from online_curriculum._engine import Alerting, Engine, Key, Order, Outcome, OutOfOrder, new_runner
+from online_curriculum._engine import (
+    Batch,
+    Engine,
+    Key,
+    Order,
+    Outcome,
+    OutOfOrder,
+    new_runner,
+    obstacle,
+    step_batch,
+)
+from online_curriculum._fast import BLOCK_ROWS, FEWEST_ROWS, pays
 from online_curriculum._reading import (
     SAMPLE_ROWS,
     BadRow,
@@ -46,7 +57,9 @@ class Worker:
         self._stepped: set[Key] = set(state.learners)
         self._pickled: dict[Key, Any] = {}
         self._remarked: set[str] = set()
-        self._alerting: Alerting | None = None
+        self._alerting = settings.alerting(state)
+        # The messages that have been read and wait to be learned together, if there is a backlog.
+        self._backlog: list[tuple[Plain, Row, Observation | str]] = []
         if state.schema:
             self._start(state.schema)
             if not is_same_task(task := settings.options.task, state.schema):
@@ -57,6 +70,8 @@ class Worker:
         self._sample = Sample(options, settings.sample, raw_categories=is_raw)
         for partition, offset, value, _ in state.sample:
             self._sample.add(read_message(value, partition, offset))  # type: ignore[arg-type]
+        if self._alerting:
+            self._alerting.expect([None])
 
     def take(self, messages: Iterable[Message]) -> None:
         """Queue the messages that are new."""
@@ -73,15 +88,15 @@ class Worker:
     def work(self, seconds: float) -> bool:
         """Deal with queued messages for about this long at most. Returns whether time ran out."""
         state, deadline = self._state, time.monotonic() + seconds
-        if state.schema is None:
-            while state.waiting and not self._sample.is_full:
-                self._add_to_sample(state.waiting.popleft())
-            if not self._sample.is_full:
-                return False
-            self._end_sample()
-        self.is_whole, is_idle = False, not state.waiting
+        is_idle = not state.waiting
+        if state.schema is None and not self._fill_sample():
+            return False
+        self.is_whole, most = False, BLOCK_ROWS if self._has_backlog() else 1
         while (is_in_time := time.monotonic() < deadline) and (queued := self._next()):
-            self._play(*queued)
+            self._read(*queued)
+            if len(self._backlog) >= most:
+                self._catch_up()
+        self._catch_up()
         before, self._worked_at = self._worked_at, time.monotonic()
         if self._is_over and is_in_time:
             self._reject_misfits(before=math.inf)
@@ -167,6 +182,28 @@ class Worker:
             state.merge.add(partition, schema.time_of(row), (message, row))
         return state.merge.pop({} if self._is_over else state.at_end)
 
+    def _has_backlog(self) -> bool:
+        """Whether so many messages wait that the compiled loop should take them, and it can."""
+        learner, extras = self._state.sides[0].first, self._settings.extras
+        can = learner is not None and self._runner.takes_batches and not obstacle(learner, extras)
+        return can and pays(len(self._state.waiting))
+
+    def _fill_sample(self) -> bool:
+        """Add the queued messages to the sample, and say whether that has ended it.
+
+        No key is known before then, so only a silence of the whole stream is noticed.
+        """
+        state, before, self._worked_at = self._state, self._worked_at, time.monotonic()
+        if self._alerting and state.waiting:
+            self._outbox.add_alerts(self._alerting.hear(None, None, None))
+        elif self._alerting:
+            self._outbox.add_alerts(self._alerting.pass_time(self._worked_at - before))
+        while state.waiting and not self._sample.is_full:
+            self._add_to_sample(state.waiting.popleft())
+        if self._sample.is_full:
+            self._end_sample()
+        return self._sample.is_full
+
     def _end_sample(self) -> None:
         schema = self._infer()
         self._sample.warn_if_unlabelled()
@@ -219,6 +256,8 @@ class Worker:
             extras=settings.extras,
         )
         self._alerting = settings.alerting(state)
+        if self._alerting:
+            self._outbox.add_alerts(self._alerting.resume(state.learners))
         forecasts = isinstance(state.any_learner, CurriculumForecaster)
         self._order = Order() if forecasts and not schema.options.id else None
         names = _options.changeable(settings)
@@ -229,7 +268,8 @@ class Worker:
         for change in changes.values():
             log.warning("%s", change)
 
-    def _play(self, message: Plain, row: Row) -> None:
+    def _read(self, message: Plain, row: Row) -> None:
+        """Add a message to the backlog, unless it puts a guess about the columns in doubt."""
         state, schema = self._state, self._state.schema
         assert schema
         event: Observation | str
@@ -237,6 +277,7 @@ class Worker:
         try:
             event = schema.event(row)
         except Refuted as refuted:
+            self._catch_up()
             state.waiting.appendleft(message)
             self._change_task(refuted.revision)
             return
@@ -254,11 +295,21 @@ class Worker:
             self._reject_misfits(before=math.inf if is_bad else schema.rows_read - SAMPLE_ROWS)
         elif self._order and isinstance(row, Record) and not isinstance(event, str):
             self._watch_order(row, event, schema)
-        outcome = self._runner.take(row, event)
-        self._carry_all(outcome.earlier)
-        self._outbox.add_prediction(row, outcome, message_key=message[-1])
-        state.unlabelled += outcome.status == "unlabelled"
-        self._carry(outcome, row)
+        self._backlog.append((message, row, event))
+
+    def _catch_up(self) -> None:
+        """Predict and learn the backlog, and give out what comes of each message."""
+        backlog, self._backlog = self._backlog, []
+        outcomes: Iterable[Outcome] = (self._runner.take(row, event) for _, row, event in backlog)
+        if len(backlog) >= FEWEST_ROWS:
+            _, rows, events = zip(*backlog, strict=True)
+            results = step_batch(self._runner, Batch.of(rows, events))
+            outcomes = map(results.outcome, range(len(rows)))
+        for (message, row, _), outcome in zip(backlog, outcomes, strict=True):
+            self._carry_all(outcome.earlier)
+            self._outbox.add_prediction(row, outcome, message_key=message[-1])
+            self._state.unlabelled += outcome.status == "unlabelled"
+            self._carry(outcome, row)
 
     def _watch_order(self, row: Record, event: Observation, schema: Schema) -> None:
         assert self._order
@@ -280,6 +331,7 @@ class Worker:
     def _reject_misfits(self, before: float) -> None:
         misfits = self._state.misfits
         while misfits and misfits[0][1] <= before:
+            self._catch_up()
             (partition, offset, value, _), _, reason = misfits.pop(0)
             row = read_message(value, partition, offset)
             self._carry(self._runner.take(row, reason), row)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
-import re
 import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from online_curriculum import _options
-from online_curriculum._reading import Schema
+from online_curriculum._reading import InputError, Schema, printable
 from online_curriculum.cli import _flags
 from online_curriculum.cli._printing import need_output, note, show, table
 from online_curriculum.replay import ReplaySettings, Result, Watcher, metric_rows, remarks
@@ -22,8 +21,6 @@ from online_curriculum.replay import run as run_replay
 _COLUMNS_SHOWN = 40
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 _NO_BAR = "{desc} [{elapsed}]"
-# Checkpoints keep each rejection as one text: its file, line and reason.
-_REJECTION = re.compile(r"(.*?), line (\d+): (.*)")
 
 
 def add_parsers(commands: Any) -> None:
@@ -52,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
     # Whatever the user's own model prints must not end up inside the JSON.
     with contextlib.closing(_Progress()) as progress, contextlib.redirect_stdout(sys.stderr):
         result = run_replay(settings, progress)
-    for rejection in _by_reason(result.first_rejections):
+    for rejection in _by_reason(progress.rejections):
         note(f"Rejected {rejection}")
     if result.events["rejected"] > len(result.first_rejections) * settings.passes:
         note(f"More rows were rejected; {args.dead_letter or '--dead-letter FILE'} keeps them all.")
@@ -63,17 +60,13 @@ def run(args: argparse.Namespace) -> None:
         show(_summary_lines(result, gated=settings.recipe.gate))
 
 
-def _by_reason(rejections: list[str]) -> Iterator[str]:
+def _by_reason(rejections: list[InputError]) -> Iterator[str]:
     """One line for all the rows of a file that have the same reason."""
-    groups: dict[tuple[str, str], list[str]] = {}
+    groups: dict[tuple[str | None, str], list[str]] = {}
     for rejection in rejections:
-        if match := _REJECTION.fullmatch(rejection):
-            file, line, reason = match.groups()
-            groups.setdefault((file, reason), []).append(line)
-        else:
-            yield rejection
+        groups.setdefault((rejection.file, rejection.reason), []).append(str(rejection.line))
     for (file, reason), lines in groups.items():
-        yield f"{file}, line{'s' * (len(lines) > 1)} {', '.join(lines)}: {reason}"
+        yield printable(f"{file}, line{'s' * (len(lines) > 1)} {', '.join(lines)}: {reason}")
 
 
 def _summary_lines(result: Result, *, gated: bool) -> Iterator[str]:
@@ -94,6 +87,10 @@ class _Progress(Watcher):
     def __init__(self) -> None:
         self.start = time.monotonic()
         self._bar: Any = None
+        self.rejections: list[InputError] = []
+
+    def rejected(self, first_few: list[InputError]) -> None:
+        self.rejections = first_few
 
     def started(self, files: list[str], schema: Schema, resumed_rows: int) -> None:
         described = list(schema.describe().items())

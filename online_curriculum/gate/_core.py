@@ -76,6 +76,7 @@ class GateCore(_store.Part):
         self._checks_values = is_adaptive or self._scorer is not None
         self._unscaled = settings["scale"] is None and not is_adaptive
         self._has_ranges = bool(settings["valid_target"] or settings["valid_features"])
+        self.admits_all = _only_counts(settings)
         self._checks_releases = settings["check_releases"] and not (is_adaptive or self.admits_all)
         self.resume_windows()
         policy: Policy = "drop" if is_adaptive else "release"
@@ -128,14 +129,6 @@ class GateCore(_store.Part):
         )
 
     @property
-    def admits_all(self) -> bool:
-        """Whether it only counts, as under `--no-gate`: each event scores 0, and is admitted."""
-        settings, pacing = self.settings, self.settings["pacing"]
-        is_open = type(pacing) is Competence and pacing.initial == 1
-        has_more = settings["scale"] or settings["valid_target"] or settings["valid_features"]
-        return is_open and settings["difficulty"] is operator.is_ and not has_more
-
-    @property
     def is_warming_up(self) -> bool:
         return self.rule.state == "warming_up"
 
@@ -176,6 +169,12 @@ class GateCore(_store.Part):
         if self.adaptive:
             return self.adaptive.sanitized(x if type(x) is dict else own(x), for_trial)
         return x
+
+    def fault_in(self, x: Any) -> tuple[Explanation, bool] | None:
+        """For a row with no target: a feature outside its valid range, and whether it is a code."""
+        if not (why := self._breach(Event(x, None))):
+            return None
+        return why, _soundness.is_code(why.value)
 
     def assess(self, x: Any, y: Any, score: float) -> Assessment:
         """What `take` would make of a sound event with this score."""
@@ -229,6 +228,8 @@ class GateCore(_store.Part):
                 event.explanation = self.explainer.explain(event)
             self._obey(decision, was_warming_up)
         self.explainer.note_judged(event, decision)
+        if (was_warming_up or not self.adaptive) and not self.admits_all:
+            self.explainer.note_codes(event)
         if rescored is not None:
             self._close_window([*rescored, (event, score)])
         return decision.trial
@@ -401,6 +402,14 @@ class GateCore(_store.Part):
         self._obey(decision, was_warming_up)
         self._push_out(ledger.overdue(before=decision.keep_from), ledger.when_overdue)
         self.closed_window = decision.window and decision.window._replace(held=len(ledger.held))
+
+
+def _only_counts(settings: dict[str, Any]) -> bool:
+    """Whether every event scores 0 and is admitted, as under `--no-gate`."""
+    pacing = settings["pacing"]
+    is_open = type(pacing) is Competence and pacing.initial == 1
+    has_more = settings["scale"] or settings["valid_target"] or settings["valid_features"]
+    return is_open and settings["difficulty"] is operator.is_ and not has_more
 
 
 def _teach(model: Any, event: Event) -> None:

@@ -89,6 +89,15 @@ class Explainer:
             assessment = Assessment(1.0, event not in decision.release, event.explanation)
         self._assessed = assessment, self._ledger.seen
 
+    def note_codes(self, event: Event) -> None:
+        """Look for a fault's code among the features of an event that no limits have judged.
+
+        Without limits only a negative code is certain, since 255 or 999 may well be a reading.
+        """
+        for name, value in event.x.items() if isinstance(event.x, dict) else ():
+            if type(value) in (float, int) and value < 0 and _soundness.is_code(value):
+                self.fault = Explanation(name, value, None, None, None), True
+
     def _expected(self, event: Event) -> Any:
         """The model's prediction for an event, or None if it has none."""
         expect = self.expect or (self._scorer.expect if self._scorer else None)

@@ -15,7 +15,7 @@ from typing import Any
 from river import base
 
 from online_curriculum._store import Part
-from online_curriculum.difficulty import Loss
+from online_curriculum.difficulty import FarthestTarget, Loss
 from online_curriculum.gate._records import Event, GateState
 from online_curriculum.gate._rule import Decision, Finding, Window
 from online_curriculum.gate._scaling import ScoreScale, SurpriseScale
@@ -25,9 +25,9 @@ _easiest_first = operator.attrgetter("difficulty", "score", "index")
 
 
 def _new_scale(settings: Mapping[str, Any]) -> ScoreScale | SurpriseScale:
-    """Only a model's loss has a usual error to go by, so any other score is ranked."""
+    """Only a learner's own score has a usual size to go by, so any other is ranked."""
     kind, score = settings["scale"], settings["difficulty"]
-    if kind == "surprise" and isinstance(score, Loss):
+    if kind == "surprise" and isinstance(score, Loss | FarthestTarget):
         return SurpriseScale(isinstance(score.model, base.Classifier))
     return ScoreScale("rank" if kind == "surprise" else kind)
 

@@ -29,13 +29,14 @@ _ROUNDS = 3
 Teacher = str | optim.base.Optimizer | None
 
 
-def regressor(model: str = "linear", teacher: Teacher = None) -> Any:
+def regressor(model: str | None = None, teacher: Teacher = None) -> Any:
     """The untrained regressor that the commands build, without its gate.
 
     Parameters
     ----------
     model
         "blend", "linear", "tree", "forest" or "knn", as for `--model`.
+        The default is the blend, or with a `teacher` the linear model.
     teacher
         For the linear model, an optimiser, or what `--teacher` takes. With "auto", several race.
 
@@ -48,7 +49,7 @@ def regressor(model: str = "linear", teacher: Teacher = None) -> Any:
     MAE: 1.913845
 
     """
-    _check(model, teacher)
+    model = _checked(model, teacher)
     if model == "softmax":
         raise ValueError(
             "the model softmax classifies, but the task is regression; "
@@ -69,13 +70,16 @@ def regressor(model: str = "linear", teacher: Teacher = None) -> Any:
     return scaler | forest.ARFRegressor(leaf_model=leaf, seed=_SEED)
 
 
-def classifier(model: str = "linear", teacher: Teacher = None, *, multiclass: bool = False) -> Any:
+def classifier(
+    model: str | None = None, teacher: Teacher = None, *, multiclass: bool = False
+) -> Any:
     """The untrained classifier that the commands build, without its gate.
 
     Parameters
     ----------
     model
         "blend", "linear", "softmax", "tree", "forest" or "knn", as for `--model`.
+        The default is the blend, or with a `teacher` the linear model.
     teacher
         For linear and softmax, an optimiser, or what `--teacher` takes. With "auto", several race.
     multiclass
@@ -86,10 +90,10 @@ def classifier(model: str = "linear", teacher: Teacher = None, *, multiclass: bo
     >>> from river import datasets, evaluate, metrics
     >>> from online_curriculum import models
     >>> evaluate.progressive_val_score(datasets.Phishing(), models.classifier(), metrics.F1())
-    F1: 88.81%
+    F1: 90.12%
 
     """
-    _check(model, teacher)
+    model = _checked(model, teacher)
     if model == "blend":
         return BlendClassifier(multiclass)
     if model in TAUGHT:
@@ -121,18 +125,21 @@ def forecaster(model: str = "linear", teacher: Teacher = None) -> SeasonalForeca
     [10, 20, 30]
 
     """
-    _check(model, teacher)
-    if model != "linear":
+    if _checked(model, teacher) != "linear":
         return SeasonalForecaster(regressor(model))
     if teacher is None:
         return SeasonalForecaster()
     return SeasonalForecaster(_taught(_change_model, teacher, _REGRESSION_RATE))
 
 
-def _check(model: str, teacher: Teacher) -> None:
+def _checked(model: str | None, teacher: Teacher) -> str:
+    """The name of the model to build."""
+    if model is None:
+        return "blend" if teacher is None else "linear"
     _arguments.choice("model", model, MODELS)
     if teacher is not None and model not in TAUGHT:
         raise ValueError(f"the model {model} takes no teacher; leave it out")
+    return model
 
 
 def _taught(build: Callable[[Any], Any], teacher: Teacher, rate: float) -> Any:

@@ -149,10 +149,9 @@ class Fates:
 
     def _compare(self, comparison: Comparison, group: str, kept: _Kept, y: Any) -> None:
         """Add both sides' errors on one row to a group."""
-        comparison.add(group, np.array([[self._error(y, one)] for one in kept.predictions]))
+        comparison.add(group, self._errors(kept, y)[:, None])
         if kept.probabilities:
-            shares = [[one.get(y, 0.0)] for one in kept.probabilities]
-            comparison.add(f"{group} LogLoss", log_loss(shares))
+            comparison.add(f"{group} LogLoss", _losses(kept, y)[:, None])
 
     def _compare_passed(
         self, comparison: Comparison, results: Results, learned: list[tuple[int, _Kept]]
@@ -160,21 +159,30 @@ class Fates:
         """Add both sides' errors on the rows that were learned, in the order in which they were."""
         own = np.flatnonzero(results.is_learned & results.has_prediction.all(axis=0))
         learned = [(i, kept) for i, kept in learned if kept.predictions]
-        places, others = np.searchsorted(own, [i for i, _ in learned]), [k for _, k in learned]
 
-        def add(group: str, of_steps: Array, of_others: list[list[float]]) -> None:
-            more = np.reshape(of_others, (-1, len(of_steps)))
-            comparison.add(group, np.insert(of_steps.T[own].astype(float), places, more, 0).T)
+        def add(group: str, of_steps: Array, others: list[tuple[int, Any]]) -> None:
+            places = np.searchsorted(own, [i for i, _ in others])
+            more = np.reshape([errors for _, errors in others], (-1, len(of_steps)))
+            comparison.add(group, np.insert(of_steps.T[own], places, more, 0).T)
 
-        errors = [[self._error(kept.y, one) for one in kept.predictions] for kept in others]
+        errors = [(i, self._errors(kept, kept.y)) for i, kept in learned]
         add("passed", errors_of(results.ys, results.predictions), errors)
         if self._classifies:
-            shares = [[one.get(kept.y, 0.0) for one in kept.probabilities] for kept in others]
-            losses = log_loss(results.probabilities(results.ys))
-            add("passed LogLoss", losses, log_loss(shares).tolist())
+            losses = [(i, _losses(kept, kept.y)) for i, kept in learned if kept.probabilities]
+            add("passed LogLoss", log_loss(results.probabilities(results.ys)), losses)
         if self._board.has_dates:
-            dates = [results.times[i] for i in own.tolist()] + [kept.place[2] for kept in others]
+            dates = [results.times[i] for i in own.tolist()] + [
+                kept.place[2] for _, kept in learned
+            ]
             comparison.note_passed([date for date in dates if date is not None])
+
+    def _errors(self, kept: _Kept, y: Any) -> Array:
+        return np.array([self._error(y, prediction) for prediction in kept.predictions])
 
     def _error(self, y: Any, prediction: Any) -> float:
         return error(y, prediction, classifies=self._classifies)
+
+
+def _losses(kept: _Kept, y: Any) -> Any:
+    """Each side's log loss on a row, if its label was `y`."""
+    return log_loss([probabilities.get(y, 0.0) for probabilities in kept.probabilities])

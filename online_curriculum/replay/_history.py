@@ -123,9 +123,8 @@ class History(Part):
         worst = [Dropped(*row) for row in state["worst"]]
         spells = Spells.from_state(state["spells"])
         history = cls(latest, stretches, state["stretch_rows"], worst, state["drops"], spells)
-        history.windows = state.get("windows", {})
-        history.window_stride = state.get("window_stride", 1)
-        history.latest.extend(state.get("latest", ()))
+        history.windows, history.window_stride = state["windows"], state["window_stride"]
+        history.latest.extend(state["latest"])
         return history
 
     def score(self, ys: Array, predictions: Array, is_scored: Array) -> None:

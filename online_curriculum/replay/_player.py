@@ -212,11 +212,10 @@ class Player:
         state, (event, kind, problem) = self._state, unlearned
         row = row_of(event, self._settings.options.target)
         if problem is not None:
-            error = InputError(problem, row.file, row.line)
             if self._settings.bad_rows == "stop" and kind == "invalid":
-                raise error
+                raise InputError(problem, row.file, row.line)
             if len(state.first_rejections) < _REJECTIONS_SHOWN and not state.passes_done:
-                state.first_rejections.append(str(error))
+                state.first_rejections.append((row.file, row.line, problem))
         elif not self._is_last_pass:
             kind = "left for a later pass"
         elif (history := state.scoreboard.history) and kind != "skipped":

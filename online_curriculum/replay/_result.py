@@ -197,7 +197,7 @@ def result_of(state: ReplayState, engine_reason: str | None) -> Result:
         reasons=dict(state.reasons.most_common()),
         changes=dict(state.changes),
         warnings=_warnings(state) or None,
-        first_rejections=state.first_rejections,
+        first_rejections=list(map(str, state.rejections)),
         columns=state.schema.describe(),
         notes=_notes(state),
         engine="python" if engine_reason else "fast",

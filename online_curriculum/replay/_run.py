@@ -40,6 +40,8 @@ class Watcher:
 
     def found(self, column: str, description: str) -> None: ...
 
+    def rejected(self, first_few: list[InputError]) -> None: ...
+
     def advanced(self, rows: int, share: float | None) -> None: ...
 
 
@@ -134,7 +136,7 @@ class _Run:
         result, remarks = result_of(state, self._speed.reason), self._player.remarks()
         result = dataclasses.replace(result, warnings=[*(result.warnings or ()), *remarks] or None)
         if state.reasons["invalid"] == state.rows and state.first_rejections:
-            raise InputError(f"every row was rejected; the first was {state.first_rejections[0]}")
+            raise InputError(f"every row was rejected; the first was {state.rejections[0]}")
         if settings.has_report and state.scoreboard.history:
             result = dataclasses.replace(result, report=self._report(result))
         if frames := self._player.frames:
@@ -144,6 +146,7 @@ class _Run:
         if settings.checkpoint:
             served = {"learner": state.served, "schema": state.schema.to_state()}
             self._checkpoints.save(served | {"resume": self._unsettled}, state.rows)
+        self._watcher.rejected(state.rejections)
         return result
 
     def _play(self, log: Log) -> None:
@@ -215,8 +218,8 @@ class _Run:
 
     def _reach_end(self, log: Log) -> None:
         settings, state = self._settings, self._state
-        self._announce(log)
         self._make_whole()
+        self._announce(log)
         self._last_whole_line = log.position
         counts = state.sides[0].counts()
         if state.delayed and counts["seen"] == counts["rejected"]:

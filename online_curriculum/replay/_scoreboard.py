@@ -27,7 +27,7 @@ class Scoreboard(Part):
     scores: list[Scores] = field(default_factory=list)
     truth_scores: list[Scores] = field(default_factory=list)
     earlier_passes: list[Metrics] = field(default_factory=list)
-    # An older replay may have begun without any of these.
+    # Each is None in a replay that does not keep it.
     baseline: Baseline | None = None
     passed: PassedRows | None = None
     history: History | None = None

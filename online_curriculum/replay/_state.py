@@ -63,10 +63,16 @@ class ReplayState(RunState):
     headers: dict[str, list[str]] = field(default_factory=dict)
     reasons: collections.Counter[str] = field(default_factory=collections.Counter)
     changes: collections.Counter[str] = field(default_factory=collections.Counter)
-    first_rejections: list[str] = field(default_factory=list)
+    # The file, the line and the problem of each.
+    first_rejections: list[tuple[str, int, str]] = field(default_factory=list)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
     order: Order = field(default_factory=Order)
     reading: Reading = field(default_factory=Reading)
+
+    @property
+    def rejections(self) -> list[InputError]:
+        """The first few rejected rows, each with its place."""
+        return [InputError(problem, file, line) for file, line, problem in self.first_rejections]
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.scoreboard.task = self.schema.task
@@ -108,7 +114,7 @@ def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | Non
     state = ReplayState.from_sections(sections)
     settings = dataclasses.replace(settings, recipe=settings.recipe.resuming(state.settings))
     wanted = _options.saved(settings)
-    # An older checkpoint lacks the newer flags, which were not given then.
+    # A flag that the checkpoint lacks was not given then.
     saved = {flag: None for flag, value in wanted.items() if value} | state.settings
     if settings.options.task and stored.get("asks_for_task"):
         changed_settings(

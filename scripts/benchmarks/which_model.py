@@ -80,7 +80,7 @@ def loss(model: Any, events: Events) -> float:
 
 def losses(events: Events, kind: type) -> dict[str, float]:
     if kind is float:
-        blend, linear = models.regressor("blend"), models.regressor()
+        blend, linear = models.regressor("blend"), models.regressor("linear")
         rivers = linear_model.LinearRegression(), tree.HoeffdingTreeRegressor()
     else:
         blend, linear = (models.classifier(m, multiclass=kind is str) for m in ("blend", "linear"))

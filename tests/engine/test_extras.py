@@ -67,7 +67,7 @@ def test_a_replay_and_a_consumer_add_the_same_cells(rows, options, added):
 
 def test_spark_adds_them_too():
     rows = logs.plain(300)
-    learner = CurriculumRegressor(models.regressor())
+    learner = CurriculumRegressor(models.regressor("linear"))
     run = Run(learner, extras=Extras(interval=0.9, verdicts=True))
     results = run.batch([("s", n, r["a"], r["b"], r["y"]) for n, r in enumerate(rows)], flush=True)
     expected = replayed(rows, model=learner, interval=0.9, verdicts=True)
@@ -135,7 +135,7 @@ def test_a_burst_is_two_alerts_by_every_route():
     placeless = [{n: a[n] for n in a if n not in ("file", "line")} for a in lines("alerts.jsonl")]
     assert all(a.items() <= b.items() for a, b in zip(placeless, source.published, strict=True))
 
-    run = Run(CurriculumRegressor(models.regressor()), has_alerts=True)
+    run = Run(CurriculumRegressor(models.regressor("linear")), has_alerts=True)
     results = run.batch([("s", row["at"], row["a"], row["b"], row["y"]) for row in rows])
     raised = [alert for result in results if result.extras for alert in result.extras["alerts"]]
     assert [a["time"] for a in raised if a["kind"] != "spike"] == ["400", "899"]

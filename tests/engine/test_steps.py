@@ -8,6 +8,7 @@ from river import base, stream
 from online_curriculum import CurriculumRegressor, pacing
 from online_curriculum._engine import Delay, Runner, RunState, Side, row_of
 from online_curriculum._engine._delay import LateLabels, Waiting
+from online_curriculum._engine._runner import read
 from online_curriculum._reading import ReadOptions, Schema, read_message
 
 
@@ -22,15 +23,22 @@ class Touchy(base.Regressor):
         self.learned.append(y / (x["a"] != 17))
 
 
+def new_schema():
+    return Schema.infer([{"a": 0.5, "y": 0.5}], ReadOptions(target="y", task="regression"))
+
+
 def engine_with(*arguments, **options):
     learner = CurriculumRegressor(Touchy(), *arguments, when_invalid="reject", **options)
-    schema = Schema.infer([{"a": 0.5, "y": 0.5}], ReadOptions(target="y", task="regression"))
-    return Runner(RunState(schema=schema, sides=[Side({None: learner})])), learner
+    return Runner(RunState(schema=new_schema(), sides=[Side({None: learner})])), learner
+
+
+def step(engine, row):
+    return engine.take(row, read(new_schema(), row))
 
 
 def test_an_outcome_tells_of_the_row_and_of_what_it_released():
     engine, _ = engine_with(pacing.Competence(0.2, 0.5), scale=None, warmup=0, window=2)
-    first, second = (engine.step(read_message({"a": 1, "y": y})) for y in (0.6, 0.1))
+    first, second = (step(engine, read_message({"a": 1, "y": y})) for y in (0.6, 0.1))
     assert (first.predictions, first.status, [*first.released]) == ([0.0], "held", [])
     assert (second.status, [event.index for event in second.released]) == ("learned", [1, 0])
 
@@ -45,7 +53,7 @@ def test_the_outcomes_account_for_every_row_once_whatever_fails(rows, callback_f
     engine, learner = engine_with(
         warmup=5, window=7, on_drop=lambda *report: heard.append(report) or 1 / (not callback_fails)
     )
-    outcomes = [engine.step(read_message(row, "log", line)) for line, row in enumerate(rows)]
+    outcomes = [step(engine, read_message(row, "log", line)) for line, row in enumerate(rows)]
     outcomes += engine.flush()
     unlearned = [report for outcome in outcomes for report in outcome.unlearned]
     lines = [row_of(report.event, "y").line for report in unlearned]

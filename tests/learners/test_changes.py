@@ -189,12 +189,17 @@ def test_a_trained_replacement_keeps_its_season_and_hands_a_held_value_back():
     assert_balanced(forecaster)
 
 
-def test_a_subclass_may_set_an_argument_before_it_calls_the_constructor():
+def test_a_subclass_sets_an_argument_through_the_constructor():
+    class Early(CurriculumRegressor):
+        def __init__(self, model):
+            self.window = 7
+
     class Own(CurriculumRegressor):
         def __init__(self, model, window=7):
-            self.model, self.window = model, window
-            super().__init__(self.model, window=self.window)
+            super().__init__(model, window=window)
 
+    with pytest.raises(AttributeError, match=r"pass window to super\(\).__init__"):
+        Early(linear_model.LinearRegression())
     learner = Own(linear_model.LinearRegression())
     learner.window = 9
     assert learner.clone().window == copy.deepcopy(learner).window == 9

@@ -190,7 +190,7 @@ def test_predictions_and_intervals_stay_in_the_valid_range(monkeypatch):
 def test_a_learner_with_few_events_stores_few_errors():
     learner = linear()
     intervals(learner, plane(50))
-    assert len(pickle.dumps(core_of(learner).errors.to_state())) < 1000
+    assert len(pickle.dumps(core_of(learner).intervals.to_state())) < 1000
 
 
 FORECASTERS = [
@@ -242,10 +242,10 @@ def test_a_young_forecaster_has_intervals_in_the_valid_range(model):
 
 def test_at_a_horizon_the_interval_is_that_of_the_old_forecast():
     forecaster = CurriculumForecaster(time_series.HoltWinters(0.9), confidence_level=0.9)
-    (core := core_of(forecaster)).horizon, hits = 10, []
+    (core := core_of(forecaster).forecasts).horizon, hits = 10, []
     for y in walk(4000):
         if (forecast := core.predict_one({})) is not None:
-            low, high = core.interval(forecast)
+            low, high = core.interval(forecast, {})
             hits.append(low <= y <= high)
         forecaster.learn_one(y)
     assert 0.86 < statistics.fmean(hits[300:]) < 0.95

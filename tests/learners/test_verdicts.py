@@ -127,7 +127,7 @@ def test_an_interval_and_a_verdict_take_no_second_prediction(options, more):
 def test_a_classifier_gives_its_label_and_its_probabilities_together(model):
     learner = CurriculumClassifier(model)
     for x, y in plane(150):
-        assert core_of(learner).classify(x) == (
+        assert core_of(learner).answers.classify(x) == (
             learner.predict_one(x),
             learner.predict_proba_one(x),
         )

@@ -40,7 +40,7 @@ def test_the_race_ends_near_its_best_and_names_a_winner_that_can_be_given(task, 
 
 def test_the_linear_classifier_soon_finds_a_rare_base_rate():
     events = [({"a": float(n % 7)}, n % 500 == 499) for n in range(10_000)]
-    loss = evaluate.progressive_val_score(events, models.classifier(), metrics.LogLoss())
+    loss = evaluate.progressive_val_score(events, models.classifier("linear"), metrics.LogLoss())
     assert loss.get() < 1.25 * 0.0144  # That of a constant which knows the rate.
 
 

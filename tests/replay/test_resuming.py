@@ -45,15 +45,15 @@ def predicted(monkeypatch):
     class Lines(list):
         limit = None
 
-    lines, predict = Lines(), Runner.step
+    lines, predict = Lines(), Runner.take
 
-    def spy(self, row, number):
+    def spy(self, row, *others):
         if len(lines) == lines.limit:
             raise KeyboardInterrupt
         lines.append(row.line)
-        return predict(self, row, number)
+        return predict(self, row, *others)
 
-    monkeypatch.setattr(Runner, "step", spy)
+    monkeypatch.setattr(Runner, "take", spy)
     return lines
 
 
@@ -184,19 +184,19 @@ def test_numbers_that_river_prints_the_same_are_told_apart(options):
 
 def test_a_second_replay_on_one_checkpoint_is_refused_and_changes_nothing(monkeypatch):
     logs.write("log.csv", logs.eventful(600))
-    expected, step, refusals = unbroken(), Runner.step, []
+    expected, step, refusals = unbroken(), Runner.take, []
     os.symlink("state", "other name")
 
-    def interfere(self, row, number):
+    def interfere(self, row, event, number):
         if number == 400:
             before = snapshot()
             with pytest.raises(checkpoint.CheckpointError, match="is using other name") as refusal:
                 run(checkpoint="other name")
             refusals.append(refusal)
             assert snapshot() == before
-        return step(self, row, number)
+        return step(self, row, event, number)
 
-    monkeypatch.setattr(Runner, "step", interfere)
+    monkeypatch.setattr(Runner, "take", interfere)
     assert run() == expected
     assert len(refusals) == 1
 

@@ -5,6 +5,7 @@ import shutil
 import statistics
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from online_curriculum import _store
@@ -31,9 +32,8 @@ def with_peaks(is_peak):
 
 def judged(overall, passed, dropped):
     evidence = Comparison()
-    for _ in range(99):
-        evidence.add("passed", passed)
-    evidence.add("dropped", dropped)
+    evidence.add("passed", np.transpose([passed] * 99))
+    evidence.add("dropped", np.transpose([dropped]))
     gated, ungated = ({"metrics": {"MAE": error}} for error in overall)
     return _verdict.judge(gated, ungated, evidence)["verdict"]
 
@@ -62,8 +62,8 @@ def test_the_gate_must_win_on_all_rows_and_on_those_it_passed(overall, passed, d
 
 def test_a_gain_in_accuracy_that_costs_a_class_is_not_praised():
     evidence = Comparison()
-    for group in ["dropped"] + 99 * ["passed"]:
-        evidence.add(group, (1, 1) if group == "dropped" else (0.1, 0.2))
+    evidence.add("dropped", np.ones((2, 1)))
+    evidence.add("passed", np.transpose([(0.1, 0.2)] * 99))
     ungated = {"metrics": {"Accuracy": 0.8, "MacroF1": 0.7}}
     verdicts = [
         _verdict.judge({"metrics": {"Accuracy": 0.9, "MacroF1": f1}}, ungated, evidence)["verdict"]

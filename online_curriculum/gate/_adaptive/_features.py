@@ -46,6 +46,10 @@ class FeatureLimits(Part):
         self.strays: dict[tuple[Hashable, float], int] = {}
         # The features that have been outside their bands since those were last measured.
         self.unmeasured: dict[Hashable, None] = {}
+        # How often each feature has held a code of the target's. A lag holds one no more often than
+        # the target does, so those that do are taken to have faults of their own.
+        self.code_counts: dict[Hashable, int] = {}
+        self.own_codes: set[Hashable] = set()
         # The index of the latest wide event, and the index since which each feature has been wild.
         self.wild_at = 0
         self.wild_since: dict[Hashable, int] = {}
@@ -142,6 +146,8 @@ class FeatureLimits(Part):
         """Whether a feature holds the target's code for a fault, as a lag of the target does."""
         if value not in self._target.stuck_values.codes or name in self.valid:
             return False
+        if name in self.own_codes:
+            return False
         # For a flag of -1 or 1, a code of -1 is an ordinary value.
         return 2 * abs(value - self.bands[name][1]) > abs(value - self._target.band[1])
 
@@ -150,6 +156,8 @@ class FeatureLimits(Part):
     def note(self, outside: dict[Hashable, float]) -> None:
         """Take a new event's features that are `outside`. A flag's first 1 is no stray."""
         for name, value in outside.items():
+            if self._is_lagged_code(name, value):
+                self._count_code(name)
             if value == 1 and self.bands[name][1:] == (0, 0):
                 self.widen(name, (0.0, 0.0, SIZE_FACTOR))
             else:
@@ -206,6 +214,13 @@ class FeatureLimits(Part):
         """Bring `ordinary_bands` up to date with the target's codes for a fault."""
         self._set_bands(self.bands)
 
+    def _count_code(self, name: Hashable) -> None:
+        stuck_values = self._target.stuck_values
+        self.code_counts[name] = count = self.code_counts.get(name, 0) + 1
+        if count > ENOUGH + sum(stuck_values.counts.get(code, 0) for code in stuck_values.codes):
+            self.own_codes.add(name)
+            self.follow_codes()
+
     def _measure(self, names: set[Hashable]) -> None:
         xs = (x for x, _ in self._memory.latest() if not names.isdisjoint(x))
         for name, values in columns(xs if names else (), names).items():
@@ -214,6 +229,7 @@ class FeatureLimits(Part):
                 self.widen(name, _band.of_resting(changes, Sample.of(values)), values)
 
     def _forget(self) -> None:
+        self.code_counts, self.own_codes = {}, set()
         self._set_bands({})
         self._apply_valid()
 
