@@ -28,9 +28,10 @@ class Answers:
         self.picks_likeliest = self.scorer.classifies and _river.picks_likeliest(model)
         # The range that the user has given for a single numeric target.
         self.valid: Range | None = None
-        # The ordinary features last predicted, and the model's own answer to them.
+        # The ordinary features last predicted, the answer, and whether a shadow model gave it.
         self.asked: dict[Any, Any] | None = None
         self.answer: Any = None
+        self.is_of_shadow = False
         # Any other features last predicted, the answer, and whether it was the model's own.
         self.said: tuple[Any, Any, bool] | None = None
 
@@ -42,9 +43,9 @@ class Answers:
 
     def predict(self, x: Any, kwargs: dict[str, Any]) -> Any:
         """A regressor's prediction."""
-        if not kwargs and self._is_ordinary(x):
-            self.answer = prediction = self._model.predict_one(x)
-            self.asked = x.copy()
+        if not kwargs and (model := self._model_for_ordinary(x)) is not None:
+            self.answer = prediction = model.predict_one(x)
+            self.asked, self.is_of_shadow = x.copy(), model is not self._model
         else:
             model, usable = self.answering(x)
             prediction = model.predict_one(usable, **kwargs)
@@ -54,10 +55,11 @@ class Answers:
 
     def predict_proba(self, x: Any, kwargs: dict[str, Any]) -> Any:
         """A classifier's probabilities."""
-        if not kwargs and self._is_ordinary(x):
-            answer = self._model.predict_proba_one(x)
+        if not kwargs and (model := self._model_for_ordinary(x)) is not None:
+            answer = model.predict_proba_one(x)
             if isinstance(answer, dict):  # An active learner's is a pair.
                 self.asked, self.answer = x.copy(), dict(answer)
+                self.is_of_shadow = model is not self._model
             return answer
         model, usable = self.answering(x)
         answer = model.predict_proba_one(usable, **kwargs)
@@ -122,7 +124,7 @@ class Answers:
         """The answer to `x`, and whether it is the model's own. One just given is used again."""
         try:
             if self.asked and type(x) is dict and x == self.asked:
-                return self.answer, True
+                return self.answer, not self.is_of_shadow
             if self.said and x == self.said[0]:
                 return self.said[1:]
         except (TypeError, ValueError):  # Not every value can be compared.
@@ -139,12 +141,13 @@ class Answers:
         answer, is_own = self.to(x) if self.asked else (None, False)
         return self.scorer.expected(answer) if is_own else self.scorer.expect(x)
 
-    def _is_ordinary(self, x: Any) -> bool:
-        """Whether the model itself answers, and can see these features as they are."""
+    def _model_for_ordinary(self, x: Any) -> Any:
+        """The model that answers, or None if there is a trial copy or a feature is not ordinary."""
         rule = self._gate.adaptive
-        if rule is None or self._trainer.copy or rule.answering_shadow is not None:
-            return False
-        return rule.fits(x)
+        if rule is None or self._trainer.copy or not rule.fits(x):
+            return None
+        shadow = rule.answering_shadow
+        return self._model if shadow is None else shadow
 
     def _say(self, x: Any) -> tuple[Any, bool]:
         """A new answer to `x`, and whether it is the model's own. It teaches no transformer."""

@@ -55,9 +55,11 @@ class CurriculumClassifier(Learner, base.Classifier):
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
-        if self._core.answers.picks_likeliest:
-            return super().predict_one(x, **kwargs)
-        model, x = self._core.answers.answering(x)
+        answers = self._core.answers
+        if answers.picks_likeliest:
+            probabilities = self.predict_proba_one(x, **kwargs)
+            return max(probabilities, key=probabilities.get) if probabilities else None
+        model, x = answers.answering(x)
         return model.predict_one(x, **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:

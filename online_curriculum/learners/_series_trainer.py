@@ -107,6 +107,11 @@ class SeriesTrainer(Part):
             self.steps or self.new_steps or self.level_shift.latest
         )
 
+    def learn_at_once(self, x: Any, y: float) -> None:
+        """Learn the next value, given that the series `is_up_to_date`."""
+        self._model.learn_one(y=y, x=x)
+        self.last = y
+
     def pass_over(self, x: Any) -> None:
         """Queue a step that has no value, and so is no event."""
         self.new_steps.append(_TimeStep(Event(own(x), None), last=self.last))

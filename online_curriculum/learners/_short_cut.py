@@ -46,7 +46,7 @@ class ShortCut:
         self._answers, self._intervals, self._verdicts = answers, intervals, verdicts
         self._forecasts, self._watch = forecasts, watch
         self._series = trainer if isinstance(trainer, SeriesTrainer) else None
-        self._classifies = answers.scorer.classifies
+        self._is_number = not answers.scorer.classifies
         # The loss of an answer, if that is the gate's score.
         self.loss: Callable[[Any, Any], float] | None = None
         # A user's subclass of a learner may do anything, so no compiled loop can stand in for it.
@@ -56,49 +56,62 @@ class ShortCut:
 
     def learns(self, x: Any, y: Any, tag: Any, foreseen: Foreseen | None) -> bool:
         """Learn an event if it is ordinary and has just been predicted, and say so."""
-        answers, admission, loss = self._answers, self._gate.admission, self.loss
-        asked, answer = self._forecast_for(x) if self._series else (answers.asked, answers.answer)
-        try:
-            if asked is None or not (admission and loss and type(x) is dict):
-                return False
-            if not (self._series or (asked and x == asked)):
-                return False
-        except (TypeError, ValueError):  # Not every value can be compared.
+        answers, admission, loss, watch = (
+            self._answers,
+            self._gate.admission,
+            self.loss,
+            self._watch,
+        )
+        kept, answer, series, is_number = (
+            answers.asked,
+            answers.answer,
+            self._series,
+            self._is_number,
+        )
+        if not (admission and loss and type(x) is dict):
             return False
-        is_number, watch = not self._classifies, self._watch
         if not (type(y) in _NUMBERS if is_number else self._is_plain_label(y)):
             return False
-        error = loss(answer, y)
-        if is_number and error > ABSURD * watch.largest:
+        try:
+            if series:
+                kept, answer = self._forecast_for(series, x, y)
+            if kept is None or not (series or (kept and x == kept)):
+                return False
+            score, of_shadow = loss(answer, y), None
+            if answers.is_of_shadow:
+                score, of_shadow = answers.scorer(x, y), score
+        except Exception:  # As for a value that cannot be compared. The full step will tell.
             return False
-        if (self._series and y < 0 and self._series.has_floor) or not admission.admits(
-            asked, y, error
-        ):
+        if is_number and score > ABSURD * watch.largest:
+            return False
+        if not admission.admits(kept, y, score, of_shadow):
             return False
         answers.asked = answers.said = None
         self._verdicts.latest = answer, y, None
-        if is_number:
+        if is_number and (foreseen or series or answers.valid):
             self._note_error(answer, y, foreseen)
-        self._teach(x, y, tag)
+        elif is_number:
+            self._intervals.errors.add(y - answer)
+        try:
+            if series:
+                series.learn_at_once(x, y)
+            else:
+                self.model.learn_one(x, y)
+        except BaseException as failure:
+            self._take_back(Event(dict(x), y, tag=tag, index=self._gate.ledger.seen - 1), failure)
+            raise
         if is_number and (watch.streak or abs(y) > watch.largest):
             watch.admit([y])
         return True
 
-    def _forecast_for(self, x: Any) -> tuple[Any, Any]:
-        """If the model has just forecast an ordinary step with `x`: its features and value."""
-        said, rule = self._answers.said, self._gate.adaptive
-        if not (said and said[2] and rule and self._takes_steps_at_once):
+    def _forecast_for(self, series: SeriesTrainer, x: Any, y: float) -> tuple[Any, Any]:
+        """If this step is simple and was just forecast: its features to keep, and the value."""
+        said, rule, forecasts = self._answers.said, self._gate.adaptive, self._forecasts
+        is_simple = series.is_up_to_date and forecasts and forecasts.horizon == 1
+        if not (is_simple and rule and said and said[2]) or (y < 0 and series.has_floor):
             return None, None
-        try:
-            is_ordinary = x == said[0] and rule.fits(features := without_dates(x))
-        except (TypeError, ValueError):  # Not every value can be compared.
-            return None, None
+        is_ordinary = x == said[0] and rule.fits(features := without_dates(x))
         return (features, said[1]) if is_ordinary else (None, None)
-
-    @property
-    def _takes_steps_at_once(self) -> bool:
-        assert self._series and self._forecasts
-        return self._series.is_up_to_date and self._forecasts.horizon == 1
 
     def _is_plain_label(self, y: Any) -> bool:
         if y is True or y is False:
@@ -107,30 +120,19 @@ class ShortCut:
         return type(y) in _LABELS and not (has_range or self._inputs.target_problem(y))
 
     def _note_error(self, answer: Any, y: Any, foreseen: Foreseen | None) -> None:
-        errors, answers = self._intervals.errors, self._answers
+        errors, index = self._intervals.errors, self._gate.ledger.seen - 1
         if foreseen and foreseen[0] is not None:
-            index = self._gate.ledger.seen - 1
             errors.note(y - foreseen[0], index, index - foreseen[1])
         else:
-            has_range = answers.valid or self._series
-            errors.add(y - (answers.within_range(answer) if has_range else answer))
+            errors.add(y - self._answers.within_range(answer))
 
-    def _teach(self, x: Any, y: Any, tag: Any) -> None:
-        """Teach an admitted event. If the model fails or is interrupted, correct the books."""
-        try:
-            if series := self._series:
-                series.last = y
-                self.model.learn_one(y=y, x=x)
-            else:
-                self.model.learn_one(x, y)
-        except BaseException as error:
-            ledger = self._gate.ledger
-            event = Event(dict(x), y, tag=tag, index=ledger.seen - 1)
-            if isinstance(error, Exception):
-                ledger.take_back(event, "error", str(error))
-            else:
-                self._trainer.offer(event, lambda event: ledger.put_back([event]))
-            raise
+    def _take_back(self, event: Event, failure: BaseException) -> None:
+        """Reject an admitted event that the model failed on, or hold it after an interrupt."""
+        ledger = self._gate.ledger
+        if isinstance(failure, Exception):
+            ledger.take_back(event, "error", str(failure))
+        else:
+            self._trainer.offer(event, lambda event: ledger.put_back([event]))
 
     # A block
 
@@ -162,7 +164,7 @@ class ShortCut:
         gate, series = self._gate, self._series
         if self._trainer.copy or self._watch.message or (series and not series.is_up_to_date):
             return None
-        if self._classifies:
+        if not self._is_number:
             return None if gate.settings["valid_target"] else gate.ordinary_bounds()
         if not (self._watch.largest and (bounds := gate.ordinary_bounds())):
             return None
@@ -178,8 +180,8 @@ class ShortCut:
         gate.admit_block(xs, ys, scores.tolist())
         self._answers.forget()
         last = answers.item(-1)
-        self._verdicts.latest = {last == 1: 1.0} if self._classifies else last, ys[-1], None
-        if not self._classifies:
+        self._verdicts.latest = last if self._is_number else {last == 1: 1.0}, ys[-1], None
+        if self._is_number:
             self._watch.admit(ys)
             self._intervals.note_block(ys, answers, details.interval)
         elif not gate.adaptive:

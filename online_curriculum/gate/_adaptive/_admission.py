@@ -1,8 +1,9 @@
 """Admits ordinary events without asking the rule, one at a time or a block at a time.
 
 While the rule is calm, it admits any event whose features, target and error are inside a few
-bounds, and only remembers it. Those bounds are worked out here once, and stand until the rule next
-takes a step. Any other event is the rule's to judge, as is the one that closes a window.
+bounds, and only remembers it and lets any shadow model race on it. Those bounds are worked out here
+once, and stand until the rule next takes a step. Any other event is the rule's to judge, as is the
+one that closes a window.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from typing import Any
 from online_curriculum.gate._adaptive._residuals import CUSUM_LIMIT
 from online_curriculum.gate._adaptive._rule import AdaptiveRule
 from online_curriculum.gate._books import Ledger
+from online_curriculum.gate._records import Event
 from online_curriculum.gate._rule import OrdinaryBounds
 
 
@@ -30,27 +32,37 @@ class Admission:
         """Call this whenever the rule takes a step of its own."""
         self._bounds = None
 
-    def admits(self, x: Any, y: Any, score: float) -> bool:
-        """Admit an event if it is ordinary, and say so. `x` must fit, and be ours to keep."""
+    def admits(self, x: Any, y: Any, score: float, of_shadow: float | None = None) -> bool:
+        """Admit an event if it is ordinary, and say so. `x` must fit, and be ours to keep.
+
+        `of_shadow` is the error of the shadow model, if that has already answered the event.
+        """
         ledger, rule, residuals = self._ledger, self._rule, self._residuals
         if ledger.arrivals + 1 >= ledger.window or ledger.reports or ledger.ready:
             return False
-        low, high, highest_score = self._bounds or self._find_bounds()
-        if score > highest_score or not (rule.classifies or low <= y <= high):
+        low, high, highest_error = self._bounds or self._find_bounds()
+        error, racing = score, None
+        if rule.race.shadow is not None and highest_error >= 0:
+            racing = Event(x.copy(), y)
+            racing.score = score
+            error = rule.race.error(racing) if of_shadow is None else of_shadow
+        if error > highest_error or not (rule.classifies or low <= y <= high):
             return False
-        if residuals.cusum or score >= residuals.miss:
-            if (cusum := residuals.cusum_after(y, score)) == CUSUM_LIMIT:
+        if residuals.cusum or error >= residuals.miss:
+            if (cusum := residuals.cusum_after(y, error)) == CUSUM_LIMIT:
                 return False
             residuals.cusum = cusum
         self._memory.add(x, y, None if rule.classifies else float(y))
-        residuals.errors.append(score)
+        residuals.errors.append(error)
         self._count(1)
+        if racing:
+            rule.race.take(racing, error, False, rule.classifies)
         return True
 
     def bounds(self, room: float) -> OrdinaryBounds | None:
         """The bounds for a block of at most `room` events, or None if no event is ordinary now."""
         low, high, highest_score = self._bounds or self._find_bounds()
-        if highest_score < 0:
+        if highest_score < 0 or self._rule.race.shadow is not None:  # No loop trains a shadow.
             return None
         residuals, bands = self._residuals, self._rule.ordinary_bands
         # So many misses cannot start a streak, even if they come together.

@@ -5,10 +5,10 @@ A value's *excess* is its distance from the centre, in units that put the edge o
 
 from __future__ import annotations
 
-import array
 import math
 import statistics
-from collections.abc import Iterable
+import struct
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +46,10 @@ class Sample(NamedTuple):
     distinct: Array
 
     @classmethod
-    def of(cls, values: Iterable[float]) -> Sample:
-        ordered = np.frombuffer(array.array("d", values))
+    def of(cls, values: Collection[float]) -> Sample:
+        packed = struct.pack(f"{len(values)}d", *values)  # The quickest way into an array.
         # The default sort uses AVX-512, after which some processors run the model 10% slower.
-        ordered.sort(kind="stable")
+        ordered = np.sort(np.frombuffer(packed), kind="stable")
         is_new = np.empty(len(ordered), bool)
         is_new[:1] = True
         np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])

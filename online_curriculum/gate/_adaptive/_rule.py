@@ -90,10 +90,9 @@ class AdaptiveRule(Part):
 
     @property
     def is_calm(self) -> bool:
-        """Whether no warm-up, run, streak or race is going on."""
+        """Whether no warm-up, run or streak is going on."""
         is_running = self.warm_up or not self.run.is_quiet or self.is_quarantined or self.disputed
-        is_racing = self.race.shadow is not None or self.residuals.is_streak
-        return not (is_running or is_racing) and len(self.residuals.errors) > ENOUGH
+        return not (is_running or self.residuals.is_streak) and len(self.residuals.errors) > ENOUGH
 
     def restore(self, state: Mapping[str, Any]) -> None:
         if state.get("warm_up") and not self.warm_up:  # `warmup` has been set to 0 in the middle.

@@ -32,6 +32,7 @@ _FROZEN_SHARPNESS = 4
 # A blend owes its record to learning if its errors without are this many times as large.
 _STALE = 1.2
 _NUMBERS = (int, float, np.bool_, decimal.Decimal, numbers.Real)
+_PLAIN_NUMBERS = frozenset({float, int})
 # A number in quotes would silently become a category of its own.
 _NUMERAL = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
@@ -49,6 +50,8 @@ class Blend(Part):
         self.filters = untrained(task)
         self.columns: dict[Any, int] = {}
         self.classes: dict[Any, int] = {}
+        # The names and the codes of the latest row whose features were all known numbers.
+        self._latest: tuple[Any, Array] = None, None
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -143,6 +146,17 @@ class Blend(Part):
         return {name: move / whole for name, move in collections.Counter(moves).most_common()}
 
     def _row(self, x: Mapping[Any, Any]) -> tuple[Array, Array]:
+        """A row's codes and values. Plain numbers under the last row's names have its codes."""
+        names, numbers = tuple(x), x.values()
+        are_plain = _PLAIN_NUMBERS.issuperset(map(type, numbers))
+        if are_plain and names == self._latest[0]:
+            return self._latest[1], np.fromiter(numbers, np.float64, len(names))
+        row = self._coded(x)
+        if are_plain and self.columns.keys() >= x.keys():
+            self._latest = names, row[0]
+        return row
+
+    def _coded(self, x: Mapping[Any, Any]) -> tuple[Array, Array]:
         columns, codes, values = self.columns, [], []
         for name, value in x.items():
             if type(value) not in (float, int) or (code := columns.get(name)) is None:
