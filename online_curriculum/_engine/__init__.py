@@ -10,6 +10,7 @@ from ._alerting import ALERT_COLUMNS, Alerting, AlertState, Raised, alert_cells
 from ._answers import Extras, Outcome
 from ._batches import Batch, Steps, by_key, step_batch
 from ._by_id import new_runner
+from ._chunks import batches
 from ._delay import NEVER, Delay
 from ._files import check_outputs, exclusive, json_line, naming, row_writer, separator_of, spelled
 from ._order import Order, OutOfOrder

@@ -14,7 +14,8 @@ is standard input, and a data frame counts as a file). For another pass, make an
 - `log.rows(at_end=None)` yields a `Record` (`file`, `line`, `cells`) or a `BadRow` (`file`, `line`,
   `text`, `reason`) per row. To stop at a bad row, `raise row.error()`. An `InputError` from `rows`
   itself, such as a truncated archive, ends the run.
-- `log.rows_and_plain_lines(run_length, at_end=None)` yields runs of `PlainLines`, unsplit.
+- `log.rows_and_chunks(run_length, at_end=None)` yields the same rows, but those of CSV, JSON Lines,
+  Parquet and frames come together where they can, in a `Chunk` of at most `run_length()` rows.
 - `log.position` is the place after the last row yielded, in plain built-in types. Given to a new
   `Log`, it resumes there, also if the last file has grown or files were added after it. Any other
   change to what was read is refused.
@@ -78,17 +79,25 @@ Examples
 """
 
 # ruff: noqa: F401
+from ._chunk import Chunk, Values
 from ._limits import MAX_LINE, SAMPLE_ROWS
 from ._log import Log, Position, TooLongToSort
 from ._messages import read_message
 from ._names import find, fold, unknown
 from ._options import ReadOptions
 from ._rows import BadRow, InputError, Record, Row, listed, printable, quoted
-from .formats.files import STDIN
-from .formats.frames import is_frame
-from .layout.splitter import PlainLines
+from .formats.files import STDIN, is_frame
 from .values.cells import as_truth, escape_cell, is_missing, is_number
 from .values.dead_letters import csv_header, csv_row, dead_letter
 from .values.doubts import Misfit, Refuted, Revision
-from .values.schema import TOTALS, Observation, Schema
+from .values.roles import Observation
+from .values.schema import Schema
 from .values.times import ticks_per_second
+
+
+def read_chunk(chunk: Chunk, schema: Schema) -> Values | None:
+    """Read a chunk a column at a time, or give None if `schema.event` must read each row."""
+    from .values.chunks import read_columns  # It imports pyarrow.
+
+    columns = chunk.columns()
+    return read_columns(columns, schema) if columns else None

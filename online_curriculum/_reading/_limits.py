@@ -48,5 +48,7 @@ SAMPLE_SIZE = 4_000_000
 REPEAT_ROWS = 20_000
 # Characters in the names of its cells, which nesting makes far longer than their lines.
 SAMPLE_NAMES = 10 * SAMPLE_SIZE
+# Characters or bytes in a chunk of rows, past which it ends early.
+MAX_CHUNK_SIZE = 32_000_000
 # A log that must be put in order of time is held in memory for that.
 MAX_SORTED_ROWS = 2_000_000

@@ -12,16 +12,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, Self, TypedDict, cast
 
+from online_curriculum._store import CHECKSUM_KIND
+
+from ._chunk import Chunk
 from ._limits import MAX_SORTED_ROWS, REPEAT_ROWS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, matches, unknown, within
 from ._options import ReadOptions
 from ._rows import START, BadRow, InputError, Line, Record, Row
-from .formats.files import STDIN, OpenFile, display_name
-from .formats.frames import OpenFrame, is_frame
+from .formats.files import STDIN, OpenFile, display_name, is_frame
 from .formats.opening import OpenedFile, Opening
 from .formats.tables import Entry
 from .layout.finding import Layout
-from .layout.splitter import PlainLines
 from .values.kinds import Declared
 from .values.schema import Schema
 
@@ -36,14 +37,14 @@ class Position(TypedDict):
     lines: int
     checksum: int
     layout: Layout | None
-    # The text of a Parquet row that goes into the checksums.
+    # The kind of checksum that Parquet files and frames get.
     parquet_text: str
     # If the rows of all the files are read and counted in order of time: the last whole line.
     by_time: Any
 
 
 _BEGINNING = Position(
-    finished=(), lines=0, checksum=0, layout=None, parquet_text="used", by_time=False
+    finished=(), lines=0, checksum=0, layout=None, parquet_text=CHECKSUM_KIND, by_time=False
 )
 
 
@@ -70,7 +71,8 @@ class Log:
         self._options, self._schema = options, schema
         self._sizes = [_size(path) for path in self._paths]
         self._source: OpenFile | None = None
-        self._bytes_done = 0
+        # The sizes of the finished files and of the open one: bytes, or a frame's rows.
+        self._amount_done = self._source_size = 0
         self.opened: list[OpenedFile] = []
         # For each file that has been opened, the lines in those before it.
         self.lines_before: dict[str, int] = {}
@@ -122,22 +124,24 @@ class Log:
             return None
         if self._sorted_rows:
             return self._line[0] / self._sorted_rows
-        done = self._bytes_done + (self._source.bytes_read if self._source else 0)
+        done: float = self._amount_done
+        if self._source:
+            done += self._source.amount_read(self._source_size)
         return min(1.0, done / max(1, sum(filter(None, self._sizes))))
 
     def describe(self) -> list[str]:
         return [file.description for file in self.opened]
 
     def rows(self, at_end: Callable[[], object] | None = None) -> Iterator[Row]:
-        return cast(Iterator[Row], self.rows_and_plain_lines(lambda: 0, at_end))
+        return cast(Iterator[Row], self.rows_and_chunks(lambda: 0, at_end))
 
-    def rows_and_plain_lines(
+    def rows_and_chunks(
         self, run_length: Callable[[], int], at_end: Callable[[], object] | None = None
-    ) -> Iterator[Row | PlainLines]:
-        """Plain lines come together, up to as many as `run_length` says just then."""
+    ) -> Iterator[Row | Chunk]:
+        """Yield the rows, in chunks of at most `run_length()` where the format allows."""
         self._run_length = run_length
         for row, line in self._entries:
-            if isinstance(row, Record) or isinstance(row, (BadRow, PlainLines)):  # noqa: SIM101 (faster)
+            if isinstance(row, Record) or isinstance(row, (BadRow, Chunk)):  # noqa: SIM101 (faster)
                 self._line = line
                 yield row
             elif row is not None:
@@ -197,9 +201,10 @@ class Log:
             advice = "name the same files in the same order, or use a new checkpoint"
             raise InputError(f"the checkpoint has read {len(done) + 1} files", advice=advice)
         for index, (path, size) in enumerate(zip(self._paths, self._sizes, strict=True)):
-            kind, is_live = OpenFrame if is_frame(path) else OpenFile, bool(schema) and size is None
-            source = kind(path, self._options, schema, resumed["parquet_text"], is_live)
-            self._source, self.lines_before[source.name] = source, sum(n for n, _ in finished)
+            is_live = bool(schema) and size is None
+            source = OpenFile(path, self._options, schema, resumed["parquet_text"], is_live)
+            self._source, self._source_size = source, size or 0
+            self.lines_before[source.name] = sum(lines for lines, _ in finished)
             try:
                 if index < len(done):
                     _skip(source.lines, START, (done[index][0], "", done[index][1]))
@@ -215,7 +220,7 @@ class Log:
             finished += ((source.last[0], source.last[2]),)
             source.close()
             self._source = None
-            self._bytes_done += size or 0
+            self._amount_done += size or 0
 
     def _open(self, source: OpenFile, layout: Layout | None, place: Line) -> Opening:
         opening = Opening(source, self._options, layout, self._schema)

@@ -164,7 +164,7 @@ def _flatten(
                 inner = value.items() if isinstance(value, Mapping) else enumerate(value)
                 room = _flatten(inner, name + ".", depth + 1, cells, opened, room)
                 continue
-            value = value if type(value) in _SCALARS else _scalar(value)
+            value = as_cell(value)
         if name in cells:
             raise _repeated(name)
         if len(cells) == MAX_COLUMNS:
@@ -173,8 +173,10 @@ def _flatten(
     return room
 
 
-def _scalar(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     """A value from Parquet or Python as JSON would have it."""
+    if type(value) in _SCALARS:
+        return value
     if (differs := value != value) is True or differs is value:  # NaT, or the NA of pandas.
         return None
     if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < _DECIMAL_DIGITS:

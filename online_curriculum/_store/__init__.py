@@ -6,20 +6,30 @@ their upgrades. An upgrade is a function from one format's plain data to the nex
 """
 
 from online_curriculum._store import _retired  # noqa: F401  # `pickle` must find its modules.
+from online_curriculum._store._checksums import (
+    CHECKSUM_KIND,
+    checks_every_column,
+    frame_texts,
+    parquet_texts,
+)
 from online_curriculum._store._file import Pickled, dumps, loads, read, write
 from online_curriculum._store._formats import FORMAT, KEYS, CheckpointError, stored_in, upgraded
 from online_curriculum._store._parts import Part
 from online_curriculum._store._runs import is_same_setting
 
 __all__ = [
+    "CHECKSUM_KIND",
     "FORMAT",
     "KEYS",
     "CheckpointError",
     "Part",
     "Pickled",
+    "checks_every_column",
     "dumps",
+    "frame_texts",
     "is_same_setting",
     "loads",
+    "parquet_texts",
     "read",
     "stored_in",
     "upgraded",

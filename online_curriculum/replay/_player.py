@@ -18,7 +18,7 @@ from online_curriculum._engine import (
     row_of,
     step_batch,
 )
-from online_curriculum._reading import InputError, PlainLines, Record, Row
+from online_curriculum._reading import Chunk, InputError, Record, Row
 from online_curriculum.gate import Unlearned
 from online_curriculum.replay._frames import Frames
 from online_curriculum.replay._jobs import Jobs
@@ -95,10 +95,10 @@ class Player:
         if self._carry(row, outcome := self._runner.step(row, self._state.rows)):
             self._observer.score(row, outcome)
 
-    def play_many(self, rows: PlainLines | Sequence[Row], speed: Speed) -> None:
+    def play_many(self, rows: Chunk | Sequence[Row], speed: Speed) -> None:
         """These are the latest rows that the state has counted."""
         state, history = self._state, self._state.scoreboard.history
-        first = state.rows + 1 - len(rows.lines if isinstance(rows, PlainLines) else rows)
+        first = state.rows + 1 - len(rows)
         for batch in batches(rows, state.schema):
             batch.first, first = first, first + len(batch.ys)
             if history:

@@ -11,9 +11,9 @@ from typing import Any
 from online_curriculum import _store
 from online_curriculum._engine import Checkpoints, OutOfOrder, exclusive, naming
 from online_curriculum._reading import (
+    Chunk,
     InputError,
     Log,
-    PlainLines,
     Position,
     Refuted,
     Row,
@@ -155,10 +155,10 @@ class _Run:
         def most_lines() -> int:
             return self._due - state.rows if speed.takes_plain_lines else 0
 
-        for row in log.rows_and_plain_lines(most_lines, at_end=lambda: self._reach_end(log)):
-            if type(row) is PlainLines:
+        for row in log.rows_and_chunks(most_lines, at_end=lambda: self._reach_end(log)):
+            if type(row) is Chunk:
                 self._catch_up()
-                state.rows += len(row.lines)
+                state.rows += len(row)
                 self._player.play_many(row, speed)
             else:
                 state.rows += 1

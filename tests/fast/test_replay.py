@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from online_curriculum import _fast, checkpoint, cli
-from online_curriculum._engine import _chunks, _tables
+from online_curriculum._engine import _chunks
 from online_curriculum.replay import _history, _report, replay
 from tests.fast import logs, streams
 
@@ -23,13 +23,11 @@ in_one_folder = {"suppress_health_check": [HealthCheck.function_scoped_fixture]}
 
 
 def assert_same(log, **options):
-    """Row by row, and in compiled batches with either parser."""
+    """Row by row, and in compiled batches."""
     expected = logs.everything(log, engine="python", **options)
-    for has_arrow in (True, False):
-        with mock.patch.object(_tables, "_has_arrow", return_value=has_arrow):
-            found = logs.everything(log, engine="fast", **options)
-        for ours, theirs in zip(found, expected, strict=True):
-            assert ours == theirs
+    found = logs.everything(log, engine="fast", **options)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert ours == theirs
 
 
 @settings(max_examples=15, **in_one_folder)
@@ -231,12 +229,10 @@ def test_a_short_log_imports_no_compiler_and_the_next_process_compiles_nothing()
     """)
 
 
-def test_the_block_path_needs_no_extra_and_outlives_a_damaged_cache(monkeypatch, tmp_path):
+def test_the_block_path_outlives_a_damaged_cache(monkeypatch, tmp_path):
     logs.write("log.csv")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     program = """if True:
-        import sys
-        sys.modules["pyarrow"] = None
         from online_curriculum.replay import replay
         assert replay("log.csv", "y", engine="fast", model="linear").engine == "fast"
     """

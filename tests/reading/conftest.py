@@ -5,6 +5,11 @@ import pytest
 from online_curriculum._reading import InputError, Log, ReadOptions
 
 
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(content, name="log.csv"):

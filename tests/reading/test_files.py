@@ -7,7 +7,9 @@ import zipfile
 from datetime import datetime
 from decimal import Decimal
 
+import pyarrow as arrow
 import pytest
+from pyarrow import parquet
 from river import datasets, stream
 
 from online_curriculum._reading import InputError, Log, ReadOptions
@@ -28,7 +30,7 @@ def zipped(data, names=("log.csv",)):
 
 
 def zstd(data):
-    return pytest.importorskip("pyarrow").compress(data, "zstd", asbytes=True)
+    return arrow.compress(data, "zstd", asbytes=True)
 
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zipped, zstd]
@@ -266,7 +268,6 @@ def test_a_long_log_is_streamed(write):
 
 
 def test_parquet_reads_like_json(read, tmp_path):
-    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     rows = [
         {"at": datetime(2024, 3, 1), "wind": {"speed": 3}, "price": Decimal("1.5"), "y": 0.5},
         {"at": datetime(2024, 3, 2), "wind": None, "price": None, "y": None},
@@ -284,7 +285,6 @@ def test_parquet_reads_like_json(read, tmp_path):
     ids=["text", "bytes", "list"],
 )
 def test_a_parquet_row_has_the_limit_of_a_line(read, tmp_path, cell):
-    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     parquet.write_table(arrow.table({"c": [cell[:900], cell], "y": [0.5, 1.5]}), tmp_path / "log")
     with pytest.raises(InputError, match="line 2: longer than 1,000,000 characters"):
         read(tmp_path / "log")

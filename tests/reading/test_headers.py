@@ -1,6 +1,6 @@
 import pytest
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading import Chunk, InputError, Log, ReadOptions
 
 BODY = "2024-05-14 00:00,1.5,-2,0.25\n2024-05-14 01:00,2.5,4,1.75\n"
 EVENTS = [({"a": 1.5, "b": -2}, 0.25), ({"a": 2.5, "b": 4}, 1.75)]
@@ -119,8 +119,8 @@ def test_the_label_of_the_totals_may_be_in_any_column_and_any_kind_of_batch(writ
         Log(path, ReadOptions(target="y")) as log,
         pytest.warns(UserWarning, match='--category "site"'),
     ):
-        parts = list(log.rows_and_plain_lines(lambda: 400))
-    sizes = [len(getattr(part, "lines", [part])) for part in parts]
+        parts = list(log.rows_and_chunks(lambda: 400))
+    sizes = [len(part) if isinstance(part, Chunk) else 1 for part in parts]
     assert (max(sizes), sum(sizes)) == (400, 5000)
 
 

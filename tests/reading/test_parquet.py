@@ -1,12 +1,12 @@
 from decimal import Decimal
 from zlib import crc32
 
+import pyarrow as arrow
 import pytest
+from pyarrow import parquet
 
 from online_curriculum._reading import InputError, Log, ReadOptions
 from online_curriculum._store import _schemas
-
-arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 
 
 @pytest.fixture

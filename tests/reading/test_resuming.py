@@ -1,8 +1,10 @@
 import pickle
 
+import pyarrow as arrow
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from online_curriculum._reading import InputError, Log, ReadOptions
 
@@ -88,7 +90,6 @@ def test_earlier_files_must_stay_as_they_were(write):
 
 
 def test_parquet_resumes_by_its_rows(tmp_path):
-    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     path = tmp_path / "log.parquet"
     parquet.write_table(arrow.table({"y": [0.5, 1.5]}), path)
     position = run(path)[1]

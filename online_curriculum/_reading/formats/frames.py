@@ -1,53 +1,65 @@
-"""A pandas or polars frame, where a file would be."""
+"""Reads a pandas or polars frame, where a file would be."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .._rows import InputError, Line
-from . import parquet
-from .files import COLUMNAR, OpenFile
+import narwhals
+import pyarrow as pa
+
+from online_curriculum import _store
+
+from .. import _arrow
+from .._rows import InputError
+from .columnar import Cells, flat_array
+
+_SLICE_ROWS = 8_192
 
 
-def is_frame(thing: object) -> bool:
-    if isinstance(thing, str | os.PathLike | list | tuple):
-        return False
-    import narwhals  # It comes with River, and only frames need it.
+class Frame:
+    """A frame as a `columnar.Source`. Its index counts as columns if it is named or holds times."""
 
-    if hasattr(type(thing), "collect"):
-        raise TypeError("the frame is lazy; call its collect(), or give the file's path")
-    return bool(narwhals.dependencies.is_into_dataframe(thing))
-
-
-class OpenFrame(OpenFile):
-    """Its size is in rows. An index counts as columns if it has a name, or holds times."""
-
-    bytes_read = 0
-
-    def _open(self, frame: Any) -> Any:
-        import narwhals
-
+    def __init__(self, frame: Any, checksum_kind: str) -> None:
         index = getattr(frame, "index", None)
         if index is not None and (any(index.names) or index.dtype.kind == "M"):
             frame = frame.reset_index(drop=set(index.names) <= set(frame.columns))
         try:
-            return narwhals.from_native(frame, eager_only=True)
+            self._frame = narwhals.from_native(frame, eager_only=True)
         except narwhals.exceptions.DuplicateError:
             raise InputError("two columns have the same name", advice="rename one") from None
+        self._checksum_kind = checksum_kind
+        self.row_count = len(self._frame)
+        self.title = f"{self.row_count:,} rows"
+        self.defaults: Mapping[str, str | None] = {}
+        self.categorical = [
+            _name(label)
+            for label, kind in self._frame.schema.items()
+            if kind in (narwhals.Categorical, narwhals.Enum)
+        ]
 
-    def _lines(self, *_: Any) -> Iterator[Line]:
-        self.kind, self.title = COLUMNAR, f"{len(self._raw):,} rows"
-        names = ["_".join(map(str, n)) if type(n) is tuple else str(n) for n in self._raw.columns]
-        types = dict(
-            zip(names, (type(kind).__name__ for kind in self._raw.schema.values()), strict=True)
-        )
-        self.categorical = [name for name in names if types[name] in ("Categorical", "Enum")]
-        return self._numbered(self._rows(names, [n for n in names if types[n] == "Float32"]))
+    def slices(self) -> Iterator[Any]:
+        return (self._frame[i : i + _SLICE_ROWS] for i in range(0, self.row_count, _SLICE_ROWS))
 
-    def _rows(self, names: list[str], singles: list[str]) -> Iterator[tuple[dict[str, Any], str]]:
-        for values in self._raw.iter_rows():
-            self.bytes_read += 1
-            row = dict(zip(names, values, strict=True))
-            yield parquet.as_written(row, singles) if singles else row, parquet.AS_TEXT(values)
+    def cells(self, rows: Any) -> Cells:
+        return dict(zip(map(_name, rows.columns), map(_column, rows.iter_columns()), strict=True))
+
+    def stored_texts(self, rows: Any) -> Iterable[str] | None:
+        return _store.frame_texts(self._checksum_kind, rows)
+
+
+def _name(label: Any) -> str:
+    return "_".join(map(str, label)) if type(label) is tuple else str(label)
+
+
+def _column(series: Any) -> Any:
+    """A column as an Arrow array, or as a list if Arrow would refuse or change its values."""
+    try:
+        array = flat_array(series.to_arrow())
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        array = None
+    if array is not None and series.dtype != narwhals.Object:
+        return array
+    # Arrow gives mixed objects one type, which may round a long integer.
+    is_faithful = array is not None and (_arrow.is_text(array) or array.type == pa.bool_())
+    return array if is_faithful else series.to_list()

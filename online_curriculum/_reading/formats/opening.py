@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, dropwhile
 from typing import Any, NamedTuple
 
+from .._chunk import Chunk
 from .._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_SIZE
 from .._messages import read_message
 from .._names import find, fold
@@ -18,7 +19,7 @@ from ..layout.head import are_formats
 from ..values.cells import mostly
 from ..values.kinds import CATEGORY, COUNTER, NUMBER, Declared
 from ..values.schema import Schema
-from . import arff, excel, failures, influx, influx_exports
+from . import arff, excel, failures, influx, influx_exports, json_lines
 from .files import COLUMNAR, LINES, WORKSHEET, OpenFile, wrong_encoding
 from .tables import INFLUX_COLUMNS, Entry, Table
 
@@ -168,7 +169,7 @@ class Opening:
             return Table(self.lines, self.layout, self._source, run_length).batches()
         if self._format == "influx":
             self.lines = influx_exports.Splits(self._wanted).refuse(self.lines, self._source.name)
-        return [self._joined_rows() if self._format == "export" else self._row_by_line()]
+        return [self._joined_rows() if self._format == "export" else self._row_by_line(run_length)]
 
     def describe(self) -> OpenedFile:
         layout, text, absent = self.layout, self._source.title, []
@@ -241,20 +242,31 @@ class Opening:
                 yield None, line
             yield row, line
 
-    def _row_by_line(self) -> Iterator[Entry]:
+    def _row_by_line(self, run_length: Callable[[], int]) -> Iterator[Entry]:
+        """Read a format that has one row on each line."""
         read: Callable[[Any, str, int], Row | None]
         read = influx.read_point if self._format == "influx" else read_message
         read, file = self._arff.row if self._arff else read, self._source.name
         is_text = self._source.kind != COLUMNAR
+        stream = (self._source.text or self._source.columnar) if read is read_message else None
         for line in self.lines:
             number, content, _ = line
             if is_text:
                 if content[-1] != "\n":
                     yield None, line
-                if not (content := content.strip().removeprefix("\ufeff")):
-                    continue
-            if row := read(content, file, number):
+                content = content.strip().removeprefix("\ufeff")
+            if content != "" and (row := read(content, file, number)):
                 yield row, line
+            # A chunk comes straight from the file, once the lines that were read ahead are used up.
+            if stream and number == stream.last[0]:
+                while (wanted := run_length()) and (chunk := self._next_chunk(wanted)):
+                    yield chunk, stream.last
+
+    def _next_chunk(self, most: int) -> Chunk | None:
+        source = self._source
+        if source.columnar:
+            return source.columnar.next_chunk(most)
+        return json_lines.next_chunk(source.text, source.name, most) if source.text else None
 
 
 def _refuse_lookalikes(texts: Sequence[str]) -> None:

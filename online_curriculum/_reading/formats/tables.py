@@ -10,19 +10,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, count, islice, repeat
 from typing import Any
 
+from .._chunk import Chunk
 from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from .._messages import read_message, revive
 from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, quoted, warn
 from ..layout.finding import Layout
 from ..layout.head import label_column
-from ..layout.splitter import PlainLines, UnclosedQuote, ends_row, split, split_leniently
+from ..layout.splitter import UnclosedQuote, ends_row, split, split_leniently
 from ..values.cells import is_number, unescape_cell
 from .failures import FLUX_ERRORS, flux_failure
 from .files import OpenFile
+from .text import count_before
 
 # A row and its last line. A row of None says that what follows may be half written, and a mapping
 # that these keys of the position have changed.
-Entry = tuple[Row | PlainLines | Mapping[str, Any] | None, Line]
+Entry = tuple[Row | Chunk | Mapping[str, Any] | None, Line]
 
 # InfluxDB starts each header with these, and has a new one wherever its columns change.
 INFLUX_COLUMNS = ("result", "table")
@@ -34,7 +36,10 @@ _BATCH = 64
 
 
 class Table:
-    """`run_length` says how many plain lines the reader would take at once just now, if any."""
+    """Turns a table's lines into rows or chunks.
+
+    `run_length` says how many rows the caller would take in a chunk just now, if any.
+    """
 
     def __init__(
         self, lines: Iterator[Line], layout: Layout, source: OpenFile, run_length: Callable[[], int]
@@ -45,9 +50,10 @@ class Table:
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
         self._is_influx = self._names[1:3] == INFLUX_COLUMNS
-        self._marks = ['"', "\ufeff", *(_INFLUX_MARKS * self._is_influx)]
+        # Text that a line must not have if it is to be read in bulk.
+        self._marks = ["\0", "\ufeff", *(_INFLUX_MARKS * self._is_influx)]
         headers = "|".join(map(re.escape, self._headers))
-        self._no_row = re.compile(rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n")
+        self._no_row = re.compile(rf'\n(?:{headers}|[\s\x1a"{re.escape(self._separator)}]*)\n')
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
@@ -60,11 +66,11 @@ class Table:
     def batches(self) -> Iterator[Iterable[Entry]]:
         source, number = self._source, -1
         while True:
-            # A run comes straight from the file, once the lines that it has cut are used up.
-            left = source.cut[0] - number
-            if (wanted := self._run_length()) and not left and (run := self._plain_lines(wanted)):
-                number = source.cut[0]
-                yield [(run, source.cut)]
+            # A chunk comes straight from the file, once the lines that were read ahead are used up.
+            wanted, left = self._run_length(), source.last[0] - number
+            if wanted and not left and (chunk := self._next_chunk(wanted)):
+                number = source.last[0]
+                yield [(chunk, source.last)]
                 continue
             size = left if wanted and 0 < left < self._batch else self._batch
             if not (lines := list(islice(self._lines, size))):
@@ -72,34 +78,46 @@ class Table:
             number = lines[-1][0]
             yield self._plain_rows(lines) or self._careful_rows(lines)
 
-    def _plain_length(self, text: str) -> int:
-        """How much of `text` is finished lines that only need splitting."""
+    def _next_chunk(self, most: int) -> Chunk | None:
+        source, names, separator = self._source.text, self._names, self._separator
+        if not (source and separator.isascii()):
+            return None
+        from . import line_columns
+
+        def count_rows(text: str, lines: list[str]) -> int:
+            count = self._count_plain(text, lines)
+            if count and '"' in text:
+                count = min(count, line_columns.count_well_quoted(text, separator))
+            # Only the lines after it show whether a row of totals ends the file.
+            return 0 if count and self._is_totals(lines[count - 1]) else count
+
+        first = source.last[0] + 1
+        text, lines = source.take(most, count_rows)
+
+        def row(index: int) -> Row:
+            found = self._row(first + index, lines[index], split(lines[index], separator))
+            assert found
+            return found
+
+        if not lines:
+            return None
+        return Chunk(len(lines), row, lambda: line_columns.of_csv(text, names, separator))
+
+    def _count_plain(self, text: str, lines: list[str]) -> int:
+        """How many lines come before the first that is blank, is a header or has a special mark."""
         if self._is_dead_letters or self._separator == " ":
             return 0
-        odd = [place for mark in self._marks if (place := text.find(mark)) >= 0]
-        return text.rfind("\n", 0, min(odd, default=None)) + 1
-
-    def _plain_lines(self, wanted: int) -> PlainLines | None:
-        text, first = self._source.ahead(), self._source.cut[0] + 1
-        *lines, rest = text[: (length := self._plain_length(text))].split("\n", wanted)
-        text = text[: length - len(rest)]
-        if found := self._no_row.search("\n" + text):
-            text = text[: found.start()]
-            del lines[text.count("\n") :]
-        if len(lines) < min(wanted, _BATCH) or self._is_totals(lines[-1]):
-            return None
-        if not self._source.skip(text, len(lines)):
-            return None
-        return PlainLines(first, lines, text, self._names, self._separator, self._row)
+        marked = [text.count("\n", 0, at) for mark in self._marks if (at := text.find(mark)) >= 0]
+        return min([count_before(self._no_row, text, lines), *marked])
 
     def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:
-        """The rows, if all are plain, none is blank and all are as wide as the header."""
+        """Split the lines all at once, if each is a finished, unquoted row of the right width."""
         text, separator = "".join([line[1] for line in lines]), self._separator
-        if self._plain_length(text) < len(text) or self._is_totals(lines[-1][1]):
-            return None
         *texts, _ = text.split("\n")
+        if '"' in text or self._count_plain(text, texts) < len(lines) or self._is_totals(texts[-1]):
+            return None
         rows = [text.split(separator) for text in texts]  # `split`, without a call for each row.
-        if set(map(len, rows)) != {len(self._names)} or self._no_row.search("\n" + text):
+        if set(map(len, rows)) != {len(self._names)}:
             return None
         records = map(Record, repeat(self._file), count(lines[0][0]), repeat(self._names), rows)
         return zip(records, lines, strict=True)

@@ -4,11 +4,6 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import repeat
-
-from .._rows import Row
 
 # The rest of a quoted cell, up to and with its closing quote.
 _CLOSING = re.compile(r'(?:[^"]++|"")*+"')
@@ -55,32 +50,3 @@ def ends_row(text: str, separator: str) -> bool:
     """Whether a line that starts inside a quote ends outside any. A stray quote raises."""
     closing = _CLOSING.match(text)
     return closing is not None and not is_open('"\n"' + text[closing.end() :], separator)
-
-
-@dataclass(slots=True)
-class PlainLines:
-    """Lines that are one unquoted row each, for a caller that splits many at once."""
-
-    # The number of the first, and each without its newline.
-    first: int
-    lines: list[str]
-    text: str
-    names: tuple[str, ...]
-    separator: str
-    # Makes a row of a line's number, text and cells.
-    make_row: Callable[[int, str, list[str]], Row | None]
-
-    def row(self, index: int) -> Row:
-        text = self.lines[index]
-        row = self.make_row(self.first + index, text, split(text, self.separator))
-        assert row
-        return row
-
-    def cells(self) -> list[str]:
-        """All the cells, row after row. A line of the wrong width gives empty ones."""
-        separator, lines, count = self.separator, self.lines, len(self.names) - 1
-        if set(map(str.count, lines, repeat(separator))) != {count}:
-            lines = [
-                text if text.count(separator) == count else separator * count for text in lines
-            ]
-        return split(separator.join(lines), separator)

@@ -1,10 +1,10 @@
-"""A column, the features that it gives, and the log's own spellings of "no value"."""
+"""A column of a log: its kind, its unit, and the categories that it has had."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,25 +20,21 @@ from .cells import (
     is_missing,
     is_number,
     is_range,
-    is_total,
     is_word,
     middle_of,
-    mostly,
     unit_of,
 )
 
 _OTHER = "(other)"
-# A column with more kinds of words than this has notes or faults in it.
-_FEW_WORDS = 5
 # Up to this many whole numbers may be categories, like the words among them.
 _FEW_CODES = 10
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
-# For the time before a log's own notation is known.
-_EITHER_MARK = Notation(".,")
 
 
 @dataclass(slots=True)
 class Column(Part):
+    """What is known of one column, and how its cells are read."""
+
     name: str
     kind: str
     # The feature for each category, by its text without letter case.
@@ -93,7 +89,13 @@ class Column(Part):
     def category(self, text: str) -> str:
         return text if self.kind == kinds.EXACT else text.casefold()
 
+    def knows(self, text: str) -> bool:
+        """Whether a category has an indicator already: its own, or the one that the rest share."""
+        is_full = len(self.categories) >= MAX_CATEGORIES and _OTHER in self.categories
+        return is_full or self.category(text) in self.categories
+
     def is_new(self, text: str) -> bool:
+        """Whether a category would get an indicator of its own, which it does not have yet."""
         return len(self.categories) < MAX_CATEGORIES and self.category(text) not in self.categories
 
     def indicator(self, text: str) -> str:
@@ -127,32 +129,6 @@ class Column(Part):
         return f"category, so far {listed(values, 5)}" if values else "category"
 
 
-class MissingValues:
-    """Given texts and numbers are gaps in any column, and found words only among numbers."""
-
-    def __init__(self, given: Iterable[str], found: Iterable[str] = ()) -> None:
-        self._given = {text.casefold() for text in given}
-        self._found = set(found)
-        self.codes = {_number(text, _EITHER_MARK) for text in self._given} - {None}
-
-    def is_found(self, cell: Any) -> bool:
-        return isinstance(cell, str) and cell.strip().casefold() in self._found
-
-    def is_given(self, cell: Any, notation: Notation = _EITHER_MARK) -> bool:
-        if not self._given or cell is None:
-            return False
-        return as_text(cell).casefold() in self._given or (
-            bool(self.codes) and _number(cell, notation) in self.codes
-        )
-
-
-def _number(cell: Any, notation: Notation) -> float | None:
-    try:
-        return notation.read(cell, "")
-    except InputError:
-        return None
-
-
 def are_measurements(cells: Sequence[Any]) -> bool:
     """Whether the cells that are not words vary too much to be the names of categories."""
     texts = {as_text(cell) for cell in cells if not is_word(cell)}
@@ -168,42 +144,3 @@ def could_be_codes(cells: Sequence[Any]) -> bool:
 def are_answers(cells: Sequence[Any]) -> bool:
     """Whether a column has ranges such as "5+" among whole numbers, as a survey's answers do."""
     return sum(map(is_range, cells)) > 1 and could_be_codes(cells)
-
-
-def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> dict[str, list[str]]:
-    """For each column of numbers with a few words, those that stand for no value.
-
-    A word that comes up once may be damage, so some word of the column must come up again.
-    `numeric` columns are known to be numbers, even if the sample has none.
-    """
-    words = {name: _words(name, cells) for name, cells in table.items()}
-    among_numbers = [
-        name for name in table if words[name] and (name in numeric or _has_numbers(table[name]))
-    ]
-    sure = {word for name in among_numbers for word, count in words[name].items() if count > 1}
-    found = {name: list(words[name]) for name in among_numbers if not sure.isdisjoint(words[name])}
-    # A sensor that was out for the whole sample has nothing but such words.
-    for name, cells in table.items():
-        if 0 < words[name].total() == len(cells) and sure.issuperset(words[name]):
-            found[name] = list(words[name])
-    return found
-
-
-def may_mean_missing(cell: Any, column: str) -> bool:
-    return is_word(cell) and not is_total(cell) and cell.strip() != column
-
-
-def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
-    words: Counter[str] = Counter()
-    for cell, count in Counter(cell for cell in cells if isinstance(cell, str)).items():
-        if may_mean_missing(cell, name):
-            words[cell.strip().casefold()] += count
-    return words if len(words) <= _FEW_WORDS else Counter()
-
-
-def _has_numbers(cells: Sequence[Any]) -> bool:
-    rest = [cell for cell in cells if not (is_word(cell) or is_range(cell))]
-    if not rest or are_answers(cells) or all(as_truth(cell) is not None for cell in cells):
-        return False
-    are_numbers = mostly(sum(map(is_number, rest)), rest) or bool(kinds.common_unit(rest))
-    return are_numbers and (mostly(len(rest), cells) or are_measurements(rest))

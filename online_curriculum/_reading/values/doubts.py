@@ -99,6 +99,11 @@ class Doubts(Part):
         are_counts = are_many and min(abs(float(key)) for key in keys) <= NUMBERED_CLASSES
         return Revision(column, REGRESSION, (*keys,)) if are_counts else None
 
+    def is_new(self, column: str, cell: Any) -> bool:
+        """Whether `of_category` would take note of this cell."""
+        cells = self.cells.get(column, ())
+        return cells is not None and as_text(cell) not in cells
+
     def of_category(self, column: str, cell: Any) -> Revision | None:
         """Many numbers among a few words are readings, and the words mean that there was none."""
         cells, text = self.cells.setdefault(column, []), as_text(cell)

@@ -23,14 +23,8 @@ from .cells import (
     is_range,
     mostly,
 )
-from .columns import (
-    Column,
-    MissingValues,
-    are_answers,
-    are_measurements,
-    could_be_codes,
-    find_words,
-)
+from .columns import Column, are_answers, are_measurements, could_be_codes
+from .gaps import MissingValues, find_words
 from .kinds import NUMBER, Choices, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
 from .times import hint_at_serials, infer_day_first, infer_digit_format, join_time

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._rows import InputError, Record, as_text, bad_cell, quoted, warn
 from .cells import Notation, is_missing, is_number
@@ -35,7 +35,7 @@ _MONTHS = 12
 _EPOCH = datetime(1970, 1, 1)
 _DAY_SECONDS = 86_400
 # Times that are in order for fewer rows than this are no series.
-_SHORTEST_SERIES = 10
+SHORTEST_SERIES = 10
 # Unix times from 1990 to 2100, and one that is in the year 5138.
 _LIKELY_SECONDS, _LATEST_SECONDS = (6.3e8, 4.1e9), 1e11
 # By their number of digits, dates such as 201601 and 2023013123.
@@ -43,6 +43,30 @@ _DIGIT_FORMATS = {digits: "%Y%m%d%H%M%S"[: digits - 2] for digits in (6, 8, 10, 
 _LIKELY_YEARS = range(1800, 2100)
 # A spreadsheet counts days. These are 1970, and the years from 1982 to 2064.
 _EXCEL, _SERIAL_EPOCH, _LIKELY_SERIALS = "excel", 25_569, (30_000, 60_000)
+
+
+class TimeReader(NamedTuple):
+    """Reads a log's times, which are in one or more `columns`."""
+
+    columns: list[str]
+    # The pattern that --date-format gives, and the one that was found for dates of digits alone.
+    date_format: str | None
+    digit_format: str | None
+    day_first: bool | None
+    notation: Notation
+    # If not, every offset from UTC is given as 0.
+    has_local_clock: bool
+
+    def cell(self, cells: Mapping[str, Any]) -> Any:
+        """A row's time as one cell, from its cells by name."""
+        parts = [cells.get(name) for name in self.columns]
+        return join_time(parts, self.date_format) if parts else None
+
+    def read(self, cell: Any, column: str) -> tuple[float, float]:
+        """A cell's time and its offset from UTC, as `read_time` gives them."""
+        pattern = self.date_format or (self.digit_format if is_number(cell) else None)
+        time, offset = read_time(cell, column, pattern, self.day_first, self.notation)
+        return time, offset if self.has_local_clock else 0.0
 
 
 def is_timestamp(cell: Any) -> bool:
@@ -241,7 +265,7 @@ class StackedSeries:
             return True
         first, latest = self._first.cells, self._latest.cells
         names = [n for n, cell in row.cells.items() if first.get(n) == latest.get(n) != cell]
-        if names and self._count >= _SHORTEST_SERIES:
+        if names and self._count >= SHORTEST_SERIES:
             advice = f"if the log has several series, pass --key {quoted(names[0])}"
             warn("the times start again here", advice, row.file, row.line)
         return False
