@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from typing import TypedDict
 
 from .._limits import MAX_COLUMNS
@@ -20,6 +21,8 @@ from .head import Head, category_columns, is_name, namings, rows_under
 _SEPARATORS = ",;\t|"
 # CleverCSV's time grows with its sample, and this much settles a separator.
 _DETECTOR_SAMPLE = 20_000
+# A number, a date or a few words, with or without quotes around it.
+_PLAIN_CELL = re.compile(r'("?)[\w .:+-]*\1')
 
 
 class Layout(TypedDict):
@@ -122,15 +125,28 @@ def _given_separator(options: ReadOptions) -> str:
 
 
 def _detect_separator(head: Sequence[Line]) -> str:
-    """Spaces are no candidate, as any text has them. They separate where nothing else does."""
-    from clevercsv import Detector  # Slow to import, and only tables need it.
+    """The likeliest separator of a table's first lines.
 
+    Spaces are no candidate, as any text has them. They separate where nothing else does.
+    """
     texts = [text for _, text, _ in head if text.strip()]
     texts = list(dropwhile(lambda text: text.startswith("#"), texts)) or texts
     # The later lines have no title to mislead it. It cannot take a NUL.
     sample = "".join(texts[len(texts) // 2 :])[:_DETECTOR_SAMPLE].replace("\0", "")
+    if separator := _obvious_separator(sample):
+        return separator
+    from clevercsv import Detector  # It takes as long to import and run as 20,000 rows to read.
+
     dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     return "," if dialect is None else dialect.delimiter or " "
+
+
+def _obvious_separator(sample: str) -> str | None:
+    """The only candidate in the sample, if it parts plain cells and gives each line as many."""
+    found = [separator for separator in _SEPARATORS if separator in sample]
+    rows = [line.split(found[0]) for line in sample.split("\n")[:-1]] if len(found) == 1 else []
+    are_alike = len(rows) > 1 and len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+    return found[0] if are_alike and all(map(_PLAIN_CELL.fullmatch, chain(*rows))) else None
 
 
 def _headed(table: Head, index: int, options: ReadOptions, wanted: Collection[str]) -> Layout:
