@@ -1,4 +1,4 @@
-"""Several files as one stream of rows, which can be resumed."""
+"""Reads several files as one stream of rows, which can be resumed from a position."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ _DESCRIBED_FILES = 10
 
 
 class Position(TypedDict):
-    """Counts and checksums of lines, which mean the same in a pipe, an archive or a copy."""
+    """A place in a log, as counts and checksums of lines.
+
+    Unlike an offset in bytes, these mean the same in a pipe, an archive or a copy.
+    """
 
     finished: tuple[tuple[int, int], ...]
     lines: int
@@ -153,6 +156,7 @@ class Log:
             at_end()
 
     def infer_schema(self, *, raw_categories: bool = False) -> Schema:
+        """Infer a schema from the first rows, which stay unread."""
         rows, file = self._sample(SAMPLE_ROWS), display_name(self._paths[0])
         if not rows:
             raise InputError("the log is empty: it has no rows of data", file)
@@ -181,6 +185,7 @@ class Log:
         return [row for row, _ in entries if isinstance(row, Record | BadRow)]
 
     def _check_names(self, names: list[str], file: str) -> None:
+        """Raise if a flag names a column that is not among the sample's `names`."""
         options = self._options
         # In JSON or in a later file, a label or a key may be yet to come.
         awaits_label = options.id and (len(self._paths) > 1 or not self._all_tables)
@@ -195,6 +200,7 @@ class Log:
                 raise InputError(unknown(flag, wanted, names), file)
 
     def _files(self, resumed: Position, place: Line) -> Iterator[Iterable[Entry]]:
+        """Open each file in turn and yield its entries, passing over all before `place`."""
         finished: tuple[tuple[int, int], ...] = ()
         layout, done, schema = resumed["layout"], resumed["finished"], self._schema
         if len(self._paths) <= len(done):
@@ -223,6 +229,7 @@ class Log:
             self._amount_done += size or 0
 
     def _open(self, source: OpenFile, layout: Layout | None, place: Line) -> Opening:
+        """Find where a file's rows start: by its layout, or at the `place` to resume from."""
         opening = Opening(source, self._options, layout, self._schema)
         if place[0]:
             opening.start = _skip(opening.lines, opening.start, place)
@@ -236,6 +243,7 @@ class Log:
 
 
 def _numbered(rows: list[Row]) -> Iterator[Line]:
+    """Give sorted rows the numbers and the checksum that a file's lines would have."""
     checksum = 0
     for number, row in enumerate(rows, 1):
         content = row.values if isinstance(row, Record) else row.text
@@ -243,7 +251,10 @@ def _numbered(rows: list[Row]) -> Iterator[Line]:
 
 
 def _size(path: Any) -> int | None:
-    """None for a pipe. A missing file fails here, before hours go into the files ahead of it."""
+    """A file's bytes, a frame's rows, or None for a pipe.
+
+    A missing file fails here, before hours go into the files ahead of it.
+    """
     if is_frame(path):
         return len(path)
     if path == STDIN:

@@ -1,4 +1,4 @@
-"""JSON lines, broker messages and other nested mappings as flat records."""
+"""Turns JSON lines, broker messages and other nested mappings into flat records."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ def read_message(payload: bytes | str | Mapping[Any, Any], source: str = "", lin
 
 
 def _may_hold_json(payload: object, values: list[Any]) -> bool:
+    """Whether any of a message's values could be a string that holds a JSON object."""
     if isinstance(payload, str):  # Quotes inside a string are escaped.
         return "\\" in payload
     return any(value[:1] == "{" for value in values if type(value) is str)
@@ -68,6 +69,7 @@ def _plain(keys: tuple[Any, ...]) -> tuple[str, ...] | None:
 
 
 def _raw_text(payload: object) -> str:
+    """A bad message as text that is safe to write."""
     if isinstance(payload, bytes):
         return payload[:MAX_LINE].decode(errors="backslashreplace")
     try:
@@ -81,6 +83,7 @@ def _repeated(name: str) -> InputError:
 
 
 def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The pairs as a dictionary. A repeated key raises `InputError`."""
     members = dict(pairs)
     if len(members) < len(pairs):
         raise _repeated(Counter(name for name, _ in pairs).most_common(1)[0][0])
@@ -91,6 +94,7 @@ DECODER = json.JSONDecoder(object_pairs_hook=unique)
 
 
 def _decode(payload: bytes | str) -> Any:
+    """Parse a message's JSON, also behind Schema Registry's prefix, a topic or a key."""
     if len(payload) > MAX_LINE:
         raise InputError(f"longer than {MAX_LINE:,} characters, which is the limit")
     if isinstance(payload, bytes) and payload[:1] == b"\0" and len(payload) > _REGISTRY_BYTES:
@@ -192,7 +196,7 @@ def as_cell(value: Any) -> Any:
 
 
 def revive(record: Record) -> Row:
-    """A dead letter that never had cells is the same bad row again."""
+    """The bad row that a dead letter was made from if it had no cells, or else the record."""
     cells = record.cells
     if cells.get(TEXT) and all(v in ("", None) for k, v in cells.items() if RESERVED not in k):
         reason = str(cells.get(REASON)).removeprefix(INVALID)

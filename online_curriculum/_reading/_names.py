@@ -1,4 +1,4 @@
-"""Matching the column names that people type to those in a log."""
+"""Matches the column names that people type to those in a log."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ def fold(name: str) -> str:
 
 
 def unnamed(index: int) -> str:
+    """The name of a column that has none."""
     return f"column{index + 1}"
 
 
@@ -62,5 +63,6 @@ def parts(wanted: str, names: Sequence[str]) -> list[str]:
 
 
 def unknown(flag: str, wanted: str, names: Sequence[str]) -> str:
+    """The message for a flag that names no column."""
     shown = [name for name in names if not name.startswith(RESERVED)]
     return f"--{flag} {quoted(wanted)} is not a column; the columns are {listed(shown)}"

@@ -37,7 +37,7 @@ def _wrong(flag: str, advice: str, value: object) -> InputError:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(Part):
-    """None means "work it out from the log"."""
+    """How to read a log. Each field is a flag, and None means "work it out from the log"."""
 
     target: str = COLUMNS(REQUIRED, "the column to predict", metavar="COLUMN")
     task: str | None = COLUMNS(
@@ -123,7 +123,7 @@ class ReadOptions(Part):
         return {role: name for role, name in (roles | {"id": self.id}).items() if name is not None}
 
     def role_columns(self, names: Sequence[str]) -> list[tuple[str, str]]:
-        """The same as pairs, with one for each of the time's columns in a log with `names`."""
+        """Each role with its column, in a log with these `names`. The time may have several."""
         return [
             (role, part)
             for role, name in self.roles.items()

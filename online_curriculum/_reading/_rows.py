@@ -1,4 +1,4 @@
-"""What a source yields, and the error for what it cannot."""
+"""The rows that a source yields, the error for bad input, and the quoting of cells in messages."""
 
 from __future__ import annotations
 
@@ -50,6 +50,7 @@ class InputError(ValueError):
 
 
 def bad_cell(cell: Any, column: str, problem: str, advice: str = "") -> InputError:
+    """The error for a cell, which quotes it and names its column."""
     return InputError(f"{quoted(cell)} in column {quoted(column)} {problem}", advice=advice)
 
 
@@ -91,7 +92,7 @@ Row = Record | BadRow
 
 
 def library(module: str, extra: str) -> Any:
-    """The module that a format needs. Without it, the file cannot be read."""
+    """Import the module that a format needs, or raise `InputError` with the extra to install."""
     try:
         return require(module, extra)
     except ModuleNotFoundError as error:
@@ -99,7 +100,7 @@ def library(module: str, extra: str) -> Any:
 
 
 def warn(cause: str, advice: str, file: str = "", line: int | None = None) -> None:
-    """Tell of a guess, in the words and form of an error."""
+    """Warn of a guess, in the words and form of an error."""
     warnings.warn(str(InputError(cause, file, line, advice=advice)), stacklevel=3)
 
 
@@ -122,6 +123,7 @@ def _without_passwords(text: str) -> str:
 
 
 def quoted(value: object) -> str:
+    """A value for a message: printable, cut short and in quotes."""
     text = _without_passwords(str(value))
     return f'"{printable(text[:_SHOWN])}{"..." if len(text) > _SHOWN else ""}"'
 

@@ -1,4 +1,4 @@
-"""Weka's ARFF, dense and sparse.
+"""Reads Weka's ARFF, dense and sparse.
 
 The libraries for it stop at the first bad row, and cannot say which line a row came from.
 """
@@ -30,7 +30,7 @@ _JAVA_FIELDS |= {java: f"%{own}" for java, own in zip("yMdHhmsSaEZX", "YmdHIMSfp
 
 
 class Arff:
-    """Reads the header from `lines`, and leaves them at the first row."""
+    """An ARFF file's attributes. Making one reads the header from `lines`, up to the first row."""
 
     def __init__(self, lines: Iterator[Line], options: ReadOptions) -> None:
         self.declared: dict[str, str | tuple[str, ...]] = {}
@@ -64,6 +64,7 @@ class Arff:
         ]
 
     def _declare(self, tokens: list[str], *, reads_dates: bool) -> None:
+        """Add the attribute whose name and type these tokens give."""
         if len(tokens) < 2:
             raise InputError("an @attribute needs a name and a type", advice="add them")
         name, kind, *rest = map(_unquote, tokens)
@@ -84,6 +85,7 @@ class Arff:
             )
 
     def row(self, text: str, file: str, number: int) -> Row | None:
+        """The row on a line of data, or None for a comment."""
         try:
             if not (tokens := _tokens(text)):
                 return None
@@ -138,4 +140,5 @@ def _unquote(token: str) -> str:
 
 
 def _field(match: re.Match[str]) -> str:
+    """The `strptime` directive for a field of one of Java's date patterns."""
     return _JAVA_FIELDS.get(match[0]) or _JAVA_FIELDS.get(match[1]) or match[0].strip("'")

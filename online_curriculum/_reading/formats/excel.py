@@ -1,4 +1,4 @@
-"""A sheet of an .xlsx file as the lines of a table, so that it is read like any other."""
+"""Turns a sheet of an .xlsx file into the lines of a table, to be read like any other."""
 
 from __future__ import annotations
 
@@ -77,7 +77,10 @@ class Worksheet:
             yield text + SEPARATOR * (width - max(1, len(cells))) + "\n", text + "\n"
 
     def _unsaved_formula(self) -> str | None:
-        """The first in the sample. A program that writes formulas may not work them out."""
+        """The first cell in the sample that has a formula but no value, such as "B2".
+
+        A program that writes formulas may not work them out.
+        """
         cells = chain.from_iterable(islice(self._sheet.iter_rows(), SAMPLE_ROWS))
         # A cell that the file does not have at all has no coordinate.
         blank = {
@@ -93,7 +96,7 @@ class Worksheet:
         )
 
     def _has(self, sheet: Any, names: set[str]) -> bool:
-        """A sheet of notes may name the columns too, but has no numbers."""
+        """Whether a sheet has one of the `names` and some numbers, which one of notes does not."""
         rows = list(islice(self._rows(sheet), HEAD_LINES))
         is_named = any(not names.isdisjoint(map(fold, cells)) for cells in rows)
         return is_named and any(map(is_number, chain(*rows)))
@@ -134,7 +137,10 @@ def _clock(cell: Any) -> time | timedelta:
 
 @contextlib.contextmanager
 def _parsing() -> Iterator[None]:
-    """openpyxl warns of styles that it cannot keep, and has no exception of its own for damage."""
+    """Silence openpyxl's warnings about styles, and turn its errors into an `InputError`.
+
+    It has no exception of its own for a damaged file.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -147,7 +153,10 @@ def _parsing() -> Iterator[None]:
 
 
 def _refuse_inflated(raw: Any) -> None:
-    """`zipfile` never unpacks more than a member's stated size, so these can be trusted."""
+    """Raise if a workbook would unpack to too much.
+
+    `zipfile` never unpacks more than a member's stated size, so those sizes can be trusted.
+    """
     with zipfile.ZipFile(raw) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
     if sum(sizes.values()) > max(SAMPLE_SIZE, MAX_INFLATION * raw.seek(0, io.SEEK_END)):

@@ -1,4 +1,4 @@
-"""What a server says when it has failed, or has sent only part of what was asked for."""
+"""Recognises a server's report that it has failed, or has sent only part of the data."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""InfluxDB's line protocol: `roof,site=north temp=2.5,load=48i 1715644800000000000`."""
+"""Reads InfluxDB's line protocol: `roof,site=north temp=2.5,load=48i 1715644800000000000`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Outline(NamedTuple):
 
 
 def outline(text: str) -> Outline | None:
-    """None unless the line is a point with a time."""
+    """A line's series, fields and time, or None unless it is a point with a time."""
     point = POINT.match(text.lstrip("\ufeff \t"))
     if not (point and point["time"]) or point["name"].startswith("#"):
         return None
@@ -40,6 +40,7 @@ def outline(text: str) -> Outline | None:
 
 
 def read_point(text: str, file: str, line: int) -> Row | None:
+    """The row on a line, or None for a comment."""
     if text.startswith(NO_POINT):
         return None
     if not (point := POINT.match(text)):

@@ -1,4 +1,4 @@
-"""InfluxDB's exports have one field on a line. Here the lines of each point become one row."""
+"""Joins the lines of each point into one row, for InfluxDB's exports with one field on a line."""
 
 from __future__ import annotations
 
@@ -30,7 +30,11 @@ class Splits:
         self._series: dict[Hashable, tuple[Outline, int]] = {}
 
     def are_in(self, lines: Iterable[Line]) -> bool:
-        """A sample of whole rows settles it. After a lone field, the next may come much later."""
+        """Whether any point is split over several of these lines.
+
+        A sample of whole rows shows that none is. After a lone field, the point's next one may come
+        much later, so the search goes on.
+        """
         size, has_whole_rows = 0, False
         for number, text, _ in lines:
             if point := outline(text):
@@ -43,7 +47,7 @@ class Splits:
         return False
 
     def refuse(self, lines: Iterable[Line], file: str) -> Iterator[Line]:
-        """The lines, up to a split. By then, the rest of its point has been used."""
+        """Yield the lines, and raise at a split point, whose first part has been used by then."""
         for line in lines:
             if (point := outline(line[1])) and self._is_split(point):
                 cause = "these fields belong to rows that were read already"
@@ -66,7 +70,10 @@ class Splits:
 
 
 def hold(lines: Iterable[Line]) -> Iterator[Line]:
-    """All the lines. None is parsed until they are known to fit, so that a refusal is quick."""
+    """Read all the lines into memory, or raise if they are too many.
+
+    None is parsed until they are known to fit, so that a refusal is quick.
+    """
     held, size = [], 0
     for line in lines:
         held.append(line)
@@ -77,6 +84,7 @@ def hold(lines: Iterable[Line]) -> Iterator[Line]:
 
 
 def protocol_parts(lines: Iterable[Line], file: str) -> Iterator[Part]:
+    """The row on each line of line protocol, with the point that it belongs to."""
     for number, text, _ in lines:
         if text.strip() and (row := read_point(text.strip().removeprefix("\ufeff"), file, number)):
             point = outline(text)

@@ -1,4 +1,4 @@
-"""The rows of a JSON array or an API's reply, as the text that a JSON Lines file would have."""
+"""Splits a JSON array or an API's reply into the texts that a JSON Lines file would have."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ _SCAN = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).raw_decod
 
 
 def elements(text: str, read: Callable[[int], str]) -> Iterator[str]:
-    """`text` is what was read already. Arrays that were joined with `cat` follow each other."""
+    """Yield the text of each element of an array, of which `text` has been read already.
+
+    Arrays that were joined with `cat` follow each other.
+    """
     at, is_open = 0, False
     while text:
         at = next(_NEXT.finditer(text, at)).start()
@@ -43,7 +46,7 @@ def elements(text: str, read: Callable[[int], str]) -> Iterator[str]:
 
 
 def _element(text: str, start: int, read: Callable[[int], str]) -> tuple[str, int, int]:
-    """The text, with more of it if need be, and where the element starts and ends in that."""
+    """Read on to the end of an element. Returns the text, and the element's start and end in it."""
     while True:
         try:
             end = _SCAN(text, start)[1]
@@ -68,7 +71,10 @@ def _element(text: str, start: int, read: Callable[[int], str]) -> tuple[str, in
 
 
 def peek_reply(text: str, reader: io.TextIOWrapper, replies: Replies) -> tuple[str, bool]:
-    """`text` with what more had to be read, and whether it starts a reply and not JSON Lines."""
+    """Find whether a file that starts with `text` is an API's reply, and not JSON Lines.
+
+    Returns all the text that has been read by then, and the answer.
+    """
     text, document, end = _document(text, reader)
     if not replies.is_event(document) and failures.is_only_error(document):
         # With more after it, this could be an event that lacks its target.
@@ -82,7 +88,11 @@ def peek_reply(text: str, reader: io.TextIOWrapper, replies: Replies) -> tuple[s
 
 
 def reply_rows(text: str, reader: io.TextIOWrapper, replies: Replies) -> Iterator[str]:
-    """Events stream. Replies are held to the end, since a later one may add columns to any row."""
+    """Yield the JSON of each row in a file of replies.
+
+    Plain events are streamed. Replies are held to the end, since a later one may add columns to any
+    row.
+    """
     held = 0
     while text := text.lstrip() or reader.read(_BLOCK):
         if not text[0].isspace():
@@ -101,7 +111,11 @@ def reply_rows(text: str, reader: io.TextIOWrapper, replies: Replies) -> Iterato
 
 
 def _document(text: str, reader: io.TextIOWrapper) -> tuple[str, Any, int]:
-    """The text with enough more; its first value, or what is wrong; where that ends, or 0."""
+    """Read on until the text holds one whole JSON value.
+
+    Returns the text, the value and where it ends. For broken JSON it returns the text, the error
+    and 0.
+    """
     while True:
         text += "" if text.endswith("\n") else reader.readline(MAX_DOCUMENT)
         try:

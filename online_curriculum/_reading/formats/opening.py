@@ -1,4 +1,4 @@
-"""The start of a file: its format, its layout, and where its rows begin."""
+"""Reads the start of a file to find its format, its layout, and where its rows begin."""
 
 from __future__ import annotations
 
@@ -60,9 +60,11 @@ class OpenedFile(NamedTuple):
 
 
 class Opening:
-    """`lines` are those after `start`. A new run calls `lay_out`, and a resumed one skips on.
+    """Finds how an open file is to be read, and then gives its rows in `batches`.
 
-    `layout` is at first that of the file before, or the one that a checkpoint has for this one.
+    `lines` are those after `start`. A new run calls `lay_out`, and a resumed one skips to its
+    place. `layout` is at first that of the file before, or the one that a checkpoint has for this
+    one.
     """
 
     def __init__(
@@ -82,7 +84,7 @@ class Opening:
                 self._format, self.lines = "export", influx_exports.join(self._parts_of_points())
 
     def _recognise(self) -> str | None:
-        """The formats that show in the first line that is no comment."""
+        """Name the format if the first line that is no comment shows it: ARFF or InfluxDB's."""
         seen, size, text = [], 0, ""
         for line in self.lines:
             seen.append(line)
@@ -109,6 +111,7 @@ class Opening:
         return influx_exports.Splits(self._wanted).are_in(self._after_skipped(ahead))
 
     def _parts_of_points(self) -> Iterator[influx_exports.Part]:
+        """The rows of one of InfluxDB's exports, each with the point that it belongs to."""
         source, lines = self._source, influx_exports.hold(self.lines)
         if self._format == "influx":
             return influx_exports.protocol_parts(self._after_skipped(lines), source.name)
@@ -130,6 +133,7 @@ class Opening:
 
     @property
     def declared(self) -> Declared:
+        """The kinds that the file itself gives to its columns."""
         if self.layout and (under := self.layout["under"]) and are_formats(under[0].split("\t")):
             pairs = zip(self.layout["names"], under[0].lower().split("\t"), strict=False)
             return {name: NUMBER for name, format in pairs if format.endswith("n")}
@@ -140,6 +144,7 @@ class Opening:
         return dict.fromkeys(self._source.categorical, CATEGORY)
 
     def lay_out(self) -> None:
+        """Find the layout if the file is a table, and move `lines` on to its first row."""
         previous, self.layout, kind = self.layout, None, self._source.kind
         if self._format == "influx":
             self.lines = self._after_skipped(self.lines)
@@ -186,6 +191,7 @@ class Opening:
         return OpenedFile(printable(f"{self._source.name}: {text}"), absent)
 
     def _read_head(self, previous: Layout | None) -> list[Line]:
+        """Read the lines that show the layout. A live file gives no more than it must."""
         head: list[Line] = []
         size = comments = 0
         target, encoding = self._options.target, self._options.encoding
@@ -218,6 +224,7 @@ class Opening:
         return find_layout(head, self._options, previous)
 
     def _is_json(self, head: list[Line]) -> bool:
+        """Whether the file is JSON Lines, by the flag, its name or its first lines."""
         format, file = self._options.format, self._source.name
         if format not in (None, "json", "jsonl"):
             return False
@@ -270,7 +277,10 @@ class Opening:
 
 
 def _refuse_lookalikes(texts: Sequence[str]) -> None:
-    """`texts` are a file's first lines, stripped. A table's header fits neither format."""
+    """Raise if a file's first lines, stripped, are libsvm or Vowpal Wabbit text.
+
+    A table's header fits neither format.
+    """
     texts = [text for text in texts if text and not text.startswith("#")]
     for name, (shape, sign) in _LOOKALIKES.items():
         signs = (shape.match(text) and sign.search(text[:_SEARCHED]) for text in texts)

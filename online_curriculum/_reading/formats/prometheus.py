@@ -1,4 +1,4 @@
-"""The series that Prometheus returns, as rows with a column for each metric."""
+"""Turns the series that Prometheus returns into rows, with a column for each metric."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def differing(label_sets: Sequence[dict[str, Any]]) -> set[str]:
 
 
 def rows(found: Sequence[Series], target: str, named: set[str]) -> Iterator[dict[str, Any]]:
-    """Metrics are joined by time, and by the labels that tell two series of one metric apart.
+    """Join the metrics by time, and by the labels that tell two series of one metric apart.
 
     A row has those labels and the `named` ones, as its `target` has them. Rows keep the order of
     the pages, so that a file can be resumed when more pages have been added.
@@ -65,7 +65,11 @@ def rows(found: Sequence[Series], target: str, named: set[str]) -> Iterator[dict
 
 
 def _add_samples(series: Series, table: dict[float, dict[str, Any]]) -> None:
-    """Pages may overlap, and may then disagree about the one sample that was still coming in."""
+    """Add a series to the rows of a table, by time.
+
+    Pages may overlap, and may then disagree about the one sample that was still coming in. More
+    conflicts than that mean two different series.
+    """
     conflicts = 0
     for time, value in series.samples.items():
         row = table.setdefault(time, {"time": time})

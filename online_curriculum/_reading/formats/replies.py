@@ -1,4 +1,4 @@
-"""The rows in an API's replies, with the labels that tell their series apart."""
+"""Finds the rows in an API's replies, and the labels that tell their series apart."""
 
 from __future__ import annotations
 
@@ -68,6 +68,7 @@ class Replies:
         self._series += series if is_reply else [({}, [document])]
 
     def rows(self) -> Iterator[_Object]:
+        """The rows of all the replies that were added, each with the labels of its series."""
         failures.warn_of_gaps(self._pages, self._file)
         if not (self._series or self._metrics):
             raise self.no_rows

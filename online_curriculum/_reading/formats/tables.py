@@ -1,4 +1,4 @@
-"""The rows of a CSV or TSV file. A bad one never takes its neighbours with it."""
+"""Reads the rows of a CSV or TSV file, so that a bad one never takes its neighbours with it."""
 
 from __future__ import annotations
 
@@ -79,6 +79,7 @@ class Table:
             yield self._plain_rows(lines) or self._careful_rows(lines)
 
     def _next_chunk(self, most: int) -> Chunk | None:
+        """Take up to `most` lines, as far as the first that is not a whole row on its own."""
         source, names, separator = self._source.text, self._names, self._separator
         if not (source and separator.isascii()):
             return None
@@ -123,6 +124,7 @@ class Table:
         return zip(records, lines, strict=True)
 
     def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
+        """Read the lines one by one, and any more that a quoted cell takes in."""
         self._ahead.extend(lines)
         last = lines[-1][1]
         self._may_end = self._drops_totals and (not any(self._cells(last)) or self._is_totals(last))
@@ -154,11 +156,13 @@ class Table:
             yield row, line
 
     def _new_header(self, text: str, cells: list[str]) -> Mapping[str, Any]:
+        """Take up the header of InfluxDB's next block, and return the change to the position."""
         self._names = (self._names[0], *cells[1:])
         self._layout = self._layout | {"names": self._names, "required": len(cells), "header": text}
         return {"layout": self._layout}
 
     def _row(self, number: int, text: str, cells: list[str]) -> Row | None:
+        """The record or the bad row that these cells make, or None if they are no row."""
         # Files that were joined with `cat` repeat their header, and DOS ends a file with ^Z.
         if not "".join(cells).strip().strip("\x1a") or text in self._headers:
             return None
@@ -179,6 +183,7 @@ class Table:
         return revive(Record(self._file, number, tuple(letter), list(letter.values())))
 
     def _peek(self, index: int) -> Line | None:
+        """A line after the present one, which stays unread, or None past the end."""
         if index == len(self._ahead):
             self._ahead.extend(islice(self._lines, 1))
             self._may_end = self._drops_totals
@@ -191,6 +196,7 @@ class Table:
         return label_column(self._cells(text)) is not None
 
     def _are_last_totals(self, number: int, cells: list[str]) -> bool:
+        """Whether this row and all that follow it are totals. If so, it warns."""
         column = label_column([cell.strip() for cell in cells[: len(self._names)]])
         if column is None or column in self._layout["categories"]:
             return False
@@ -207,7 +213,10 @@ class Table:
         return False
 
     def _quoted_row(self, first: Line, text: str) -> tuple[Row | None, Line, bool]:
-        """A row with line breaks in a cell; its last line; whether the file ended too soon."""
+        """Read a row that has line breaks in a quoted cell.
+
+        Returns the row, its last line, and whether the file ended before the quote was closed.
+        """
         texts, size, ended = [text], len(text), False
         while len(texts) < MAX_QUOTED_LINES and size <= MAX_LINE:
             if (last := self._peek(len(texts) - 1)) is None:
@@ -239,7 +248,10 @@ class Table:
         return BadRow(self._file, number, text, f"badly quoted ({error}); fix the quotes")
 
     def _are_stray(self, texts: list[str], number: int, row: Row | None) -> bool:
-        """Whether the two quotes are in rows of their own: as wide as the table, and alike."""
+        """Whether an opening and a closing quote are faults in two separate rows.
+
+        They are if both lines are as wide as the table, and look alike.
+        """
         first, last = self._loose_cells(texts[0]), self._loose_cells(texts[-1])
         if not len(first) == len(last) == len(self._names):
             return False

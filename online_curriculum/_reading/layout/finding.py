@@ -1,4 +1,4 @@
-"""A table's layout, from its first lines: by the target's name, or by a trained schema's."""
+"""Finds a table's layout from its first lines, by the target's name or by a trained schema."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _PLAIN_CELL = re.compile(r'("?)[\w .:+-]*\1')
 
 
 class Layout(TypedDict):
-    """Part of a read position, so that a log that has grown is read as it was before."""
+    """A table's separator, its columns and its header.
+
+    It is part of a position, so that a log that has grown is read as it was before.
+    """
 
     separator: str
     names: tuple[str, ...]
@@ -54,6 +57,7 @@ def find_layout(head: Sequence[Line], options: ReadOptions, previous: Layout | N
 
 
 def _find_by_target(head: Sequence[Line], options: ReadOptions, previous: Layout | None) -> Layout:
+    """Try each separator in turn, until a row has the target's name as a cell."""
     target, given, advice = options.target, _given_separator(options), ""
     likeliest = given or _detect_separator(head)
     for separator in given or dict.fromkeys(likeliest + _SEPARATORS + " "):
@@ -150,7 +154,11 @@ def _obvious_separator(sample: str) -> str | None:
 
 
 def _headed(table: Head, index: int, options: ReadOptions, wanted: Collection[str]) -> Layout:
-    """Of the names that a header of several rows allows, those with the `wanted` ones are taken."""
+    """The layout of a table whose header is the row at `index`.
+
+    If a header of several rows allows several sets of names, the one with the `wanted` names is
+    taken.
+    """
     cells, above, below = table.rows[index], table.above(index), table.rows[index + 1 :]
     first, last, text = table.places[index]
     _check_width(len(cells), first)

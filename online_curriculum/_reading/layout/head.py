@@ -1,4 +1,4 @@
-"""Which of a table's rows are no data: titles, the header with its units or levels, and totals."""
+"""Finds the rows of a table that are no data: titles, the header with its units, and totals."""
 
 from __future__ import annotations
 
@@ -59,7 +59,10 @@ class Head:
             del self.rows[index][0]
 
     def _last_line(self, texts: Sequence[str], first: int) -> int:
-        """A quoted cell may take in more lines, unless its quotes are wrong or in a comment."""
+        """The index of the last line of the row that starts at `first`.
+
+        A quoted cell may take in more lines, unless its quotes are wrong or in a comment.
+        """
         last = first
         with contextlib.suppress(csv.Error):
             if is_open(texts[first], self.separator) and texts[first][0] != "#":
@@ -95,6 +98,10 @@ class Head:
         return under_a_row and not any(any(map(is_number, row)) for row in below[:_NEAR])
 
     def row_naming(self, target: str, *, strictly: bool) -> int | None:
+        """The index of the header, which is the row with the target's name, if there is one.
+
+        To find it `strictly`, it must be as wide as a table of several columns.
+        """
         if is_number(target):
             return None
         wanted = fold(target)
@@ -117,7 +124,7 @@ class Head:
         return next(iter(plausible + full), None)
 
     def row_of_names(self) -> int | None:
-        """Without the target to go by: the fullest row of words above the data."""
+        """The index of the fullest row of words above the data, for when no row has the target."""
         has_values = [any(map(is_value, cells)) for cells in self.rows]
         rows = []
         for index, cells in enumerate(self.rows):
@@ -130,10 +137,12 @@ class Head:
         return max(plain or rows, key=lambda index: len({*self.rows[index], ""}), default=None)
 
     def first_row(self) -> int:
+        """The index of the first row that is neither a title nor a comment."""
         rows = (i for i, cells in enumerate(self.rows) if not self._is_title(cells))
         return next((index for index in rows if not self._is_remark(index)), 0)
 
     def starts_with_header(self, index: int, target: str) -> bool:
+        """Whether the row at `index` is a header. It raises if that cannot be told."""
         first, rest = self.rows[index], self.rows[index + 1 :]
         if is_name(target):
             return not any(map(is_number, first))
@@ -149,6 +158,7 @@ class Head:
 
 
 def is_name(target: str) -> bool:
+    """Whether --target gives a name, and not a position."""
     return position(target) is None and not is_number(target)
 
 
@@ -161,6 +171,7 @@ def is_value(cell: str) -> bool:
 
 
 def are_formats(cells: Cells) -> bool:
+    """Whether a row gives each column's width and type, as in files from the USGS."""
     return all(map(_FORMAT.fullmatch, cells)) and "n" in "".join(cells).lower()
 
 
@@ -220,13 +231,17 @@ def _describes(cells: Cells, header: Cells, rest: Sequence[Cells], values: set[i
 
 
 def _index_names(cells: Cells, header: Cells) -> Cells:
-    """pandas gives them a last row of their own, and leaves their place in the others empty."""
+    """The names of a pandas index, if `cells` is the header's row for them.
+
+    pandas gives them a last row of their own, and leaves their place in the others empty.
+    """
     names = list(takewhile(bool, cells))
     is_alone = len(names) < len(cells) == len(header) and not any(cells[len(names) :])
     return names if is_alone and not any(header[1 : len(names)]) else []
 
 
 def _ends_levels(cells: Cells, header: Cells, rest: Sequence[Cells], values: set[int]) -> bool:
+    """Whether `cells` is the row of index names that ends a header of several levels."""
     names, index = _index_names(cells, header), Counter(row[0] for row in rest)
     if not names or any(map(is_value, names)) or names[0] in index:
         return False
@@ -256,6 +271,7 @@ def namings(above: Cells | None, header: Cells, under: Sequence[Cells]) -> Itera
 
 
 def _spread(cells: Cells) -> Cells:
+    """Fill each empty cell from its left, as a spreadsheet's merged cells are meant."""
     spread = cells[:1]
     for cell in cells[1:]:
         spread.append(cell or spread[-1])
@@ -263,7 +279,7 @@ def _spread(cells: Cells) -> Cells:
 
 
 def label_column(cells: Cells) -> int | None:
-    """Where a row has a label such as "Total", if it has nothing else but figures."""
+    """The column in which a row has a label such as "Total", if all else in it is figures."""
     # After a figure, "Average" is more likely a category.
     if not is_total(next(filter(None, cells), "")) and "total" not in "".join(cells).lower():
         return None
@@ -275,7 +291,7 @@ def label_column(cells: Cells) -> int | None:
 def category_columns(
     names: Sequence[str], rows: list[Cells], options: ReadOptions
 ) -> tuple[int, ...]:
-    """The columns in which such a label is an ordinary value, by the flags or the first `rows`."""
+    """The columns in which "Total" is an ordinary value, by the flags or the first `rows`."""
     body = rows.copy()
     while body and label_column(body[-1]) is not None:
         body.pop()

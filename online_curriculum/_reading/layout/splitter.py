@@ -1,4 +1,4 @@
-"""Splitting a table's text into cells, of which a quoted one may span several lines."""
+"""Splits a table's text into cells, of which a quoted one may span several lines."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def split_leniently(text: str, separator: str) -> list[str]:
-    """For a look at a line that may be damaged: wrong quotes are text, and cells are stripped."""
+    """The stripped cells of a line that may be damaged. Wrong quotes are taken for text."""
     try:
         cells = split(text, separator)
     except csv.Error:

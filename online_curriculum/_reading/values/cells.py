@@ -1,4 +1,4 @@
-"""How people spell numbers, quantities, truth values and nothing at all."""
+"""Parses single cells, as people spell numbers, quantities, truth values and missing values."""
 
 from __future__ import annotations
 
@@ -50,6 +50,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def mostly(count: int, cells: Sequence[Any]) -> bool:
+    """Whether `count` is at least half of the cells."""
     return 2 * count >= len(cells)
 
 
@@ -77,10 +78,12 @@ def is_number(cell: Any) -> bool:
 
 
 def is_word(cell: Any) -> bool:
+    """Whether a cell is a short text without digits, or a spreadsheet's error."""
     return isinstance(cell, str) and bool(_WORD.fullmatch(cell.strip())) and not is_number(cell)
 
 
 def is_range(cell: Any) -> bool:
+    """Whether a cell stands for many numbers, as "5+" and "2-10" do."""
     return isinstance(cell, str) and bool(_RANGE.fullmatch(cell.strip()))
 
 
@@ -96,20 +99,23 @@ def is_total(cell: Any) -> bool:
 
 
 def is_accounting(cell: Any) -> bool:
+    """Whether a cell is a negative number written as "(3.50)" or "3.50-"."""
     return isinstance(cell, str) and cell.rstrip().endswith((")", "-")) and is_number(cell)
 
 
 def is_doubtful(cell: Any) -> bool:
+    """Whether a number's mark could be for decimals or for thousands, as in "1,234"."""
     return isinstance(cell, str) and bool(_EITHER.fullmatch(tidy(cell)))
 
 
 def unit_of(cell: Any) -> str:
+    """The unit or currency beside a cell's number, or ""."""
     match = _QUANTITY.fullmatch(tidy(cell)) if isinstance(cell, str) else None
     return match[1] or match[2] if match else ""
 
 
 def tidy(text: str) -> str:
-    """Without what typesetting and spreadsheets do to a number.
+    """Undo what typesetting and spreadsheets do to a number.
 
     >>> [tidy(text) for text in ("'-3.5", "(3.50)", "3.50-")]
     ['-3.5', '-3.50', '-3.50']
@@ -139,6 +145,7 @@ class Notation(NamedTuple):
 
     @classmethod
     def infer(cls, cells: Iterable[Any], decimal: str | None) -> Notation:
+        """The notation that --decimal gives, or else the one that the cells show."""
         if decimal:
             return cls(decimal, ".,".replace(decimal, ""))
         texts = {tidy(cell) for cell in cells if isinstance(cell, str)}

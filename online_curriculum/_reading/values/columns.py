@@ -81,12 +81,14 @@ class Column(Part):
         return as_name(cell)
 
     def _cure(self, cell: Any) -> str:
+        """The advice for a cell that is not a number."""
         if self.unit and unit_of(cell):
             return f"convert it to the column's unit, {quoted(self.unit)}"
         name = self.name if re.fullmatch(r"[\w.]+", self.name) else f'"{self.name}"'
         return f"fix it, or pass --ignore {name} or --category {name}"
 
     def category(self, text: str) -> str:
+        """A category's text in the form that tells it from the others."""
         return text if self.kind == kinds.EXACT else text.casefold()
 
     def knows(self, text: str) -> bool:
@@ -114,7 +116,7 @@ class Column(Part):
         warn(f"column {quoted(self.name)} {cause}", "--model blend tells them all apart")
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
-        """If there is no room for every category, give it to the commonest, not the first."""
+        """Give the indicators to the commonest categories, if there are too few for them all."""
         counts = Counter(as_name(cell).casefold() for cell in cells)
         if len(counts) > MAX_CATEGORIES:
             for text, _ in counts.most_common(MAX_CATEGORIES):

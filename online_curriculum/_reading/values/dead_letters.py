@@ -1,4 +1,4 @@
-"""Rows that were not learned, in a form that can be replayed."""
+"""Writes the rows that were not learned, in a form that can be replayed."""
 
 from __future__ import annotations
 

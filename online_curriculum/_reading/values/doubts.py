@@ -56,7 +56,10 @@ class Misfit(InputError):
 
 @dataclasses.dataclass
 class Doubts(Part):
-    """The evidence so far. An `of_` method takes more, and returns a revision if it is enough."""
+    """The evidence against the guesses so far.
+
+    Each `of_` method takes more, and returns a revision once there is enough.
+    """
 
     stored_as = "doubts"
 
@@ -79,6 +82,7 @@ class Doubts(Part):
     def of_misfit(
         self, column: str, key: ClassKey, row: int, target: TargetReader, may_regress: bool
     ) -> Revision | None:
+        """Note a target that is none of the classes. Enough of them call for another task."""
         classes = target.classes.keys()
         was_at_rest = 0 in classes and target.task == BINARY and classes.isdisjoint({1, -1})
         recent = [(n, k) for n, k in self.misfits if was_at_rest or row - n < SAMPLE_ROWS]
@@ -94,7 +98,7 @@ class Doubts(Part):
         return None
 
     def of_classes(self, column: str, keys: Sequence[ClassKey]) -> Revision | None:
-        """Whole numbers that started small and keep bringing new values are counts."""
+        """Call for regression if the classes are many whole numbers that started small."""
         are_many = len(keys) > NUMBERED_CLASSES + _SPARE_CLASSES
         are_counts = are_many and min(abs(float(key)) for key in keys) <= NUMBERED_CLASSES
         return Revision(column, REGRESSION, (*keys,)) if are_counts else None
@@ -105,7 +109,10 @@ class Doubts(Part):
         return cells is not None and as_text(cell) not in cells
 
     def of_category(self, column: str, cell: Any) -> Revision | None:
-        """Many numbers among a few words are readings, and the words mean that there was none."""
+        """Note a category's cell, and call for numbers if it has many and only a few words.
+
+        The words then mean that there was no reading.
+        """
         cells, text = self.cells.setdefault(column, []), as_text(cell)
         if cells is None or text in cells:
             return None
@@ -118,14 +125,18 @@ class Doubts(Part):
         return None
 
     def of_range(self, column: str, cell: str) -> Revision | None:
+        """Note an answer such as "5+" among whole numbers. A second one calls for categories."""
         if first := self.ranges.get(column):
             return Revision(column, kinds.CATEGORY, (first, cell))
         self.ranges[column] = cell
         return None
 
     def of_identifier(self, column: str, cell: Any, row: int, hashes: bool) -> Revision | None:
-        """A model that `hashes` categories can use a column with any repeat, and others need
-        most values to be repeats, as for a replay's sample."""
+        """Note a value of a column of identifiers, and call for categories if its values repeat.
+
+        One repeat will do for a model that `hashes` categories. Others need most values to be
+        repeats, as in a replay's sample.
+        """
         if row > (REPEAT_ROWS if hashes else SAMPLE_ROWS):
             self.digests.pop(column, None)
             return None

@@ -1,4 +1,4 @@
-"""A log's own spellings of "no value": those that --missing gives, and words among numbers."""
+"""Finds a log's own spellings of "no value": what --missing gives, and words among numbers."""
 
 from __future__ import annotations
 
@@ -102,10 +102,12 @@ def find_words(table: Mapping[str, Sequence[Any]], numeric: Container[str]) -> d
 
 
 def may_mean_missing(cell: Any, column: str) -> bool:
+    """Whether a cell is a word, other than a label of totals or a repeated header."""
     return is_word(cell) and not is_total(cell) and cell.strip() != column
 
 
 def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
+    """Count a column's words that may mean no value. None do if there are many."""
     words: Counter[str] = Counter()
     for cell, count in Counter(cell for cell in cells if isinstance(cell, str)).items():
         if may_mean_missing(cell, name):
@@ -114,6 +116,7 @@ def _words(name: str, cells: Sequence[Any]) -> Counter[str]:
 
 
 def _has_numbers(cells: Sequence[Any]) -> bool:
+    """Whether a column is numbers, once its words are set aside."""
     rest = [cell for cell in cells if not (is_word(cell) or is_range(cell))]
     if not rest or are_answers(cells) or all(as_truth(cell) is not None for cell in cells):
         return False

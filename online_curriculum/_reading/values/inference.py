@@ -1,4 +1,4 @@
-"""What a sample of records shows about a log's columns, target and spelling."""
+"""Infers a log's columns, its target and its spelling from a sample of records."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ _SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
 def infer(
     records: Sequence[Record], options: ReadOptions, declared: Declared, raw_categories: bool
 ) -> dict[str, Any]:
-    """The fields of a schema."""
+    """The fields of the schema that these records show."""
     table = _by_column(records, options)
     options = resolve(options, list(table))
     roles = options.role_columns(list(table))
@@ -136,7 +136,7 @@ def _remove_missing(
 
 
 def _is_numeric_target(cells: Sequence[Any], task: str | None) -> bool:
-    """Otherwise its words are classes."""
+    """Whether the target is numbers, so that a word in it means no value and is no class."""
     if task == REGRESSION or (task is None and are_measurements(cells)):
         return True
     return task != MULTICLASS and style(cells) == "number"
@@ -186,6 +186,7 @@ def resolve(options: ReadOptions, names: list[str]) -> ReadOptions:
 def _columns(
     table: _Cells, options: ReadOptions, declared: Declared, hashes: bool, envelope: str
 ) -> dict[str, Column]:
+    """Give each column its kind and unit, by its role, the flags, the file's types or its cells."""
     roles = {name for _, name in options.role_columns(list(table))}
     choices = Choices(options, table, envelope)
     units = {name: "" if name in declared else _unit(name, cells) for name, cells in table.items()}
@@ -229,12 +230,13 @@ def _columns(
 
 
 def _unit(name: str, cells: Sequence[Any]) -> str:
-    """The month in 14-May is none."""
+    """The unit that a column's numbers share, or "". The month in 14-May is no unit."""
     unit = kinds.common_unit(cells)
     return "" if unit and kinds.text_kind(name, cells) == kinds.TIMESTAMP else unit
 
 
 def _kind(name: str, cells: Sequence[Any], declared: str | tuple[str, ...] | None) -> str:
+    """A column's kind, by what the file declares or else by its cells."""
     if isinstance(declared, tuple):
         if kinds.are_exact(declared):
             return kinds.EXACT
@@ -257,7 +259,10 @@ def _is_saved_index(name: str, index: int, table: _Cells) -> bool:
 
 
 def _refuse_ambiguous_numbers(records: Sequence[Record], table: _Cells, notation: Notation) -> None:
-    """A doubt about the decimal mark is the whole log's, so it must not pass for bad rows."""
+    """Raise if the decimal mark of a sampled number cannot be told.
+
+    The doubt is the whole log's, so it must not pass for a few bad rows.
+    """
     for name, cells in table.items():
         for cell in filter(is_doubtful, cells):
             try:
@@ -270,8 +275,10 @@ def _refuse_ambiguous_numbers(records: Sequence[Record], table: _Cells, notation
 def _mark_label_rows(
     records: Sequence[Record], columns: Iterable[Column], options: ReadOptions
 ) -> bool:
-    """Whether a row has either the features or the label, with an id to join them. If so, leave
-    out the id and whatever only the labels' rows have."""
+    """Find whether each row has either the features or the label, with an id to join them.
+
+    If so, the id and any column that only the labels' rows have are left out.
+    """
     labels: dict[str, list[str]] = defaultdict(list)
     others: dict[str, list[str]] = defaultdict(list)
     target, shapes = fold(options.target), {record.names for record in records}
@@ -302,4 +309,5 @@ def _mark_label_rows(
 
 
 def _joins(of_labels: list[str], of_others: list[str]) -> bool:
+    """Whether most of a column's values in the labels' rows are in the other rows too."""
     return mostly(len(set(of_labels).intersection(of_others)), of_labels)

@@ -1,4 +1,4 @@
-"""What kind of thing a column holds: by the flags, or by a sample of its cells."""
+"""Decides what kind of thing a column holds, by the flags or by a sample of its cells."""
 
 from __future__ import annotations
 
@@ -133,6 +133,7 @@ def infer_kind(name: str, cells: Sequence[Any]) -> str:
 
 
 def text_kind(name: str, cells: Sequence[Any]) -> str:
+    """The kind of a column of text: truth values, timestamps, identifiers or categories."""
     texts = [as_text(cell).casefold() for cell in cells]
     distinct = set(texts)
     truths = set(map(as_truth, distinct))
@@ -164,7 +165,10 @@ def are_serial_dates(name: str, cells: Sequence[Any]) -> bool:
 
 
 def warn_of_packed_numbers(name: str, cells: Sequence[Any], is_announced: bool) -> None:
-    """Debezium writes a decimal's bytes in base64, and leaves its scale to the schema."""
+    """Warn if a column looks like Debezium's decimals, whose bytes it writes in base64.
+
+    They cannot be read, since their scale is not in the cell.
+    """
     texts = list(map(as_text, cells))
     signs = (text.endswith("=") or (is_announced and not text.isalpha()) for text in texts)
     if all(map(_BASE64.fullmatch, texts)) and any(signs):
@@ -200,7 +204,11 @@ def common_unit(cells: Sequence[Any]) -> str:
 
 
 def refuse_mixed_units(name: str, cells: Sequence[Any]) -> None:
-    """Seats such as 12A and 14C are no quantities: units stand apart, or differ by a prefix."""
+    """Raise if a column has quantities in several units, such as 950 W and 1.2 kW.
+
+    Seats such as 12A and 14C are no quantities: units stand apart from their numbers, or differ by
+    a prefix.
+    """
     # A few sizes, such as 500 ml and 1 l, are categories.
     if len(set(cells)) <= min(FEW, max(3, len(cells) / 2)):
         return

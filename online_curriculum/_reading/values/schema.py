@@ -114,6 +114,7 @@ class Schema(Part):
         *,
         raw_categories: bool = False,
     ) -> Self:
+        """The schema that a sample of rows or mappings shows."""
         rows = (row if isinstance(row, Record | BadRow) else read_message(row) for row in sample)
         records = [row for row in rows if isinstance(row, Record)]
         schema = cls(**infer(records, options, declared or {}, raw_categories))
@@ -122,7 +123,10 @@ class Schema(Part):
         return schema
 
     def use_repeating(self, rows: Sequence[Row]) -> None:
-        """Thousands of sites or users show few repeats in a sample, but identifiers show none."""
+        """Make a category of each column of identifiers in which these rows repeat a value.
+
+        Thousands of sites or users show few repeats in a sample, but identifiers show none.
+        """
         for name in self.identifiers:
             cells = (row.cells.get(name) for row in rows if isinstance(row, Record))
             texts = [as_text(cell) for cell in cells if not is_missing(cell)]
@@ -152,7 +156,7 @@ class Schema(Part):
         self.__post_init__()
 
     def inheriting(self, trained: Self) -> Self:
-        """This log's roles and spelling, with the classes and kinds that a trained model knows."""
+        """A copy with this log's roles and spelling, and a trained schema's classes and kinds."""
         trained = deepcopy(trained)
         known = {fold(name): column for name, column in trained.by_name.items()}
         for _, name in trained.roles:
@@ -229,12 +233,15 @@ class Schema(Part):
         return [name for name, column in self.by_name.items() if column.kind in wanted]
 
     def label(self, y: Any) -> Any:
+        """A target or a prediction, as the log spells it."""
         return self.target.spell(y)
 
     def column(self, name: str) -> Column | None:
         return self.plans.column(name)
 
     def reads_like(self, other: Self) -> bool:
+        """Whether two schemas would read every row alike."""
+
         def outline(schema: Self) -> object:
             columns = [(c.name, c.kind, c.unit, c.categories) for c in schema.by_name.values()]
             spelling = schema.notation, schema.day_first, schema.digit_format, schema.missing_words
@@ -257,6 +264,7 @@ class Schema(Part):
         return f"The whole numbers in {quoted(name)} were taken for {chosen}. If they are {advice}."
 
     def describe(self) -> dict[str, str]:
+        """How each column is read, in words."""
         descriptions = {name: column.describe() for name, column in self.by_name.items()}
         if self.raw_categories:
             descriptions |= dict.fromkeys(self.identifiers, _NEVER_REPEATS)
@@ -373,7 +381,7 @@ class Schema(Part):
     # Checking the guesses that were made on the sample
 
     def revise(self, revision: Revision, *, is_learned: bool = False) -> None:
-        """Take a better reading. `is_learned` says if a model knows the column as it was."""
+        """Change a column's kind or the task. `is_learned` says if a model knows it as it was."""
         name, kind, evidence = revision
         if kind in TASKS:
             self.target = self.target.as_task(
@@ -414,7 +422,7 @@ class Schema(Part):
             raise Refuted(revision)
 
     def _read_target(self, cell: Any, row: Record, new: Classes) -> Any:
-        """Read a target, and see whether it bears out a task that was guessed."""
+        """Read a target, and note it as evidence if it does not fit a task that was guessed."""
         target, name, task = self.target, self.options.target, self.options.task
         is_guessed = task in (None, "classification") and self.by_name[name].is_guessed
         if target.task == REGRESSION or not (is_guessed and self.when_refuted):
@@ -447,9 +455,10 @@ class Schema(Part):
                 )
 
     def _event_with_new_gaps(self, row: Record, error: InputError) -> Observation | None:
-        """After the sample, a new word among numbers means no value, unless its row is bad.
+        """Read a bad row again, with its new words among numbers taken as missing.
 
-        Where the sample was short, the word must come twice while a replay's would still last.
+        It gives None if the row has no such words, or is in the sample. Where the sample was short,
+        a word must come twice while a replay's sample would still last.
         """
         if not self.when_refuted or self._number_of(row) <= self.sample_rows:
             return None
@@ -483,5 +492,6 @@ class Schema(Part):
         warn(f"{revision} from here on", "")
 
     def _number_of(self, row: Record) -> int:
+        """A row's place in the whole log."""
         before = self.lines_before
         return self.rows_read if before is None else before.get(row.file, 0) + row.line

@@ -1,4 +1,4 @@
-"""The task, and a target's cells as the values that River's models take."""
+"""Infers the task, and turns a target's cells into the values that River's models take."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ Classes = dict[ClassKey, tuple[Any, Any]]
 
 @dataclass(slots=True)
 class TargetReader(Part):
+    """The task, and the classes that the target has had so far."""
+
     task: str
     # How cells become keys: "number", "truth", "text", or "exact" for text as it is declared.
     style: str = "number"
@@ -48,6 +50,7 @@ class TargetReader(Part):
         notation: Notation,
         exact: bool = False,
     ) -> Self:
+        """The reader that a sample of the target's cells calls for, within any given `task`."""
         present = [cell for cell in cells if not is_missing(cell)]
         if task == REGRESSION:
             return cls(REGRESSION)
@@ -91,7 +94,7 @@ class TargetReader(Part):
     def declared(
         cls, column: str, classes: Sequence[str], task: str | None, notation: Notation
     ) -> Self:
-        """For a file that lists its classes, some of which its first rows may not have."""
+        """The reader for a file that lists its classes, some of which its first rows may lack."""
         if task in (None, "classification"):
             task = BINARY if len(classes) == 2 else MULTICLASS
         # Repeated, since a word that comes up once among numbers would pass for a fault.
@@ -118,7 +121,11 @@ class TargetReader(Part):
         return other
 
     def take_default(self, label: str, column: str, notation: Notation, task: str | None) -> None:
-        """Beside at most one other class, the default is the negative one, unless it means yes."""
+        """Take --default-label as a class.
+
+        Beside at most one other class it makes the task binary, and is the negative class unless it
+        means yes.
+        """
         if self.read(label, column, notation, self.classes) is None:
             raise InputError(f"--default-label {quoted(label)} means no value", advice="try 0")
         if self.task != REGRESSION and task != MULTICLASS and len(self.classes) <= 2:
@@ -127,6 +134,7 @@ class TargetReader(Part):
             self.classes = {k: ((k == own) == is_positive, s) for k, (_, s) in self.classes.items()}
 
     def key(self, cell: Any, column: str, notation: Notation) -> ClassKey | None:
+        """A cell's class without its spelling, or None if it is missing."""
         if self.style == "exact":
             return None if cell is None else as_text(cell) or None
         # Among named classes "none" is one more; Python's own "None" is still a gap.
@@ -141,6 +149,7 @@ class TargetReader(Part):
         return int(number) if number is not None and number.is_integer() else number
 
     def _new_value(self, key: ClassKey, cell: Any, column: str, known: Classes) -> Any:
+        """The model's value for a new class. It raises if the task has no room for one."""
         if isinstance(key, float) and known and all(isinstance(other, int) for other in known):
             raise bad_cell(cell, column, "is not a class like the others", "pass --task regression")
         if self.task == MULTICLASS:
@@ -157,6 +166,7 @@ class TargetReader(Part):
         return not taken[0] if taken else key == 1 or as_truth(key) is True
 
     def spell(self, value: Any) -> Any:
+        """A value of the model's, as the log spells it."""
         if self.task != BINARY or value is None:
             return value
         for known, spelling in self.classes.values():
@@ -174,6 +184,7 @@ class TargetReader(Part):
 
 
 def style(cells: Sequence[Any]) -> str:
+    """How a target's cells are to be compared: as "truth" values, as "number"s or as "text"."""
     truths = set(map(as_truth, cells))
     numbers = sum(map(is_number, cells))
     if numbers < len(cells) and None not in truths:
@@ -189,6 +200,7 @@ def style(cells: Sequence[Any]) -> str:
 
 
 def _are_classes(keys: dict[ClassKey, Any], rows: int) -> bool:
+    """Whether a target's different numbers are few and whole enough to be classes."""
     if not keys or not all(isinstance(key, int) for key in keys):
         return False
     if set(keys) <= {0, 1} or set(keys) == {-1, 1}:

@@ -1,4 +1,4 @@
-"""Dates and times as seconds."""
+"""Parses dates and times into seconds, and finds the unit of a time that is a number."""
 
 from __future__ import annotations
 
@@ -121,6 +121,7 @@ def serial_dates(cells: Sequence[Any], notation: Notation) -> list[float]:
 
 
 def hint_at_serials(cells: Sequence[Any], column: str, notation: Notation) -> None:
+    """Warn if times that are read as seconds look like a spreadsheet's dates."""
     if days := serial_dates(cells, notation):
         cause = f"the times in column {quoted(column)}, such as {quoted(as_text(days[0]))},"
         advice = "if they are a spreadsheet's dates, pass --date-format excel"
@@ -206,7 +207,7 @@ def read_time(
 
 
 def _serial(text: str, column: str, notation: Notation) -> float | None:
-    """A count of days, perhaps followed by the cell of a time column."""
+    """A spreadsheet's count of days, perhaps followed by a time of day, as seconds since 1970."""
     day, _, clock = text.partition(" ")
     if not is_number(day) or (days := notation.read(day, column)) is None:
         return None
@@ -220,6 +221,7 @@ def _serial(text: str, column: str, notation: Notation) -> float | None:
 
 
 def _parse(text: str, column: str, day_first: bool | None) -> datetime:
+    """Parse a date or a period that has no given pattern: as ISO 8601, or else by dateutil."""
     if span := _SPAN.match(text):
         text = span[1]
     elif quarter := _QUARTER.fullmatch(text):
@@ -244,7 +246,7 @@ def _parse(text: str, column: str, day_first: bool | None) -> datetime:
 
 
 def _offset(zone: str | None, seconds: int | None) -> int | None:
-    """Refuse names such as CST, which mean different zones on different machines."""
+    """A zone's offset, for dateutil. A name alone is refused, as CST has several meanings."""
     if zone and seconds is None:
         raise ValueError(zone)
     return seconds
