@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum.replay import replay
 
 HEADER = """% A comment, with 'one quote
 
@@ -35,20 +35,17 @@ def test_rows_are_read_by_their_declared_types(read, write, resumes, rows):
     ("classes", "task", "ys"),
     [("b,a", "binary", [False, True]), ("a,b,c", "multiclass", ["a", "b"])],
 )
-def test_the_task_comes_from_the_declared_classes(write, classes, task, ys):
+def test_the_task_comes_from_the_declared_classes(read, write, classes, task, ys):
     text = f"@relation r\n@attribute y {{{classes}}}\n@data\n" + "a\n" * 1100 + "b\n"
-    with Log(write(text), ReadOptions(target="y")) as log:
-        schema = log.infer_schema()
-        assert (schema.task, [schema.event(row).y for row in log.rows()][-2:]) == (task, ys)
+    assert replay(write(text), "y").task == task
+    assert [y for _, y in read(text)[-2:]] == ys
 
 
-def test_dates_follow_their_pattern_and_strings_are_never_numbers(write):
+def test_dates_follow_their_pattern_and_strings_are_never_numbers(read, write, predictions):
     text = "@relation r\n@attribute t date \"dd/MM/yyyy'T'HH\"\n@attribute zip string\n"
     path = write(text + "@attribute y real\n@data\n02/01/1970T01,'0123',0.5\n")
-    with Log(path, ReadOptions(target="y", time="t")) as log:
-        schema = log.infer_schema()
-        [event] = map(schema.event, log.rows())
-    assert (event.time, event.x) == (25 * 3600, {"zip=0123": 1})
+    assert read(path, time="t") == [({"zip=0123": 1}, 0.5)]
+    assert predictions(path, time="t")[0]["time"] == "1970-01-02 01:00:00"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +76,7 @@ def test_a_bad_row_spares_its_neighbours(read, row, reason):
     ids=lambda text: text[-12:],
 )
 def test_an_unusable_header_gets_its_cause(read, header, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ValueError, match=message):
         read("@relation r\n" + header)
 
 
@@ -92,5 +89,5 @@ def test_declared_values_are_taken_as_they_are_written(read):
 
 
 def test_a_list_that_never_ends_is_refused(read):
-    with pytest.raises(InputError, match='the attribute "y" has the type'):
+    with pytest.raises(ValueError, match='the attribute "y" has the type'):
         read("@relation r\n@attribute y {a, b\n@data\na\n")

@@ -1,8 +1,7 @@
-import pickle
-
+import pandas
 import pytest
 
-from online_curriculum._reading import InputError, ReadOptions, Schema
+from online_curriculum.replay import replay
 
 LOG = "temp,temp_qual,ph,ph_qual,equal,y\n1,2,3,4,5,0.5\n"
 
@@ -35,18 +34,16 @@ def test_a_real_columns_name_is_no_glob(read):
 
 @pytest.mark.parametrize("flag", ["features", "ignore", "category", "number"])
 def test_a_glob_that_matches_nothing_lists_the_columns(read, flag):
-    with pytest.raises(InputError, match=rf'--{flag} "z\*" .* the columns are "temp", "temp_qual"'):
+    with pytest.raises(ValueError, match=rf'--{flag} "z\*" .* the columns are "temp", "temp_qual"'):
         read(LOG, **{flag: "z*"})
 
 
-def test_features_decide_on_keys_that_come_later_and_say_what_is_left_out():
-    schema = Schema.infer([{"a1": 1, "b": 2, "y": 0.5}], ReadOptions(target="y", features=("a?",)))
-    schema = pickle.loads(pickle.dumps(schema))
-    assert schema.event({"a2": {"c": 3}, "b": 2, "d": 4}).x == {"a2.c": 3}
-    assert schema.describe()["b"] == "left out (not in --features)"
+def test_features_decide_on_keys_that_come_later_and_say_what_is_left_out(read, write):
+    log = '{"a1": 1, "b": 2, "y": 0.5}\n' * 1100 + '{"a2": {"c": 3}, "b": 2, "d": 4, "y": 0.5}\n'
+    assert read(log, features="a?")[-1] == ({"a2.c": 3}, 0.5)
+    assert replay(write(log), "y", features="a?").columns["b"] == "left out (not in --features)"
 
 
-def test_a_named_feature_is_kept_even_if_it_looks_like_an_identifier():
-    rows = [{"user_id": i, "shop": f"s{i}", "y": 0.5} for i in range(50)]
-    schema = Schema.infer(rows, ReadOptions(target="y", features=("user_id", "shop")))
-    assert schema.event(rows[7]).x == {"user_id": 7, "shop=s7": 1}
+def test_a_named_feature_is_kept_even_if_it_looks_like_an_identifier(read):
+    frame = pandas.DataFrame({"user_id": i, "shop": f"s{i}", "y": 0.5} for i in range(50))
+    assert read(frame, features=["user_id", "shop"])[0] == ({"user_id": 0, "shop=s0": 1}, 0.5)

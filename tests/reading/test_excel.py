@@ -6,8 +6,6 @@ from datetime import date, datetime, time
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, ReadOptions
-
 openpyxl = pytest.importorskip("openpyxl")
 
 ROWS = [["a", "b", "y"], [1.234, 'say "x",\tthen\ny', 0.5], ["(2)", None, None], ["#N/A", None, 2]]
@@ -46,24 +44,20 @@ def test_rows_beyond_the_stated_size_are_read(read):
     assert read(edited(workbook(Data=ROWS), rb'ref="A1:C4"', b'ref="A1:C2"')) == EVENTS
 
 
-def test_the_sheet_with_the_target_is_read_unless_one_is_named(read, write):
+def test_the_sheet_with_the_target_is_read_unless_one_is_named(description, read, write):
     content = workbook(Notes=[["y", "the load"]], Data=ROWS, More=[["y"], [7.5]])
     assert read(content) == EVENTS
     assert read(content, sheet="more") == [({}, 7.5)]
-    with Log(write(content), ReadOptions(target="y")) as log:
-        log.infer_schema()
-        assert 'sheet "Data" of 3 (--sheet' in log.describe()[0]
-    with pytest.raises(InputError, match='the sheets are "Notes", "Data", "More"'):
+    assert 'sheet "Data" of 3 (--sheet' in description(write(content))
+    with pytest.raises(ValueError, match='the sheets are "Notes", "Data", "More"'):
         read(content, sheet="other")
 
 
 @pytest.mark.parametrize("columns", ["at", "day,clock"])
-def test_dates_and_times_are_times(write, columns):
+def test_dates_and_times_are_times(predictions, write, columns):
     row = [datetime(1970, 1, 2, 1), date(1970, 1, 2), time(1), 0.5]
     path = write(workbook(Data=[["at", "day", "clock", "y"], row]))
-    with Log(path, ReadOptions(target="y", time=columns)) as log:
-        schema = log.infer_schema()
-        assert [schema.event(row).time for row in log.rows()] == [25 * 3600]
+    assert [row["time"] for row in predictions(path, time=columns)] == ["1970-01-02 01:00:00"]
 
 
 @pytest.mark.parametrize(
@@ -76,14 +70,14 @@ def test_dates_and_times_are_times(write, columns):
     ids=["inflated", "damaged", "empty"],
 )
 def test_an_unusable_workbook_gets_its_cause(read, pattern, replacement, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ValueError, match=message):
         read(edited(workbook(Data=ROWS), pattern, replacement))
 
 
 def test_the_extra_is_named_when_it_is_missing(read, monkeypatch):
     content = workbook(Data=ROWS)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(InputError, match=r"online-curriculum\[excel\]"):
+    with pytest.raises(ValueError, match=r"online-curriculum\[excel\]"):
         read(content)
 
 

@@ -12,7 +12,8 @@ import pytest
 from pyarrow import parquet
 from river import datasets, stream
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading import Log, ReadOptions
+from online_curriculum.replay import replay
 
 CLEAN = "a,b,y\n1.5,-2,0.25\n2.5,4,1.75\n4,6,3.5\n"
 EVENTS = [({"a": 1.5, "b": -2}, 0.25), ({"a": 2.5, "b": 4}, 1.75), ({"a": 4, "b": 6}, 3.5)]
@@ -86,7 +87,7 @@ def test_an_archive_is_recognised_by_its_content(read, compress):
 @pytest.mark.parametrize("compress", COMPRESSORS)
 def test_a_truncated_archive_ends_the_run(read, compress):
     whole = compress(("a,y\n" + "".join(f"{i * i},{i}.5\n" for i in range(5000))).encode())
-    with pytest.raises(InputError, match="truncated or damaged"):
+    with pytest.raises(ValueError, match="truncated or damaged"):
         read(whole[: len(whole) // 2])
 
 
@@ -95,7 +96,7 @@ def test_joined_streams_are_read_to_the_end_or_refused(read, compress):
     first, second = compress(CLEAN.encode()), compress(BODY.encode())
     assert read(first + compress(b"") + second) == EVENTS * 2
     for damaged in (b"?" + second[1:], second[:4] + b"\xff" * 8 + second[12:], second[:3]):
-        with pytest.raises(InputError, match="truncated or damaged"):
+        with pytest.raises(ValueError, match="truncated or damaged"):
             read(first + damaged + second)
 
 
@@ -111,7 +112,7 @@ def test_zstandard_may_start_with_a_skippable_frame(read):
 
 def test_standard_input_is_read_and_left_open(read, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(JSON.encode()))))
-    assert read(["-"]) == EVENTS
+    assert read(["-"], task="regression") == EVENTS
     assert not sys.stdin.closed
 
 
@@ -249,14 +250,14 @@ def test_a_bad_json_line_spares_its_neighbours(read, line, reason):
     ids=lambda value: str(value)[:20] if isinstance(value, str) else "",
 )
 def test_an_unusable_log_gets_one_line_with_the_cause(read, content, options, message):
-    with pytest.raises(InputError, match=message) as caught:
+    with pytest.raises(ValueError, match=message) as caught:
         read(content, **options)
     assert str(caught.value).isprintable()
 
 
 def test_a_missing_file_is_reported_before_any_is_read(write, tmp_path):
-    with pytest.raises(InputError, match="gone: cannot be read"):
-        Log([write(CLEAN), tmp_path / "gone"], ReadOptions(target="y"))
+    with pytest.raises(ValueError, match="gone: cannot be read"):
+        replay([write("broken"), tmp_path / "gone"], "y")
 
 
 def test_a_long_log_is_streamed(write):
@@ -275,7 +276,7 @@ def test_parquet_reads_like_json(read, tmp_path):
     path = tmp_path / "log"
     parquet.write_table(arrow.Table.from_pylist(rows), path)
     assert read(path) == [({"wind.speed": 3, "price": 1.5}, 0.5), ({}, None)]
-    with pytest.raises(InputError, match="not readable as Parquet"):
+    with pytest.raises(ValueError, match="not readable as Parquet"):
         read(path.read_bytes()[:-20])
 
 
@@ -286,7 +287,7 @@ def test_parquet_reads_like_json(read, tmp_path):
 )
 def test_a_parquet_row_has_the_limit_of_a_line(read, tmp_path, cell):
     parquet.write_table(arrow.table({"c": [cell[:900], cell], "y": [0.5, 1.5]}), tmp_path / "log")
-    with pytest.raises(InputError, match="line 2: longer than 1,000,000 characters"):
+    with pytest.raises(ValueError, match="line 2: longer than 1,000,000 characters"):
         read(tmp_path / "log")
 
 
@@ -300,5 +301,5 @@ def test_the_sample_is_bounded_by_its_flattened_names_too(write):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
 def test_a_byte_order_mark_is_no_part_of_a_name_whatever_the_encoding(read, encoding):
     assert read(("\ufeff" + CLEAN).encode(encoding), encoding=encoding) == EVENTS
-    with pytest.raises(InputError, match="empty"):
+    with pytest.raises(ValueError, match="empty"):
         read("\ufeff".encode(encoding), encoding=encoding)

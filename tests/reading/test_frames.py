@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading import Log, ReadOptions
 
 pandas = pytest.importorskip("pandas")
 
@@ -41,10 +41,10 @@ def test_a_frame_resumes_and_another_is_refused(resumes):
     with Log(frame, ReadOptions(target="y")) as log:
         list(log.rows())
         assert log.progress == 1
-    with pytest.raises(InputError, match="the frame: a different log"):
+    with pytest.raises(ValueError, match="the frame: a different log"):
         list(Log(frame + 1, ReadOptions(target="y"), log.position).rows())
 
 
 def test_columns_with_one_name_are_refused(read):
-    with pytest.raises(InputError, match="same name"):
+    with pytest.raises(ValueError, match="same name"):
         read(pandas.DataFrame([[1, 2, 3]], columns=["a", "a", "y"]))

@@ -1,6 +1,6 @@
 import pytest
 
-from online_curriculum._reading import Chunk, InputError, Log, ReadOptions
+from online_curriculum.replay import replay
 
 BODY = "2024-05-14 00:00,1.5,-2,0.25\n2024-05-14 01:00,2.5,4,1.75\n"
 EVENTS = [({"a": 1.5, "b": -2}, 0.25), ({"a": 2.5, "b": 4}, 1.75)]
@@ -45,7 +45,7 @@ def test_a_name_that_repeats_takes_its_other_level(read, top):
     text = f"{top}\n,min,max,mean\nwhen,,,\n{BODY}"
     assert read(text)[0] == ({"a_min": 1.5, "a_max": -2}, 0.25)
     assert read(text, target="y mean")[0] == ({"a_min": 1.5, "a_max": -2}, 0.25)
-    with pytest.raises(InputError, match='the columns are "when", "a_min", "a_max", "y"'):
+    with pytest.raises(ValueError, match='the columns are "when", "a_min", "a_max", "y"'):
         read(text, target="a")
 
 
@@ -74,10 +74,9 @@ def test_a_gauges_formats_show_that_a_column_of_words_has_numbers(read):
     assert read(text)[-2:] == [({"site=Ely": 1}, None), ({"site=Ely": 1, "a": 3}, 4)]
 
 
-def test_the_header_is_described_and_a_flag_overrules_it(read, write):
-    with Log(write(TABLES["logger"]), ReadOptions(target="y")) as log:
-        log.infer_schema()
-        assert "header of 3 rows up to line 4 (--header-rows" in log.describe()[0]
+def test_the_header_is_described_and_a_flag_overrules_it(description, read, write):
+    printed = description(write(TABLES["logger"]))
+    assert "header of 3 rows up to line 4 (--header-rows" in printed
     assert read(TABLES["units"], header_rows=1)[0].startswith("line 2: ")
     assert read(NAMES + "0,10,20,10\n" + BODY, header_rows=2) == EVENTS
 
@@ -92,7 +91,7 @@ def test_the_header_is_described_and_a_flag_overrules_it(read, write):
     ids=lambda text: text[:12],
 )
 def test_an_unknown_target_is_told_the_columns_under_any_title(read, text):
-    with pytest.raises(InputError, match=r'the columns are "when", "a", "b", "y"$'):
+    with pytest.raises(ValueError, match=r'the columns are "when", "a", "b", "y"$'):
         read(text, target="z")
 
 
@@ -113,19 +112,16 @@ def test_last_rows_of_totals_are_not_events(read, footer, repeats):
         assert read(NAMES + BODY * repeats + footer) == EVENTS * repeats
 
 
-def test_the_label_of_the_totals_may_be_in_any_column_and_any_kind_of_batch(write):
+@pytest.mark.parametrize("engine", ["python", "fast"])
+def test_the_label_of_the_totals_may_be_in_any_column_on_either_path(write, engine):
     path = write("y,site\n" + "0.5,Ely\n" * 5000 + "3.5,Total\n")
-    with (
-        Log(path, ReadOptions(target="y")) as log,
-        pytest.warns(UserWarning, match='--category "site"'),
-    ):
-        parts = list(log.rows_and_chunks(lambda: 400))
-    sizes = [len(part) if isinstance(part, Chunk) else 1 for part in parts]
-    assert (max(sizes), sum(sizes)) == (400, 5000)
+    with pytest.warns(UserWarning, match='--category "site"'):
+        assert replay(path, "y", model="linear", engine=engine).events["seen"] == 5000
 
 
-def test_totals_between_rows_are_a_bad_row(read):
-    assert "row of totals" in read(NAMES + BODY + "Total,4,2,2\n" + BODY)[2]
+@pytest.mark.parametrize("label", ["Total", "Subtotal:", "Average"])
+def test_totals_between_rows_are_a_bad_row(read, label):
+    assert "row of totals" in read(f"{NAMES}{BODY}{label},4,2,2\n{BODY}")[2]
 
 
 def test_a_category_named_total_stays_an_event(read):
@@ -172,7 +168,7 @@ def test_a_bad_row_of_several_lines_is_one_bad_row(read, end):
 )
 @pytest.mark.parametrize("target", ["y", "1"])
 def test_sparse_text_is_named_and_not_misread(read, text, name, target):
-    with pytest.raises(InputError, match=name):
+    with pytest.raises(ValueError, match=name):
         read(text, target=target)
 
 

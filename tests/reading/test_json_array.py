@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading import Log, ReadOptions
 from online_curriculum._reading.formats import json_documents
 
 ROWS = [{"a": {"b": 1.5}, "y": 0.5}, {"a": {"b": 2}, "y": 1.5}]
@@ -59,5 +59,5 @@ def test_a_bad_element_spares_its_neighbours(read, element):
     ids=lambda text: text[:12],
 )
 def test_a_broken_array_ends_the_run(read, rest, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ValueError, match=message):
         read('[{"y": 0.5},' + rest)

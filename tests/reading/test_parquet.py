@@ -1,11 +1,12 @@
 from decimal import Decimal
 from zlib import crc32
 
+import pandas
 import pyarrow as arrow
 import pytest
 from pyarrow import parquet
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading import Log, ReadOptions
 from online_curriculum._store import _schemas
 
 
@@ -55,6 +56,42 @@ def test_a_position_of_the_first_release_resumes(load):
     assert load(end, a=["p", "q"]) == ([], end)
 
 
+def position_after(lines, kind, checksum):
+    position = {"finished": (), "lines": lines, "checksum": checksum, "layout": None}
+    return position | {"parquet_text": kind, "by_time": False}
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_frame", "text"),
+    [
+        ("json", False, '{"a": "p", "b": 1, "y": 0.5}'),
+        ("used", False, '{"a": "p", "y": 0.5}'),
+        ("used", True, '["p", 1, 0.5]'),
+    ],
+)
+def test_a_position_with_an_older_checksum_resumes_in_chunks(kind, is_frame, text):
+    frame = pandas.DataFrame({"a": ["p"] * 20_000, "b": 1, "y": 0.5})
+    frame.to_parquet("log")
+    start, end = (position_after(n, kind, crc32(text.encode() * n)) for n in (9_000, 20_000))
+    with Log(frame if is_frame else "log", ReadOptions(target="y", ignore="b"), start) as log:
+        *_, chunk = log.rows_and_chunks(lambda: 20_000)
+        assert (chunk.row(len(chunk) - 1).line, log.position) == (20_000, end)
+
+
+def test_the_checksum_is_the_one_that_checkpoints_have(load):
+    at = arrow.array([0, None], arrow.timestamp("ms"))
+    _, position = load(n=[1, None], text=["é", None], at=at, flag=[True, False], many=[[1], []])
+    assert position == position_after(2, "columns", 7938491998954287514)
+
+
+@pytest.mark.parametrize("changed", [[2, 1], [1, None], [1, 3]])
+def test_a_change_to_any_value_or_to_their_order_is_refused(load, changed):
+    for spell in (int, float, str):
+        _, position = load(a=[spell(1), spell(2)])
+        with pytest.raises(ValueError, match="different log"):
+            load(position, a=[value and spell(value) for value in changed])
+
+
 @pytest.mark.parametrize(
     "flags", [{"ignore": ["until", "m.blob"]}, {"features": ["m.a", "site"]}], ids=str
 )
@@ -65,5 +102,5 @@ def test_what_is_left_out_is_not_read_and_a_partition_is_a_column(read, tmp_path
     table = {"until": never, "m": [{"a": 2.5, "blob": b"\xff" * 300_000}], "y": [0.5]}
     parquet.write_table(arrow.table(table), path)
     assert read(path, **flags) == [({"m.a": 2.5, "site=St Ives": 1}, 0.5)]
-    with pytest.raises(InputError, match="--ignore"):
+    with pytest.raises(ValueError, match="--ignore"):
         read(path)

@@ -10,7 +10,6 @@ from online_curriculum._reading import (
     InputError,
     Log,
     ReadOptions,
-    Schema,
     read_message,
     ticks_per_second,
 )
@@ -127,11 +126,9 @@ def test_a_topic_or_key_before_each_message_is_no_feature(read, before):
     assert read_message((before + LINES[0]).encode()).cells["y"] == 0.5
 
 
-def test_a_topic_can_be_the_key(write):
-    path = write(f"roof {LINES[0]}\nyard {LINES[1]}\n")
-    with Log(path, ReadOptions(target="y", key="before_json")) as log:
-        schema = log.infer_schema()
-        assert [schema.event(row).key for row in log.rows()] == ["roof", "yard"]
+def test_a_topic_can_be_the_key(write, predictions):
+    rows = predictions(write(f"roof {LINES[0]}\nyard {LINES[1]}\n"), key="before_json")
+    assert [row["key"] for row in rows] == ["roof", "yard"]
 
 
 @pytest.mark.parametrize("text", [LINES[0] + LINES[1], " ".join(LINES), '": 1}' + LINES[0]])
@@ -163,17 +160,17 @@ def test_the_unit_of_a_unix_time(time, ticks):
     assert ticks_per_second(time) == ticks
 
 
-def test_packed_decimals_are_named():
+def test_packed_decimals_are_named(read):
     with pytest.warns(UserWarning, match='"a" has base64 text .* decimal.handling.mode'):
-        Schema.infer([{"a": a, "y": 0.5} for a in ("AM4=", "TQ==")], ReadOptions(target="y"))
+        read('{"a": "AM4=", "y": 0.5}\n{"a": "TQ==", "y": 0.5}\n')
 
 
-def test_stacked_series_are_named_however_long_they_are(read):
-    text = "s,t,y\n" + "".join(f"{s},{t},{t}.5\n" for s in "pq" for t in range(1200))
+def test_stacked_series_are_named_however_long_they_are(read, write, predictions):
+    text = "s,t,a,y\n" + "".join(f"{s},{t},{t % 7},{t}.5\n" for s in "pq" for t in range(1200))
     with pytest.warns(UserWarning, match='line 1202: the times start again .* --key "s"'):
         read(text, time="t")
     with warnings.catch_warnings(action="error"):
-        read(text, time="t", key="s")
+        predictions(write(text), time="t", key="s")
         read(text.replace("q", "p"), time="t")
 
 
