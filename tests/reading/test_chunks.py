@@ -6,6 +6,7 @@ import sys
 from unittest import mock
 
 import pandas
+import polars
 import pyarrow
 import pytest
 from pyarrow import parquet
@@ -73,10 +74,14 @@ def clean_log(format, rows):
             frame.to_json("log", orient="records", lines=True, date_format="iso")
         case "parquet":
             frame.to_parquet("log")
-    return frame if format == "pandas" else "log"
+        case "pandas":
+            return frame
+        case "polars":
+            return polars.from_pandas(frame)
+    return "log"
 
 
-@pytest.mark.parametrize("format", ["csv", "quoted", "jsonl", "parquet", "pandas"])
+@pytest.mark.parametrize("format", ["csv", "quoted", "jsonl", "parquet", "pandas", "polars"])
 def test_a_clean_log_comes_in_long_chunks_whose_rows_the_schema_never_sees(format):
     options = ReadOptions(target="y", time="at", key="site", truth="truth")
     with Log(clean_log(format, 40_000), options) as log:

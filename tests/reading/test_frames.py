@@ -30,6 +30,11 @@ def test_a_frame_reads_like_its_file(read, frame):
     assert read(frame, time="at")[1].endswith('the time in column "at" is missing; fill it in')
 
 
+def test_frames_that_were_joined_read_like_their_parts(read):
+    frame = pandas.DataFrame(COLUMNS).drop(columns="c").assign(word="red")
+    assert read(pandas.concat([frame, frame])) == read(frame) * 2
+
+
 def test_polars_reads_like_pandas(read):
     polars = pytest.importorskip("polars")
     assert read(polars.DataFrame(COLUMNS)) == read(pandas.DataFrame(COLUMNS))

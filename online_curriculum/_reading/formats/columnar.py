@@ -33,7 +33,6 @@ _FLAT_TYPES = (
     pa.types.is_integer,
     pa.types.is_float64,
     pa.types.is_decimal,
-    pa.types.is_date,
     pa.types.is_string,
     pa.types.is_large_string,
 )
@@ -164,21 +163,24 @@ class Columnar:
 def flat_array(array: Any) -> Any:
     """The array in a type that chunks can hold, or None if it has none.
 
-    A 32-bit float becomes the decimal that it stands for, which is what a flag can name. A date
-    that Python cannot hold raises `OverflowError`.
+    A 32-bit float becomes the decimal that it stands for, which is what a flag can name.
     """
+    if isinstance(array, pa.ChunkedArray):
+        return flat_array(array.combine_chunks())
     if pa.types.is_dictionary(array.type):
         return flat_array(array.dictionary_decode())
+    if pa.types.is_string_view(array.type):
+        return array.cast(pa.large_string())
     if pa.types.is_float32(array.type):
         return array.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
-        return array.cast(pa.timestamp("us", array.type.tz), safe=False)
     if pa.types.is_timestamp(array.type):
-        pc.min_max(array.cast(pa.timestamp(array.type.unit))).as_py()
-        return array.cast(pa.timestamp("us", array.type.tz))
-    if pa.types.is_date(array.type):
-        pc.min_max(array).as_py()
-    return array if any(is_flat(array.type) for is_flat in _FLAT_TYPES) else None
+        array = array.cast(pa.timestamp("us", array.type.tz), safe=array.type.unit != "ns")
+    elif not pa.types.is_date(array.type):
+        return array if any(is_flat(array.type) for is_flat in _FLAT_TYPES) else None
+    # Raise now for a time that Python cannot hold, whether or not its row is ever converted.
+    for extreme in pc.min_max(array).values():
+        _arrow.to_python(pa.repeat(extreme, 1))
+    return array
 
 
 def _value_at(column: Any, index: int) -> Any:

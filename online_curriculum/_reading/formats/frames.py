@@ -56,7 +56,7 @@ def _column(series: Any) -> Any:
     """A column as an Arrow array, or as a list if Arrow would refuse or change its values."""
     try:
         array = flat_array(series.to_arrow())
-    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+    except (pa.ArrowException, ValueError, TypeError, KeyError, OverflowError):
         array = None
     if array is not None and series.dtype != narwhals.Object:
         return array

@@ -105,7 +105,7 @@ def _reading() -> Iterator[None]:
         raise InputError(cause) from None
     except OverflowError as error:
         raise InputError(f"a time cannot be read ({error})", advice="--ignore its column") from None
-    except (pa.ArrowException, OSError, ValueError, TypeError) as error:
+    except (pa.ArrowException, OSError, ValueError, TypeError, KeyError) as error:
         cause = f"not readable as Parquet ({error})"
         raise InputError(cause, advice="copy or export it again") from None
 
