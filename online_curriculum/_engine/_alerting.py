@@ -11,8 +11,8 @@ from typing import Any
 from online_curriculum._alerts import Alert, Reading, Silence, Watch, duration
 from online_curriculum._engine._answers import Outcome
 from online_curriculum._engine._clock import Clock
-from online_curriculum._engine._delay import NEVER, Delay, in_seconds
-from online_curriculum._reading import Record, Row, Schema
+from online_curriculum._engine._delay import NEVER, Delay
+from online_curriculum._reading import Record, Row, Schema, in_seconds
 from online_curriculum._store import Part
 
 ALERT_COLUMNS = (

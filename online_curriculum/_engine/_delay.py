@@ -30,8 +30,6 @@ _SECONDS = {"ms": 0.001} | {
     )
     for spelling in spellings.split()
 }
-# In seconds since 1970 this is the year 5138, and in milliseconds it is 1973.
-LATEST_SECONDS = 1e11
 
 
 class Delay(NamedTuple):
@@ -107,10 +105,3 @@ class LateLabels:
 
     def _due(self, row: Waiting) -> float:
         return row.moment + self._delay.span(row.moment)
-
-
-def in_seconds(time: float) -> float:
-    """A time that may count milliseconds, or finer."""
-    while abs(time) > LATEST_SECONDS / 2:
-        time /= 1000
-    return time

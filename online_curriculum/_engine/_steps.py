@@ -9,9 +9,8 @@ from typing import Any, Literal
 from river import base, compose
 
 from online_curriculum._engine._answers import Extras, Outcome
-from online_curriculum._engine._delay import in_seconds
 from online_curriculum._engine._state import Key, Side
-from online_curriculum._reading import BadRow, Observation, Record, Row, read_message
+from online_curriculum._reading import BadRow, Observation, Record, Row, in_seconds, read_message
 from online_curriculum.gate import Event, Unlearned
 from online_curriculum.learners import ForecasterCore, LearnerCore, core_of
 from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster, blend_of

@@ -92,7 +92,7 @@ from .values.dead_letters import csv_header, csv_row, dead_letter
 from .values.doubts import Misfit, Refuted, Revision
 from .values.roles import Observation
 from .values.schema import Schema
-from .values.times import ticks_per_second
+from .values.times import in_seconds, ticks_per_second
 
 
 def read_chunk(chunk: Chunk, schema: Schema) -> Values | None:

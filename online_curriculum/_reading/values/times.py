@@ -110,6 +110,16 @@ def ticks_per_second(time: float) -> float | None:
     return 1.0 if time <= _LATEST_SECONDS else next(finer, None)
 
 
+def in_seconds(time: float) -> float:
+    """A time as seconds, even if it counts milliseconds or finer.
+
+    Unlike `ticks_per_second`, it has an answer for any number, so that any time can be a date.
+    """
+    while abs(time) > _LATEST_SECONDS / 2:
+        time /= 1000
+    return time
+
+
 def serial_dates(cells: Sequence[Any], notation: Notation) -> list[float]:
     """The numbers among the cells, if all of them could be a spreadsheet's dates."""
     low, high = _LIKELY_SERIALS
