@@ -22,9 +22,9 @@ is standard input, and a data frame counts as a file). For another pass, make an
 - `at_end()` is called once, after the last row that can no longer change. **Save the final
   checkpoint in it, and none later.** It may be followed by a last line with no newline, which may
   be half written: this run uses that line, and a resumed run reads it again, whole.
-- `log.progress` is the share of the bytes read, or None for a pipe. `log.describe()` gives a line
-  for each of the first files opened. A guess that comes up later, such as that a last row holds
-  totals, is a warning.
+- `log.progress` is the share of the log that has been read, or None for a pipe. `log.describe()`
+  gives a line for each of the first files opened. A guess that comes up later, such as that a last
+  row holds totals, is a warning.
 
 `Log(paths, options, schema=schema)` reads new rows for a trained schema, in order to predict them.
 The header is then the row that names the schema's columns, so the target and truth may be absent,
@@ -45,6 +45,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
   its message without the place. `y` and `id` are None when missing, `time` is a float (seconds
   since 1970 for dates; see `ticks_per_second` for numbers), and `key` and `id` are strings. A
   label's own row, which has an id, a target and an empty `x`, may lack the time and the key too.
+- `read_chunk(chunk, schema)` gives the same fields for a whole chunk, as `Values`, and marks the
+  rows that `schema.event` must still read.
 - `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
   string). `schema.label(y)` spells a target or a prediction as the log does. A third class in a
   binary task is a bad row that names `--task multiclass`.

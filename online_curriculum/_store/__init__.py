@@ -3,6 +3,7 @@
 Stored data is built-in values and public objects, so that private code can change. `_gates`,
 `_rules`, `_models`, `_schemas`, `_scores` and `_runs` each name the keys of their parts, and hold
 their upgrades. An upgrade is a function from one format's plain data to the next one's.
+`_checksums` has the older ways of checking a Parquet file or a frame, which cannot be upgraded.
 """
 
 from online_curriculum._store import _retired  # noqa: F401  # `pickle` must find its modules.

@@ -48,6 +48,8 @@ def read_columns(columns: Columns, schema: Schema) -> Values | None:
 
 
 class _ColumnReader:
+    """Reads one chunk's columns, and collects the rows that are left to the schema."""
+
     def __init__(self, columns: Columns, schema: Schema, plan: Plan) -> None:
         self._arrays, self._schema, self._plan = columns.arrays, schema, plan
         self._is_left = columns.is_irregular.copy()
@@ -122,6 +124,7 @@ class _ColumnReader:
         return np.concatenate([usual[max(0, end - 1 - SHORTEST_SERIES) : end] for end in ends])
 
     def _leave_totals(self, stamps: Any) -> None:
+        """Leave the rows that have a label such as "Total" for their date or their number."""
         if _arrow.is_text(stamps):
             worded = np.flatnonzero(_arrow.matches(stamps, r"^\D"))
             self._is_left[worded] |= self._parse(stamps, worded, is_total, True, bool)
@@ -132,14 +135,18 @@ class _ColumnReader:
         return value
 
     def _known_category(self, column: Column, cell: Any) -> dict[str, Any]:
+        """The part of `x` that a category gives, unless it needs a new indicator."""
         reader, value = self._schema.feature_reader, self._known_value(column, cell)
         if isinstance(value, str) and reader.has_indicators(column) and not column.knows(value):
             raise _LeftToSchema
         return reader.features([(column, column.kind, value)], needs_zeros=True)
 
     def _known_value(self, column: Column, cell: Any) -> float | str | None:
-        _, kind, value = self._schema.feature_reader.read_cell(column, cell)
-        if kind != column.kind or self._schema.is_new_evidence(column, cell):
+        """A feature's value, unless the cell would teach the schema something."""
+        schema = self._schema
+        _, kind, value = schema.feature_reader.read_cell(column, cell)
+        is_evidence = schema.when_refuted and schema.guesses.is_new_evidence(column, cell)
+        if kind != column.kind or is_evidence:
             raise _LeftToSchema
         return value
 

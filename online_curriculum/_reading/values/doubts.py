@@ -1,4 +1,4 @@
-"""Checks the guesses that were made on a sample against the rows that come after it."""
+"""The evidence against the guesses that were made on a sample, and how much refutes each."""
 
 from __future__ import annotations
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from math import hypot
 from typing import Any, Literal, Self
 
-from online_curriculum._soundness import is_code
 from online_curriculum._store import Part
 
 from .._limits import MAX_MISSING_WORDS, MAX_NUMBER, REPEAT_ROWS, SAMPLE_ROWS
@@ -23,6 +22,7 @@ from .columns import Column, could_be_codes
 from .doubts import Doubts, Misfit, Refuted, Revision
 from .features import FeatureReader
 from .gaps import Gaps, may_mean_missing
+from .guesses import Guesses
 from .inference import infer
 from .kinds import EMPTY, FEATURE_KINDS, NUMBER, Choices, Declared
 from .plans import Plan, Plans
@@ -39,8 +39,9 @@ _AnyRow = Row | Mapping[Any, Any]
 class Schema(Part):
     """Turns rows into observations, and learns categories, classes and columns from them.
 
-    It holds what is known, and checks its guesses against each row. The cells themselves are read
-    by its parts. The package's docstring has the contract.
+    It holds what is known, and is the one that changes a column's kind. Its parts find the cells
+    (`plans`), read them (`feature_reader`, `role_reader`, `times`, `gaps`) and check them against
+    what was guessed (`guesses`). The package's docstring has the contract.
     """
 
     # Here the options name each column as the log does.
@@ -94,6 +95,7 @@ class Schema(Part):
             notation,
             self.has_local_clock,
         )
+        self.guesses = Guesses(self.doubts, options, target, notation, self.gaps)
         self.feature_reader = FeatureReader(notation, self.gaps, self.raw_categories)
         self.role_reader = RoleReader(
             options, self.by_name, target, notation, self.gaps, self.times, self._read_target
@@ -378,7 +380,7 @@ class Schema(Part):
         event.x = self.feature_reader.features(readings, self.needs_zeros)
         return event
 
-    # Checking the guesses that were made on the sample
+    # Changing what was guessed on the sample
 
     def revise(self, revision: Revision, *, is_learned: bool = False) -> None:
         """Change a column's kind or the task. `is_learned` says if a model knows it as it was."""
@@ -398,48 +400,14 @@ class Schema(Part):
             self.by_name[name].remark = f"; taken as missing: {listed(words)}"
         self.__post_init__()
 
-    def is_new_evidence(self, column: Column, cell: Any) -> bool:
-        """Whether a cell would add to the evidence that a column of categories is numbers."""
-        is_text = column.kind in (kinds.CATEGORY, kinds.TRUTH)
-        return (
-            bool(self.when_refuted and column.is_guessed)
-            and (is_text or (column.kind == EMPTY and is_word(cell)))
-            and self.doubts.is_new(column.name, cell)
-            and not (is_missing(cell) or self.gaps.is_gap(cell, column))
-        )
-
     def _check_feature(self, column: Column, cell: Any) -> None:
-        """Raise `Refuted` if this cell shows that its column is of another kind."""
-        revision = None
-        if column.kind == NUMBER:
-            # Only a consumer's sample can have missed what a replay's would have shown.
-            is_early = self.sample_rows < self.rows_read <= SAMPLE_ROWS
-            if is_early and column.has_codes and is_range(cell):
-                revision = self.doubts.of_range(column.name, cell)
-        elif self.is_new_evidence(column, cell):
-            revision = self.doubts.of_category(column.name, cell)
-        if revision:
-            raise Refuted(revision)
+        self.guesses.check_feature(column, cell, self.sample_rows < self.rows_read <= SAMPLE_ROWS)
 
     def _read_target(self, cell: Any, row: Record, new: Classes) -> Any:
-        """Read a target, and note it as evidence if it does not fit a task that was guessed."""
-        target, name, task = self.target, self.options.target, self.options.task
-        is_guessed = task in (None, "classification") and self.by_name[name].is_guessed
-        if target.task == REGRESSION or not (is_guessed and self.when_refuted):
-            return target.read(cell, name, self.notation, new)
-        may_regress = task is None and target.style == "number"
-        is_answer = target.style == "number" and is_range(cell)
-        key = cell if is_answer else target.key(cell, name, self.notation)
-        try:
-            y = target.read(cell, name, self.notation, new)
-        except InputError as error:
-            if key is None or (not isinstance(key, str) and is_code(key)):
-                raise
-            self._heed(self.doubts.of_misfit(name, key, self._number_of(row), target, may_regress))
-            raise Misfit(error.cause, advice=error.advice) from None
-        if new and may_regress:
-            self._heed(self.doubts.of_classes(name, [*target.classes, *new]))
-        return y
+        column = self.by_name[self.options.target]
+        if self.when_refuted:
+            return self.guesses.read_target(column, cell, new, self._number_of(row))
+        return self.target.read(cell, column.name, self.notation, new)
 
     def _watch_identifiers(self, row: Record) -> None:
         """Look for repeats in the columns that were left out as identifiers.

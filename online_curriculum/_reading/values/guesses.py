@@ -1,0 +1,72 @@
+"""Checks the guesses that were made on a sample against the cells that come after it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from online_curriculum._soundness import is_code
+
+from .._options import ReadOptions
+from .._rows import InputError
+from . import kinds
+from .cells import Notation, is_missing, is_range, is_word
+from .columns import Column
+from .doubts import Doubts, Misfit, Refuted, Revision
+from .gaps import Gaps
+from .targets import REGRESSION, Classes, TargetReader
+
+
+@dataclass(eq=False)
+class Guesses:
+    """Adds each cell that goes against a guess to the `doubts`, and raises `Refuted` at enough."""
+
+    doubts: Doubts
+    options: ReadOptions
+    target: TargetReader
+    notation: Notation
+    gaps: Gaps
+
+    def is_new_evidence(self, column: Column, cell: Any) -> bool:
+        """Whether a cell would add to the evidence that a column of categories is numbers."""
+        is_text = column.kind in (kinds.CATEGORY, kinds.TRUTH)
+        return (
+            column.is_guessed
+            and (is_text or (column.kind == kinds.EMPTY and is_word(cell)))
+            and self.doubts.is_new(column.name, cell)
+            and not (is_missing(cell) or self.gaps.is_gap(cell, column))
+        )
+
+    def check_feature(self, column: Column, cell: Any, is_early: bool) -> None:
+        """Check a feature's kind. A row `is_early` if a replay's sample would have had it, and a
+        consumer's shorter one did not."""
+        if column.kind == kinds.NUMBER:
+            if is_early and column.has_codes and is_range(cell):
+                _refute(self.doubts.of_range(column.name, cell))
+        elif self.is_new_evidence(column, cell):
+            _refute(self.doubts.of_category(column.name, cell))
+
+    def read_target(self, column: Column, cell: Any, new: Classes, row_number: int) -> Any:
+        """Read a target as `TargetReader.read` does, and check the task if that was a guess."""
+        target, name, task = self.target, column.name, self.options.task
+        is_guessed = task in (None, "classification") and column.is_guessed
+        if target.task == REGRESSION or not is_guessed:
+            return target.read(cell, name, self.notation, new)
+        may_regress = task is None and target.style == "number"
+        is_answer = target.style == "number" and is_range(cell)
+        key = cell if is_answer else target.key(cell, name, self.notation)
+        try:
+            y = target.read(cell, name, self.notation, new)
+        except InputError as error:
+            if key is None or (not isinstance(key, str) and is_code(key)):
+                raise
+            _refute(self.doubts.of_misfit(name, key, row_number, target, may_regress))
+            raise Misfit(error.cause, advice=error.advice) from None
+        if new and may_regress:
+            _refute(self.doubts.of_classes(name, [*target.classes, *new]))
+        return y
+
+
+def _refute(revision: Revision | None) -> None:
+    if revision:
+        raise Refuted(revision)
