@@ -14,10 +14,10 @@ from online_curriculum._alerts import Alert, AlertState, Reading, Watch, duratio
 from online_curriculum._engine._answers import Outcome
 from online_curriculum._engine._batches import by_key
 from online_curriculum._engine._clock import Clock
-from online_curriculum._engine._delay import NEVER, Delay, in_seconds
+from online_curriculum._engine._delay import NEVER, Delay
 from online_curriculum._engine._results import Results
 from online_curriculum._engine._steps import wall_times
-from online_curriculum._reading import Record, Row, Schema
+from online_curriculum._reading import Record, Row, Schema, in_seconds
 from online_curriculum.teachers import Array
 
 ALERT_COLUMNS = (

@@ -16,11 +16,15 @@ from online_curriculum.teachers import Array
 
 @dataclasses.dataclass(slots=True)
 class Batch:
+    """The columns are the fields of each row's `Observation`. `row` gives one as it was written."""
+
     row: Callable[[int], Row]
     xs: FeatureTable | list[dict[str, Any]]
     ys: list[Any]
-    keys: list[Key]
+    truths: list[Any]
     times: list[float | None]
+    keys: list[Key]
+    utc_offsets: list[float]
     # For each row that the schema has read itself: its event, or why it has none.
     read: dict[int, Observation | str] = dataclasses.field(default_factory=dict)
     # The number of its first row in the replay.
@@ -28,33 +32,30 @@ class Batch:
 
     @classmethod
     def of(cls, rows: Sequence[Row], events: Iterable[Observation | str]) -> Batch:
-        blank: list[Any] = [None] * len(rows)
-        batch = cls(rows.__getitem__, [{}] * len(rows), blank.copy(), blank.copy(), blank)
+        ys, truths, times, keys = ([None] * len(rows) for _ in range(4))
+        blank: Any = [{}] * len(rows), ys, truths, times, keys, [0.0] * len(rows)
+        batch = cls(rows.__getitem__, *blank)
         batch.put(enumerate(events))
         return batch
 
     def put(self, events: Iterable[tuple[int, Observation | str]]) -> None:
+        """Set some rows, each by its position, to what the schema has read."""
         for i, event in events:
             self.read[i] = event
             event = Observation({}, None) if isinstance(event, str) else event
-            self.ys[i], self.keys[i], self.times[i] = event.y, event.key, event.time
+            self.ys[i], self.truths[i], self.keys[i] = event.y, event.truth, event.key
+            self.times[i], self.utc_offsets[i] = event.time, event.utc_offset
             if isinstance(self.xs, FeatureTable):
-                self.xs.values[i] = np.nan
+                self.xs.values[i] = np.nan  # This leaves the row to Python.
             else:
                 self.xs[i] = event.x
 
     def event(self, i: int) -> Observation | str:
+        """A row's event, or why it has none."""
         if event := self.read.get(i):
             return event
-        return Observation(self.xs[i], self.ys[i], time=self.times[i], key=self.keys[i])
-
-    @property
-    def truths(self) -> list[Any]:
-        return [getattr(self.read.get(i), "truth", None) for i in range(len(self.ys))]
-
-    @property
-    def utc_offsets(self) -> list[float]:
-        return [getattr(self.read.get(i), "utc_offset", 0.0) for i in range(len(self.ys))]
+        fields = self.xs[i], self.ys[i], self.truths[i], self.times[i], self.keys[i]
+        return Observation(*fields, utc_offset=self.utc_offsets[i])
 
 
 def by_key(keys: list[Key]) -> dict[Key, Array]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -11,10 +10,9 @@ import numpy as np
 from river import base, compose
 
 from online_curriculum._engine._answers import Extras, Outcome
-from online_curriculum._engine._delay import in_seconds
 from online_curriculum._engine._state import Key, Side
 from online_curriculum._fast import Details
-from online_curriculum._reading import BadRow, Observation, Record, Row, read_message
+from online_curriculum._reading import BadRow, Observation, Record, Row, in_seconds, read_message
 from online_curriculum.gate import Event, Unlearned
 from online_curriculum.learners import LearnerCore, core_of
 from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster, blend_of
@@ -257,7 +255,10 @@ def add_time(event: Observation) -> None:
 def wall_times(times: Sequence[float | None], utc_offsets: Sequence[float]) -> Array:
     """What `add_time` tells our forecaster of some rows: their clock's seconds, and its offset."""
     offsets = np.array(utc_offsets, float)
-    seconds = np.array([math.nan if time is None else in_seconds(time) for time in times]) + offsets
+    seconds = np.array(times, float)
+    if not np.isnan(seconds).all() and in_seconds(most := np.nanmax(abs(seconds))) != most:
+        seconds = np.array(list(map(in_seconds, seconds.tolist())))
+    seconds += offsets
     for i in np.flatnonzero(seconds % 1 > 0).tolist():  # A date has whole microseconds.
         seconds[i] = datetime.timedelta(seconds=seconds[i]).total_seconds()
     return np.array([seconds, offsets])

@@ -14,16 +14,17 @@ is standard input, and a data frame counts as a file). For another pass, make an
 - `log.rows(at_end=None)` yields a `Record` (`file`, `line`, `cells`) or a `BadRow` (`file`, `line`,
   `text`, `reason`) per row. To stop at a bad row, `raise row.error()`. An `InputError` from `rows`
   itself, such as a truncated archive, ends the run.
-- `log.rows_and_plain_lines(run_length, at_end=None)` yields runs of `PlainLines`, unsplit.
+- `log.rows_and_chunks(run_length, at_end=None)` yields the same rows, but those of CSV, JSON Lines,
+  Parquet and frames come together where they can, in a `Chunk` of at most `run_length()` rows.
 - `log.position` is the place after the last row yielded, in plain built-in types. Given to a new
   `Log`, it resumes there, also if the last file has grown or files were added after it. Any other
   change to what was read is refused.
 - `at_end()` is called once, after the last row that can no longer change. **Save the final
   checkpoint in it, and none later.** It may be followed by a last line with no newline, which may
   be half written: this run uses that line, and a resumed run reads it again, whole.
-- `log.progress` is the share of the bytes read, or None for a pipe. `log.describe()` gives a line
-  for each of the first files opened. A guess that comes up later, such as that a last row holds
-  totals, is a warning.
+- `log.progress` is the share of the log that has been read, or None for a pipe. `log.describe()`
+  gives a line for each of the first files opened. A guess that comes up later, such as that a last
+  row holds totals, is a warning.
 
 `Log(paths, options, schema=schema)` reads new rows for a trained schema, in order to predict them.
 The header is then the row that names the schema's columns, so the target and truth may be absent,
@@ -44,6 +45,8 @@ target value and `options.task` is not set, so a live consumer can wait for more
   its message without the place. `y` and `id` are None when missing, `time` is a float (seconds
   since 1970 for dates; see `ticks_per_second` for numbers), and `key` and `id` are strings. A
   label's own row, which has an id, a target and an empty `x`, may lack the time and the key too.
+- `read_chunk(chunk, schema)` gives the same fields for a whole chunk, as `Values`, and marks the
+  rows that `schema.event` must still read.
 - `schema.task` is "regression" (`y` is a float), "binary" (a bool) or "multiclass" (an int or a
   string). `schema.label(y)` spells a target or a prediction as the log does. A third class in a
   binary task is a bad row that names `--task multiclass`.
@@ -78,17 +81,25 @@ Examples
 """
 
 # ruff: noqa: F401
+from ._chunk import Chunk, Values
 from ._limits import MAX_LINE, SAMPLE_ROWS
 from ._log import Log, Position, TooLongToSort
 from ._messages import read_message
 from ._names import find, fold, unknown
 from ._options import ReadOptions
 from ._rows import BadRow, InputError, Record, Row, listed, printable, quoted
-from .formats.files import STDIN
-from .formats.frames import is_frame
-from .layout.splitter import PlainLines
+from .formats.files import STDIN, is_frame
 from .values.cells import as_truth, escape_cell, is_missing, is_number
 from .values.dead_letters import csv_header, csv_row, dead_letter
 from .values.doubts import Misfit, Refuted, Revision
-from .values.schema import TOTALS, Observation, Schema
-from .values.times import ticks_per_second
+from .values.roles import Observation
+from .values.schema import Schema
+from .values.times import in_seconds, ticks_per_second
+
+
+def read_chunk(chunk: Chunk, schema: Schema) -> Values | None:
+    """Read a chunk a column at a time, or give None if `schema.event` must read each row."""
+    from .values.chunks import read_columns  # It imports pyarrow.
+
+    columns = chunk.columns()
+    return read_columns(columns, schema) if columns else None

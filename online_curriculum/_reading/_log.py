@@ -1,4 +1,4 @@
-"""Several files as one stream of rows, which can be resumed."""
+"""Reads several files as one stream of rows, which can be resumed from a position."""
 
 from __future__ import annotations
 
@@ -12,16 +12,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, Self, TypedDict, cast
 
+from online_curriculum._store import CHECKSUM_KIND
+
+from ._chunk import Chunk
 from ._limits import MAX_SORTED_ROWS, REPEAT_ROWS, SAMPLE_NAMES, SAMPLE_ROWS, SAMPLE_SIZE
 from ._names import find, matches, unknown, within
 from ._options import ReadOptions
 from ._rows import START, BadRow, InputError, Line, Record, Row
-from .formats.files import STDIN, OpenFile, display_name
-from .formats.frames import OpenFrame, is_frame
+from .formats.files import STDIN, OpenFile, display_name, is_frame
 from .formats.opening import OpenedFile, Opening
 from .formats.tables import Entry
 from .layout.finding import Layout
-from .layout.splitter import PlainLines
 from .values.kinds import Declared
 from .values.schema import Schema
 
@@ -30,20 +31,23 @@ _DESCRIBED_FILES = 10
 
 
 class Position(TypedDict):
-    """Counts and checksums of lines, which mean the same in a pipe, an archive or a copy."""
+    """A place in a log, as counts and checksums of lines.
+
+    Unlike an offset in bytes, these mean the same in a pipe, an archive or a copy.
+    """
 
     finished: tuple[tuple[int, int], ...]
     lines: int
     checksum: int
     layout: Layout | None
-    # The text of a Parquet row that goes into the checksums.
+    # The kind of checksum that Parquet files and frames get.
     parquet_text: str
     # If the rows of all the files are read and counted in order of time: the last whole line.
     by_time: Any
 
 
 _BEGINNING = Position(
-    finished=(), lines=0, checksum=0, layout=None, parquet_text="used", by_time=False
+    finished=(), lines=0, checksum=0, layout=None, parquet_text=CHECKSUM_KIND, by_time=False
 )
 
 
@@ -70,7 +74,8 @@ class Log:
         self._options, self._schema = options, schema
         self._sizes = [_size(path) for path in self._paths]
         self._source: OpenFile | None = None
-        self._bytes_done = 0
+        # The sizes of the finished files and of the open one: bytes, or a frame's rows.
+        self._amount_done = self._source_size = 0
         self.opened: list[OpenedFile] = []
         # For each file that has been opened, the lines in those before it.
         self.lines_before: dict[str, int] = {}
@@ -122,22 +127,24 @@ class Log:
             return None
         if self._sorted_rows:
             return self._line[0] / self._sorted_rows
-        done = self._bytes_done + (self._source.bytes_read if self._source else 0)
+        done: float = self._amount_done
+        if self._source:
+            done += self._source.amount_read(self._source_size)
         return min(1.0, done / max(1, sum(filter(None, self._sizes))))
 
     def describe(self) -> list[str]:
         return [file.description for file in self.opened]
 
     def rows(self, at_end: Callable[[], object] | None = None) -> Iterator[Row]:
-        return cast(Iterator[Row], self.rows_and_plain_lines(lambda: 0, at_end))
+        return cast(Iterator[Row], self.rows_and_chunks(lambda: 0, at_end))
 
-    def rows_and_plain_lines(
+    def rows_and_chunks(
         self, run_length: Callable[[], int], at_end: Callable[[], object] | None = None
-    ) -> Iterator[Row | PlainLines]:
-        """Plain lines come together, up to as many as `run_length` says just then."""
+    ) -> Iterator[Row | Chunk]:
+        """Yield the rows, in chunks of at most `run_length()` where the format allows."""
         self._run_length = run_length
         for row, line in self._entries:
-            if isinstance(row, Record) or isinstance(row, (BadRow, PlainLines)):  # noqa: SIM101 (faster)
+            if isinstance(row, Record) or isinstance(row, (BadRow, Chunk)):  # noqa: SIM101 (faster)
                 self._line = line
                 yield row
             elif row is not None:
@@ -149,6 +156,7 @@ class Log:
             at_end()
 
     def infer_schema(self, *, raw_categories: bool = False) -> Schema:
+        """Infer a schema from the first rows, which stay unread."""
         rows, file = self._sample(SAMPLE_ROWS), display_name(self._paths[0])
         if not rows:
             raise InputError("the log is empty: it has no rows of data", file)
@@ -177,6 +185,7 @@ class Log:
         return [row for row, _ in entries if isinstance(row, Record | BadRow)]
 
     def _check_names(self, names: list[str], file: str) -> None:
+        """Raise if a flag names a column that is not among the sample's `names`."""
         options = self._options
         # In JSON or in a later file, a label or a key may be yet to come.
         awaits_label = options.id and (len(self._paths) > 1 or not self._all_tables)
@@ -191,15 +200,17 @@ class Log:
                 raise InputError(unknown(flag, wanted, names), file)
 
     def _files(self, resumed: Position, place: Line) -> Iterator[Iterable[Entry]]:
+        """Open each file in turn and yield its entries, passing over all before `place`."""
         finished: tuple[tuple[int, int], ...] = ()
         layout, done, schema = resumed["layout"], resumed["finished"], self._schema
         if len(self._paths) <= len(done):
             advice = "name the same files in the same order, or use a new checkpoint"
             raise InputError(f"the checkpoint has read {len(done) + 1} files", advice=advice)
         for index, (path, size) in enumerate(zip(self._paths, self._sizes, strict=True)):
-            kind, is_live = OpenFrame if is_frame(path) else OpenFile, bool(schema) and size is None
-            source = kind(path, self._options, schema, resumed["parquet_text"], is_live)
-            self._source, self.lines_before[source.name] = source, sum(n for n, _ in finished)
+            is_live = bool(schema) and size is None
+            source = OpenFile(path, self._options, schema, resumed["parquet_text"], is_live)
+            self._source, self._source_size = source, size or 0
+            self.lines_before[source.name] = sum(lines for lines, _ in finished)
             try:
                 if index < len(done):
                     _skip(source.lines, START, (done[index][0], "", done[index][1]))
@@ -215,9 +226,10 @@ class Log:
             finished += ((source.last[0], source.last[2]),)
             source.close()
             self._source = None
-            self._bytes_done += size or 0
+            self._amount_done += size or 0
 
     def _open(self, source: OpenFile, layout: Layout | None, place: Line) -> Opening:
+        """Find where a file's rows start: by its layout, or at the `place` to resume from."""
         opening = Opening(source, self._options, layout, self._schema)
         if place[0]:
             opening.start = _skip(opening.lines, opening.start, place)
@@ -231,6 +243,7 @@ class Log:
 
 
 def _numbered(rows: list[Row]) -> Iterator[Line]:
+    """Give sorted rows the numbers and the checksum that a file's lines would have."""
     checksum = 0
     for number, row in enumerate(rows, 1):
         content = row.values if isinstance(row, Record) else row.text
@@ -238,7 +251,10 @@ def _numbered(rows: list[Row]) -> Iterator[Line]:
 
 
 def _size(path: Any) -> int | None:
-    """None for a pipe. A missing file fails here, before hours go into the files ahead of it."""
+    """A file's bytes, a frame's rows, or None for a pipe.
+
+    A missing file fails here, before hours go into the files ahead of it.
+    """
     if is_frame(path):
         return len(path)
     if path == STDIN:

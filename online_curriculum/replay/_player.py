@@ -19,7 +19,7 @@ from online_curriculum._engine import (
     row_of,
     step_batch,
 )
-from online_curriculum._reading import InputError, Observation, PlainLines, Record, Row
+from online_curriculum._reading import Chunk, InputError, Observation, Record, Row
 from online_curriculum.gate import Unlearned
 from online_curriculum.replay._frames import Frames
 from online_curriculum.replay._jobs import Jobs
@@ -89,10 +89,10 @@ class Player:
             self._take_outcomes(outcomes)
         self._start_pass()
 
-    def play(self, rows: PlainLines | Sequence[Row], speed: Speed) -> None:
+    def play(self, rows: Chunk | Sequence[Row], speed: Speed) -> None:
         """Play the latest rows that the state has counted."""
         state = self._state
-        first = state.rows + 1 - len(rows.lines if isinstance(rows, PlainLines) else rows)
+        first = state.rows + 1 - len(rows)
         for batch in batches(rows, state.schema):
             batch.first, first = first, first + len(batch.ys)
             if speed.is_compiled:

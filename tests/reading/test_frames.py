@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum._reading import Log, ReadOptions
 
 pandas = pytest.importorskip("pandas")
 
@@ -30,6 +30,11 @@ def test_a_frame_reads_like_its_file(read, frame):
     assert read(frame, time="at")[1].endswith('the time in column "at" is missing; fill it in')
 
 
+def test_frames_that_were_joined_read_like_their_parts(read):
+    frame = pandas.DataFrame(COLUMNS).drop(columns="c").assign(word="red")
+    assert read(pandas.concat([frame, frame])) == read(frame) * 2
+
+
 def test_polars_reads_like_pandas(read):
     polars = pytest.importorskip("polars")
     assert read(polars.DataFrame(COLUMNS)) == read(pandas.DataFrame(COLUMNS))
@@ -41,10 +46,10 @@ def test_a_frame_resumes_and_another_is_refused(resumes):
     with Log(frame, ReadOptions(target="y")) as log:
         list(log.rows())
         assert log.progress == 1
-    with pytest.raises(InputError, match="the frame: a different log"):
+    with pytest.raises(ValueError, match="the frame: a different log"):
         list(Log(frame + 1, ReadOptions(target="y"), log.position).rows())
 
 
 def test_columns_with_one_name_are_refused(read):
-    with pytest.raises(InputError, match="same name"):
+    with pytest.raises(ValueError, match="same name"):
         read(pandas.DataFrame([[1, 2, 3]], columns=["a", "a", "y"]))

@@ -1,4 +1,4 @@
-"""The start of a file: its format, its layout, and where its rows begin."""
+"""Reads the start of a file to find its format, its layout, and where its rows begin."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, dropwhile
 from typing import Any, NamedTuple
 
+from .._chunk import Chunk
 from .._limits import HEAD_LINES, MAX_COMMENTS, SAMPLE_SIZE
 from .._messages import read_message
 from .._names import find, fold
@@ -18,7 +19,7 @@ from ..layout.head import are_formats
 from ..values.cells import mostly
 from ..values.kinds import CATEGORY, COUNTER, NUMBER, Declared
 from ..values.schema import Schema
-from . import arff, excel, failures, influx, influx_exports
+from . import arff, excel, failures, influx, influx_exports, json_lines
 from .files import COLUMNAR, LINES, WORKSHEET, OpenFile, wrong_encoding
 from .tables import INFLUX_COLUMNS, Entry, Table
 
@@ -59,9 +60,11 @@ class OpenedFile(NamedTuple):
 
 
 class Opening:
-    """`lines` are those after `start`. A new run calls `lay_out`, and a resumed one skips on.
+    """Finds how an open file is to be read, and then gives its rows in `batches`.
 
-    `layout` is at first that of the file before, or the one that a checkpoint has for this one.
+    `lines` are those after `start`. A new run calls `lay_out`, and a resumed one skips to its
+    place. `layout` is at first that of the file before, or the one that a checkpoint has for this
+    one.
     """
 
     def __init__(
@@ -81,7 +84,7 @@ class Opening:
                 self._format, self.lines = "export", influx_exports.join(self._parts_of_points())
 
     def _recognise(self) -> str | None:
-        """The formats that show in the first line that is no comment."""
+        """Name the format if the first line that is no comment shows it: ARFF or InfluxDB's."""
         seen, size, text = [], 0, ""
         for line in self.lines:
             seen.append(line)
@@ -108,6 +111,7 @@ class Opening:
         return influx_exports.Splits(self._wanted).are_in(self._after_skipped(ahead))
 
     def _parts_of_points(self) -> Iterator[influx_exports.Part]:
+        """The rows of one of InfluxDB's exports, each with the point that it belongs to."""
         source, lines = self._source, influx_exports.hold(self.lines)
         if self._format == "influx":
             return influx_exports.protocol_parts(self._after_skipped(lines), source.name)
@@ -129,6 +133,7 @@ class Opening:
 
     @property
     def declared(self) -> Declared:
+        """The kinds that the file itself gives to its columns."""
         if self.layout and (under := self.layout["under"]) and are_formats(under[0].split("\t")):
             pairs = zip(self.layout["names"], under[0].lower().split("\t"), strict=False)
             return {name: NUMBER for name, format in pairs if format.endswith("n")}
@@ -139,6 +144,7 @@ class Opening:
         return dict.fromkeys(self._source.categorical, CATEGORY)
 
     def lay_out(self) -> None:
+        """Find the layout if the file is a table, and move `lines` on to its first row."""
         previous, self.layout, kind = self.layout, None, self._source.kind
         if self._format == "influx":
             self.lines = self._after_skipped(self.lines)
@@ -168,7 +174,7 @@ class Opening:
             return Table(self.lines, self.layout, self._source, run_length).batches()
         if self._format == "influx":
             self.lines = influx_exports.Splits(self._wanted).refuse(self.lines, self._source.name)
-        return [self._joined_rows() if self._format == "export" else self._row_by_line()]
+        return [self._joined_rows() if self._format == "export" else self._row_by_line(run_length)]
 
     def describe(self) -> OpenedFile:
         layout, text, absent = self.layout, self._source.title, []
@@ -185,6 +191,7 @@ class Opening:
         return OpenedFile(printable(f"{self._source.name}: {text}"), absent)
 
     def _read_head(self, previous: Layout | None) -> list[Line]:
+        """Read the lines that show the layout. A live file gives no more than it must."""
         head: list[Line] = []
         size = comments = 0
         target, encoding = self._options.target, self._options.encoding
@@ -217,6 +224,7 @@ class Opening:
         return find_layout(head, self._options, previous)
 
     def _is_json(self, head: list[Line]) -> bool:
+        """Whether the file is JSON Lines, by the flag, its name or its first lines."""
         format, file = self._options.format, self._source.name
         if format not in (None, "json", "jsonl"):
             return False
@@ -241,24 +249,38 @@ class Opening:
                 yield None, line
             yield row, line
 
-    def _row_by_line(self) -> Iterator[Entry]:
+    def _row_by_line(self, run_length: Callable[[], int]) -> Iterator[Entry]:
+        """Read a format that has one row on each line."""
         read: Callable[[Any, str, int], Row | None]
         read = influx.read_point if self._format == "influx" else read_message
         read, file = self._arff.row if self._arff else read, self._source.name
         is_text = self._source.kind != COLUMNAR
+        stream = (self._source.text or self._source.columnar) if read is read_message else None
         for line in self.lines:
             number, content, _ = line
             if is_text:
                 if content[-1] != "\n":
                     yield None, line
-                if not (content := content.strip().removeprefix("\ufeff")):
-                    continue
-            if row := read(content, file, number):
+                content = content.strip().removeprefix("\ufeff")
+            if content != "" and (row := read(content, file, number)):
                 yield row, line
+            # A chunk comes straight from the file, once the lines that were read ahead are used up.
+            if stream and number == stream.last[0]:
+                while (wanted := run_length()) and (chunk := self._next_chunk(wanted)):
+                    yield chunk, stream.last
+
+    def _next_chunk(self, most: int) -> Chunk | None:
+        source = self._source
+        if source.columnar:
+            return source.columnar.next_chunk(most)
+        return json_lines.next_chunk(source.text, source.name, most) if source.text else None
 
 
 def _refuse_lookalikes(texts: Sequence[str]) -> None:
-    """`texts` are a file's first lines, stripped. A table's header fits neither format."""
+    """Raise if a file's first lines, stripped, are libsvm or Vowpal Wabbit text.
+
+    A table's header fits neither format.
+    """
     texts = [text for text in texts if text and not text.startswith("#")]
     for name, (shape, sign) in _LOOKALIKES.items():
         signs = (shape.match(text) and sign.search(text[:_SEARCHED]) for text in texts)

@@ -1,4 +1,4 @@
-"""The rows of a CSV or TSV file. A bad one never takes its neighbours with it."""
+"""Reads the rows of a CSV or TSV file, so that a bad one never takes its neighbours with it."""
 
 from __future__ import annotations
 
@@ -10,19 +10,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, count, islice, repeat
 from typing import Any
 
+from .._chunk import Chunk
 from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from .._messages import read_message, revive
 from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, quoted, warn
 from ..layout.finding import Layout
 from ..layout.head import label_column
-from ..layout.splitter import PlainLines, UnclosedQuote, ends_row, split, split_leniently
+from ..layout.splitter import UnclosedQuote, ends_row, split, split_leniently
 from ..values.cells import is_number, unescape_cell
 from .failures import FLUX_ERRORS, flux_failure
 from .files import OpenFile
+from .text import count_before
 
 # A row and its last line. A row of None says that what follows may be half written, and a mapping
 # that these keys of the position have changed.
-Entry = tuple[Row | PlainLines | Mapping[str, Any] | None, Line]
+Entry = tuple[Row | Chunk | Mapping[str, Any] | None, Line]
 
 # InfluxDB starts each header with these, and has a new one wherever its columns change.
 INFLUX_COLUMNS = ("result", "table")
@@ -34,7 +36,10 @@ _BATCH = 64
 
 
 class Table:
-    """`run_length` says how many plain lines the reader would take at once just now, if any."""
+    """Turns a table's lines into rows or chunks.
+
+    `run_length` says how many rows the caller would take in a chunk just now, if any.
+    """
 
     def __init__(
         self, lines: Iterator[Line], layout: Layout, source: OpenFile, run_length: Callable[[], int]
@@ -45,9 +50,10 @@ class Table:
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
         self._is_influx = self._names[1:3] == INFLUX_COLUMNS
-        self._marks = ['"', "\ufeff", *(_INFLUX_MARKS * self._is_influx)]
+        # Text that a line must not have if it is to be read in bulk.
+        self._marks = ["\0", "\ufeff", *(_INFLUX_MARKS * self._is_influx)]
         headers = "|".join(map(re.escape, self._headers))
-        self._no_row = re.compile(rf"\n(?:{headers}|[\s\x1a{re.escape(self._separator)}]*)\n")
+        self._no_row = re.compile(rf'\n(?:{headers}|[\s\x1a"{re.escape(self._separator)}]*)\n')
         # Only the end of the file shows that a row is the last, and a live one cannot wait for it.
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
@@ -60,11 +66,11 @@ class Table:
     def batches(self) -> Iterator[Iterable[Entry]]:
         source, number = self._source, -1
         while True:
-            # A run comes straight from the file, once the lines that it has cut are used up.
-            left = source.cut[0] - number
-            if (wanted := self._run_length()) and not left and (run := self._plain_lines(wanted)):
-                number = source.cut[0]
-                yield [(run, source.cut)]
+            # A chunk comes straight from the file, once the lines that were read ahead are used up.
+            wanted, left = self._run_length(), source.last[0] - number
+            if wanted and not left and (chunk := self._next_chunk(wanted)):
+                number = source.last[0]
+                yield [(chunk, source.last)]
                 continue
             size = left if wanted and 0 < left < self._batch else self._batch
             if not (lines := list(islice(self._lines, size))):
@@ -72,39 +78,53 @@ class Table:
             number = lines[-1][0]
             yield self._plain_rows(lines) or self._careful_rows(lines)
 
-    def _plain_length(self, text: str) -> int:
-        """How much of `text` is finished lines that only need splitting."""
+    def _next_chunk(self, most: int) -> Chunk | None:
+        """Take up to `most` lines, as far as the first that is not a whole row on its own."""
+        source, names, separator = self._source.text, self._names, self._separator
+        if not (source and separator.isascii()):
+            return None
+        from . import line_columns
+
+        def count_rows(text: str, lines: list[str]) -> int:
+            count = self._count_plain(text, lines)
+            if count and '"' in text:
+                count = min(count, line_columns.count_well_quoted(text, separator))
+            # Only the lines after it show whether a row of totals ends the file.
+            return 0 if count and self._is_totals(lines[count - 1]) else count
+
+        first = source.last[0] + 1
+        text, lines = source.take(most, count_rows)
+
+        def row(index: int) -> Row:
+            found = self._row(first + index, lines[index], split(lines[index], separator))
+            assert found
+            return found
+
+        if not lines:
+            return None
+        return Chunk(len(lines), row, lambda: line_columns.of_csv(text, names, separator))
+
+    def _count_plain(self, text: str, lines: list[str]) -> int:
+        """How many lines come before the first that is blank, is a header or has a special mark."""
         if self._is_dead_letters or self._separator == " ":
             return 0
-        odd = [place for mark in self._marks if (place := text.find(mark)) >= 0]
-        return text.rfind("\n", 0, min(odd, default=None)) + 1
-
-    def _plain_lines(self, wanted: int) -> PlainLines | None:
-        text, first = self._source.ahead(), self._source.cut[0] + 1
-        *lines, rest = text[: (length := self._plain_length(text))].split("\n", wanted)
-        text = text[: length - len(rest)]
-        if found := self._no_row.search("\n" + text):
-            text = text[: found.start()]
-            del lines[text.count("\n") :]
-        if len(lines) < min(wanted, _BATCH) or self._is_totals(lines[-1]):
-            return None
-        if not self._source.skip(text, len(lines)):
-            return None
-        return PlainLines(first, lines, text, self._names, self._separator, self._row)
+        marked = [text.count("\n", 0, at) for mark in self._marks if (at := text.find(mark)) >= 0]
+        return min([count_before(self._no_row, text, lines), *marked])
 
     def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:
-        """The rows, if all are plain, none is blank and all are as wide as the header."""
+        """Split the lines all at once, if each is a finished, unquoted row of the right width."""
         text, separator = "".join([line[1] for line in lines]), self._separator
-        if self._plain_length(text) < len(text) or self._is_totals(lines[-1][1]):
-            return None
         *texts, _ = text.split("\n")
+        if '"' in text or self._count_plain(text, texts) < len(lines) or self._is_totals(texts[-1]):
+            return None
         rows = [text.split(separator) for text in texts]  # `split`, without a call for each row.
-        if set(map(len, rows)) != {len(self._names)} or self._no_row.search("\n" + text):
+        if set(map(len, rows)) != {len(self._names)}:
             return None
         records = map(Record, repeat(self._file), count(lines[0][0]), repeat(self._names), rows)
         return zip(records, lines, strict=True)
 
     def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
+        """Read the lines one by one, and any more that a quoted cell takes in."""
         self._ahead.extend(lines)
         last = lines[-1][1]
         self._may_end = self._drops_totals and (not any(self._cells(last)) or self._is_totals(last))
@@ -136,11 +156,13 @@ class Table:
             yield row, line
 
     def _new_header(self, text: str, cells: list[str]) -> Mapping[str, Any]:
+        """Take up the header of InfluxDB's next block, and return the change to the position."""
         self._names = (self._names[0], *cells[1:])
         self._layout = self._layout | {"names": self._names, "required": len(cells), "header": text}
         return {"layout": self._layout}
 
     def _row(self, number: int, text: str, cells: list[str]) -> Row | None:
+        """The record or the bad row that these cells make, or None if they are no row."""
         # Files that were joined with `cat` repeat their header, and DOS ends a file with ^Z.
         if not "".join(cells).strip().strip("\x1a") or text in self._headers:
             return None
@@ -161,6 +183,7 @@ class Table:
         return revive(Record(self._file, number, tuple(letter), list(letter.values())))
 
     def _peek(self, index: int) -> Line | None:
+        """A line after the present one, which stays unread, or None past the end."""
         if index == len(self._ahead):
             self._ahead.extend(islice(self._lines, 1))
             self._may_end = self._drops_totals
@@ -173,6 +196,7 @@ class Table:
         return label_column(self._cells(text)) is not None
 
     def _are_last_totals(self, number: int, cells: list[str]) -> bool:
+        """Whether this row and all that follow it are totals. If so, it warns."""
         column = label_column([cell.strip() for cell in cells[: len(self._names)]])
         if column is None or column in self._layout["categories"]:
             return False
@@ -189,7 +213,10 @@ class Table:
         return False
 
     def _quoted_row(self, first: Line, text: str) -> tuple[Row | None, Line, bool]:
-        """A row with line breaks in a cell; its last line; whether the file ended too soon."""
+        """Read a row that has line breaks in a quoted cell.
+
+        Returns the row, its last line, and whether the file ended before the quote was closed.
+        """
         texts, size, ended = [text], len(text), False
         while len(texts) < MAX_QUOTED_LINES and size <= MAX_LINE:
             if (last := self._peek(len(texts) - 1)) is None:
@@ -221,7 +248,10 @@ class Table:
         return BadRow(self._file, number, text, f"badly quoted ({error}); fix the quotes")
 
     def _are_stray(self, texts: list[str], number: int, row: Row | None) -> bool:
-        """Whether the two quotes are in rows of their own: as wide as the table, and alike."""
+        """Whether an opening and a closing quote are faults in two separate rows.
+
+        They are if both lines are as wide as the table, and look alike.
+        """
         first, last = self._loose_cells(texts[0]), self._loose_cells(texts[-1])
         if not len(first) == len(last) == len(self._names):
             return False
