@@ -26,6 +26,7 @@ _MISUSED = 2
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_ALLOCATIONS_PER_COLLECTION = 50_000
 _TRUST = "A checkpoint can run code when it is opened, so use only one that you trust."
 # The errors whose messages are written for users.
 _EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)
@@ -69,7 +70,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif rest:
         _parser().error(f"unrecognized arguments: {' '.join(rest)}")
     if argv is None:
-        gc.freeze()  # The process is ours, so no collection need walk through SciPy's modules.
+        # The process is ours. No collection need walk through SciPy's modules, or come as often
+        # as usual: a batch makes many objects that live for a while, and hardly any cycles.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
