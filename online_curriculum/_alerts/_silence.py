@@ -40,6 +40,10 @@ class Silence(Part):
         self.heard.setdefault(key, (moment, self.seconds, None))
         self._oldest = -math.inf, -math.inf
 
+    def stop_listening(self) -> None:
+        """Forget when the keys without an alert were heard, since their next rows will not be."""
+        self.heard = {key: self.heard[key] for key in self.open}
+
     def check(
         self, now: float, span: float, seconds: float, why: str
     ) -> Iterator[tuple[_Key, Alert]]:

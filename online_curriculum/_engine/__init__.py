@@ -23,4 +23,4 @@ from ._saving import Checkpoints, changed_settings, resumable, trained
 from ._serving import Server
 from ._settings import CHECKPOINT_EVERY, RunSettings
 from ._state import COUNTS, Key, RunState, Side
-from ._steps import Engine, goes_by_time, row_of, wall_times
+from ._steps import Engine, add_times, goes_by_time, row_of

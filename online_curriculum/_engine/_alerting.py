@@ -77,7 +77,7 @@ class Alerting:
         for key in list(state.silence.open) if self.silence == NEVER else ():
             ended += [(key, alert) for alert in state.silence.end(key)]
         if self.silence == NEVER:
-            state.silence.heard.clear()
+            state.silence.stop_listening()
         self.expect(keys)
         return ended
 

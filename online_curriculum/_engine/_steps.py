@@ -11,7 +11,7 @@ from river import base, compose
 
 from online_curriculum._engine._answers import Extras, Outcome
 from online_curriculum._engine._state import Key, Side
-from online_curriculum._fast import Details
+from online_curriculum._fast import Block, Details
 from online_curriculum._reading import BadRow, Observation, Record, Row, in_seconds, read_message
 from online_curriculum.gate import Event, Unlearned
 from online_curriculum.learners import LearnerCore, core_of
@@ -80,6 +80,14 @@ class Engine:
         if fault := self._cores[event.key][0].gate.fault_in(event.x):
             outcome.fault, outcome.judged = fault, (None, tag)
         return outcome
+
+    def play_side(self, side: int, event: Observation) -> Any:
+        """Have one side predict and learn a sound event. Returns its number or chance of True."""
+        if self.goes_by_time:
+            add_time(event)
+        answer = self._predictors[event.key][side](event.x)
+        self._cores[event.key][side].step(event.x, event.y, raises=True)
+        return answer[1][True] if self.classifies else answer
 
     def reject(self, event: Observation, tag: Any, kind: str, problem: str) -> Outcome:
         """Account for what is not predicted. If no gate has its key, it gets no index."""
@@ -262,3 +270,11 @@ def wall_times(times: Sequence[float | None], utc_offsets: Sequence[float]) -> A
     for i in np.flatnonzero(seconds % 1 > 0).tolist():  # A date has whole microseconds.
         seconds[i] = datetime.timedelta(seconds=seconds[i]).total_seconds()
     return np.array([seconds, offsets])
+
+
+def add_times(block: Block, events: Sequence[Observation]) -> None:
+    """`add_time` for each of the events that a block was made from."""
+    for event in events:
+        add_time(event)
+    block.xs = [event.x for event in events]
+    block.clocks = wall_times([e.time for e in events], [e.utc_offset for e in events])

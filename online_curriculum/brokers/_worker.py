@@ -258,6 +258,8 @@ class Worker:
         self._alerting = settings.alerting(state)
         if self._alerting:
             self._outbox.add_alerts(self._alerting.resume(state.learners))
+        else:
+            state.alerting.silence.stop_listening()
         forecasts = isinstance(state.any_learner, CurriculumForecaster)
         self._order = Order() if forecasts and not schema.options.id else None
         names = _options.changeable(settings)

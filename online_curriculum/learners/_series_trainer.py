@@ -101,16 +101,21 @@ class SeriesTrainer(Part):
         return self.last is not None and not self.may_be_negative
 
     @property
-    def is_up_to_date(self) -> bool:
-        """Whether no step waits or may be taken again, so that the next can simply be learned."""
-        return self.last is not None and not (
-            self.steps or self.new_steps or self.level_shift.latest
+    def room(self) -> int:
+        """How many values could now be learned at once: none unless the last step was simple."""
+        follows_held_value = self.level_shift.latest or (
+            self.steps and self._is_held(self.steps[-1])
         )
+        if self.last is None or self.new_steps or follows_held_value:
+            return 0
+        return max(0, _STEPS_PER_PLACE * self._gate.ledger.capacity - len(self.steps))
 
-    def learn_at_once(self, x: Any, y: float) -> None:
-        """Learn the next value, given that the series `is_up_to_date`."""
-        self._model.learn_one(y=y, x=x)
-        self.last = y
+    def note_learned(self, xs: Sequence[Any], ys: Sequence[float]) -> None:
+        """The model has learned these values at once. While one is held, they are steps too."""
+        if self.steps:
+            for x, y, last in zip(xs, ys, [self.last, *ys], strict=False):
+                self.steps.append(_TimeStep(Event(own(x), y, index=-1), "learned", last))
+        self.last = ys[-1]
 
     def pass_over(self, x: Any) -> None:
         """Queue a step that has no value, and so is no event."""

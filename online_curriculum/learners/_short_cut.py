@@ -5,7 +5,6 @@ The gate's admission says which events are ordinary. This adds what the learner 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -94,7 +93,8 @@ class ShortCut:
             self._intervals.errors.add(y - answer)
         try:
             if series:
-                series.learn_at_once(x, y)
+                self.model.learn_one(y=y, x=x)
+                series.note_learned([x], [y])
             else:
                 self.model.learn_one(x, y)
         except BaseException as failure:
@@ -107,7 +107,7 @@ class ShortCut:
     def _forecast_for(self, series: SeriesTrainer, x: Any, y: float) -> tuple[Any, Any]:
         """If this step is simple and was just forecast: its features to keep, and the value."""
         said, rule, forecasts = self._answers.said, self._gate.adaptive, self._forecasts
-        is_simple = series.is_up_to_date and forecasts and forecasts.horizon == 1
+        is_simple = series.room and forecasts and forecasts.horizon == 1
         if not (is_simple and rule and said and said[2]) or (y < 0 and series.has_floor):
             return None, None
         is_ordinary = x == said[0] and rule.fits(features := without_dates(x))
@@ -143,7 +143,7 @@ class ShortCut:
             return "the learner is a subclass"
         if self._forecasts and self._forecasts.horizon > 1:
             return "--horizon takes one row at a time"
-        if (gate.admits_all and not self._series) or (gate.adaptive and self.loss):
+        if gate.admits_all or (gate.adaptive and self.loss):
             return None
         return "it needs the gate's adaptive pacing and its own score"
 
@@ -162,14 +162,16 @@ class ShortCut:
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
         gate, series = self._gate, self._series
-        if self._trainer.copy or self._watch.message or (series and not series.is_up_to_date):
+        if self._trainer.copy or self._watch.message or (series and not series.room):
             return None
         if not self._is_number:
             return None if gate.settings["valid_target"] else gate.ordinary_bounds()
         if not (self._watch.largest and (bounds := gate.ordinary_bounds())):
             return None
         events, bands, lowest, highest, highest_score, *misses = bounds
-        lowest = max(lowest, 0.0 if series and series.has_floor else -math.inf)
+        if series:
+            events = min(events, series.room)
+            lowest = max(lowest, 0.0) if series.has_floor else lowest
         highest_score = min(highest_score, ABSURD * self._watch.largest)
         return OrdinaryBounds(events, bands, lowest, highest, highest_score, *misses)
 
@@ -177,7 +179,7 @@ class ShortCut:
         self, xs: Sequence[Any], ys: Sequence[Any], scores: Array, answers: Array, details: Details
     ) -> None:
         gate = self._gate
-        gate.admit_block(xs, ys, scores.tolist())
+        gate.admit_block(list(map(without_dates, xs)) if self._series else xs, ys, scores.tolist())
         self._answers.forget()
         last = answers.item(-1)
         self._verdicts.latest = last if self._is_number else {last == 1: 1.0}, ys[-1], None
@@ -187,7 +189,7 @@ class ShortCut:
         elif not gate.adaptive:
             self._intervals.errors.extend(scores)
         if self._series:
-            self._series.last = ys[-1]
+            self._series.note_learned(xs, ys)
         if details.surprise is not None and gate.adaptive:
             details.surprise[:] = gate.adaptive.surprises(scores)
         if details.limits is not None:

@@ -107,7 +107,7 @@ class Speed:
         elif flag := _first(in_order):
             self._obstacle = f"{flag} takes one row at a time"
         else:
-            self._obstacle = obstacle(learner, settings.extras, len(self._state.sides))
+            self._obstacle = obstacle(learner, settings.extras)
         if self._obstacle and settings.engine == "fast":
             raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")
 

@@ -24,11 +24,11 @@ from online_curriculum._engine import (
     Outcome,
     Raised,
     Side,
+    add_times,
     alert_cells,
     goes_by_time,
     obstacle,
     ordinary_outcome,
-    wall_times,
 )
 from online_curriculum._reading import Observation
 from online_curriculum.learners import core_of
@@ -179,7 +179,7 @@ class Keyed:
         ys = [None if row.refusal else row.event.y for row in rows]
         block, details = _fast.Block.of([e.x for e in events], ys), engine.blank_details(len(rows))
         if engine.goes_by_time:
-            block.clocks = wall_times([event.time for event in events], [0.0] * len(rows))
+            add_times(block, events)
         loop, start = _fast.Loop(self._core.short_cut, block, details), 0
         answers = loop.probabilities if engine.classifies else loop.answers
         for stop in itertools.chain(loop.learn(), [len(rows)]):

@@ -185,3 +185,78 @@ def test_the_report_leads_with_the_key_in_trouble():
     assert table.index(">b<") < table.index(">a<")
     assert "The typical key has 0." in result.notes[-1]
     assert "<h3>Target and predictions</h3>" not in result.report
+
+
+def plant(changes, count=900):
+    """A target that follows a feature. `changes` gives other cells by row."""
+    rng = random.Random(0)
+    xs = (round(rng.uniform(10, 30), 2) for _ in range(count))
+    rows = [{"x": x, "y": round(x + rng.gauss(0, 1), 2)} for x in xs]
+    return [row | changes.get(n, {}) for n, row in enumerate(rows)]
+
+
+def starts(alerts):
+    return [(one["column"], one["line"] - 2) for one in alerts if one["phase"] == "start"]
+
+
+def test_a_steady_rise_is_no_news_at_midnight():
+    rng = random.Random(0)
+    rows = [{"at": START + 900 * n, "y": 0.1 * n + rng.gauss(100, 0.2)} for n in range(900)]
+    assert [one for one in raised(rows, time="at") if "time of day" in one["explanation"]] == []
+
+
+def test_a_faulty_feature_does_not_hide_an_incident_in_the_target():
+    changes = {n: {"x": -50} for n in range(600, 700)} | {650: {"x": -50, "y": 220}}
+    assert starts(raised(plant(changes), valid="x=0..50")) == [("x", 600), ("y", 650)]
+
+
+@pytest.mark.parametrize(
+    ("row", "cells", "options"),
+    [
+        (4, {"x": -9999}, {}),
+        (600, {"x": -9999}, {"pacing": "root"}),
+        (600, {"x": 70, "y": ""}, {"valid": "x=0..50"}),
+    ],
+)
+def test_a_fault_in_a_feature_always_starts_an_alert(row, cells, options):
+    assert ("x", row) in starts(raised(plant({row: cells}), **options))
+
+
+def test_an_alert_on_a_late_label_knows_its_time():
+    [start, _] = raised(load(changes={800: 5000}), time="at", delay="2h")
+    assert start["explanation"].endswith("days")
+
+
+def test_a_consumer_goes_on_with_the_records_of_its_warm_start():
+    rows = plant({820: {"y": 500}})
+    raised(rows[:800], checkpoint="replayed")
+    helpers.run(source := helpers.Listed(rows[800:]), "live", warm_start="replayed", alerts="a")
+    assert [(one["phase"], one["offset"]) for one in source.published][:1] == [("start", 20)]
+
+
+@pytest.mark.parametrize(
+    "restarts",
+    [[{"alerts": "a"}], [{"retire_after": "1d"}, {"alerts": "a", "silence": "6h"}]],
+    ids=["without --silence", "retired while there were no alerts"],
+)
+def test_a_silence_ends_although_the_flags_have_changed(restarts):
+    rows, published = [row for row in fleet() if row["host"] != "c"], []
+    counts = [440, *[490] * (len(restarts) - 1), 495]
+    for count, options in zip(counts, [{"alerts": "a", "silence": "6h"}, *restarts], strict=True):
+        helpers.run(
+            source := helpers.Listed(rows[:count]), "live", key="host", **FORECAST | options
+        )
+        published += [(alert["key"], alert["phase"]) for alert in source.published]
+    assert published == [("b", "start"), ("b", "end")]
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+async def test_a_stream_that_never_starts_is_noticed(is_warm):
+    options = {"alerts": "a", "silence": "50ms"}
+    if is_warm:
+        replay(logs.write("log.csv", load(200, host="a")), "y", key="host", checkpoint="replayed")
+        options["warm_start"] = "replayed"
+    async with helpers.running(source := helpers.Endless([]), "live", **options):
+        await helpers.until(lambda: source.published)
+    [alert] = source.published
+    assert (alert["kind"], alert["key"]) == ("silence", "a" if is_warm else None)

@@ -111,7 +111,10 @@ def test_an_option_that_needs_one_process_gets_it_with_a_warning(log):
 
 @pytest.mark.parametrize(
     ("trouble", "message"),
-    [("raises", r"line \d+: the model failed: .*no good"), ("dies", "status 3")],
+    [
+        ("raises", r"line \d+: the model failed: .*no good"),
+        ("dies", "ended before its work was done"),
+    ],
 )
 def test_a_failure_in_another_process_is_reported(trouble, message):
     with pytest.raises(RuntimeError, match=message):

@@ -59,6 +59,9 @@ def test_a_damaged_log_gives_the_same_outputs(
         {"compare": True, "model": "linear"},
         {"valid": "a=-2..2"},
         {"missing": "2.0"},
+        {"interval": 0.9, "verdicts": True},
+        {"interval": 0.8, "valid": "y=-3..30", "model": "linear"},
+        {"interval": 0.8, "gate": False},
     ],
     ids=str,
 )
@@ -188,7 +191,8 @@ def test_a_long_log_changes_over_by_itself(monkeypatch):
     [
         ({"model": "tree"}, "the model is not the blend"),
         ({"pacing": "competence"}, "it needs the gate's adaptive pacing"),
-        ({"verdicts": True}, "--verdicts takes one row at a time"),
+        ({"verdicts": True, "gate": False}, "--verdicts needs the gate"),
+        ({"forecast": True, "horizon": 2}, "--horizon"),
         ({"delay": 5}, "--delay"),
         ({"skip": "3..5"}, "--skip"),
     ],
