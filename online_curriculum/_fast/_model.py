@@ -78,8 +78,8 @@ def kernels() -> Any:
 
 def arrays_of(model: Any, block: Block) -> BlendArrays | LinearArrays | SeriesArrays:
     """For a model with no `problem`."""
-    if series := models.series_of(model):
-        return SeriesArrays(series, block)
+    if models.series_of(model):
+        return SeriesArrays(model, block)
     return (BlendArrays if models.blend_of(model) else LinearArrays)(model, block)
 
 
@@ -117,13 +117,15 @@ class BlendArrays:
 class SeriesArrays:
     """The forecaster's state is arrays already. The loop takes rows that have all its features."""
 
-    def __init__(self, series: Any, block: Block) -> None:
-        self._series, self._names, self._cells = series, block.names, block.cells
+    def __init__(self, model: Any, block: Block) -> None:
+        self._model, self._names, self._cells = model, block.names, block.cells
         no_clocks = block.clocks is None
         self._clocks = np.full((2, len(block.xs)), np.nan) if no_clocks else block.clocks
 
     def load(self, bands: Mapping[Any, Row]) -> bool:
-        series = self._series
+        # A model that has been rebuilt with a released value has a new series.
+        series: Any = models.series_of(self._model)
+        self._state = series.state
         columns = np.array([series.columns.get(name, -1) for name in self._names], np.int64)
         offset = math.nan if series.utc_offset is None else float(series.utc_offset)
         self._arrays = _bands_of(self._names, bands), columns, self._clocks, offset
@@ -131,7 +133,7 @@ class SeriesArrays:
 
     def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
         learn = importlib.import_module("._series_kernel", __package__).learn_series
-        return learn(start, stop, limits, self._cells, self._arrays, rows, self._series.state)  # type: ignore[no-any-return]
+        return learn(start, stop, limits, self._cells, self._arrays, rows, self._state)  # type: ignore[no-any-return]
 
     def predict(self, answers: Array) -> None:
         """It leaves every row to Python, since each forecast depends on those before it."""

@@ -17,12 +17,13 @@ pytestmark = pytest.mark.slow
 
 
 def readings(count=2500, offset=lambda n: "", level=50):
-    """Hourly rows of two hosts, with a gap, spikes, a stuck sensor and a missing feature."""
+    """Hourly rows of two hosts, with a gap, a shift, spikes, a stuck sensor and a missing feature."""
     rng = random.Random(0)
     for n in range(count):
         at = datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=n + 30 * (n > 1500))
         heat = round(rng.gauss(20, 2), 2)
         y = level + 20 * math.sin(n * math.tau / 24) + heat + rng.gauss(0, 1) + 300 * (n % 611 == 0)
+        y += 150 * (1050 < n < 1400)
         y = -9999 if 1800 < n < 1812 else round(y, 2)
         heat = "" if n % 301 == 0 else heat
         yield {"at": at.isoformat() + offset(n), "host": "ab"[n % 2], "heat": heat, "y": y}
