@@ -1,4 +1,4 @@
-"""Predictions with intervals from a raw stream, and a gate that keeps faults from River models."""
+"""A gate, curricula and optimisers for River models."""
 
 from online_curriculum import aio, checkpoint, difficulty, models, pacing, teachers
 from online_curriculum.aio import AsyncGate
@@ -13,7 +13,7 @@ from online_curriculum.learners import (
     Verdict,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "AsyncGate",

@@ -4,8 +4,8 @@
 
 It starts its own `redis-server` or `valkey-server` on loopback. The events are those of
 replay_speed.py: as JSON in an entry beside JSON Lines, and as an entry's fields beside CSV, the
-latter also with 100 keys. Both sides write checkpoints, and take one row at a time. Time is CPU
-time, and the server's is added to the consumer's.
+latter also with 100 keys. Both sides write checkpoints. Time is CPU time,
+and the server's is added to the consumer's.
 """
 
 from __future__ import annotations
@@ -90,7 +90,7 @@ def main() -> None:
             flags = ["--key", "key"] if keys else []
             commands = (
                 ("consume", f"{url}/{stream}", "--stop-when-idle", 0, *flags),
-                ("replay", log, "--engine", "python", *flags),
+                ("replay", log, *flags),
             )
             rounds = [
                 [seconds(client, args.rows, *c) for c in commands] for _ in range(args.rounds)

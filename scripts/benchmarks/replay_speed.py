@@ -2,13 +2,18 @@
 
     python scripts/benchmarks/replay_speed.py [CASE ...] [--rows N] [--rounds N]
 
-A log has 10 features and 1% spikes, unless its case says otherwise. The cases are:
+A log has 500,000 rows, 10 features and 1% spikes, unless its case says otherwise.
+The cases are:
 
-    regression  2,000,000 rows, with the linear and the default model
-    classes     500,000 rows of two classes with 2% wrong labels, likewise
-    narrow      250,000 rows with two features
-    report      250,000 rows, with --report and with --compare
-    categories  250,000 rows with a time column and three categories too
+    regression  with the linear and the default model
+    formats     quoted CSV, JSON Lines and Parquet
+    outputs     with intervals, verdicts, predictions and alerts; with --report; with --compare
+    keys        500 keys
+    forecast    a series with no features, with intervals and alerts, clean and with spikes
+    classes     two classes with 2% wrong labels
+    categories  a time column and three categories too
+    serving     replay of a data frame, learn_many, and the command predict
+    small       1,000 rows in seconds, on a first run and on a later one
     memory      the peak at ten times the rows
     jobs        --jobs 2 over --jobs 1, in wall time
 
@@ -19,6 +24,8 @@ from __future__ import annotations
 
 import argparse
 import compileall
+import contextlib
+import csv
 import functools
 import importlib.util
 import os
@@ -26,12 +33,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
+import pandas
 
 BLOCK = 10_000
 # How many values each column of categories has.
@@ -62,11 +72,23 @@ workspace.run_parser()
 assert workspace.get_weighted_examples() == int(sys.argv[2])
 workspace.finish()
 """
+FRAME = """
+import sys, pandas
+from online_curriculum import CurriculumRegressor, models, replay
+frame = pandas.read_parquet(sys.argv[1])
+if sys.argv[2] == "replay":
+    replay.replay(frame, "y")
+else:
+    CurriculumRegressor(models.regressor()).learn_many(frame.drop(columns="y"), frame["y"])
+"""
 
 
 class Usage(NamedTuple):
     seconds: float
     megabytes: float
+
+
+Programs = dict[str, Callable[[], Usage]]
 
 
 def write_log(
@@ -104,14 +126,32 @@ def with_categories(log: Path) -> Path:
     return path
 
 
-def convert_for_vowpal_wabbit(log: Path, classes: bool) -> Path:
+def in_other_formats(log: Path) -> list[Path]:
+    frame = pandas.read_csv(log)
+    paths = log.with_stem("quoted"), log.with_suffix(".jsonl"), log.with_suffix(".parquet")
+    frame.to_csv(paths[0], index=False, quoting=csv.QUOTE_ALL)
+    frame.to_json(paths[1], orient="records", lines=True)
+    frame.to_parquet(paths[2])
+    return list(paths)
+
+
+def write_series(path: Path, rows: int, faults: float) -> Path:
+    """A value for each five minutes, with a daily swing."""
+    random = np.random.default_rng(0)
+    y = 100 + 30 * np.sin(np.arange(rows) * 2 * np.pi / 288) + random.normal(0, 3, rows)
+    y += 400 * (random.random(rows) < faults)
+    times = pandas.date_range("2020-01-01", periods=rows, freq="5min")
+    pandas.DataFrame({"at": times, "y": y.round(2)}).to_csv(path, index=False)
+    return path
+
+
+def convert_for_vowpal_wabbit(log: Path) -> Path:
     path = log.with_suffix(".vw")
     with log.open() as source, path.open("w") as file:
         next(source)
         for line in source:
             *x, y = line.strip().split(",")
-            label = "-1" if classes and y == "0" else y
-            print(label, "|", *(f"x{i}:{value}" for i, value in enumerate(x)), file=file)
+            print(y, "|", *(f"x{i}:{value}" for i, value in enumerate(x)), file=file)
     return path
 
 
@@ -131,14 +171,23 @@ def replay(log: Path, *flags: object) -> Usage:
     return python("-m", "online_curriculum", "replay", log, "--target", "y", "--json", *flags)
 
 
-def speed(log: Path, rounds: int, *commands: str, classes: bool = False, rows: int = 0) -> None:
-    """Each of `commands` is some flags. Given the number of `rows`, Vowpal Wabbit takes part."""
-    programs = {flags: functools.partial(replay, log, *flags.split()) for flags in commands}
-    if rows and importlib.util.find_spec("vowpalwabbit"):
-        flags = ["--loss_function", "logistic"] * classes
-        arguments = VOWPAL_WABBIT, convert_for_vowpal_wabbit(log, classes), rows, *flags
-        programs["Vowpal Wabbit"] = functools.partial(python, "-c", *arguments)
-    programs["River"] = functools.partial(python, "-c", RIVER, log, classes)
+def with_flags(log: Path, *commands: str) -> Programs:
+    """A replay of the log for each of `commands`, which are some flags."""
+    return {
+        f"{log.name} {flags}": functools.partial(replay, log, *flags.split()) for flags in commands
+    }
+
+
+def vowpal_wabbit(log: Path, rows: int) -> Programs:
+    if not importlib.util.find_spec("vowpalwabbit"):
+        return {}
+    arguments = VOWPAL_WABBIT, convert_for_vowpal_wabbit(log), rows
+    return {"Vowpal Wabbit": functools.partial(python, "-c", *arguments)}
+
+
+def speed(programs: Programs, log: Path, rounds: int, classes: bool = False) -> None:
+    """Print each program's time over that of River's loop on `log`."""
+    programs = programs | {"River": functools.partial(python, "-c", RIVER, log, classes)}
     times = {name: [] for name in programs}
     for number in range(rounds):
         for name in reversed(programs) if number % 2 else programs:
@@ -146,14 +195,36 @@ def speed(log: Path, rounds: int, *commands: str, classes: bool = False, rows: i
     for name, seconds in times.items():
         low, ratio, high = np.quantile(np.divide(seconds, times["River"]), [0, 0.5, 1])
         figures = f"{np.median(seconds):.1f} s, ratio {ratio:.2f} ({low:.2f} to {high:.2f})"
-        print(f"  {name or 'No flags'}: {figures}", flush=True)
+        print(f"  {name}: {figures}", flush=True)
+
+
+def serving(log: Path) -> Programs:
+    frame = in_other_formats(log)[-1]
+    replay(write_log(log.with_stem("short"), 5000, 0.01), "--checkpoint", "served")
+    predict = "-m", "online_curriculum", "predict", "served", log, "--output", "out.csv"
+    return {
+        "A frame": functools.partial(python, "-c", FRAME, frame, "replay"),
+        "learn_many": functools.partial(python, "-c", FRAME, frame, "learn_many"),
+        "predict": functools.partial(python, *predict),
+    }
+
+
+def small(log: Path) -> None:
+    write_log(log, 1000, 0.01)
+    for model in ("linear", "blend"):
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache),
+        ):
+            first, *later = (replay(log, "--model", model).seconds for _ in range(4))
+        print(f"  {model}: {first:.1f} s at first, and then {np.median(later):.2f} s")
 
 
 def memory(log: Path, rows: int) -> None:
-    logs = [write_log(log.with_stem(str(count)), count, 0.01) for count in (rows // 10, rows)]
+    logs = [write_log(log.with_stem(str(count)), count, 0.01) for count in (rows // 2, 5 * rows)]
     for model in ("linear", "blend"):
         short, long = (replay(path, "--model", model).megabytes for path in logs)
-        print(f"  {model}: {short:.0f} MB at {rows // 10:,} rows; ratio {long / short:.2f}")
+        print(f"  {model}: {short:.0f} MB at {rows // 2:,} rows; ratio {long / short:.2f}")
 
 
 def jobs(log: Path, rounds: int) -> None:
@@ -168,47 +239,63 @@ def jobs(log: Path, rounds: int) -> None:
         print(f"  {model}, {rows:,} rows of 10 keys: ratio {ratio:.2f}")
 
 
+def run_case(name: str, rows: int, rounds: int) -> None:
+    """Run it in the present folder."""
+    log, linear = write_log(Path("log.csv"), rows, 0.01), "--model linear"
+    alerts = "--interval 0.95 --alerts alerts.csv"
+    match name:
+        case "regression":
+            speed(with_flags(log, "", linear) | vowpal_wabbit(log, rows), log, rounds)
+        case "formats":
+            others = (with_flags(other, "") for other in in_other_formats(log))
+            speed(functools.reduce(dict.__or__, others), log, rounds)
+        case "outputs":
+            every = f"{alerts} --verdicts --predictions out.csv"
+            speed(with_flags(log, every, "--report report.html", "--compare"), log, rounds)
+        case "keys":
+            keyed = write_log(Path("keyed.csv"), rows, 0.01, keys=500)
+            speed(with_flags(keyed, "--key key"), log, rounds)
+        case "forecast":
+            clean = write_series(Path("clean.csv"), rows, 0)
+            spiky = write_series(Path("spiky.csv"), rows, 0.01)
+            flags = f"--time at --forecast {alerts}"
+            speed(with_flags(clean, flags) | with_flags(spiky, flags), log, rounds)
+        case "classes":
+            write_log(log, rows, 0.02, classes=True)
+            speed(with_flags(log, "", linear), log, rounds, classes=True)
+        case "categories":
+            log = with_categories(log)
+            speed(with_flags(log, "--time at", f"--time at {linear}"), log, rounds)
+        case "serving":
+            speed(serving(log), log, rounds)
+        case "small":
+            small(log)
+        case "memory":
+            memory(log, rows)
+        case "jobs":
+            jobs(log, rounds)
+
+
 def main() -> None:
+    cases = [line.split()[0] for line in __doc__.split("\n\n")[3].splitlines()]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE")
-    parser.add_argument("--rows", type=int, help="in place of each case's own number")
+    parser.add_argument("--rows", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    rounds = args.rounds
-    long, middling, short = (args.rows or rows for rows in (2_000_000, 500_000, 250_000))
+    if unknown := set(args.cases).difference(cases):
+        parser.error(f"there is no case {min(unknown)}; choose from {', '.join(cases)}")
     # As installing does, or each start would compile the package again.
-    compileall.compile_dir(
-        Path(importlib.util.find_spec("online_curriculum").origin).parent, quiet=1
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log.csv")
-        linear, report = "--model linear", f"--report {Path(folder, 'report.html')}"
-        cases = {
-            "regression": lambda: speed(write_log(log, long, 0.01), rounds, linear, "", rows=long),
-            "classes": lambda: speed(
-                write_log(log, middling, 0.02, classes=True), rounds, linear, "", classes=True
-            ),
-            "narrow": lambda: speed(write_log(log, short, 0.01, features=2), rounds, linear, ""),
-            "report": lambda: speed(
-                write_log(log, short, 0.01), rounds, f"{linear} {report}", report, "--compare"
-            ),
-            "categories": lambda: speed(
-                with_categories(write_log(log, short, 0.01)),
-                rounds,
-                f"{linear} --time at",
-                "--time at",
-            ),
-            "memory": lambda: memory(log, long),
-            "jobs": lambda: jobs(log, rounds),
-        }
-        if unknown := set(args.cases) - cases.keys():
-            parser.error(f"there is no case {min(unknown)}; choose from {', '.join(cases)}")
+    package = Path(importlib.util.find_spec("online_curriculum").origin).parent
+    compileall.compile_dir(package, quiet=1)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         # The first run ever compiles the loops, and later ones find them in the cache.
-        for model in ("linear", "blend"):
-            replay(write_log(log, 3000, 0.01), "--model", model, "--engine", "fast")
+        log = write_log(Path("log.csv"), 3000, 0.01)
+        for flags in (["--model", "linear"], ["--forecast"], []):
+            replay(log, *flags, "--engine", "fast", "--interval", 0.9, "--alerts", "alerts.csv")
         for name in args.cases or cases:
             print(name)
-            cases[name]()
+            run_case(name, args.rows, args.rounds)
 
 
 if __name__ == "__main__":

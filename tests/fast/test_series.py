@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 
 def readings(count=2500, offset=lambda n: "", level=50):
-    """Hourly rows of two hosts, with a gap, a shift, spikes, a stuck sensor and a missing feature."""
+    """Hourly rows of two hosts, with a gap, a shift, spikes, a stuck sensor and empty cells."""
     rng = random.Random(0)
     for n in range(count):
         at = datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=n + 30 * (n > 1500))
