@@ -73,9 +73,10 @@ class Server:
             schema = schema.with_roles(truth=None, **{} if self._goes_by_time else {"time": None})
             schema.needs_zeros = needs_zeros(model)
         self._schema = schema
-        # The latest row's columns, and the places of those that the model has a use for.
+        # The latest row's columns, and the places and names of those that the model has a use for.
         self._names: tuple[str, ...] = ()
         self._kept: list[int] = []
+        self._kept_names: tuple[str, ...] = ()
 
     def answers(
         self, paths: Sequence[str], note: Callable[[str], None], *, is_json: bool
@@ -150,9 +151,10 @@ class Server:
             needed |= {fold(self._schema.options.target)} if self._extras.verdicts else set()
             self._names = row.names
             self._kept = [i for i, name in enumerate(row.names) if fold(name) in needed]
-        names, values = ([cells[i] for i in self._kept] for cells in (row.names, row.values))
+            self._kept_names = tuple(row.names[i] for i in self._kept)
+        values = [row.values[i] for i in self._kept]
         try:
-            return self._schema.event(Record(row.file, row.line, tuple(names), values))
+            return self._schema.event(Record(row.file, row.line, self._kept_names, values))
         except InputError as error:  # Its advice is for the flags of a replay.
             raise InputError(error.cause, row.file, row.line) from None
 

@@ -201,7 +201,7 @@ def speed(programs: Programs, log: Path, rounds: int, classes: bool = False) -> 
 def serving(log: Path) -> Programs:
     frame = in_other_formats(log)[-1]
     replay(write_log(log.with_stem("short"), 5000, 0.01), "--checkpoint", "served")
-    predict = "-m", "online_curriculum", "predict", "served", log, "--output", "out.csv"
+    predict = "-m", "online_curriculum", "predict", "served", log, "--predictions", "out.csv"
     return {
         "A frame": functools.partial(python, "-c", FRAME, frame, "replay"),
         "learn_many": functools.partial(python, "-c", FRAME, frame, "learn_many"),
@@ -290,9 +290,10 @@ def main() -> None:
     compileall.compile_dir(package, quiet=1)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         # The first run ever compiles the loops, and later ones find them in the cache.
-        log = write_log(Path("log.csv"), 3000, 0.01)
-        for flags in (["--model", "linear"], ["--forecast"], []):
-            replay(log, *flags, "--engine", "fast", "--interval", 0.9, "--alerts", "alerts.csv")
+        flags = "--engine", "fast", "--interval", 0.9, "--alerts", "alerts.csv"
+        for model in ("linear", "blend"):
+            replay(write_log(Path("log.csv"), 3000, 0.01), "--model", model, *flags)
+        replay(write_series(Path("log.csv"), 3000, 0.01), "--time", "at", "--forecast", *flags)
         for name in args.cases or cases:
             print(name)
             run_case(name, args.rows, args.rounds)

@@ -340,17 +340,19 @@ class Schema(Part):
         return self._event(row)
 
     def _numeric_event(self, plan: Plan, row: Record) -> Observation | None:
-        """Read a row of clean numbers and a familiar target, in a few calls that loop in C."""
+        """Read a row of clean numbers, and a familiar target if any, in a few calls that loop in C."""
         if not (plan.numbers and self._trusts_float):
             return None
         try:
             x = dict(zip(plan.names, map(float, plan.numbers(row.values))))  # noqa: B905
-            target = row.values[plan.roles[self.options.target]]
-            if self.target.task == REGRESSION:
-                y = float(target)
+            place = plan.roles.get(self.options.target)
+            if place is None:  # A row that is only to be predicted.
+                y, size = None, hypot(*x.values())
+            elif self.target.task == REGRESSION:
+                y = float(row.values[place])
                 size = hypot(y, *x.values())
             else:
-                y = self.role_reader.spellings[target]
+                y = self.role_reader.spellings[row.values[place]]
                 size = hypot(*x.values())
         except (ValueError, TypeError, OverflowError, KeyError):
             return None
