@@ -24,8 +24,8 @@ class RunSettings:
     options: ReadOptions = _options.part(ReadOptions)
     label_timeout: str | float | datetime.timedelta | None = RUN(
         None,
-        "how long a row waits for its label, with --id: a duration such as 15m or 2h, or a number "
-        "of rows or, with --time, of that column's units",
+        "how long a row waits for its label, with --id: a duration such as 15m, or a number, "
+        "which counts rows, or with --time the units of that column",
         metavar="TIME",
         saved=False,
     )

@@ -41,7 +41,10 @@ class ReadOptions(Part):
 
     target: str = COLUMNS(REQUIRED, "the column to predict", metavar="COLUMN")
     task: str | None = COLUMNS(
-        None, "default: inferred from the target", type=str.lower, choices=TASKS
+        None,
+        "whether the target is a number or a class (default: inferred from its values)",
+        type=str.lower,
+        choices=TASKS,
     )
     time: str | None = COLUMNS(
         None, "when each row happened; two columns as Date,Time", metavar="COLUMN"

@@ -166,7 +166,10 @@ def _on_keys(state: ReplayState) -> str | None:
     worst = sorted(ratios, key=ratios.__getitem__, reverse=True)[:_WORST_KEYS]
     named = ", ".join(f"{quoted(key)} ({ratios[key]:.2f})" for key in worst)
     typical = statistics.median(ratios.values())
-    return f"The typical key has {typical:.2f} of its baseline's error. The worst are {named}."
+    return (
+        f"For the typical key, the model's error is {typical:.2f} times that of a simple baseline. "
+        f"The keys with the highest such ratio are {named}."
+    )
 
 
 def result_of(state: ReplayState, engine_reason: str | None) -> Result:

@@ -46,8 +46,8 @@ class ReplaySettings(RunSettings):
     )
     delay: str | float | datetime.timedelta | None = RUN(
         None,
-        "pretend that labels arrive this late: a duration such as 15m or 2h, or a number of rows "
-        "or, with --time, of that column's units",
+        "pretend that labels arrive this late: a duration such as 15m, or a number, which counts "
+        "rows, or with --time the units of that column",
         saved=lambda self: Delay.parse(self.delay).lag,
     )
     passes: int = RUN(1, "read the log N times", type=int, metavar="N")

@@ -183,7 +183,7 @@ def test_the_report_leads_with_the_key_in_trouble():
     result = replay(logs.write("log.csv", rows), "y", key="host", report="report.html", **FORECAST)
     table = result.report.partition('<table id="keys">')[2]
     assert table.index(">b<") < table.index(">a<")
-    assert "The typical key has 0." in result.notes[-1]
+    assert "For the typical key, the model's error is 0." in result.notes[-1]
     assert "<h3>Target and predictions</h3>" not in result.report
 
 

@@ -340,7 +340,7 @@ class Schema(Part):
         return self._event(row)
 
     def _numeric_event(self, plan: Plan, row: Record) -> Observation | None:
-        """Read a row of clean numbers, and a familiar target if any, in a few calls that loop in C."""
+        """Read a row of clean numbers, and any familiar target, in a few calls that loop in C."""
         if not (plan.numbers and self._trusts_float):
             return None
         try:
