@@ -26,7 +26,7 @@ _RANK, _ROWS_PER_RANK = 3, 384
 _YOUNG, _UNTRAINED = 50, 30
 # Young records rest on few independent means. At so many spans, their range counts double.
 _DOUBT = 25
-# In usual steps between two rows.
+# A pause is a gap in time if it is this many times the usual step between two rows.
 _GAP = 10
 _DAY_SECONDS = 86_400
 _LARGEST = 1e38

@@ -14,7 +14,10 @@ _Key = str | None
 
 
 class Silence(Part):
-    """A moment is a pair: by the runner's clock, and in seconds for which a consumer has run."""
+    """Raises an alert for each silent key, and ends it at the key's next row.
+
+    A moment is a pair: by the runner's clock, and in seconds for which a consumer has run.
+    """
 
     stored_as = "silence"
 
@@ -27,7 +30,10 @@ class Silence(Part):
         self._oldest = -math.inf, -math.inf
 
     def hear(self, key: _Key, moment: float, tag: Any, span: float, why: str) -> Iterator[Alert]:
-        """Take a row. If the whole stream has paused, only this row shows that it did."""
+        """Note a key's row, and yield the end of any silence.
+
+        If the whole stream has paused, only this row shows that it did, so the start comes now too.
+        """
         before = self.heard.get(key)
         if before and key not in self.open and moment - before[0] > span:
             yield self._start(key, why)

@@ -28,7 +28,7 @@ _SPIKE_ROWS = 2
 
 
 class Alert(NamedTuple):
-    """A start or an end. `tag` is that of its first row for a start, and of its last for an end."""
+    """An alert's start, with the `tag` of its first row, or its end, with that of its last."""
 
     kind: Literal["spike", "run", "stuck", "change", "divergence", "silence"]
     phase: Literal["start", "end"]
@@ -41,7 +41,7 @@ class Alert(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A row. For a classifier `y` is 1 if the prediction was wrong, and otherwise 0."""
+    """One row as a watch takes it. For a classifier, `y` is 1 for a wrong prediction, or else 0."""
 
     # Each is NaN if there is none. The time is in seconds.
     y: float
@@ -61,7 +61,7 @@ def _take() -> Any:
 
 
 class Watch(Part):
-    """A fault, a record and a diverged model each have their own alert, so none hides another."""
+    """One key's alerts. Faults, records and divergence have their own, so none hides another."""
 
     stored_as = "watch"
 
@@ -114,11 +114,11 @@ class Watch(Part):
             row += 1
 
     def end(self) -> list[Alert]:
-        """No more rows will come."""
+        """End every open alert, since no more rows will come."""
         return [self._end(cause) for cause in list(self.open)]
 
     def _judge(self, reading: Reading, name: str, sensitivity: float) -> list[Alert]:
-        """Follow up what the detector has found in this row."""
+        """Start or extend an alert by what the detector found in this row. Returns any start."""
         figures = self.records.figures
         if figures[state.EXCESS] == math.inf:
             code = Explanation(name, reading.y, None, None, None)
@@ -153,6 +153,7 @@ class Watch(Part):
         return False
 
     def _fault(self, reading: Reading, fault: Explanation, is_code: bool) -> list[Alert]:
+        """Start or extend the alert for a column that has a code or an invalid value."""
         column, value = str(fault.column), fault.value
         if alert := self.open.get((column,)):
             _extend(alert, reading.tag, value)
@@ -184,7 +185,7 @@ class Watch(Part):
         return alert
 
     def _end(self, cause: Hashable) -> Alert:
-        """Only now is it known what kind of thing it was."""
+        """End an alert, and settle its kind by how long it lasted and whether the level stayed."""
         alert = self.open.pop(cause)
         if alert["kind"] in ("spike", "run") and alert["count"] > _SPIKE_ROWS:
             is_stuck = len(alert["values"]) == 1 and len(self.records.days)

@@ -11,7 +11,7 @@ _EARLIEST_DATE = 1e8
 
 
 def explain(r: Records, name: str, y: float, prediction: float) -> str:
-    """For the row that the detector has just found."""
+    """The sentence for the row that the detector has just found to beat a record."""
     signal, place, side = (int(r.figures[n]) for n in (state.SIGNAL, state.SPAN, state.SIDE))
     span, sign = int(r.spans[place]), 1 if side == HIGH else -1
     mean = r.means[signal, place, r.counts[signal] % r.means.shape[2]]

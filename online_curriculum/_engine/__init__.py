@@ -1,10 +1,13 @@
-"""What every way in shares. A source brings rows to a `Runner`, and carries outcomes away.
+"""Takes rows through learners, for a replay, a consumer and Spark alike, which add only their I/O.
 
 RunSettings, RunState   what a run is asked to do, and all that it knows
 Runner                  reads a row, finds its key's learners, and lets it wait for its label
 Engine                  predicts an event and learns it, which is all that Spark needs
 Batch, step_batch       many rows as columns, of which a compiled loop learns the ordinary ones
 Outcome, Results        what became of one row, and of a batch
+
+A *run* here is one replay or consumer. A *side* is its set of learners, one for each key; a
+comparison has a second side, with no gate. A row's *tag* is its file, line, column names and cells.
 """
 
 # ruff: noqa: F401

@@ -1,4 +1,4 @@
-"""From a run's outcomes to its alerts, for every key and by every route."""
+"""Turns a run's outcomes into alerts, with a `Watch` for each key and one check for silence."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ Raised = tuple[_Key, Alert]
 
 @dataclasses.dataclass
 class Alerting:
-    """It keeps `state` up to date. `target` is the name of that column."""
+    """Raises a run's alerts, and keeps `state` up to date. `target` is the name of that column."""
 
     state: AlertState
     target: str
@@ -42,7 +42,7 @@ class Alerting:
     clock: Clock = field(default_factory=Clock)
 
     def take(self, outcome: Outcome, row: Row | None = None) -> Iterator[Raised]:
-        """`row` is the one that has just come, if this is its outcome."""
+        """The alerts that a step starts or ends. `row` is given if it came in this step."""
         key, event = outcome.key, outcome.event
         if isinstance(row, Record) and event and not outcome.is_label:
             yield from self.hear(key, event.time, row)
@@ -53,7 +53,7 @@ class Alerting:
             yield from self._forget(key)
 
     def hear(self, key: _Key, time: float | None, row: Record | None) -> Iterator[Raised]:
-        """A key has sent a row, which ends its silence. By then, others may have begun."""
+        """Note a key's row. Yields the end of its silence, and the start of any other key's."""
         if self.silence != NEVER:
             span = self.silence.span(self.clock.time)
             moment, tag = self.clock.moment_of(time, span), row and row.tag
@@ -113,6 +113,8 @@ class Alerting:
     def _take_plain(
         self, key: _Key, positions: Array, rows: tuple[Array, Array, Array], results: Results
     ) -> list[tuple[int, Raised]]:
+        """The alerts, with their positions, of one key's rows that only the detector need see."""
+
         def tag(row: int) -> Any:
             return results.record(positions.item(row)).tag
 
@@ -141,6 +143,7 @@ class Alerting:
 
     @property
     def _why(self) -> str:
+        """The explanation of a silence alert."""
         if self.silence.is_duration:
             return f"no row has come for {duration(math.ceil(self.silence.lag))}"
         unit = "rows of other keys" if self.clock.time is None else "units of time"

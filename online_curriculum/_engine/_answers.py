@@ -1,4 +1,4 @@
-"""What a step did, and how every route writes that: the columns of predictions and of alerts."""
+"""Defines `Outcome`, which is what one step did, and the output columns of a prediction."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ RowStatus = Literal[
 
 @dataclasses.dataclass(slots=True)
 class Outcome:
-    """Apart from the predictions, probabilities and errors, this speaks of the first side."""
+    """What became of a row in one step. All but predictions and errors is of the first side."""
 
     # The row as it was read, if it could be.
     event: Observation | None = None
@@ -55,8 +55,8 @@ class Outcome:
     divergence: tuple[str, float] | None = None
     is_retired: bool = False
     window: Window | None = None
-    # The first that a model raised, and the first that one of the user's callbacks did. The books
-    # are whole after either, so a source may go on.
+    # The first exception from a model, and the first from one of the user's callbacks. Every event
+    # is accounted for after either, so a source may go on.
     error: Exception | None = None
     callback_error: Exception | None = None
     # What came of each row that had waited, and was settled before this one.
@@ -67,7 +67,7 @@ class Outcome:
     label_time: float | None = None
 
     def of(self, first: StepResult, *others: StepResult) -> Outcome:
-        """This, with what each side's learner did."""
+        """Fill in what each side's learner did, and return this outcome."""
         self.index, self.status, self.explanation = first.index, first.status, first.explanation
         self.released, self.unlearned, self.changes = first.released, first.unlearned, first.changes
         self.fault, self.window = first.fault, first.window
@@ -99,6 +99,8 @@ def ordinary_outcome(
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Extras:
+    """The options that add columns to a prediction: an interval, probabilities and verdicts."""
+
     interval: float | None = RESULTS(
         None,
         "add the ends of an interval that holds this share of targets, such as 0.95",
@@ -126,7 +128,7 @@ class Extras:
             )
 
     def columns(self, *, is_json: bool = False) -> dict[str, type]:
-        """Each one's name and type. Only JSON has room for every class."""
+        """The name and the type of each added column. Only JSON has room for every class."""
         columns: dict[str, type] = {"low": float, "high": float} if self.interval else {}
         if self.probabilities:
             columns |= {"probability": float} | ({"probabilities": dict} if is_json else {})

@@ -16,7 +16,7 @@ from online_curriculum.teachers import Array
 
 @dataclasses.dataclass(slots=True)
 class Batch:
-    """The columns are the fields of each row's `Observation`. `row` gives one as it was written."""
+    """Rows as columns, one for each field of `Observation`. `row(i)` gives a row as written."""
 
     row: Callable[[int], Row]
     xs: FeatureTable | list[dict[str, Any]]

@@ -32,7 +32,10 @@ def obstacle(learner: Learner, extras: Extras, sides: int = 1) -> str | None:
 
 
 def step_batch(runner: Runner, batch: Batch) -> Results:
-    """For a runner that `takes_batches`. The result is that of its taking the rows in order."""
+    """Predict and learn a batch, with the same result as if the runner took its rows in order.
+
+    The runner must be one that `takes_batches`.
+    """
     count, outcomes = len(batch.ys), {}
     answers, details = np.zeros((runner.side_count, count)), runner.blank_details(count)
     clocks = wall_times(batch.times, batch.utc_offsets) if runner.goes_by_time else None

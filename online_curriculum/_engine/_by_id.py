@@ -24,11 +24,14 @@ _ENOUGH_EXPIRED = 20
 
 
 def new_runner(state: RunState, recipes: Sequence[Recipe], **more: Any) -> Runner:
+    """A `JoiningRunner` if the rows have ids, and otherwise a plain `Runner`."""
     has_ids = state.schema and state.schema.options.id is not None
     return (JoiningRunner if has_ids else Runner)(state, recipes, **more)
 
 
 class JoiningRunner(Runner):
+    """A runner that joins each row of features to the label with the same id."""
+
     def end_rows(self) -> Iterator[Outcome]:
         self._move_clock(self._state.clock.end)
         return self._expire(is_over=True)
@@ -63,7 +66,7 @@ class JoiningRunner(Runner):
         return outcome
 
     def _take_features(self, own: Half) -> Outcome:
-        """A row with a label of its own is both halves."""
+        """Predict a row of features, and join it to a waiting label or its own, or let it wait."""
         join, event = self._state.join, own.event
         other = join.waiting(event)
         if self._is_resent(own) or (other and other.answer and other.event.y is not None):
@@ -85,6 +88,7 @@ class JoiningRunner(Runner):
         return outcome
 
     def _take_label(self, own: Half) -> Outcome:
+        """Join a label to its waiting features, reject it as late or repeated, or let it wait."""
         join, event = self._state.join, own.event
         other = join.waiting(event)
         if other and other.answer and self._is_overdue(other.event, event):
@@ -108,6 +112,7 @@ class JoiningRunner(Runner):
         return Outcome(status="unjoined")
 
     def _complete(self, whole: Half, outcome: Outcome) -> Outcome:
+        """Learn a joined row or, with a default label, let it wait out its timeout."""
         self._state.join.count_label(whole.event.y)
         if self._schema.default_y is None:
             return self._learn_whole(whole, outcome)
@@ -145,6 +150,7 @@ class JoiningRunner(Runner):
                 yield self._time_out(half, "before the end of the log")
 
     def _time_out(self, half: Half, when: str) -> Outcome:
+        """Reject a row whose wait is over or, if there is a default label, learn it."""
         join, schema = self._state.join, self._schema
         if not half.answer or schema.default_y is None:
             join.remove(half)
@@ -159,6 +165,7 @@ class JoiningRunner(Runner):
         return self._learn_whole(half, outcome, has_default=has_default)
 
     def _is_overdue(self, features: Observation, label: Observation) -> bool:
+        """Whether a label is late by its own time, which the clock does not believe yet."""
         clock = self._state.clock
         if features.time is None or label.time is None or not clock.doubted:
             return False
@@ -166,6 +173,7 @@ class JoiningRunner(Runner):
         return timeout < label.time - features.time < WRONG_TIME * timeout
 
     def _is_resent(self, own: Half) -> bool:
+        """Whether the same id and features were learned within the last timeout."""
         settled, clock = self._state.join.settlement(own.event), self._state.clock
         if not settled or clock.now - settled.moment > self._timeout.span(clock.time):
             return False

@@ -52,7 +52,7 @@ class Clock(Part):
             self._move(time)
 
     def end(self) -> None:
-        """No more rows will come, so two or more that are far ahead have the last word."""
+        """Move on to the doubted time as the rows end, if two or more were that far ahead."""
         if self.doubted and self.time is not None:
             _, latest, count, _ = self.doubted
             if count > 1 and latest > self.time:
@@ -65,6 +65,7 @@ class Clock(Part):
         return self.now + ahead if 0 < ahead < WRONG_TIME * far else self.now
 
     def _dismiss(self) -> None:
+        """Stop waiting for the doubted times to be borne out, and count those ahead as wrong."""
         assert self.doubted and self.time is not None
         (first, _, count, place), self.doubted = self.doubted, None
         if first > self.time:

@@ -1,4 +1,4 @@
-"""Labels that arrive late, in the order of River's `stream.simulate_qa`.
+"""Holds labels back under `--delay`, and gives them out in the order of River's `simulate_qa`.
 
 River keeps its queue inside a generator, where no checkpoint reaches, so this has its own.
 """
@@ -33,6 +33,8 @@ _SECONDS = {"ms": 0.001} | {
 
 
 class Delay(NamedTuple):
+    """A length of time, as a flag gives it. If it `is_duration`, its `lag` is in seconds."""
+
     # In the time column's unit (seconds for dates), or in rows without one.
     lag: float
     is_duration: bool
@@ -53,7 +55,7 @@ class Delay(NamedTuple):
         return cls(_arguments.number(flag, delay, 0), is_duration)
 
     def span(self, time: float | None) -> float:
-        """In the unit of a time column that has this value, such as milliseconds."""
+        """The length in the unit of the time column, which is told from one `time` in it."""
         return self.lag * (ticks_per_second(time) or 1) if self.is_duration and time else self.lag
 
     def check_unit(self, first_time: float, flag: str) -> None:
@@ -82,7 +84,7 @@ class Waiting(NamedTuple):
 
 
 class LateLabels:
-    """`waiting` is the whole state, by row number, and is kept up to date for checkpoints."""
+    """A queue of rows by when their labels are due. It keeps `waiting` current for checkpoints."""
 
     def __init__(self, delay: Delay, waiting: dict[int, Waiting]) -> None:
         self._delay, self._waiting = delay, waiting

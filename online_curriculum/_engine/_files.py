@@ -1,4 +1,4 @@
-"""The files that a run writes: checked first, locked meanwhile, and named when they fail."""
+"""Checks, locks and writes a run's output files, as CSV or as JSON Lines."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from online_curriculum._store import CheckpointError
 def check_outputs(
     outputs: Mapping[str, str | None], checkpoint: str | None, inputs: Mapping[str, str]
 ) -> None:
-    """`outputs` are paths by flag, and `inputs` say what each path that must be kept is."""
+    """Raise if an output cannot be written, or would overwrite an input or another output.
+
+    `outputs` are paths by flag, and `inputs` describe each path that must be kept.
+    """
     owners = {_identity(path): owner for path, owner in inputs.items()}
     if checkpoint is not None:
         real = os.path.realpath(checkpoint)
@@ -41,7 +44,7 @@ def check_outputs(
 
 @contextlib.contextmanager
 def exclusive(checkpoint: str | None) -> Iterator[None]:
-    """Refuse a second run, which would overwrite the first one's checkpoint and outputs."""
+    """Lock the checkpoint, so that a second run cannot overwrite it and the outputs."""
     with contextlib.ExitStack() as held:
         if checkpoint is not None:
             lock = filelock.FileLock(f"{os.path.realpath(checkpoint)}.lock", timeout=0)
@@ -57,7 +60,7 @@ def exclusive(checkpoint: str | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def naming(path: str, remark: str = "") -> Iterator[None]:
-    """The error from a full disk does not say which file was being written."""
+    """Add `path` to any `OSError`, since that of a full disk does not name the file."""
     try:
         yield
     except OSError as error:
@@ -65,7 +68,7 @@ def naming(path: str, remark: str = "") -> Iterator[None]:
 
 
 def separator_of(path: str) -> str | None:
-    """Between the cells of an output with this name, or None if it is JSON Lines."""
+    """The separator of cells for an output with this name, or None if it is JSON Lines."""
     if path.lower().endswith((".jsonl", ".ndjson", ".json")):
         return None
     return "\t" if path.lower().endswith(".tsv") else ","
@@ -86,7 +89,7 @@ def row_writer(
 
 
 def spelled(y: Any, schema: Schema | None) -> Any:
-    """A target or a prediction for output. A model that diverges predicts nothing."""
+    """A target or a prediction as it is written: a class as in the log, and None for NaN or inf."""
     if isinstance(y, float):
         return float(y) if y - y == 0 else None
     return schema.label(y) if schema else y
@@ -97,7 +100,7 @@ def json_line(cells: Mapping[str, Any]) -> str:
 
 
 def _identity(path: str) -> object:
-    """The same for all names of one file: links, and standard input redirected from it."""
+    """A value that is equal for all names of one file, such as links and redirected input."""
     try:
         status = os.fstat(0) if path == STDIN else os.stat(path)
     except OSError:

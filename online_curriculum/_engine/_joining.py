@@ -24,7 +24,7 @@ Name = tuple[str | None, str]
 
 
 class Half(NamedTuple):
-    """A row that waits. `moment` is by the clock."""
+    """Features that wait for their label, or the reverse. It has waited since `moment`."""
 
     moment: float
     event: Observation
@@ -34,6 +34,8 @@ class Half(NamedTuple):
 
 
 class Settled(NamedTuple):
+    """What is remembered of an id that has been learned, to recognise late and repeated rows."""
+
     moment: float
     # Of its features, to tell a row that is sent again from a new one with the same id.
     checksum: int | None
@@ -42,6 +44,8 @@ class Settled(NamedTuple):
 
 @dataclasses.dataclass
 class Join(Part):
+    """The rows that wait under `--id`, and the ids that were learned lately."""
+
     stored_as = "join"
 
     # Both are in order of arrival.
@@ -77,7 +81,7 @@ class Join(Part):
             self.wait(Half(moment, Observation(*event), tag, answer))
 
     def wait(self, half: Half) -> None:
-        """If one of the same name is waiting, `half` takes its place in the queue."""
+        """Let a row wait. If one with the same key and id is waiting, it takes that one's place."""
         if not (earlier := self.halves.get(name := _name(half.event))):
             self._keys.setdefault(name[1], []).append(name[0])
             self._numbers[name] = next(self._count)
@@ -145,7 +149,7 @@ class Join(Part):
 
 
 def checksum(event: Observation) -> int:
-    """Of the features, without the zeros that new categories add, or the time of a forecast."""
+    """A checksum of the features, less the zeros that new categories add and a forecast's time."""
     cells = [item for item in event.x.items() if item[1] and isinstance(item[1], str | int | float)]
     return zlib.crc32(ascii(sorted(cells)).encode())
 
@@ -165,7 +169,7 @@ def is_an_id(feature: str) -> bool:
 
 
 def is_only_a_label(schema: Schema, row: Record, event: Observation) -> bool:
-    """Features that are there but blank do not show that, unless the log has such rows."""
+    """Whether a row has a target but no features. Blank ones count only in a log of such rows."""
     if event.y is None or not all(map(is_an_id, event.x)) or not schema.has_features:
         return False
     roles = {name for _, name in schema.roles}

@@ -21,7 +21,7 @@ _SUNDAY = 3 * _DAY
 
 
 class OutOfOrder(InputError):
-    """The log should be read in order of time."""
+    """The rows are not in order of time, and the run needs them to be."""
 
 
 @dataclasses.dataclass
@@ -47,7 +47,7 @@ class Order(Part):
             raise OutOfOrder(cause, row.file, row.line, advice=advice)
 
     def doubted(self, keys: list[str | None], times: list[float | None]) -> Sequence[int]:
-        """The rows of a batch to `take`. If no key's times go back, only its last few matter."""
+        """The rows of a batch that `take` must see: each key's last few if in order, or all."""
         moments, rows = np.array(times, float), []
         for key, positions in by_key(keys).items():
             own = positions[~np.isnan(moments[positions])]

@@ -22,7 +22,7 @@ Step = tuple[Row | None, int, Outcome]
 
 @dataclasses.dataclass
 class Results:
-    """Each column has an entry for each step, which is a row or else a label that was waiting.
+    """Columns with an entry for each step: a row, a label that was waiting, or a flush.
 
     The runner has left an `Outcome` for each step that it took itself. Any other was a row that
     the compiled loop learned at once, with nothing else to report. Targets and predictions are
@@ -48,9 +48,11 @@ class Results:
         self.is_scored = np.ones(count, bool)
         # It has a line among the predictions.
         self.is_written = np.ones(count, bool)
-        # It has a target; that has reached the learner; and it was learned at once.
+        # It has a target.
         self.is_labelled = np.ones(count, bool)
+        # Its target has reached the learner in this step.
         self.has_arrived = np.ones(count, bool)
+        # It was learned in the step in which it is scored.
         self.is_learned = np.ones(count, bool)
         self.has_prediction = np.ones((sides, count), bool)
         self.predictions = self.answers.copy()
@@ -93,7 +95,7 @@ class Results:
         return event
 
     def record(self, i: int) -> Record:
-        """The row of such a step. That of a label which was waiting is in its tag."""
+        """The row of a step that is scored or written. A waiting label's is made from its tag."""
         row = self.row(i) or Record(*self.outcomes[i].tag)
         assert isinstance(row, Record)
         return row

@@ -1,4 +1,4 @@
-"""From a row to its key's learners, for a replay and a consumer alike."""
+"""Finds each row's learners, moves the clock and delays labels, for replays and consumers."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _ALONE = (
 
 
 class Runner(Engine):
-    """Each side has one of `recipes` for its new keys. `state` is kept up to date.
+    """An `Engine` that makes learners for new keys, from one of `recipes` for each side.
 
     At the limit on keys, a runner that `is_live` rejects a new key's rows, and any other stops.
     """
@@ -52,7 +52,7 @@ class Runner(Engine):
         self._is_skipped, self._is_live = is_skipped, is_live
         self._has_ids = any(map(_joining.is_an_id, state.schema.inputs))
         self._silence, self._latest_number = silence, 0
-        self._wind_clock(timeout, retire_after)
+        self._set_up_clock(timeout, retire_after)
         super().__init__(state.sides, state.schema.options.target, **of_engine)
         self.classifies = state.schema.task != "regression"
         self._extras.check(classifies=state.schema.task != "regression")
@@ -60,9 +60,8 @@ class Runner(Engine):
             self.meet(None)
             state.template = None
             for side, core in zip(state.sides, self._cores[None], strict=True):
-                core.gate.ledger.count_rejected(
-                    side.keyless
-                )  # A consumer's, from before its learner.
+                # A consumer may have rejected rows before it had a learner.
+                core.gate.ledger.count_rejected(side.keyless)
                 side.keyless = 0
 
     def take(self, row: Row, event: Observation | str, number: int = 0) -> Outcome:
@@ -111,7 +110,7 @@ class Runner(Engine):
         return [i for i, x in enumerate(xs) if all(map(_joining.is_an_id, x))]
 
     def let_time_pass(self, seconds: float) -> Iterator[Outcome]:
-        """For a live source, whose rows may have no times to go by."""
+        """Move the clock on by wall time, if rows have no times, and settle those that expire."""
         self._state.clock.now += seconds * self._counts_seconds
         return self._expire()
 
@@ -135,14 +134,15 @@ class Runner(Engine):
         return remarks
 
     def end_rows(self) -> Iterator[Outcome]:
-        """No more rows will come, so nothing need wait for one."""
+        """Settle every row that still waits for its label, since no more rows will come."""
         return map(self._label, self._late_labels.due(math.inf) if self._late_labels else ())
 
     def adopt(
         self, recipe: Recipe, given: Mapping[str, Any], names: Mapping[str, str]
     ) -> tuple[dict[str, str], list[Outcome]]:
-        """Take those of the `given` flags that differ from the checkpoint's, and have one of the
-        `names` of options that may. Returns a sentence for each, and what the gates then did."""
+        """Apply the flags that have changed since the checkpoint. `names` has the option behind
+        each flag that may change. Returns a sentence for each change, and what the gates then did.
+        """
         state = self._state
         given = {flag: given[flag] for flag in given if flag in names}
         changes = changed_settings("", state.settings, given, names)
@@ -160,6 +160,7 @@ class Runner(Engine):
         self._schema.needs_zeros = needs_zeros(self._state.learners[key].model)
 
     def _has_room(self, row: Row) -> bool:
+        """Whether another key is allowed. If not, a replay raises instead."""
         if len(self._cores) >= MAX_KEYS and not self._is_live:
             raise InputError(
                 f"--key has more than {MAX_KEYS:,} different values, which is the limit; "
@@ -169,7 +170,8 @@ class Runner(Engine):
             )
         return len(self._cores) < MAX_KEYS
 
-    def _wind_clock(self, timeout: Delay | None, retire_after: Delay) -> None:
+    def _set_up_clock(self, timeout: Delay | None, retire_after: Delay) -> None:
+        """Set the timeouts, and decide whether a clock is needed and what it counts."""
         state, options = self._state, self._schema.options
         state.timeout = timeout[:] if timeout else state.timeout
         self._timeout, self._retire_after = Delay(*state.timeout or NEVER), retire_after
@@ -208,20 +210,23 @@ class Runner(Engine):
 
     @property
     def _far(self) -> float:
-        """A time that is further than this from the clock is doubted."""
+        """The distance from the clock beyond which a row's time is doubted."""
         time = self._state.clock.time
         return min(one.span(time) for one in (self._timeout, self._retire_after, self._silence))
 
     def _move_clock(self, move: Callable[..., None], *arguments: Any) -> None:
+        """Call `move`. If the clock leaps, the rows that led to that wait from their own times."""
         clock, before = self._state.clock, self._state.clock.time
         move(*arguments)
         if before is not None and clock.time is not None and abs(clock.time - before) > self._far:
             self._state.join.restamp(before, self._far, clock)
 
     def _expire(self) -> Iterator[Outcome]:
+        """Settle the rows that have waited too long. Only a `JoiningRunner` has any."""
         return iter(())
 
     def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
+        """Skip, learn or delay a readable row. A `JoiningRunner` joins it instead."""
         if event.key not in self._cores:
             self.meet(event.key)
         if (self._has_ids or not event.x) and self._is_only_a_label(row, event):
@@ -246,6 +251,7 @@ class Runner(Engine):
         return not forecasts and _joining.is_only_a_label(self._schema, row, event)
 
     def _label(self, label: Waiting) -> Outcome:
+        """Learn a row whose label has now arrived under `--delay`."""
         outcome = Outcome(key=label.key, tag=label.tag, label=label.y, **label.answer)
         outcome.label_time = label.moment if self._schema.options.time else None
         return outcome if label.y is None else self._learn(label.x, label.y, label.tag, outcome)

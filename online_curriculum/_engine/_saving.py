@@ -21,7 +21,7 @@ _SHOWN = 80
 
 
 class Checkpoints:
-    """`row` says how far the run has come. Those that are kept are `apart` rows apart."""
+    """Writes a run's checkpoint, last saved at `row`, and keeps earlier ones `apart` rows apart."""
 
     def __init__(self, settings: RunSettings, row: int, apart: int = 1) -> None:
         self._settings, self._saved_row, self._apart = settings, row, apart
@@ -62,7 +62,7 @@ def trained(sections: Mapping[str, Any]) -> RunState:
 
 
 def resumable(sections: dict[str, Any], path: str) -> dict[str, Any]:
-    """A finished replay serves settled learners. A longer log goes on from before that."""
+    """The sections to resume from. For a finished replay, they are from before its last flush."""
     return _store.loads(sections["resume"], path) if "resume" in sections else sections
 
 
@@ -87,7 +87,7 @@ def changed_settings(
 
 
 def _shown(value: Any, other: Any) -> str:
-    """A long text is cut to where it departs from the other."""
+    """A setting as a message shows it. A long text is cut to where it departs from `other`."""
     if isinstance(value, bool) or value in (None, []):
         return "given" if value else "not given"
     if isinstance(value, tuple):  # An object, as River prints it and exactly.

@@ -40,7 +40,7 @@ _fold = functools.lru_cache(maxsize=4096)(fold)
 
 
 class Server:
-    """`formats` are options that say how the new rows are saved."""
+    """Predicts rows with a checkpoint's learners. `formats` say how those rows are written."""
 
     def __init__(
         self, checkpoint: str | os.PathLike[str], formats: Mapping[str, Any], extras: Extras
@@ -209,7 +209,7 @@ def _bare(learner: Any) -> Any:
 
 
 def _plain(cell: Any) -> Any:
-    """For a model that was trained in Python, and so has no record of its columns."""
+    """A cell as a number if it reads as one, for a model with no record of its columns."""
     with contextlib.suppress(ValueError):
         return float(cell) if isinstance(cell, str) else cell
     return cell

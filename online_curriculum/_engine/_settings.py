@@ -89,11 +89,11 @@ class RunSettings:
         return Alerting(state.alerting, target, classifies, *limits, state.clock)
 
     def rows_between_saves(self, keys: int, waiting: int = 0) -> int:
-        """Saving takes longer with more keys, and with more rows that wait for their labels."""
+        """The rows between checkpoints: more with many keys or waiting rows, which slow saving."""
         intervals = max(1, keys // _KEYS_PER_INTERVAL, waiting // CHECKPOINT_EVERY)
         return self.checkpoint_every or CHECKPOINT_EVERY * intervals
 
     @property
     def inputs(self) -> dict[str, str]:
-        """What each file is that no output may overwrite."""
+        """The files that no output may overwrite, each with its description."""
         return {self.warm_start: "the checkpoint to start from"} if self.warm_start else {}

@@ -1,4 +1,4 @@
-"""What every run knows. A replay and a consumer each add what their own input and output need."""
+"""The state that every run saves. A replay and a consumer each add what their own I/O needs."""
 
 from __future__ import annotations
 
@@ -41,6 +41,7 @@ class Side(Part):
         return next(iter(self.learners.values()), None)
 
     def add(self, key: Key, learner: Learner) -> None:
+        """Give a key its learner. A trained one is flushed, and its earlier counts are left out."""
         if learner.stats.seen:
             learner.flush()
             self.brought_along[key] = learner.stats

@@ -24,7 +24,7 @@ TIME = "(time)"
 
 
 class Engine:
-    """Every side gets every event. `explain` words an error as a reason.
+    """Predicts and learns each event on every side. `explain` words an error as a reason.
 
     In a run that `is_reported`, outcomes have intervals and limits for the report's charts.
     """
@@ -49,7 +49,7 @@ class Engine:
             self.renew(key)
 
     def renew(self, key: Key) -> None:
-        """This key's learners are new to the sides."""
+        """Start using the learners that the sides now have for this key."""
         learners: list[Any] = [side.learners[key] for side in self._sides]
         self._cores[key] = cores = list(map(core_of, learners))
         self._predictors[key] = list(map(_predictor, learners))
@@ -66,7 +66,7 @@ class Engine:
     def play(
         self, event: Observation, tag: Any = None, refusal: tuple[str, str] | None = None
     ) -> Outcome:
-        """Predict an event and learn it, or reject it if the source has a kind and a problem."""
+        """Predict an event and learn it, or reject it for a `refusal`: a kind and a problem."""
         outcome = self._predict(event)
         if event.y is None:
             self._pass_over(event)
@@ -142,10 +142,11 @@ class Engine:
             yield Outcome(key=key).of(*(end() for end in ends))
 
     def _has_passes(self, core: LearnerCore) -> bool:
+        """Whether a whole pass is one window for this learner, as it is under a fixed pacing."""
         return self._pass is not None and isinstance(core.settings["pacing"], Pacing)
 
     def _predict(self, event: Observation) -> Outcome:
-        """Always, even if nobody asks: a prediction can leave a trace in the model."""
+        """Predict on every side. It is never skipped, since predicting can change a model."""
         if self.goes_by_time:
             add_time(event)
         x, key, predictions = event.x, event.key, []
@@ -169,6 +170,7 @@ class Engine:
         return answer | {"seen": self._cores[outcome.key][0].gate.ledger.seen}
 
     def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
+        """Offer an event to every side's learner, and fill in the outcome of its prediction."""
         cores, seen = self._cores[outcome.key], outcome.seen
         if seen is None or self.classifies or not outcome.predictions:
             outcome.of(*[core.step(x, y, tag) for core in cores])
@@ -197,7 +199,7 @@ class Engine:
         return outcome
 
     def _pass_over(self, event: Observation) -> None:
-        """A row that is not offered to the gate is still a step of the season."""
+        """Move a forecaster that counts rows one step on, for a row that its gate does not get."""
         for core in () if self.goes_by_time else self._cores[event.key]:
             core.pass_over(event.x)
 
@@ -234,13 +236,13 @@ def row_of(event: Event, target: str) -> Row:
 
 
 def needs_zeros(model: Any) -> bool:
-    """Whether it tells a category's indicator at 0 from an absent one."""
+    """Whether a model tells a category's indicator at 0 from an absent one."""
     is_scaled = isinstance(model, compose.Pipeline) and isinstance(model[0], Scaler)
     return not is_scaled and blend_of(model) is None
 
 
 def goes_by_time(model: Any) -> bool:
-    """River's forecasters count rows, and a date would break them."""
+    """Whether a model takes each row's time. River's forecasters count rows, and fail on a date."""
     return isinstance(model, SeasonalForecaster)
 
 

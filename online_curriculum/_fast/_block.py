@@ -1,4 +1,4 @@
-"""Events side by side in arrays."""
+"""Lays events out in flat arrays, as the compiled loops read them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _NUMBERS = frozenset({float, int, bool, np.float64})
 
 @dataclasses.dataclass(slots=True)
 class Block:
-    """Row `i` has the cells from `starts[i]` to `starts[i + 1]`, in the order of its features.
+    """Some events as a sparse matrix, in which row `i` has the cells `starts[i]:starts[i + 1]`.
 
     A NaN among its `values`, or as its target, is inside no limit, so it leaves the row to Python.
     """
@@ -68,6 +68,7 @@ class Block:
         return self.starts, self.slots, self.kinds, self.values
 
     def targets(self, classifies: bool) -> Array:
+        """The targets as floats, with NaN for any that the loop must leave to Python."""
         ys, kinds = self.ys, _NUMBERS if classifies else _NUMBERS - {bool}
         if not kinds.issuperset(map(type, ys)):
             ys = [y if type(y) in kinds else math.nan for y in ys]

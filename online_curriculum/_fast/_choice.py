@@ -32,13 +32,13 @@ class Learner(Protocol):
 
     @property
     def range(self) -> tuple[float, float]:
-        """What its answers are kept within."""
+        """The lowest and the highest prediction that it gives. Others are clipped."""
 
     def ordinary_bands(self) -> Mapping[Any, Any] | None:
         """The bands inside which the model itself answers, and sees the features as they are."""
 
     def ordinary_bounds(self) -> OrdinaryBounds | None:
-        """The next events that would be learned at once, with nothing to warn of."""
+        """The bounds of the next events that would be learned at once, or None if none would."""
 
     def admit(
         self, xs: Sequence[Any], ys: Sequence[Any], scores: Array, answers: Array, details: Details

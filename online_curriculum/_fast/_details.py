@@ -10,7 +10,7 @@ from online_curriculum.teachers import Array
 
 
 class Details(NamedTuple):
-    """Each has a column for each row, with NaN for no value. One that nobody wants is None."""
+    """Arrays with a column for each row, and NaN for no value. One that nobody wants is None."""
 
     # The low and the high end.
     interval: Array | None = None

@@ -1,4 +1,5 @@
-"""The compiled loops. Each line of a linear model's follows one of `models` or of River."""
+"""The compiled loops for linear models and the blend. They repeat the arithmetic of `models` and of
+River, operation by operation, so that the results are exactly the same."""
 
 from __future__ import annotations
 
@@ -87,7 +88,7 @@ def _hypot(values: Array) -> float:
 
 @inlined
 def _learn_scales(row: int, cells: Any, model: Any, used: Array, scaled: Array) -> int:
-    """Put the row's features in `used` and their values in `scaled`, and return their number."""
+    """Update the scaler on a row, put its features in `used` and `scaled`, and count them."""
     starts, slots, kinds, values = cells
     moments, numbers, length = model[1], model[4], 0
     for cell in range(starts[row], starts[row + 1]):
@@ -211,7 +212,7 @@ def _blend_row(row: int, cells: Any, model: Any) -> tuple[Array, Array, bool]:
 def learn_blend(
     start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, f: Any, classifies: bool
 ) -> tuple[int, bool]:
-    """It returns what a linear model's loop does, but for the features."""
+    """Learn rows with the blend. Returns where it stopped, and whether only for too many misses."""
     errors = limits[3]
     for row in range(start, stop):
         codes, values, fits = _blend_row(row, cells, model)

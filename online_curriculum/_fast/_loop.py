@@ -22,6 +22,8 @@ _NO_DETAILS = Details()
 
 
 class Loop:
+    """Learns or predicts a block's ordinary rows in compiled code, and leaves the others."""
+
     def __init__(self, learner: Learner, block: Block, details: Details | None = None) -> None:
         self._learner, self._block, self._details = learner, block, None
         if details and any(one is not None for one in details):
@@ -36,7 +38,7 @@ class Loop:
         self._meet_model()
 
     def learn(self, start: int = 0, stop: int | None = None) -> Iterator[int]:
-        """Predict and learn these rows. The caller does each that this yields, then resumes."""
+        """Predict and learn these rows, yielding each one that the caller must take in Python."""
         row, rows, rest = start, len(self._block.xs) if stop is None else stop, 0
         worthwhile = 2 + len(self._block.names) // _FEATURES_PER_ROW
         while row < rows:
@@ -53,7 +55,7 @@ class Loop:
         bands = self._learner.ordinary_bands()
         if self._model and bands is not None and self._model.load(bands):
             self._model.predict(self.answers)
-            self._valid(0, len(self.answers))
+            self._clipped(0, len(self.answers))
         return np.flatnonzero(np.isnan(self.answers)).tolist()
 
     def predictions(self, start: int = 0, stop: int | None = None) -> list[Any]:
@@ -61,12 +63,13 @@ class Loop:
         answers = self.answers[start:stop]
         return list((answers == 1 if self._classifies else answers).tolist())
 
-    def _valid(self, start: int, stop: int) -> Array:
+    def _clipped(self, start: int, stop: int) -> Array:
         """These answers, moved into the valid range."""
         answers, (low, high) = self.answers[start:stop], self._learner.range
         return answers if high == -low == np.inf else answers.clip(low, high, out=answers)
 
     def _meet_model(self) -> None:
+        """Lay the learner's model out as arrays, unless no loop can stand in for it."""
         learner = self._learner
         self._model = None if obstacle(learner) else arrays_of(learner.model, self._block)
 
@@ -87,7 +90,7 @@ class Loop:
             row, may_go_on = model.learn(first, stop, limits, rows)
             if row == first:
                 break
-            taken, answers = slice(first, row), self._valid(first, row)
+            taken, answers = slice(first, row), self._clipped(first, row)
             details = self._details.of_rows(taken) if self._details else _NO_DETAILS
             learner.admit(block.xs[taken], block.ys[taken], self._scores[taken], answers, details)
             bounds = learner.ordinary_bounds() if may_go_on else None

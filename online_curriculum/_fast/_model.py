@@ -1,4 +1,7 @@
-"""A model beside a block, as the loops take it. The River objects stay the truth between loops."""
+"""Lays a model out as arrays for the compiled loops, and writes what they learn back to it.
+
+Each class can `load` the arrays, `learn` or `predict` with them, and `store` them in the model.
+"""
 
 from __future__ import annotations
 
@@ -77,14 +80,14 @@ def kernels() -> Any:
 
 
 def arrays_of(model: Any, block: Block) -> BlendArrays | LinearArrays | SeriesArrays:
-    """For a model with no `problem`."""
+    """The arrays of a model that has no `problem`, for the features of a block."""
     if series := models.series_of(model):
         return SeriesArrays(series, block)
     return (BlendArrays if models.blend_of(model) else LinearArrays)(model, block)
 
 
 class BlendArrays:
-    """The filters are arrays already, and change in place. It only needs the codes of the cells."""
+    """The blend's arrays. Its filters change in place, so only the cells' codes are loaded."""
 
     def __init__(self, model: Any, block: Block) -> None:
         blend = models.blend_of(model)
@@ -115,7 +118,7 @@ class BlendArrays:
 
 
 class SeriesArrays:
-    """The forecaster's state is arrays already. The loop takes rows that have all its features."""
+    """Our forecaster's arrays, which change in place. A row must have all of its features."""
 
     def __init__(self, series: Any, block: Block) -> None:
         self._series, self._names, self._cells = series, block.names, block.cells
@@ -147,7 +150,7 @@ def _bands_of(names: Sequence[Any], bands: Mapping[Any, Row]) -> Array:
 
 
 class LinearArrays:
-    """A scaler and a linear model. What they have yet to meet is NaN."""
+    """The arrays of a scaler and a linear model, with NaN for features that they have not met."""
 
     def __init__(self, model: Any, block: Block) -> None:
         self._scaler, self._linear = model.steps.values()
@@ -193,7 +196,7 @@ class LinearArrays:
         return True
 
     def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
-        """The row at which the loop stopped, and whether that was only for want of spare errors."""
+        """Learn rows. Returns where the loop stopped, and whether only for too many misses."""
         given = self._cells, self._arrays, rows, self._room
         row, may_go_on, length = self._learn(start, stop, limits, *given)
         self._length = length if row > start else self._length

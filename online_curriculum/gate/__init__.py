@@ -1,4 +1,8 @@
-"""Hold and release. The names outside `__all__` are for the rest of this library."""
+"""The gate, which decides for each event whether a model learns it now, later or never.
+
+`_core` scores an event, a rule (`_adaptive` or `_fixed`) judges it, and the ledger in `_books`
+holds, releases or drops it. The names outside `__all__` are for the rest of this library.
+"""
 # ruff: noqa: F401
 
 from online_curriculum.gate._adaptive import ANY_VALUE, usual_error, without_dates

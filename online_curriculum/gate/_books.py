@@ -15,6 +15,8 @@ from online_curriculum.gate._records import Change, Event, Policy, Report, Unlea
 
 
 class Ledger(Part):
+    """The gate's counts, its held and its released events, and the reports for its callbacks."""
+
     stored_as = "ledger"
 
     # The gate's settings, which it sets and stores itself. A `window` of no limit is infinite.
@@ -90,7 +92,7 @@ class Ledger(Part):
     # Moving them
 
     def counted(self, event: Event) -> Event:
-        """Number a new event that no rule will see. It must be settled at once."""
+        """Give an index to a new event that no rule will see. The caller must settle it at once."""
         event.x, event.index = own(event.x), self.seen
         self.seen += 1
         return event

@@ -1,4 +1,4 @@
-"""Tells the user's callbacks of dropped events and of changes, once the books are whole."""
+"""Calls the user's `on_drop` and `on_change`, after a step has finished moving events."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _REPORTS_PER_REPORT = 10
 
 
 class Callbacks:
-    """It delivers the reports that wait in the ledger. `on_change` is given the present `stats`."""
+    """Delivers the reports that wait in the ledger. `on_change` is given the present `stats`."""
 
     def __init__(self, ledger: Ledger, stats: Callable[[], Stats]) -> None:
         self._ledger, self._stats = ledger, stats
@@ -46,7 +46,7 @@ class Callbacks:
             ledger.reserved = None
 
     def report_all(self, made: list[Report]) -> Exception | None:
-        """`report`, going on past callbacks that raise. Returns the first error."""
+        """Deliver the reports, going on past callbacks that raise. Returns the first error."""
         first = None
         for _ in range(len(self._ledger.reports)):
             try:

@@ -1,4 +1,4 @@
-"""Copies of the user's model. The stream waits while one is made."""
+"""Makes deep copies of the user's model, as quickly as it can, since the stream waits meanwhile."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _KNOWN_PACKAGES = ("river.", "numpy")
 
 
 class _Pickler(pickle.Pickler):
-    """It notes each object that it meets, and refuses one that has its own way to be copied."""
+    """A pickler that lists the objects it meets, and refuses any with its own `__deepcopy__`."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)

@@ -30,7 +30,10 @@ from online_curriculum.pacing import Adaptive, Competence
 
 
 class GateCore(_store.Part):
-    """`settings` come from `checked_settings`."""
+    """All of a gate's state and steps, behind `Gate` and the learners alike.
+
+    `settings` come from `checked_settings`. To *settle* an event is to release, drop or reject it.
+    """
 
     stored_as = "gate"
 
@@ -38,7 +41,7 @@ class GateCore(_store.Part):
         self.ledger = Ledger()
         self.callbacks = Callbacks(self.ledger, self.stats)
         self.explainer = Explainer(self.ledger, self.sanitized)
-        # The rule again if it is the adaptive one, and then its short cut for ordinary events.
+        # Under the adaptive pacing only: `rule` itself, and its short cut for ordinary events.
         self.adaptive: AdaptiveRule | None = None
         self.admission: Admission | None = None
         # A held event whose score has failed once.
@@ -134,7 +137,7 @@ class GateCore(_store.Part):
 
     @property
     def follows_runs(self) -> bool:
-        """Whether a learner may answer by a held run. It may not if the user has set the wait."""
+        """Whether predictions may follow a run that is still held. Not if the user set `wait`."""
         return not (self.adaptive and self.settings["pacing"].wait)
 
     @property
@@ -171,7 +174,7 @@ class GateCore(_store.Part):
         return x
 
     def fault_in(self, x: Any) -> tuple[Explanation, bool] | None:
-        """For a row with no target: a feature outside its valid range, and whether it is a code."""
+        """Explain a feature outside its valid range, if any, and say whether it holds a code."""
         if not (why := self._breach(Event(x, None))):
             return None
         return why, _soundness.is_code(why.value)
@@ -359,6 +362,7 @@ class GateCore(_store.Part):
             self.ledger.settle(event, policy, reason or event.suspicion)
 
     def _gain_for_loss(self, events: Sequence[Event], copy: Callable[[Any], Any]) -> float:
+        """By how much `events` would lower the error of the model in a bare gate's `Loss`."""
         model = self.settings["difficulty"].model
         return self.release_check.gain_on_recent(model, copy(model), events, _teach, plain_error)
 

@@ -15,7 +15,7 @@ from online_curriculum.gate._rule import TARGET, Assessment, Decision, Finding, 
 
 
 class Explainer:
-    """`sanitized` gives an event's features as the model should see them."""
+    """Explains suspect events. `sanitized` gives their features as the model should see them."""
 
     def __init__(self, ledger: Ledger, sanitized: Callable[[Any], Any]) -> None:
         self._ledger, self._sanitized = ledger, sanitized
@@ -74,12 +74,12 @@ class Explainer:
         return Assessment(surprise, True, why)
 
     def note_breach(self, why: Explanation, y: Any) -> None:
-        """The latest event has been dropped for a value outside its valid range."""
+        """Record that the latest event was dropped for a value outside its valid range."""
         self._assessed = self.assess_breach(why, y), self._ledger.seen
         self.fault = why, _soundness.is_code(why.value)
 
     def note_judged(self, event: Event, decision: Decision) -> None:
-        """The latest event has been judged by the rule."""
+        """Record the rule's assessment of the latest event, and any code that the event holds."""
         if self._adaptive:
             why = (event.explanation or self.explain(event)) if decision.doubt else None
             assessment = Assessment(decision.surprise, bool(decision.doubt), why)

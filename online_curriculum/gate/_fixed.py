@@ -1,4 +1,4 @@
-"""The gate's rule under a fixed pacing.
+"""Judges events under a fixed pacing, which admits harder ones as the windows go by.
 
     warming_up -> open    after `warmup` events, all of them released
 
@@ -25,7 +25,7 @@ _easiest_first = operator.attrgetter("difficulty", "score", "index")
 
 
 def _new_scale(settings: Mapping[str, Any]) -> ScoreScale | SurpriseScale:
-    """Only a learner's own score has a usual size to go by, so any other is ranked."""
+    """The map from scores to difficulties. "surprise" needs a model's error, or else it ranks."""
     kind, score = settings["scale"], settings["difficulty"]
     if kind == "surprise" and isinstance(score, Loss | FarthestTarget):
         return SurpriseScale(isinstance(score.model, base.Classifier))
@@ -33,6 +33,8 @@ def _new_scale(settings: Mapping[str, Any]) -> ScoreScale | SurpriseScale:
 
 
 class FixedRule(Part):
+    """A `Rule` that turns each score into a difficulty, and asks the pacing whether to admit it."""
+
     stored_as = "fixed rule"
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -44,7 +46,7 @@ class FixedRule(Part):
         self.arrived = self.admitted = 0
 
     def tune(self, settings: Mapping[str, Any]) -> None:
-        """Another pacing starts at the beginning of its schedule."""
+        """Go on under new settings. Another pacing starts at the beginning of its schedule."""
         if settings["pacing"] is not self.pacing:
             self.pacing, self.windows = settings["pacing"], 0
         if self.scale.kind != (scale := _new_scale(settings)).kind:
@@ -97,12 +99,13 @@ class FixedRule(Part):
         return Decision([])
 
     def _ranked(self, events: list[Event]) -> list[Event]:
+        """The events with their difficulties brought up to date, easiest first."""
         for event in events:
             event.difficulty = self.scale(event)
         return sorted(events, key=_easiest_first)
 
     def _admits(self, event: Event) -> bool:
-        """Whether the pacing does. If so, the event's weight is set."""
+        """Whether the pacing admits an event now. If so, the event is given the pacing's weight."""
         if is_admitted := self.pacing.admits(event.difficulty, self.windows):
             event.weight = self.pacing.weight(event.difficulty, self.windows)
         return is_admitted

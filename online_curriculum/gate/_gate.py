@@ -1,4 +1,4 @@
-"""The gate as its users see it."""
+"""The public `Gate`, which checks its arguments and leaves the work to a `GateCore`."""
 
 from __future__ import annotations
 
@@ -183,5 +183,5 @@ class Gate:
 
 
 def core_of(gate: Gate) -> GateCore:
-    """The workings, for the rest of this package."""
+    """The core behind a gate, for the rest of this package."""
     return gate._core  # noqa: SLF001  # This module's own.

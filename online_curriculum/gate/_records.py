@@ -1,4 +1,4 @@
-"""What a gate hands to its users."""
+"""The records that a gate hands out: its events, those that it gave up, and its counts."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -75,7 +75,7 @@ class Event:
 
 
 class Unlearned(NamedTuple):
-    """An event that was dropped, such as for its "target", or else rejected."""
+    """A dropped or rejected event, with the `kind` of reason, such as "target" or "invalid"."""
 
     event: Event
     kind: str
@@ -143,5 +143,5 @@ OnChange = Callable[[Change, Stats], object]
 
 
 def own(x: Any) -> Any:
-    """Features that stay as they are when the caller reuses its mapping."""
+    """A shallow copy of the features, which stays as it is when the caller reuses its mapping."""
     return x.copy() if isinstance(x, dict) else dict(x) if isinstance(x, Mapping) else x

@@ -32,7 +32,10 @@ Gain = Callable[[Sequence[Event], Callable[[Any], Any]], float]
 
 
 class ReleaseCheck(Part):
-    """Trials are paid for in events, and never timed, so that every route decides alike."""
+    """Lets a release through only if it does not make a copy of the model worse on recent events.
+
+    Each event earns credit, which each trial spends. Nothing is timed, so results are repeatable.
+    """
 
     stored_as = "release check"
 
@@ -45,18 +48,20 @@ class ReleaseCheck(Part):
         self._has_warned = False
 
     def take(self, event: Event) -> None:
+        """Remember a new event to test on, and earn one event's credit."""
         self.recent.append((own(event.x), event.y))
         self.credit, self.tried = min(self.credit + 1, _MOST_CREDIT), []
 
     def passed(self, events: list[Event], gain: Gain, *, is_due: bool) -> list[Event]:
-        """All of `events` or none. Without credit they wait, unless they are due to leave the
-        gate: then they go the way of the last trial."""
+        """`events` if they pass a trial together, or else none. Without credit for a trial they
+        wait, unless they are due to leave the gate: then the last trial's result stands for them.
+        """
         if self.credit > 0 or not events:
             return self.tried_now(events, gain)
         return events if is_due and self.has_passed else []
 
     def tried_now(self, events: list[Event], gain: Gain) -> list[Event]:
-        """All of `events` or none, by a trial whatever it costs."""
+        """`events` if they pass a trial together, or else none. It is run even without credit."""
         indices = [event.index for event in events]
         if events and indices != self.tried:
             self.tried = indices
@@ -67,6 +72,7 @@ class ReleaseCheck(Part):
         return events if self.has_passed else []
 
     def easiest_that_pass(self, easiest_first: list[Event], gain: Gain) -> list[Event]:
+        """All the events, or else their easiest half, quarter or eighth: the first that passes."""
         for halvings in range(_HALVINGS + 1):
             if passed := self.tried_now(easiest_first[: len(easiest_first) >> halvings], gain):
                 return passed
@@ -96,6 +102,7 @@ class ReleaseCheck(Part):
         return math.fsum(gains) - math.hypot(*gains) * isinstance(model, base.Classifier)
 
     def _copy(self, model: Any) -> Any:
+        """Copy the model, and charge the credit for a trial by its size."""
         self.credit = max(self.credit, 0.0) - _TRIAL_EVENTS
         try:
             copy, objects = sized_copy_of(model)

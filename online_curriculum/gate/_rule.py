@@ -1,4 +1,4 @@
-"""The boundary between the gate, which moves events, and a rule, which only judges them."""
+"""Defines a rule, which only judges events, and what it tells the gate, which moves them."""
 
 from __future__ import annotations
 
@@ -44,7 +44,10 @@ class Window(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class Decision:
-    """A new event that it does not name is held. One that has already left the gate is ignored."""
+    """The events that a rule wants released or dropped, and the changes that it reports.
+
+    A new event that it does not name is held. One that has already left the gate is ignored.
+    """
 
     release: list[Event]
     # Each is dropped with its `suspicion` as the reason.
@@ -53,7 +56,7 @@ class Decision:
     # When a window closes: the events from this index on are not overdue.
     keep_from: int | None = None
     window: Window | None = None
-    # When an event arrives: None if no copy is needed any more.
+    # When an event arrives: what the trial copy should learn, or None if no copy is needed.
     trial: Trial | None = None
     # What the adaptive rule made of the new event.
     surprise: float = 1.0
@@ -69,9 +72,9 @@ class Assessment(NamedTuple):
 
 
 class OrdinaryBounds(NamedTuple):
-    """Events that the rule is sure to admit, so that a loop may learn them and tell it later.
+    """The bounds inside which the rule is sure to admit the next events, without being asked.
 
-    They come in a row, with each feature in its band, and are at most so many `events`.
+    A loop may learn up to `events` such events in a row, and tell the gate afterwards.
     """
 
     events: float
@@ -79,7 +82,7 @@ class OrdinaryBounds(NamedTuple):
     lowest_target: float
     highest_target: float
     highest_score: float
-    # No more than so many `errors` of them score `error_score` or more.
+    # At most `errors` of them may be misses, which score `error_score` or more.
     errors: float
     error_score: float
 
@@ -108,7 +111,7 @@ class FeatureTable(Sequence[dict[Any, Any]]):
 
 
 class Rule(Protocol):
-    """Events come with a fresh `score`. A rule writes its findings on them, and moves none."""
+    """Judges events, which come with a fresh `score`. It may write on them, but moves none."""
 
     @property
     def state(self) -> GateState: ...
@@ -117,13 +120,13 @@ class Rule(Protocol):
     def competence(self) -> float: ...
 
     def judge(self, event: Event) -> Decision:
-        """An event has arrived."""
+        """Decide on a new event, and on any held ones that it clears or shows to be faults."""
 
     def close_window(self, rescored: list[Event]) -> Decision:
-        """A window has closed, and these held events have had their turn to be scored again."""
+        """Decide, as a window closes, on the held events that have just been scored again."""
 
     def flush(self, held: list[Event]) -> Decision:
-        """The stream has paused or ended. Whatever is not released is settled as overdue."""
+        """Decide on all held events, as the stream ends. Those not released count as overdue."""
 
     def assess(self, event: Event) -> tuple[float, bool]:
         """A new event's surprise, and whether it is suspect. This changes only the event."""
@@ -132,7 +135,7 @@ class Rule(Protocol):
         """Why an event is suspect, by the limits as they are now and the model's prediction."""
 
     def overrule(self, events: list[Event], held: Iterable[Event], *, is_release: bool) -> Decision:
-        """The user is settling these of the held events."""
+        """Take note that the user releases or drops `events`, and return the changes to report."""
 
     def tune(self, settings: Mapping[str, Any]) -> None:
         """Go on under these settings of the gate, whose pacing is of this rule's kind."""

@@ -38,7 +38,7 @@ class _Latest:
 
 
 class ScoreScale(Part):
-    """By "rank" or by "minmax" among the latest scores. With no `kind`, it is the score itself."""
+    """Maps a score to its "rank" or "minmax" among the latest, or with no `kind` to itself."""
 
     stored_as = "scale"
 
@@ -72,7 +72,7 @@ class ScoreScale(Part):
 
 
 class SurpriseScale(Part):
-    """An ordinary error has difficulty 0, and the scale spreads over the errors beyond that.
+    """Maps an ordinary error to difficulty 0, and spreads the larger errors from there to 1.
 
     Ordinary errors are what a model learns from, so no schedule should hold them. A class is
     compared with itself, so that one which the model does not know yet is not starved.

@@ -12,6 +12,7 @@ from online_curriculum import _river
 
 
 def reads(model: Any) -> Callable[[Hashable], bool]:
+    """A function that says whether `model` may use the feature with a given name."""
     return functools.partial(_may_read, model)
 
 
@@ -31,5 +32,6 @@ def _may_read(model: Any, name: Hashable) -> bool:
 
 
 def _keeps_columns_apart(step: Any) -> bool:
+    """Whether a step passes features on under their own names, as filters and scalers do."""
     is_filter = isinstance(step, compose.Select | compose.Discard | compose.SelectType)
     return is_filter or type(step).__name__.endswith("Scaler")

@@ -1,4 +1,4 @@
-"""The arguments of a gate, checked, and with their defaults filled in."""
+"""Checks a gate's arguments and fills in their defaults, and finds values outside valid ranges."""
 
 from __future__ import annotations
 
@@ -85,6 +85,7 @@ def checked_range(name: str, given: Any) -> Range:
 
 
 def outside(x: Any, ranges: Mapping[Hashable, Range]) -> list[Hashable]:
+    """The names of the features that are outside their valid ranges."""
     if not isinstance(x, Mapping):
         return []
     return [name for name, valid in ranges.items() if _is_outside(x.get(name), valid)]
@@ -93,6 +94,7 @@ def outside(x: Any, ranges: Mapping[Hashable, Range]) -> list[Hashable]:
 def breach(
     event: Event, target: Range | None, features: Mapping[Hashable, Range]
 ) -> Finding | None:
+    """An event's first value that is outside its valid range, with that range, or None."""
     if target and _is_outside(event.y, target):
         return TARGET, event.y, *target
     for name in outside(event.x, features):

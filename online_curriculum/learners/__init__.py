@@ -1,4 +1,4 @@
-"""The gate around a River model: one core, and four public faces on it.
+"""The four public learners, each of which puts a gate around a River model through one `_core`.
 
 The names outside `__all__` are for the rest of this library.
 """

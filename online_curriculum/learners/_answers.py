@@ -17,7 +17,7 @@ from online_curriculum.learners._trainer import Trainer
 
 
 class Answers:
-    """An *answer* is a number, or a classifier's probabilities."""
+    """Predicts, and caches the latest *answer*: a number, or a classifier's probabilities."""
 
     def __init__(
         self, model: Any, gate: GateCore, inputs: Inputs, trainer: Trainer | SeriesTrainer
@@ -36,7 +36,7 @@ class Answers:
         self.said: tuple[Any, Any, bool] | None = None
 
     def forget(self) -> None:
-        """Call this when a model has learned, since its answers may then differ."""
+        """Discard the cached answers. Call this whenever a model has learned."""
         self.asked = self.said = None
 
     # Predictions

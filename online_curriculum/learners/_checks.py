@@ -1,4 +1,4 @@
-"""Whether a model can take an event's label, weight and features."""
+"""Checks whether a model can take an event's label, weight and features."""
 
 from __future__ import annotations
 
@@ -34,6 +34,7 @@ _Teach = Callable[[Any, Event], None]
 
 
 def label_problem(model: Any, y: Any) -> str | None:
+    """What is wrong with a classifier's label, in words that follow "the target", or None."""
     if y is True or y is False:
         return None
     if not isinstance(y, Hashable) or _soundness.is_missing(y):
@@ -73,7 +74,8 @@ class FeatureCheck(Part):
         self.refused: dict[tuple[Any, ...], str] = {}
 
     def problem(self, model: Any, event: Event, teach: _Teach) -> str | None:
-        """If there is none, the event's gaps are now spelled as the model takes them."""
+        """Why the model cannot take the event's features, or None. In that case each missing value
+        in `event.x` is now None or NaN, whichever the model takes."""
         x = event.x
         if isinstance(x, str):  # River's text pipelines take a bare document.
             return None
@@ -123,6 +125,7 @@ class FeatureCheck(Part):
     def _refusal(
         self, model: Any, event: Event, x: Any, teach: _Teach, is_made_up: bool = False
     ) -> str | None:
+        """Why the model fails on `x`, or None. Only types that are new to a feature are tried."""
         kinds = tuple(
             (name, type(value))
             for name, value in x.items()
@@ -168,6 +171,7 @@ def _is_unusable(value: Any) -> bool:
 
 
 def _try(model: Any, event: Event, x: Any, teach: _Teach) -> None:
+    """Teach a throwaway model the event with features `x`. Raises if it fails or keeps a NaN."""
     has_nan = any(value is _NAN for value in x.values())
     before = _count_nans(model) if has_nan else 0
     with np.errstate(all="ignore"):
@@ -184,6 +188,6 @@ class _StatePickler(pickle.Pickler):
 
 
 def _count_nans(model: Any) -> int:
-    """A scaler that has gone NaN may not show in any answer, but it does in the model's pickle."""
+    """The NaNs in a model's pickle, which shows a spoiled scaler even if no prediction does."""
     _StatePickler(file := io.BytesIO()).dump(model)
     return len(_NAN_BYTES.findall(file.getvalue()))

@@ -54,7 +54,7 @@ class CurriculumClassifier(Learner, base.Classifier):
     _task = "class"
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        # Then asking for the probabilities, which the gate needs too, costs a prediction nothing.
+        # The gate will need the probabilities, so the label is taken from them where it can be.
         answers = self._core.answers
         if answers.picks_likeliest:
             probabilities = self.predict_proba_one(x, **kwargs)

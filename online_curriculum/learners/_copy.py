@@ -1,4 +1,4 @@
-"""The copy of the model that learns what the gate still holds, and answers while it is better.
+"""The *trial copy* of the model, which learns what the gate holds and predicts while it is better.
 
 Learning cannot be undone, so the real model waits until the first events can be compared, or until
 a run has lasted. Without a copy to answer meanwhile, every real change would cost that wait.
@@ -29,6 +29,8 @@ _SKILL = 0.5
 
 @dataclasses.dataclass
 class ModelCopy(Part):
+    """A trial copy, and its record against the real model. If it `answers`, it predicts."""
+
     stored_as = "model copy"
 
     model: Any
@@ -54,7 +56,8 @@ class ModelCopy(Part):
         compare: Callable[[Any, Event], tuple[Any, float, float]],
         teach: Callable[[Any, Event], None],
     ) -> None:
-        """Learn a trial. `compare` gives the real model's answer and loss, and the copy's loss."""
+        """Test the copy on each event of a trial and teach it, then decide whether it `answers`.
+        `compare` gives the real model's answer and loss, and the copy's loss."""
         for event in trial.events:
             # If the model cannot learn this event, that is reported when the real one tries.
             with contextlib.suppress(Exception):

@@ -41,7 +41,7 @@ from online_curriculum.learners._verdict import REJECTED, Verdict, Verdicts
 
 
 class LearnerCore(Part):
-    """`settings` are the learner's arguments as they were given. The gate's follow from them."""
+    """All of a learner's state and steps. `settings` are its arguments as they were given."""
 
     stored_as = "learner"
 
@@ -133,7 +133,7 @@ class LearnerCore(Part):
             self.trainer.take_over(trainer)
 
     def _build_parts(self) -> None:
-        """Start afresh on all that is about the model."""
+        """Make new parts for the model in the settings. Only the gate stays as it is."""
         self.model = model = self.settings["model"]
         gate, task = self.gate, self._task
         self._targets = SeveralTargets(gate) if task == "several targets" else None
@@ -163,6 +163,7 @@ class LearnerCore(Part):
         self._read_settings()
 
     def _read_settings(self) -> None:
+        """Give the parts the settings that they use."""
         is_loss = self.settings["difficulty"] is None and not self._targets
         self._loss = self.short_cut.loss = self.answers.scorer.loss if is_loss else None
         self.answers.valid = self.gate.settings["valid_target"] if self._is_number else None
@@ -216,7 +217,7 @@ class LearnerCore(Part):
         return self.verdicts.make(answer, event.y, self.intervals.past(), found)
 
     def trust(self, event: Event) -> StepResult:
-        """Learn an event past the gate. This raises."""
+        """Learn an event without asking the gate's rule. Any error is raised, as with `raises`."""
         self.verdicts.fix_latest()
         result = self._next_result()
         self.trainer.offer(event, self._trust)
@@ -260,6 +261,7 @@ class LearnerCore(Part):
     # A step's first half moves events in the gate
 
     def _next_result(self) -> StepResult:
+        """An empty result, with the index that the next event will get."""
         result = StepResult()
         result.index = self.gate.ledger.seen
         return result
@@ -305,6 +307,7 @@ class LearnerCore(Part):
                 self._diverged_on = event.x
 
     def _trust(self, event: Event) -> None:
+        """Check an event, and release it without a judgement."""
         if problem := self.inputs.problem(event):
             verdict = self.verdicts.latest
             self._refuse(event, problem)
@@ -398,6 +401,7 @@ class LearnerCore(Part):
         return is_amiss
 
     def _settle_errors(self, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
+        """Add the residuals of `released` events to the intervals, and forget those of `lost`."""
         self.intervals.settle(self.intervals.errors, released, lost)
         if self.forecasts:
             self.intervals.settle(self.forecasts.errors_ahead, released, lost)

@@ -42,6 +42,8 @@ class DivergenceWarning(RuntimeWarning):
 
 
 class DivergenceWatch(Part):
+    """Compares each error with the `largest` target so far, and words the warning."""
+
     stored_as = "divergence"
 
     def __init__(self) -> None:
@@ -50,12 +52,12 @@ class DivergenceWatch(Part):
         self.message: str | None = None
 
     def begin(self, error: float) -> None:
-        """A trained model has known larger targets than ours, and its first error shows as much."""
+        """Start `largest` at the first error, since a trained model may know larger targets."""
         if error < _HOPELESS:
             self.largest = error
 
     def has_diverged(self, error: float, y: float) -> bool:
-        """Take the error on an admitted event. It says yes until there is a `message`."""
+        """Take an admitted event's error. Returns whether divergence is now to be reported."""
         if (size := abs(y)) > self.largest:
             self.largest = float(size)
         if error <= ABSURD * self.largest or not self.largest:
@@ -78,6 +80,7 @@ class DivergenceWatch(Part):
 
 
 def _cause(model: Any, x: Any) -> str:
+    """A sentence on the likely cause: unscaled features, or else too high a learning rate."""
     sizes = {n: abs(number(v) or 0) for n, v in x.items()} if isinstance(x, Mapping) else {}
     name = max(sizes, key=sizes.__getitem__, default=None)
     if name is not None and sizes[name] > _UNSCALED and not _scales(model):

@@ -1,6 +1,9 @@
 """A learner's latest errors, and the margins around a prediction that follow from them.
 
 An event only appends its error. The margins are worked out when they are asked for, by `_margins`.
+
+A *peak* is an extreme target that the gate keeps from the model, but that may be real. Intervals
+must allow for peaks, so their errors are kept beside the others.
 """
 
 from __future__ import annotations
@@ -27,7 +30,7 @@ BEYOND, MEMORY = 5, 1000
 STEP = 20
 # The usual size of an error is that of so many.
 RECENT = 100
-# So many errors are forgotten at once, when there are so many.
+# The oldest `_TRIMMED` errors are forgotten at once, whenever there are `_LONGEST`.
 _TRIMMED = 10 * STEP
 _LONGEST = MEMORY + STEP + _TRIMMED
 # A standard deviation in mean errors. It is 1.25 for normal errors, and real tails are longer.
@@ -37,16 +40,16 @@ _LONGEST_PEAK = 7
 
 # What to add to a prediction for the low end, and for the high end.
 Margins = tuple[float, float]
-# For each peak that the gate keeps out: the number of errors before its own, that, and its index.
+# For each peak: how many errors came before it, its own error, and its event's index.
 Peaks = tuple[tuple[int, float, int], ...]
 
 
 class Past(NamedTuple):
-    """The errors as they once were. Their array is only ever appended to, or replaced."""
+    """A snapshot of the errors: the first `end` of `values`, which are never changed in place."""
 
     values: array.array[float]
     end: int
-    # Of the latest events, if they are held but the answers follow them.
+    # The errors of the latest events, if those are held but the predictions follow them.
     held: Sequence[float] = ()
     peaks: Peaks = ()
 
@@ -56,7 +59,7 @@ class Past(NamedTuple):
 
 
 class Errors(Part):
-    """Each is a target less the learner's answer. That of a held event waits for its release."""
+    """The latest residuals, each a target less its prediction. A held event's waits in `held`."""
 
     stored_as = "latest errors"
 
@@ -84,7 +87,7 @@ class Errors(Part):
             self._trim()
 
     def note(self, error: float, index: int, lag: int | None, *, waits: bool = False) -> None:
-        """Take any event's error, which may be a diverged model's or have come late."""
+        """Add an error, cut to a finite size. If it `waits`, it counts only on release."""
         error = max(-LARGEST, min(LARGEST, error))
         if lag is not None and index % STEP == 0:
             self.lag = lag
@@ -108,7 +111,8 @@ class Errors(Part):
             self.peaks = tuple(kept)
 
     def settle(self, released: Iterable[Event], lost: Iterable[Event], faults: set[int]) -> None:
-        """`faults` are the indices of those lost events that have turned out to be no peaks."""
+        """Add the waiting errors of `released` events, and discard those of `lost` ones. Of those,
+        the ones whose indices are in `faults` no longer count as peaks."""
         known = [event.index for event in released if event.index in self.held]
         for index in known:
             self.add(self.held.pop(index))
@@ -118,7 +122,7 @@ class Errors(Part):
             self.forget_peaks(faults.union(known))
 
     def streak(self, seen: int) -> list[float]:
-        """Those of the held events that have come in a row, up to the latest."""
+        """The errors of the latest events that are all held, oldest first."""
         indices = itertools.takewhile(self.held.__contains__, range(seen - 1, -1, -1))
         return [self.held[index] for index in itertools.islice(indices, RECENT)][::-1]
 
@@ -130,7 +134,7 @@ class Errors(Part):
         return found.item(0), found.item(1)
 
     def margins_before(self, level: float, errors: Array) -> Array:
-        """The low and the high margins of the predictions that had these further errors."""
+        """The margins that each of some further `errors` was predicted with, as lows and highs."""
         values = self.values[:]
         values.frombytes(errors[:-1].tobytes())
         past = Past(self.values, len(self.values), (), self.peaks)
@@ -147,7 +151,7 @@ class Errors(Part):
         return _kernels().margins(np.frombuffer(values), first, *given)
 
     def margins_ahead(self, level: float, past: Past, response: Array) -> list[Margins]:
-        """For each step of a forecast, given how far each moves with the next value.
+        """The margins for each step of a forecast, given its `response` to the next value.
 
         An error many steps ahead is the sum of the one-step errors on the way, each times that
         response. Beyond the steps for which the memory holds enough such sums, they are taken to
@@ -173,7 +177,7 @@ class Errors(Part):
     def margins_grown(
         self, level: float, past: Past, growths: Iterable[tuple[int, float]]
     ) -> list[Margins]:
-        """For a model that says, for each number of steps, how much larger its error is there.
+        """The margins for a forecast whose model says how its error grows with the number of steps.
 
         An error many steps ahead is a sum of many, so it is taken to be about normal. Its size
         goes by the latest third of the errors, since a young model's first ones are much larger.
@@ -203,7 +207,7 @@ class Errors(Part):
 
 
 def surprise(error: float, past: Past, classifies: bool) -> float:
-    """As the adaptive pacing measures it, for the pacings that do not."""
+    """An error over the usual one among the `past` errors, for the verdicts of a fixed pacing."""
     sizes = np.sort(np.abs(past.latest(RECENT)))
     if not sizes.any():
         return 1.0

@@ -16,12 +16,12 @@ from online_curriculum.learners._response import response
 from online_curriculum.learners._series_trainer import SeriesTrainer
 from online_curriculum.models import series_of
 
-# Under the commands, each row costs as many forecasts.
+# The limit of `--horizon`, under which each row costs a forecast of that many steps.
 MAX_HORIZON = 1000
 
 
 class Forecasts(Part):
-    """Under `--horizon`, a row's prediction is the forecast made `horizon` steps before it."""
+    """Puts intervals around forecasts, and keeps those made `horizon` steps before each row."""
 
     stored_as = "forecasts"
 

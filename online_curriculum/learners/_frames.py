@@ -1,4 +1,4 @@
-"""A data frame's rows, through a learner."""
+"""Takes a data frame's rows through a learner, for `learn_many` and `predict_many`."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ def learn(
     targets: Any,
     keywords: dict[str, Any],
 ) -> None:
+    """Learn the rows in order: ordinary ones in compiled code if it pays, the rest one by one."""
     frame = _frame(features)
     ys, w = _column("y", targets, len(frame)), keywords.get("w")
     weights = _column("w", w, len(frame)) if isinstance(w, Sized) else None
@@ -67,14 +68,14 @@ def series(predictions: list[Any], like: Any) -> Any:
 
 
 def probabilities(answers: list[dict[Any, float]], like: Any) -> Any:
-    """A column for each class. Not every answer need name them all."""
+    """A frame of probabilities with a column for each class, and 0 where an answer lacks one."""
     labels = dict.fromkeys(itertools.chain.from_iterable(answers))
     columns = {label: [answer.get(label, 0.0) for answer in answers] for label in labels}
     return dataframe.to_native_frame(columns, like=_frame(like))
 
 
 def _frame(features: Any) -> Any:
-    """A data frame, or a series of texts."""
+    """`X` behind River's common interface to data frames. It may also be a series of texts."""
     with contextlib.suppress(TypeError):
         return dataframe.into_frame(features)
     with contextlib.suppress(TypeError):
@@ -108,6 +109,7 @@ def _column(name: str, given: Any, rows: int) -> list[Any]:
 
 
 def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]:
+    """The rows' features, `BLOCK_ROWS` at a time. For the compiled loop, floats stay in a table."""
     if not hasattr(frame, "columns"):  # River's text pipelines take bare documents.
         yield from (frame[n : n + BLOCK_ROWS].to_list() for n in range(0, len(frame), BLOCK_ROWS))
         return
@@ -129,7 +131,7 @@ def _blocks(frame: Any, is_compiled: bool) -> Iterator[Sequence[dict[Any, Any]]]
 
 
 def _category(value: Any) -> Any:
-    """A number in a categorical column is a name, which models take as text."""
+    """A categorical cell as models take it. A number there is a name, so it becomes text."""
     if (number := _soundness.number(value)) is None or number != number:
         return value
     return str(int(value) if number.is_integer() else value)

@@ -1,8 +1,8 @@
-"""A regressor that has stopped learning, as one that is served from a checkpoint.
+"""Gives intervals for a regressor that has stopped learning, as one served from a checkpoint has.
 
-Its record is that of a model which kept up with the stream. Without learning it falls behind as the
-stream wanders, so it is tried as it now stands on events from the past, which lie as far from it as
-future ones will.
+Its recorded errors are those of a model which kept up with the stream. Without learning it falls
+behind as the stream wanders, so it is tested as it now stands on events from the past, which lie as
+far from it as future ones will.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ _ENOUGH = 20
 
 
 class FrozenRegressor:
-    """It changes the learner, which must not learn or be stored afterwards."""
+    """Widens a learner's intervals. This changes it, so it must then not learn or be saved."""
 
     def __init__(self, core: LearnerCore) -> None:
         self._core = core

@@ -18,7 +18,7 @@ from online_curriculum.learners._weights import Weights
 
 
 class Inputs(Part):
-    """A model that `has_several_targets` takes a dictionary of numbers as its `y`."""
+    """Checks events, and gives them to a model. With several targets, `y` is a dictionary."""
 
     stored_as = "inputs"
 

@@ -25,7 +25,7 @@ Foreseen = tuple[Any, int]
 
 
 class Intervals(Part):
-    """A classifier has no intervals. Under a fixed pacing, its losses are kept for its verdicts."""
+    """Records each event's error. A classifier's serve only for a fixed pacing's verdicts."""
 
     stored_as = "intervals"
 

@@ -1,4 +1,4 @@
-"""What the four learners share, as River and their users see it."""
+"""The base class of the four learners. It gives River's interface to a `LearnerCore`."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
             raise TypeError(
                 f"model must be a River {kind}, or a pipeline that ends in one: {model}"
             )
-        self._stand_on(LearnerCore.new(self._task, locals()))
+        self._set_core(LearnerCore.new(self._task, locals()))
 
     @property
     def stats(self) -> Stats:
@@ -199,9 +199,9 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return
         state = _store.upgraded("learner", state)
         vars(self).update(state["attributes"])
-        self._stand_on(LearnerCore.from_state(self._task, state))
+        self._set_core(LearnerCore.from_state(self._task, state))
 
-    def _stand_on(self, core: LearnerCore) -> None:
+    def _set_core(self, core: LearnerCore) -> None:
         self._core = core
         core.short_cut.is_of_subclass = "_task" not in vars(type(self))
 
@@ -215,5 +215,5 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
 
 def core_of(learner: Learner) -> LearnerCore:
-    """The workings, for the rest of this library."""
+    """The core behind a learner, for the rest of this library."""
     return learner._core  # noqa: SLF001  # This module's own.

@@ -1,4 +1,4 @@
-"""How a forecaster's later steps move with the next value. Its intervals widen by that."""
+"""Measures a forecaster's impulse response, by which its intervals widen with each step ahead."""
 
 from __future__ import annotations
 
@@ -16,8 +16,11 @@ _LARGEST = 1e6
 
 
 def response(model: Any, forecasts: list[float], xs: list[Any] | None, past: Past) -> Array:
-    """Two copies take a next value that is a usual error too high and too low, and forecast the
-    rest. If that fails, the series is taken for a random walk, where every step moves as far."""
+    """How far each forecast moves when the next value moves by 1.
+
+    Two copies take a next value that is a usual error too high and too low, and forecast the rest.
+    If that fails, the series is taken for a random walk, where every step moves as far.
+    """
     moves, errors = np.ones(len(forecasts)), np.abs(past.latest(RECENT))
     if len(forecasts) > 1 and errors.any():
         with contextlib.suppress(Exception), np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from online_curriculum.gate import Change, Event, Explanation, Report, Unlearned
 
 
 class StepResult:
-    """The defaults are the class's, so that an ordinary event pays for its `index` alone."""
+    """What one step did. The defaults are class attributes, so that making one costs little."""
 
     # The step's own event, if it has one: what became of it, and why it was held or dropped.
     index: int | None = None
@@ -20,15 +20,16 @@ class StepResult:
     released: Sequence[Event] = ()
     unlearned: Sequence[Unlearned] = ()
     changes: Sequence[Change] = ()
-    # Its value that is a code or is out of range, and whether it is a code.
+    # A value of its own event that is a code or is out of range, and whether it is a code.
     fault: tuple[Explanation, bool] | None = None
     window: Window | None = None
-    # The first that the model raised, and the first that one of the user's callbacks did. The
-    # books are whole after either, so the caller may go on.
+    # The first exception from the model, and the first from one of the user's callbacks. Every
+    # event is accounted for after either, so the caller may go on.
     error: Exception | None = None
     callback_error: Exception | None = None
 
     def take_reports(self, reports: list[Report]) -> None:
+        """Sort the step's reports into changes and lost events, among which its own may be."""
         self.changes = [report for report in reports if isinstance(report, str)]
         self.unlearned = [report for report in reports if isinstance(report, Unlearned)]
         for lost in self.unlearned:

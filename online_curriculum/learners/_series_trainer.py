@@ -32,6 +32,8 @@ class TooLate(Exception):
 
 @dataclasses.dataclass(slots=True)
 class _TimeStep:
+    """One step of the series: its event, and whether the model learns it or stands in for it."""
+
     event: Event
     # A value on trial is held, but the rule finds it like its neighbours.
     fate: Literal["suspect", "on trial", "learned"] = "suspect"
@@ -44,7 +46,7 @@ def _learned(step: _TimeStep) -> _TimeStep:
 
 
 class SeriesTrainer(Part):
-    """It has the methods of `Trainer`. `on_negative` is called before the first negative value."""
+    """A forecaster's `Trainer`. It calls `on_negative` before it notes a first negative value."""
 
     stored_as = "series trainer"
 
@@ -138,7 +140,7 @@ class SeriesTrainer(Part):
             self.origin = copy_of(model)
         self._warm_up(new)
         for step in new:
-            self._note_surprise(step)
+            self._note_residual(step)
         errors = self._play(model, new)
         self.new_steps = []
         self.steps.extend(new)
@@ -188,7 +190,7 @@ class SeriesTrainer(Part):
             self.steps = collections.deque(steps)
         return {event: errors.get(event) if event in due else TooLate(_REPLACED) for event in late}
 
-    def _note_surprise(self, step: _TimeStep) -> None:
+    def _note_residual(self, step: _TimeStep) -> None:
         """Tell the level shift how far a value was from the model's own forecast."""
         event = step.event
         is_held = self._is_held(step) and event.suspicion == "target" and self._gate.follows_runs
@@ -226,7 +228,8 @@ class SeriesTrainer(Part):
     def _play(
         self, model: Any, steps: Iterable[_TimeStep], learns: Container[str] = ("learned",)
     ) -> dict[Event, Exception]:
-        """Take steps with a model, which learns those of certain fates. Returns its errors."""
+        """Take a model through steps, learning those whose fate is in `learns` and standing in for
+        the others. Returns the exception of each event that it failed on."""
         errors = {}
         for step in steps:
             try:

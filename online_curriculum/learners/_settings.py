@@ -23,7 +23,7 @@ def default_score(task: Task, model: Any) -> Callable[[Any, Any], float]:
 
 
 def checked(task: Task, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The core's settings, and its gate's."""
+    """Check a learner's arguments, and return the core's settings and the gate's."""
     if task == "several targets" and given["valid_target"] is not None:
         raise ValueError("valid_target is for a single target; leave it out")
     _arguments.choice("when_invalid", given["when_invalid"], ("raise", "reject"))

@@ -10,7 +10,7 @@ from online_curriculum.gate import Event, Explanation, GateCore
 
 
 class SeveralTargets:
-    """With a score of the user's own, it only measures errors."""
+    """Keeps each target's scale in `FarthestTarget` up to date, if that is the gate's score."""
 
     def __init__(self, gate: GateCore) -> None:
         self._gate = gate

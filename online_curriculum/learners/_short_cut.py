@@ -28,7 +28,7 @@ _LABELS = frozenset({str, int, np.int64, np.bool_})
 
 
 class ShortCut:
-    """It works on the other parts of a learner's core. To a compiled loop, it is the learner."""
+    """Updates a core's parts for ordinary events. It is the `Learner` that `_fast` works on."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class ShortCut:
         return True
 
     def _forecast_for(self, series: SeriesTrainer, x: Any, y: float) -> tuple[Any, Any]:
-        """If this step is simple and was just forecast: its features to keep, and the value."""
+        """The features to keep and the cached forecast, or two Nones if the full step is needed."""
         said, rule, forecasts = self._answers.said, self._gate.adaptive, self._forecasts
         is_simple = series.is_up_to_date and forecasts and forecasts.horizon == 1
         if not (is_simple and rule and said and said[2]) or (y < 0 and series.has_floor):
@@ -114,6 +114,7 @@ class ShortCut:
         return (features, said[1]) if is_ordinary else (None, None)
 
     def _is_plain_label(self, y: Any) -> bool:
+        """Whether a label is valid, and needs neither converting nor checking against a range."""
         if y is True or y is False:
             return True
         has_range = self._gate.settings["valid_target"]

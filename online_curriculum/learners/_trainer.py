@@ -14,12 +14,13 @@ from online_curriculum.learners._copy import ModelCopy
 from online_curriculum.learners._inputs import Inputs
 from online_curriculum.learners._several_targets import SeveralTargets
 
-# The events that the model has had so far, each with its error. It outlasts an interrupt.
+# The events that the model has had so far, each with the exception that it raised, if any. The
+# caller owns it, so that it outlasts an interrupt.
 Taught = dict[Event, Exception | None]
 
 
 class Trainer(Part):
-    """For a regressor or a classifier. `SeriesTrainer` has the same methods, for a forecaster."""
+    """Teaches a regressor or a classifier. `SeriesTrainer` does the same for a forecaster."""
 
     stored_as = "trainer"
 

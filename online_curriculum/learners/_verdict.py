@@ -57,9 +57,9 @@ REJECTED = Verdict(None, None, None, math.inf, True, None)
 
 
 class Verdicts:
-    """The latest event's verdict is only worked out if it is asked for.
+    """Makes verdicts, each with an interval if the learner `has_intervals`.
 
-    A learner that `has_intervals` puts one in each.
+    The latest event's verdict is only worked out if it is asked for.
     """
 
     def __init__(
@@ -72,7 +72,8 @@ class Verdicts:
         self.latest: Verdict | tuple[Any, Any, Past | None] | None = None
 
     def fix_latest(self) -> Verdict | None:
-        """Make the latest verdict. Do so before anything but a new event changes its sources."""
+        """Work out the latest event's verdict, keep it and return it. Call this before anything but
+        a new event changes the errors or the limits that it is made from."""
         if isinstance(self.latest, tuple):
             (answer, y, past), errors = self.latest, self._intervals.errors
             past = past or Past(errors.values, len(errors.values) - 1, (), errors.peaks)

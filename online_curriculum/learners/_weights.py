@@ -1,4 +1,4 @@
-"""Sample weights, for the River models that can use them."""
+"""Passes sample weights to the River models that can use them, and warns of those that cannot."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ class Weights:
         return kwargs
 
     def warn_if_lost(self, pacing: object) -> None:
+        """Warn if `pacing` gives weights that the model cannot use."""
         if isinstance(pacing, SelfPaced) and not self._uses_fractions:
             self._warn_of_unused("self-paced weights, so it learns each admitted event in full")
 
@@ -63,7 +64,7 @@ def _uses_weights(model: Any) -> bool:
 
 
 def _uses_fractions(model: Any) -> bool:
-    """A tree repeats an event `int(w)` times for a leaf model whose signature has no `w`."""
+    """Whether a weight under 1 works. A tree rounds it down if its leaf model takes no `w`."""
     model = final_step(model)
     if isinstance(model, tree.HoeffdingTreeRegressor) and model.leaf_prediction != "mean":
         return "w" in _parameters(model.leaf_model)

@@ -1,4 +1,7 @@
-"""Guesses that need no model. A model that does not beat the best of them is of no use."""
+"""Scores the baselines, which need no model: the last label, and the mean or commonest one.
+
+A model that does not beat the better of them is of no use.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +53,7 @@ class Guesses(NamedTuple):
 
 
 class Baseline(Part):
-    """Like the model, it knows only the labels that have arrived, and each key's apart."""
+    """Makes and scores both guesses for each key. Like the model, it knows only arrived labels."""
 
     stored_as = "baseline"
 

@@ -1,4 +1,4 @@
-"""The evidence for the verdict: both models' errors, split by what the gate did with each row."""
+"""Sums the errors with and without the gate, split by what the gate did with each row."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _LATEST_DROPS, _ENOUGH_GAPS = 500, 8
 
 
 def error(y: Any, prediction: Any, *, classifies: bool) -> float:
+    """The absolute error, or 1 for a wrong class. It is infinite for a prediction of NaN."""
     size = float(y != prediction if classifies else abs(y - prediction))
     return math.inf if math.isnan(size) else size
 
@@ -44,6 +45,8 @@ def added(total: float, errors: Array) -> float:
 
 @dataclasses.dataclass
 class Comparison(Part):
+    """The evidence on whether the gate helped: the sums of errors, and when rows were dropped."""
+
     stored_as = "comparison"
 
     # Each group's rows, and their total error with the gate and without. Dropped rows are also
@@ -60,6 +63,7 @@ class Comparison(Part):
     is_partial: bool = False
 
     def sums(self, group: str) -> list[float]:
+        """A group's number of rows, and its total error with the gate and without."""
         return self.groups.get(group, [0, 0.0, 0.0])
 
     def add(self, group: str, errors: Array) -> None:
@@ -123,6 +127,7 @@ class Comparison(Part):
         return f"{share} between {start:02}:00 and {(start + length) % _HOURS:02}:00"
 
     def _rhythm(self) -> str | None:
+        """Words for drops that recur every so many rows, or None if they do not."""
         rows = {row for row, *_ in self.latest_drops}
         starts = sorted(row for row in rows if row - 1 not in rows)
         gaps = collections.Counter(later - first for first, later in itertools.pairwise(starts))

@@ -1,4 +1,4 @@
-"""Follows each row until its gate has settled it, so that it is scored with those of its fate.
+"""Follows each row until it is learned or dropped, and then scores it with the rows of that fate.
 
 Most rows are learned at once, and are taken as columns. A row is kept only while its label is
 awaited or a gate holds it.
@@ -29,14 +29,16 @@ class _Kept(NamedTuple):
     place: tuple[str, int, float | None]
     y: Any
     truth: Any
-    # Each side's. There are none before the last pass, which is the one that is judged.
+    # Each side's prediction. There are none before the last pass, which is the one that is judged.
     predictions: tuple[Any, ...]
-    # Each side's, for classes, and otherwise what `PassedRows` will need.
+    # For classes, each side's probabilities. For numbers, what `PassedRows` will need.
     probabilities: Sequence[Mapping[Any, float]] = ()
     passing: PassedRow | None = None
 
 
 class Fates:
+    """Keeps the unsettled rows in the scoreboard, and adds each to its sums once it is settled."""
+
     def __init__(self, state: ReplayState, passes: int) -> None:
         self._state, self._board, self._passes = state, state.scoreboard, passes
         self._classifies = state.schema.task != "regression"
@@ -44,7 +46,7 @@ class Fates:
         self._follows_all = bool(self._board.history or state.sides[1:])
 
     def take(self, results: Results, coverage: Array) -> None:
-        """`coverage` has 1 for each step whose interval had its target, 0 if not, or else NaN."""
+        """Follow a batch. `coverage` is 1 where an interval had the target, 0 if not, or NaN."""
         board = self._board
         if not (self._follows_all or board.passed):
             return
@@ -134,6 +136,7 @@ class Fates:
         return kept
 
     def _drop(self, kept: _Kept) -> None:
+        """Score a dropped row, and score it as "confirmed" too if the truth column bears it out."""
         board, comparison = self._board, self._board.comparison
         if board.passed:
             board.passed.note_drop(kept.y)

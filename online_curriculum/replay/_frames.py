@@ -12,7 +12,7 @@ from online_curriculum.gate import Unlearned
 
 
 class Frames:
-    """A row of pandas keeps its index."""
+    """Collects predictions and dropped rows. With pandas, each keeps its index from the log."""
 
     def __init__(self, frame: Any, header: Sequence[str]) -> None:
         self._frame = narwhals.from_native(frame, eager_only=True)
@@ -47,7 +47,7 @@ class Frames:
 
 
 def _uniform(cells: list[Any]) -> list[Any]:
-    """A model can predict a class that the log has not spelled yet, and a column has one type."""
+    """The cells in one type, as a column needs. A model may predict a class not yet spelled."""
     kinds = set(map(type, cells)) - {type(None)}
     kind = float if kinds == {int, float} else str
     return cells if len(kinds) < 2 else [None if cell is None else kind(cell) for cell in cells]

@@ -35,7 +35,7 @@ _EXPLANATION_LENGTH = 300
 
 @dataclasses.dataclass
 class Stretch(Part):
-    """A run of rows. The gate's figures are those at its end."""
+    """Consecutive rows that make one point of a chart. The gate's figures are those at its end."""
 
     stored_as = "stretch"
 
@@ -63,6 +63,7 @@ class Stretch(Part):
         return cls([[0, 0.0] for _ in range(sides)])
 
     def thin(self) -> None:
+        """Halve the sample if it has grown too large."""
         if len(self.sample) > _SAMPLE:
             # Pairs take turns to keep their first or second, so as not to fall in with a cycle.
             pairs = enumerate(zip(self.sample[::2], self.sample[1::2], strict=False))
@@ -70,6 +71,7 @@ class Stretch(Part):
             self.stride *= 2
 
     def note(self, fate: str, count: int, dots: dict[Any, tuple[int, float | None]]) -> None:
+        """Count held events of one fate, and keep those with the most extreme targets as dots."""
         self.fates[fate] = self.fates.get(fate, 0) + count
         dots = dots | self.dots.get(fate, {})
         targets = sorted(dots, key=lambda y: y if isinstance(y, float) else repr(y))
@@ -78,6 +80,8 @@ class Stretch(Part):
 
 
 class Dropped(NamedTuple):
+    """A dropped row, as the report lists it among the worst."""
+
     difficulty: float
     order: int
     file: str
@@ -90,6 +94,8 @@ class Dropped(NamedTuple):
 
 @dataclasses.dataclass
 class History(Part):
+    """The stretches so far, which merge in pairs as the log grows, and examples of held rows."""
+
     stored_as = "history"
 
     open: Stretch
@@ -220,6 +226,7 @@ def _merge(earlier: Stretch, later: Stretch) -> Stretch:
 
 
 def explain(explanation: object) -> str:
+    """An explanation as text, cut to a length that the report can show."""
     return clip(explanation or "", _EXPLANATION_LENGTH)
 
 

@@ -50,6 +50,7 @@ class Jobs:
         self._lent: dict[Key, int] = {}
 
     def step(self, batch: Batch) -> Results:
+        """Have the workers predict and learn a batch, each the rows of its own keys."""
         runner, outcomes = self._runner, {}
         groups = {key: found.tolist() for key, found in by_key(batch.keys).items()}
         learners = {key: runner.admit(key, batch.row(own[0])) for key, own in groups.items()}
@@ -146,6 +147,7 @@ def _run(task: Callable[..., Any], *arguments: Any) -> tuple[Any, list[Any]]:
 
 
 def _step(lent: bytes, schema: Any, extras: Extras, rows: Any) -> list[Outcome]:
+    """In a worker: take over the newly `lent` learners, and step the rows."""
     try:
         _borrowed.update(pickle.loads(lent))
     except Exception as error:  # Unpickling runs the code of the model's own classes.

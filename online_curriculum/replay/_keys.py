@@ -1,4 +1,4 @@
-"""Each key's own course, for the report of a keyed replay. Keys may differ in unit and in size."""
+"""Keeps a small chart of each key for the report, since keys may differ in unit and in size."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ ROWS, TIME, LOW, HIGH, TARGET, PREDICTION, TRUTH = range(7)
 
 @dataclasses.dataclass
 class Trace(Part):
+    """One key's targets and predictions, merged into at most `_POINTS` points, and its alerts."""
+
     stored_as = "trace"
 
     # Each point is of `stride` rows, and the last may have fewer.

@@ -18,7 +18,7 @@ from online_curriculum.teachers import Array
 
 
 class Observer:
-    """It keeps the state's scoreboard up to date. No sum depends on where batches begin and end."""
+    """Keeps the state's scoreboard up to date. No sum depends on where batches begin and end."""
 
     def __init__(self, state: ReplayState, settings: ReplaySettings) -> None:
         self._state, self._board, self._passes = state, state.scoreboard, settings.passes

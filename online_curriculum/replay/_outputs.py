@@ -1,4 +1,4 @@
-"""The predictions and the dead letters: files that a resumed run continues byte for byte."""
+"""Writes predictions, dead letters and alerts, in files that a resumed run continues exactly."""
 
 from __future__ import annotations
 
@@ -64,6 +64,7 @@ class Output:
             self._file.raw.close()  # Whatever a failed write left in the buffer would fail again.
 
     def _check(self, size: int, checksum: int) -> None:
+        """Raise unless the file begins with what had been written when the checkpoint was saved."""
         left, found = size, 0
         if os.path.exists(self._path):
             with open(self._path, "rb") as file:
@@ -101,6 +102,8 @@ def _escaped(cells: list[Any]) -> list[Any]:
 
 
 class DeadLetters(Output):
+    """The file of the rows that were dropped or rejected, each with its reason."""
+
     def __init__(self, path: str, state: ReplayState) -> None:
         super().__init__(path, "--dead-letter", state)
         self._header = state.headers.setdefault(self._flag, _reading.csv_header(state.schema))

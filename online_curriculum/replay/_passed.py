@@ -79,7 +79,7 @@ class PassedRows(Part):
             self.dropped_targets -= collections.Counter(self.dropped_targets.keys())
 
     def figures(self) -> dict[str, Any] | None:
-        """`Result.passed`."""
+        """The value of `Result.passed`, which is None if no row was dropped."""
         if not self.drops:
             return None
         name, baseline = self.baseline.best()

@@ -90,7 +90,7 @@ class Player:
         self._start_pass()
 
     def play(self, rows: Chunk | Sequence[Row], speed: Speed) -> None:
-        """Play the latest rows that the state has counted."""
+        """Predict, learn, score and write some rows, which `state.rows` must already count."""
         state = self._state
         first = state.rows + 1 - len(rows)
         for batch in batches(rows, state.schema):
@@ -128,7 +128,7 @@ class Player:
         self._runner.set_pass(None)
 
     def remarks(self) -> list[str]:
-        """For the summary. Those that mean a flag is missing are also given as warnings."""
+        """The runner's remarks, for the summary. It warns of any that mean a flag is missing."""
         remarks = self._runner.remarks()
         for kind in remarks.keys() & {"one class", "repeated times"}:
             warn(remarks[kind])
@@ -209,6 +209,7 @@ class Player:
             self._not_learned(unlearned)
 
     def _not_learned(self, unlearned: Unlearned) -> None:
+        """Count a dropped or rejected row and write it out, or raise under `--bad-rows stop`."""
         state, (event, kind, problem) = self._state, unlearned
         row = row_of(event, self._settings.options.target)
         if problem is not None:

@@ -20,7 +20,7 @@ _CALIBRATION_GROUPS = 10
 
 
 def log_loss(of_label: Any) -> Any:
-    """Of the probability that was given to the right label, or of an array of those."""
+    """The log loss, given the probability of the right label or an array of those."""
     return -np.log(np.clip(np.nan_to_num(of_label), _LEAST, 1))
 
 
@@ -76,9 +76,10 @@ class ProbabilityScores(Part):
             self.outcomes.setdefault(code // 2, [0, 0])[code % 2] += count
 
     def _whole(self) -> ProbabilityScores:
+        """A copy of these scores that also counts the rows still waiting in `batch`."""
         outcomes = {step: list(counts) for step, counts in self.outcomes.items()}
         whole = ProbabilityScores(self.count, self.total, outcomes)
-        whole._take(np.reshape(self.batch, (-1, 2)))  # Of this class.
+        whole._take(np.reshape(self.batch, (-1, 2)))  # `whole` is of this same class.
         return whole
 
     def _ranked(self) -> tuple[Array, Array, Array]:

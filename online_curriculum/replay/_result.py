@@ -1,4 +1,4 @@
-"""What a replay found."""
+"""Defines the `Result` of a replay, and builds it from the final state."""
 
 from __future__ import annotations
 
@@ -140,7 +140,7 @@ class Result:
 
 
 def _warnings(state: ReplayState) -> list[str]:
-    """One for each side, since with many keys they would all say the same."""
+    """The warnings of divergence: one for each side, since many keys would all say the same."""
     found = []
     for side, which in zip(state.sides, ("", "without the gate, "), strict=False):
         messages = {key: core_of(one).watch.message for key, one in side.learners.items()}
@@ -159,7 +159,7 @@ def _notes(state: ReplayState) -> list[str]:
 
 
 def _on_keys(state: ReplayState) -> str | None:
-    """Pooled errors are mostly those of the keys with the largest values."""
+    """A note on the typical and the worst keys, as pooled errors are mostly the largest keys'."""
     ratios = state.scoreboard.error_ratios() if state.schema.options.key else {}
     if len(ratios) < 2:
         return None

@@ -46,6 +46,7 @@ class Watcher:
 
 
 def run(settings: ReplaySettings, watcher: Watcher) -> Result:
+    """Run a replay, starting over if the log turns out to need sorting or other kinds of column."""
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
     with exclusive(settings.checkpoint):
         settings, state = resumed(settings)
@@ -104,6 +105,8 @@ def _attempt(
 
 
 class _Run:
+    """One attempt at a replay. It feeds the player, and does what falls due between rows."""
+
     def __init__(
         self, settings: ReplaySettings, state: ReplayState, player: Player, watcher: Watcher
     ) -> None:
@@ -175,11 +178,13 @@ class _Run:
             state.log_end = self._last_whole_line or log.position, log.position
 
     def _catch_up(self) -> None:
+        """Play the rows that have been read and are still pending."""
         if rows := self._pending:
             self._pending = []
             self._player.play(rows, self._speed)
 
     def _make_whole(self) -> None:
+        """Bring the state up to date: play the pending rows, and recall learners from workers."""
         self._catch_up()
         self._player.jobs.recall()
 
@@ -208,6 +213,7 @@ class _Run:
         return min(rows - rows % period + period for period in periods)
 
     def _announce(self, log: Log) -> None:
+        """Tell the watcher that the replay has started, and of any column that is new."""
         # Not before a row is read, since only then is a resumed log known to be the same.
         if not self._has_started:
             self._has_started = True
@@ -217,6 +223,7 @@ class _Run:
             self._watcher.found(column, description)
 
     def _reach_end(self, log: Log) -> None:
+        """At the last whole line, keep the state from which a longer log would be resumed."""
         settings, state = self._settings, self._state
         self._make_whole()
         self._announce(log)

@@ -28,6 +28,7 @@ _LOPSIDED = 0.9
 
 
 def figure(value: float | None, metric: str = "") -> str:
+    """A metric's value as text: a percentage, or about four significant digits."""
     if value is None:
         return "none"
     if metric in _SHARES:
@@ -37,7 +38,7 @@ def figure(value: float | None, metric: str = "") -> str:
 
 @dataclasses.dataclass
 class Errors(Part):
-    """A regressor's errors."""
+    """The sums and the histogram of a regressor's errors, from which its metrics follow."""
 
     stored_as = "errors"
 
@@ -80,6 +81,7 @@ class Errors(Part):
         return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
     def take(self, batches: Any) -> None:
+        """Add rows of errors to the sums and the histogram."""
         errors = np.abs(np.asarray(batches, dtype=np.float64))
         errors[np.isnan(errors)] = np.inf
         self.count += errors.size
@@ -106,6 +108,7 @@ class Errors(Part):
             self._uncounted = []
 
     def ranked(self, rank: int) -> float:
+        """The absolute error of this rank, from 0 for the smallest, as the histogram rounds it."""
         self._count()
         buckets = sorted(self.histogram)
         below = np.cumsum([self.histogram[bucket] for bucket in buckets])
@@ -129,7 +132,7 @@ class ClassScores(Part):
         self.pairs.update(zip(ys.tolist(), predictions.tolist(), strict=True))
 
     def metrics(self) -> Metrics:
-        """The one to go by comes first."""
+        """The metrics, with the one to go by first: accuracy, or log loss if a class dominates."""
         labels: collections.Counter[Any] = collections.Counter()
         mentions: collections.Counter[Any] = collections.Counter()
         for (y, prediction), count in self.pairs.items():
@@ -159,7 +162,7 @@ def new_scores(task: str, state: Mapping[str, Any] | None = None) -> Scores:
 
 
 def is_better(ours: Metrics, theirs: Metrics, name: str) -> bool:
-    """By that metric. One that is not finite is the worst."""
+    """Whether `ours` beats `theirs` on a metric. A value that is not finite is the worst."""
     one, other = ours[name], theirs[name]
     if one is None or other is None:
         return one is not None

@@ -115,12 +115,12 @@ class ReplaySettings(RunSettings):
 
     @property
     def has_report(self) -> bool:
-        """A frame gets one for a notebook to show, unless speed is asked for."""
+        """Whether a report is made. A frame gets one for a notebook, unless speed is asked for."""
         return bool(self.report) or (self.is_of_frame and self.engine != "fast" and self.jobs == 1)
 
     @property
     def has_alerts(self) -> bool:
-        """The report of a keyed replay shows them too."""
+        """Whether alerts are looked for: for their own file, or for a keyed replay's report."""
         return bool(self.alerts or (self.has_report and self.options.key))
 
     @property

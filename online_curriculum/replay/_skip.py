@@ -29,7 +29,7 @@ class _Span(NamedTuple):
 
 
 class Skips:
-    """Both ends are included. They are times if they can be, and otherwise rows."""
+    """Says which rows to skip. A stretch includes its ends, which are times if they can be."""
 
     def __init__(self, stretches: Iterable[tuple[str, str]], state: ReplayState) -> None:
         self._stretches, self._state = stretches, state
@@ -74,7 +74,7 @@ class Skips:
         return _Span(text, by_time, is_local, are_dates, start, end)
 
     def _time(self, text: str) -> float:
-        """As in ISO 8601, or as in the log."""
+        """An end of a stretch as a time. It is written as in ISO 8601, or as in the log."""
         if _MONTH.fullmatch(text):
             raise ValueError(f"--skip has the month {text}; give its first and last day")
         if not is_number(text):
@@ -85,7 +85,7 @@ class Skips:
 
 
 def _offset(cell: Any) -> float | None:
-    """From UTC, in seconds."""
+    """A time's offset from UTC in seconds, or None if it has none."""
     with contextlib.suppress(ValueError):
         if (offset := datetime.datetime.fromisoformat(str(cell).strip()).utcoffset()) is not None:
             return offset.total_seconds()

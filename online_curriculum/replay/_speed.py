@@ -44,7 +44,7 @@ class Speed:
         return self._obstacle or "the log is too short to pay for starting the fast one"
 
     def review(self, share: float | None) -> None:
-        """Given the share of this pass that has been read, if that is known."""
+        """Change to compiled code or workers if that pays, now that `share` of the pass is read."""
         settings, state = self._settings, self._state
         learners = state.learners
         if learners and not self._has_looked:
@@ -87,6 +87,7 @@ class Speed:
         return min(self._paces)
 
     def _look_at(self, learner: Learner) -> None:
+        """Find out from the settings and the first learner which faster paths are possible."""
         settings, self._has_looked = self._settings, True
         # These need every learner as it is after each row, or the rows of all keys in their order.
         in_order = {
@@ -117,5 +118,5 @@ def _cores() -> int:
 
 
 def _first(flags: Mapping[str, object]) -> str | None:
-    """The first that is given."""
+    """The first of these flags that was given, if any."""
     return next(filter(flags.get, flags), None)

@@ -1,4 +1,4 @@
-"""Spells of events that one key's gate held or dropped. Only the longest are kept."""
+"""Groups held and dropped events into spells, and keeps the longest for the report."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _GAP = 2
 
 @dataclasses.dataclass
 class Spell(Part):
+    """Events that one key's gate held or dropped with hardly any others in between."""
+
     stored_as = "spell"
 
     key: str | None
@@ -65,6 +67,7 @@ class Spells(Part):
         return self.latest[key]
 
     def settle(self, number: int, fate: str, explanation: str) -> None:
+        """Count what became of one of a spell's events."""
         if spell := self.kept.get(number):
             count = spell.fates[fate] = spell.fates.get(fate, 0) + 1
             # One from the later half is more typical than the one that set it off.
@@ -72,7 +75,7 @@ class Spells(Part):
                 spell.explanation = explanation
 
     def longest(self) -> list[int]:
-        """Their numbers, in the log's order."""
+        """The numbers of the spells to show, in the log's order."""
         return sorted(heapq.nlargest(SHOWN, self.kept, key=lambda number: self.kept[number].rank))
 
     def _prune(self) -> None:

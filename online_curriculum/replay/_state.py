@@ -1,4 +1,4 @@
-"""Everything that a replay knows, and where it gets that: a checkpoint, a warm start or nowhere."""
+"""Defines a replay's state, and gets it from a checkpoint, from a warm start, or makes it anew."""
 
 from __future__ import annotations
 
@@ -80,6 +80,7 @@ class ReplayState(RunState):
 
 
 def first_state(settings: ReplaySettings, inferred: Schema, reading: Reading) -> ReplayState:
+    """The state before the first row, with the learners of `--warm-start` if that is given."""
     head, recipes = inferred.to_state(), settings.recipes
     start = _warm(settings.warm_start, settings, inferred) if settings.warm_start else RunState()
     schema = start.schema or inferred
@@ -126,6 +127,7 @@ def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | Non
 
 
 def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
+    """The learners and the schema of the checkpoint at `path`, checked against the new log."""
     start, task = trained(_store.read(path)), settings.options.task
     if not start.learners:
         raise CheckpointError(f"{path} has no model yet; let it learn first")

@@ -1,4 +1,4 @@
-"""Whether the gate helped.
+"""Decides whether the gate helped, from the errors with and without it, and says why.
 
 If the dropped rows are real, the mean error over all rows is the true one. If they are faults, it
 is the one over the rows kept. The log cannot say which, so the gate has to win on both. That is
@@ -37,7 +37,7 @@ def judge(
     evidence: Comparison,
     baseline: Metrics | None = None,
 ) -> dict[str, Any]:
-    """`Result.comparison`, from each side's figures."""
+    """The value of `Result.comparison`, from each side's figures."""
     has_truth = any(
         value is not None
         for side in (gated, ungated)
@@ -60,6 +60,8 @@ def judge(
 
 
 class _Case:
+    """Weighs the evidence. Each of its public methods returns a verdict and the reason for it."""
+
     def __init__(self, gated: Metrics, ungated: Metrics, evidence: Comparison) -> None:
         self._sides, self._evidence = (gated, ungated), evidence
         self._classifies = "Accuracy" in gated
@@ -123,6 +125,7 @@ class _Case:
         )
 
     def _disagreement(self, overall: int, passed: int) -> str | None:
+        """A sentence on the result if the drops are faults or real, or None if both are wins."""
         if overall == passed == 1:
             return None
         effects = ("made little difference", "helped", "hurt")
@@ -132,6 +135,7 @@ class _Case:
         )
 
     def _signs_of_real_rows(self, *, stand_out: bool) -> str | None:
+        """A sentence on why the gate may have lost by dropping real rows, or None."""
         if self._gives_up_on("dropped"):
             return (
                 "If they were real, the gate did not help to predict them: on those rows, the "
@@ -148,6 +152,7 @@ class _Case:
         return None
 
     def _gives_up_on(self, group: str) -> bool:
+        """Whether the gated model fails to do as well as it must on a group of dropped rows."""
         ours, theirs = errors = self._pair(group)
         return theirs < ours * (1 - _LABEL_ROOM) if self._classifies else self._gain(errors) < 1
 
@@ -156,6 +161,7 @@ class _Case:
         return 1 - value if self.metric == "Accuracy" and value is not None else value
 
     def _pair(self, group: str) -> tuple[float, ...]:
+        """A group's mean error with the gate and without."""
         rows, *totals = self._evidence.sums(group + " LogLoss" * (self.metric == "LogLoss"))
         return tuple(total / max(rows, 1) for total in totals)
 

@@ -12,6 +12,9 @@
     _warm_up     the first events, which come before there are any bands
 
 `_admission` lets ordinary events past all of these with a few comparisons.
+
+A *suspect* is an event that may be a fault. A value is *wild* if it is much farther out than any
+ordinary one goes by chance. A *code* is what a sensor writes for no reading, such as -9999.
 """
 
 from online_curriculum.gate._adaptive._admission import Admission

@@ -20,7 +20,7 @@ from online_curriculum.gate._rule import OrdinaryBounds
 
 
 class Admission:
-    """An event that it admits counts as learned, so the caller must teach it to the model."""
+    """Admits the events inside the rule's bounds. The caller must teach them to the model."""
 
     def __init__(self, rule: AdaptiveRule, ledger: Ledger) -> None:
         self._rule, self._ledger = rule, ledger
@@ -29,13 +29,14 @@ class Admission:
         self._bounds: tuple[float, float, float] | None = None
 
     def forget_bounds(self) -> None:
-        """Call this whenever the rule takes a step of its own."""
+        """Discard the cached bounds. Call this whenever the rule takes a step of its own."""
         self._bounds = None
 
     def admits(self, x: Any, y: Any, score: float, of_shadow: float | None = None) -> bool:
-        """Admit an event if it is ordinary, and say so. `x` must fit, and be ours to keep.
+        """Admit an event if its target and error are ordinary, and return whether they are.
 
-        `of_shadow` is the error of the shadow model, if that has already answered the event.
+        The caller has checked that `rule.fits(x)`, and must not change `x` afterwards. `of_shadow`
+        is the error of the shadow model, if that has already predicted the event.
         """
         ledger, rule, residuals = self._ledger, self._rule, self._residuals
         if ledger.arrivals + 1 >= ledger.window or ledger.reports or ledger.ready:
@@ -91,6 +92,7 @@ class Admission:
             rule.run.end()
 
     def _find_bounds(self) -> tuple[float, float, float]:
+        """Work out and cache the bounds. The highest score is -1 if no event can be admitted."""
         rule = self._rule
         targets = (0.0, 1.0) if rule.classifies else rule.limits.target.ordinary_range
         highest_score = rule.outliers.highest_error if rule.is_calm else -1.0

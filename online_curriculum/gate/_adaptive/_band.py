@@ -1,4 +1,4 @@
-"""A band: the range in which a column's ordinary values lie, as `(low, centre, high)`.
+"""Estimates a column's *band*: the range of its ordinary values, as `(low, centre, high)`.
 
 A value's *excess* is its distance from the centre, in units that put the edge of the band at 1.
 """
@@ -62,7 +62,7 @@ class Sample(NamedTuple):
 
 
 def excess(band: Band, value: float) -> float:
-    """0 at the centre, 1 at either edge, 2 twice as far out. A side of no width sets no limit."""
+    """A value's distance from the centre, where the edge is 1. It is 0 on a side of no width."""
     low, centre, high = band
     side = (high if value > centre else low) - centre
     return (value - centre) / side if side else 0.0

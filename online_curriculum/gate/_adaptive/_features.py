@@ -1,5 +1,6 @@
-"""The limits of the features. With many features one is often a little out, so each band ends only
-where values are wild.
+"""Keeps a band for each feature, and finds the values that are outside theirs.
+
+With many features one is often a little out, so each band ends only where values are wild.
 """
 
 from __future__ import annotations
@@ -29,6 +30,8 @@ _MOST_FEATURES = 10_000
 
 
 class FeatureLimits(Part):
+    """The features' bands. `outside`, `wild` and `faulty` are ever stricter tests against them."""
+
     stored_as = "feature limits"
 
     def __init__(
@@ -42,7 +45,7 @@ class FeatureLimits(Part):
         self.ordinary_bands: dict[Hashable, Band] = {}
         # No band ends nearer to 0 than this, so flags and scaled features need no look-up.
         self._clearance = ANY_VALUE[2]
-        # The latest features that were outside their bands, and for how long each still counts.
+        # The latest values outside their bands, by feature, and for how many events they count.
         self.strays: dict[tuple[Hashable, float], int] = {}
         # The features that have been outside their bands since those were last measured.
         self.unmeasured: dict[Hashable, None] = {}
@@ -154,7 +157,8 @@ class FeatureLimits(Part):
     # Moving the bands
 
     def note(self, outside: dict[Hashable, float]) -> None:
-        """Take a new event's features that are `outside`. A flag's first 1 is no stray."""
+        """Remember a new event's `outside` values as `strays`, so that their bands are measured
+        again. A flag's first 1 only widens its band."""
         for name, value in outside.items():
             if self._is_lagged_code(name, value):
                 self._count_code(name)

@@ -2,6 +2,8 @@
 
 Faults strike anywhere. A shop with ten times the sales, a day off, or a class with extreme readings
 gives suspects with similar targets, in a stretch of one feature where no other event goes.
+
+An *occasion* is a lone suspect or a whole run of them, so that one burst counts only once.
 """
 
 from __future__ import annotations
@@ -56,6 +58,8 @@ def _jumps(x: Features, name: Hashable, latest: Iterator[tuple[Features, Any]]) 
 
 
 class RareKinds(Part):
+    """Remembers the latest suspects, and the kinds of event that have been found among them."""
+
     stored_as = "kinds"
 
     def __init__(self, limits: Limits) -> None:
@@ -86,7 +90,7 @@ class RareKinds(Part):
         return False
 
     def discover(self, event: Event, earlier: int, is_stuck: bool = False) -> bool:
-        """Take a suspect that follows so many `earlier` ones, and say if it shows a new kind."""
+        """Note a suspect after `earlier` others in a row. Returns whether it shows a new kind."""
         memory = self._memory
         if not (memory.xs and isinstance(x := event.x, dict)):
             return False
@@ -229,6 +233,7 @@ class RareKinds(Part):
         return target.value_of(event) is not None and target.stuck_values.is_repeated(event.y)
 
     def _may_be_an_effect(self, event: Event) -> bool:
+        """Whether a target could have a real cause: it is no code, and not absurdly far out."""
         return self._target.excess(event) <= _band.WILD**2 and not is_code(event.y)
 
     def _is_a_switch(self, event: Event, name: Hashable) -> bool:

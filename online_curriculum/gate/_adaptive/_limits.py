@@ -1,4 +1,4 @@
-"""The limits of the target and of the features, kept in step with each other and with the memory.
+"""Keeps the limits of the target and of the features in step with the latest admitted events.
 
 They are plain numbers, which change only when they are measured or the user gives a range.
 """
@@ -17,6 +17,8 @@ from online_curriculum.gate._settings import Range
 
 
 class Limits(Part):
+    """The memory of admitted events, and the bands of target and features measured on it."""
+
     stored_as = "limits"
 
     def __init__(self, are_quantities: bool, is_read: Callable[[Hashable], bool]) -> None:

@@ -40,7 +40,7 @@ def without_dates(x: Any) -> Features:
 
 
 def _features(kept: Any) -> Features:
-    """A row of a table is kept as the table and its place, until it is asked for."""
+    """The features of a remembered event. A table's row is kept as the table and its position."""
     return kept[0][kept[1]] if type(kept) is tuple else kept  # type: ignore[no-any-return]
 
 
@@ -67,7 +67,7 @@ class Memory(Part):
             self.last_target = target
 
     def extend(self, xs: Sequence[Features], ys: Sequence[Any], are_quantities: bool) -> None:
-        """`add` each of some events."""
+        """Keep a block of events, as `add` would one by one. There must be at least one."""
         self.xs.extend(zip(itertools.repeat(xs), range(len(ys))))
         self.ys.extend(ys)
         if are_quantities:
@@ -80,7 +80,7 @@ class Memory(Part):
         return zip(map(_features, reversed(self.xs)), reversed(self.ys), strict=False)
 
     def thin(self, new: int) -> None:
-        """Keep a few of so many new events for longer."""
+        """Copy one in `_THINNING` of the `new` latest events to `thinned`, to keep it longer."""
         places = range(-min(new, len(self.xs)) + _THINNING - 1, 0, _THINNING)
         self.thinned.extend([(_features(self.xs[place]), self.ys[place]) for place in places])
 

@@ -24,12 +24,13 @@ from online_curriculum.gate._explanation import Explanation
 from online_curriculum.gate._records import Event
 from online_curriculum.gate._rule import TARGET, Finding
 
-# Why the limits object to an event. A "code" is one for a fault that lies inside the band.
+# Why the limits object to an event: its target is a code inside the band, is stuck at one value or
+# is an outlier, or else a feature is wild.
 Objection = Literal["code", "stuck", "target", "feature"]
 
 
 class OutlierTest:
-    """It reads the rule's other parts. Without a `scorer`, scores are the user's own."""
+    """Says whether an event is suspect, and why. Without a `scorer`, scores are the user's own."""
 
     def __init__(
         self,

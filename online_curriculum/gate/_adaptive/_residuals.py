@@ -66,10 +66,12 @@ def least_error(targets: Sample) -> float:
 
 
 class Residuals(Part):
+    """The latest errors, the thresholds that follow from them, and a running test for a streak."""
+
     stored_as = "residuals"
 
     def __init__(self, of: Literal["numbers", "labels", "scores"]) -> None:
-        """Nothing is known of the user's own "scores", so any outlying one is disputed."""
+        """`of` says what the errors are of. Any outlier among a user's "scores" is disputed."""
         self.of = of
         self.errors: collections.deque[float] = collections.deque(maxlen=MEMORY)
         self.forget()
@@ -121,7 +123,7 @@ class Residuals(Part):
         return error > self.undisputed and is_alone and (self.of != "labels" or y in self.familiar)
 
     def measure(self, ys: Sequence[Any], targets: Sample | None = None) -> None:
-        """Set the thresholds. `ys` end with the targets of the errors, and `targets` sorts them."""
+        """Set the thresholds. The last `ys` go with the errors, and `targets` is `ys` sorted."""
         self.miss = self.undisputed = math.inf
         self.hints_at_faults = False
         if not (errors := list(self.errors)):
@@ -157,6 +159,7 @@ class Residuals(Part):
         return has_risen
 
     def _measure_numbers(self, errors: list[float], targets: Sample) -> None:
+        """Set a regressor's thresholds. It may dispute targets only if it beats a constant."""
         self.miss, quarter = MISS * self.usual, len(targets.ordered) // 4
         share, is_scattered = self._count_misses(errors)
         best_constant = (targets.ordered.item(-1 - quarter) - targets.ordered.item(quarter)) / 2
@@ -170,6 +173,7 @@ class Residuals(Part):
             )
 
     def _measure_labels(self, record: list[tuple[Any, float]]) -> None:
+        """Set a classifier's thresholds, from pairs of a label and its loss, newest first."""
         hits = collections.Counter([label for label, error in record if error < TOSS_UP])
         self.familiar = familiar = {label: None for label in hits if hits[label] >= MIN_SAMPLES}
         if len(errors := [error for label, error in record if label in familiar]) <= ENOUGH:
@@ -188,7 +192,7 @@ class Residuals(Part):
             self.hints_at_faults = is_scattered and noise > NOTABLE
 
     def _count_misses(self, errors: Iterable[float]) -> tuple[float, bool]:
-        """Their share, and whether one follows another no more often than by chance."""
+        """Set `miss_weight`. Returns the share of misses, and whether they are scattered."""
         miss = self.miss
         misses = bytes([error >= miss for error in errors])
         count, share = misses.count(1), misses.count(1) / len(misses)

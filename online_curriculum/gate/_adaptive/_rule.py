@@ -1,4 +1,4 @@
-"""The gate's rule under the adaptive pacing. It has three states.
+"""Judges events under the adaptive pacing, which holds only suspected faults. It has three states.
 
     warming_up -> open         once the first events can be judged against each other
     open       -> quarantine   when suspect values, or a classifier's misses, come in a run
@@ -165,14 +165,14 @@ class AdaptiveRule(Part):
         return max(low, min(value, high))
 
     def is_peak(self, event: Event) -> bool:
-        """Whether an event is kept out for a target that may be real, as a fault's code cannot."""
+        """Whether an event is kept out for an extreme target that may be real, unlike a code."""
         why, target = event.explanation, number(event.y)
         if self.warm_up or event.suspicion != "target" or not why or target is None:
             return False
         return not (is_code(target) or self.outliers.is_code(why))
 
     def new_trial(self) -> Trial | None:
-        """All that a trial copy should have learned by now."""
+        """All the events that a new trial copy should learn, or None if no copy is needed."""
         events = list(self.run.events)
         if self.warm_up:
             events = self.warm_up.without_wild_cells(self.warm_up.tried)
@@ -244,7 +244,7 @@ class AdaptiveRule(Part):
         """Judge an event by the limits. Returns the events that the trial copy should now learn."""
         limits, features, run = self.limits, self.limits.features, self.run
         limits.note_target(event)
-        self._mend(event, decision)
+        self._replace_wild_cells(event, decision)
         objection, is_far = self.outliers.objection(event), limits.target.excess(event) > 1
         if outside := features.outside(event.x):
             features.note(outside)
@@ -274,7 +274,7 @@ class AdaptiveRule(Part):
         """The latest event's place among those that have been judged."""
         return self.earlier + self.arrived - 1
 
-    def _mend(self, event: Event, decision: Decision) -> None:
+    def _replace_wild_cells(self, event: Event, decision: Decision) -> None:
         """Replace the few wild cells of a wide row, so that the rest of it can be learned."""
         if stand_ins := self.limits.features.stand_ins(event):
             event.replaced = {name: event.x[name] for name in stand_ins}
@@ -405,7 +405,7 @@ class AdaptiveRule(Part):
         self._measure_errors(0)
 
     def _measure_errors(self, events: int, targets: _band.Sample | None = None) -> None:
-        """Set all that goes by the residuals, after so many more `events`."""
+        """Update the thresholds, the shadow's race and the competence, after `events` more."""
         if not (self.classifies and self.residuals.is_streak):
             self.residuals.measure(self.limits.memory.ys, targets)
         if self._scorer and not (self.is_series or self.outliers.has_valid_range):

@@ -29,7 +29,11 @@ _ERRATIC = 0.4
 
 
 class Run(Part):
-    """The present run, if `balance` is above 0. `wait` is the evidence at which it is believed."""
+    """The present run of suspects, if `balance` is above 0.
+
+    `balance` says whether the run is still going on. `evidence` says whether it has gone on long
+    enough to be a real change, which it has on reaching `wait`.
+    """
 
     stored_as = "run"
 
@@ -40,6 +44,7 @@ class Run(Part):
         self.evidence, self.latest = 0.0, 0
         # The run's members, which are those of its suspects that are like their neighbours.
         self.events: collections.deque[Event] = collections.deque()
+        # The latest suspects, members or not, with which each new one is compared.
         self.neighbours: collections.deque[Event] = collections.deque(maxlen=FULL_RUN + 1)
         # The latest different targets outside the band.
         self.values: collections.deque[float] = collections.deque(maxlen=FULL_RUN + 1)
@@ -59,7 +64,7 @@ class Run(Part):
             events.extend(kept)
 
     def end(self) -> None:
-        """Start afresh, but keep the evidence."""
+        """Forget the run's events, but keep its evidence for the next run."""
         self.balance = self.in_a_row = self.length = 0
         # The index of the first suspect, and the events that the user has released since.
         self.onset = 0
@@ -197,7 +202,7 @@ class Run(Part):
         return self.evidence >= self.wait / FULL_RUN
 
     def _count_occasion(self) -> None:
-        """Weigh a run that has just ended, for the next one of its kind.
+        """Adjust the evidence that a run which has just ended leaves to the next one.
 
         Real extremes come back in runs. Scattered faults mostly come alone, and junk goes wild on
         both sides. A heater comes back to its full power, and that stretch then counts.

@@ -21,6 +21,8 @@ _DAY_MINUTES = 24 * 60
 
 
 class SeasonalPeaks(Part):
+    """Remembers when extreme targets came, to recognise one that comes round again."""
+
     stored_as = "seasonal peaks"
 
     def __init__(self) -> None:

@@ -27,6 +27,8 @@ _SPARED = 4
 
 
 class ShadowRace(Part):
+    """Runs the races. `skipping_won` says whether the gate now holds disputed events."""
+
     stored_as = "shadow race"
 
     def __init__(self) -> None:
@@ -56,7 +58,7 @@ class ShadowRace(Part):
         return event.score if self.skipping_won else self._error_of_shadow(event)
 
     def take(self, event: Event, error: float, is_disputed: bool, classifies: bool) -> bool:
-        """Race on an event with that `error`, and say whether it is to be held."""
+        """Count an event in the race and teach the shadow. Returns whether to hold the event."""
         self.disputes += is_disputed
         skips = is_disputed and not (classifies and self.disputes % _SPARED == 0)
         if self.shadow is not None:

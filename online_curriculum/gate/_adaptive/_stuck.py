@@ -19,6 +19,8 @@ _OUTNUMBERS = 5
 
 
 class StuckValues(Part):
+    """Counts how often each extreme target has come, to find those that are codes."""
+
     stored_as = "stuck values"
 
     def __init__(self) -> None:

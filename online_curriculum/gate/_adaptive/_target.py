@@ -16,7 +16,7 @@ from online_curriculum.gate._settings import Range
 
 
 def pinned(band: Band, valid: Range | None) -> Band:
-    """The user's range in place of the band, if there is one. No end is too large for a model."""
+    """The band with the user's range as its ends, if there is one, and neither beyond `LARGEST`."""
     low, centre, high = band
     if valid:
         low = -math.inf if valid[0] is None else valid[0]
@@ -26,7 +26,7 @@ def pinned(band: Band, valid: Range | None) -> Band:
 
 
 class TargetLimits(Part):
-    """A classifier's targets are no quantities, and have no limits."""
+    """The band of the target. A classifier's targets are not quantities, and have no limits."""
 
     stored_as = "target limits"
 
@@ -44,7 +44,7 @@ class TargetLimits(Part):
 
     @property
     def ordinary_range(self) -> tuple[float, float]:
-        """Between these, a target raises no doubt by its size."""
+        """The lowest and the highest target that raises no doubt by its size."""
         (low, _, high), edges = self.band, self.stuck_values.edges
         return max(low, self.floor, edges[0]), min(high, edges[1])
 
@@ -60,7 +60,7 @@ class TargetLimits(Part):
         return 2.0 if excess < 2 and target in self.stuck_values.stuck else excess
 
     def set_band(self, band: Band, values: Collection[float]) -> None:
-        """`values` are the targets that it was measured on, or just the lowest of them."""
+        """Set the band, and the floor by the lowest of the `values` that it was measured on."""
         self.band = pinned(band, self.valid)
         self.floor = -LARGEST if self.valid or min(values, default=-1) < 0 else 0.0
 

@@ -18,8 +18,11 @@ _GROWTH = 5
 
 
 class WarmUp(Part):
-    """It lasts `length` events. A target that hardly changes may be a logger that has not started,
-    so then it goes on until the target moves, or for `longest` events."""
+    """Collects the first `length` events, and keeps rough limits by them.
+
+    A target that hardly changes may be a logger that has not started, so then the warm-up goes on
+    until the target moves, or for `longest` events.
+    """
 
     stored_as = "warm-up"
 
