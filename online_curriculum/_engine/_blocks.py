@@ -29,7 +29,10 @@ def obstacle(learner: Learner, extras: Extras) -> str | None:
 
 
 def step_batch(runner: Runner, batch: Batch) -> Results:
-    """For a runner that `takes_batches`. The result is that of its taking the rows in order."""
+    """Predict and learn a batch, with the same result as if the runner took its rows in order.
+
+    The runner must be one that `takes_batches`.
+    """
     count, outcomes = len(batch.ys), {}
     answers, details = np.zeros((runner.side_count, count)), runner.blank_details(count)
     for key, positions in by_key(batch.keys).items():

@@ -22,7 +22,7 @@ KEYS = {
     "side": "learners keyless brought_along retired",
     "join": "halves settled expired late labelled labels pushed_out",
     "alerts": "watches silence",
-    "watch": "records open has_diverged started",
+    "watch": "records open has_diverged",
     "silence": "heard open seconds",
     "clock": "now time doubted wrong_times first_wrong",
     "replay": f"{_OF_ANY_RUN} first_schema position log_end rows rows_before_pass passes_done "

@@ -15,6 +15,8 @@ from online_curriculum.gate._records import Change, Event, Policy, Report, Unlea
 
 
 class Ledger(Part):
+    """The gate's counts, its held and its released events, and the reports for its callbacks."""
+
     stored_as = "ledger"
 
     # The gate's settings, which it sets and stores itself. A `window` of no limit is infinite.
@@ -90,7 +92,7 @@ class Ledger(Part):
     # Moving them
 
     def counted(self, event: Event) -> Event:
-        """Number a new event that no rule will see. It must be settled at once."""
+        """Give an index to a new event that no rule will see. The caller must settle it at once."""
         event.x, event.index = own(event.x), self.seen
         self.seen += 1
         return event
@@ -117,16 +119,14 @@ class Ledger(Part):
 
     def drop(self, event: Event, reason: str) -> None:
         self._remove(event)
-        if event.replaced:  # It is handed back as it came.
-            event.x = event.x | event.replaced
         self.dropped += 1
-        self.reports.append(Unlearned(event, reason))
+        self._hand_back(Unlearned(event, reason))
 
     def reject(self, event: Event, kind: str, problem: str) -> None:
         self._remove(event)
         self.rejected += 1
         event.explanation = None
-        self.reports.append(Unlearned(event, kind, problem))
+        self._hand_back(Unlearned(event, kind, problem))
 
     def settle(self, event: Event, policy: Policy, reason: str) -> None:
         """Release an event, or drop it for the reason, as the policy says."""
@@ -169,6 +169,12 @@ class Ledger(Part):
         self.learned -= len(events)
         self.ready += events
         self.interrupted += events
+
+    def _hand_back(self, lost: Unlearned) -> None:
+        """Queue the report of an event that is not learned, with its features as they came."""
+        if lost.event.replaced:
+            lost.event.x = lost.event.x | lost.event.replaced
+        self.reports.append(lost)
 
     def _remove(self, event: Event) -> None:
         if self.held.pop(event.index, None):

@@ -1,4 +1,4 @@
-"""What the four learners share, as River and their users see it."""
+"""The base class of the four learners. It gives River's interface to a `LearnerCore`."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ class _Setting:
         if "_core" not in vars(learner):
             raise AttributeError(f"pass {self._name} to super().__init__(), or set it after that")
         if self._name == "model":
+            learner._check_kind(value)  # noqa: SLF001  # This module's own.
             core_of(learner).replace_model(value)
         else:
             learner.mutate({self._name: value})
@@ -69,12 +70,8 @@ class Learner(base.Wrapper[Any], base.Estimator):
         confidence_level: float = 0.95,
         check_releases: bool = True,
     ) -> None:
-        if not isinstance(model, self._kind):
-            kind = self._kind.__name__.lower()
-            raise TypeError(
-                f"model must be a River {kind}, or a pipeline that ends in one: {model}"
-            )
-        self._stand_on(LearnerCore.new(self._task, locals()))
+        self._check_kind(model)
+        self._set_core(LearnerCore.new(self._task, locals()))
 
     @property
     def stats(self) -> Stats:
@@ -199,9 +196,16 @@ class Learner(base.Wrapper[Any], base.Estimator):
             return
         state = _store.upgraded("learner", state)
         vars(self).update(state["attributes"])
-        self._stand_on(LearnerCore.from_state(self._task, state))
+        self._set_core(LearnerCore.from_state(self._task, state))
 
-    def _stand_on(self, core: LearnerCore) -> None:
+    def _check_kind(self, model: Any) -> None:
+        if not isinstance(model, self._kind):
+            kind = self._kind.__name__.lower()
+            raise TypeError(
+                f"model must be a River {kind}, or a pipeline that ends in one: {model}"
+            )
+
+    def _set_core(self, core: LearnerCore) -> None:
         self._core = core
         core.short_cut.is_of_subclass = "_task" not in vars(type(self))
 
@@ -215,5 +219,5 @@ class Learner(base.Wrapper[Any], base.Estimator):
 
 
 def core_of(learner: Learner) -> LearnerCore:
-    """The workings, for the rest of this library."""
+    """The core behind a learner, for the rest of this library."""
     return learner._core  # noqa: SLF001  # This module's own.

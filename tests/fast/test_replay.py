@@ -192,7 +192,7 @@ def test_a_long_log_changes_over_by_itself(monkeypatch):
         ({"model": "tree"}, "the model is not the blend"),
         ({"pacing": "competence"}, "it needs the gate's adaptive pacing"),
         ({"verdicts": True, "gate": False}, "--verdicts needs the gate"),
-        ({"forecast": True, "horizon": 2}, "--horizon"),
+        ({"forecast": True, "time": "at", "horizon": 2}, "--horizon"),
         ({"delay": 5}, "--delay"),
         ({"skip": "3..5"}, "--skip"),
     ],

@@ -56,7 +56,7 @@ def _command(arguments, folder, moment, is_io):
     if moment:
         # Loading the compiled model takes more calls than a whole run does.
         models.regressor("blend").learn_one({"a": 1.0}, 1.0)
-        begin_at(Runner, "step")
+        begin_at(Runner, "take")
         begin_at(os, "fsync")
     os.chdir(folder)
     with open("out", "w") as sys.stdout, open("err", "w") as sys.stderr:
