@@ -191,7 +191,7 @@ class Engine:
         if message := cores[0].watch.message:
             outcome.divergence = message, cores[0].watch.largest
         if self._extras.verdicts:
-            outcome.verdict = cores[0].verdicts.fix_latest()
+            outcome.verdict = cores[0].verdicts.last()
         return outcome
 
     def _refuse(

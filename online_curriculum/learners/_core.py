@@ -215,7 +215,7 @@ class LearnerCore(Part):
             return REJECTED
         answer, is_own = self.answers.to(event.x)
         found = self.gate.assess(event.x, event.y, self._score(event, answer, is_own))
-        return self.verdicts.make(answer, event.y, self.intervals.past(), found)
+        return self.verdicts.planned(answer, event.y, self.intervals.past(), found)()
 
     def trust(self, event: Event) -> StepResult:
         """Learn an event without asking the gate's rule. Any error is raised, as with `raises`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,6 @@ class Intervals(Part):
 
     def __init__(self, gate: GateCore, answers: Answers, trainer: Trainer | SeriesTrainer) -> None:
         self._gate, self._answers, self._trainer = gate, answers, trainer
-        self._is_series = isinstance(trainer, SeriesTrainer)
         self.level = 0.95
         self.errors = Errors()
         # By a hash of their features, the predictions that wait for their targets.
@@ -53,19 +52,21 @@ class Intervals(Part):
             held = errors.streak(self._gate.ledger.seen)
         return Past(errors.values, len(errors.values), held, errors.peaks)
 
-    def around(self, prediction: Any, past: Past | None = None) -> Margins:
-        """The low and the high end for a prediction that has just been made, or was in the `past`.
+    def around(self, prediction: Any) -> Margins:
+        """The low and the high end for a prediction that has just been made.
 
         Until there is an error to go by, it has no bounds but those of the valid range.
         """
-        return self.ends(prediction, self.errors.margins(self.level, past or self.past()))
+        return self.planned(prediction, self.past())()
+
+    def planned(self, prediction: Any, past: Past) -> Callable[[], Margins]:
+        """A function that gives the interval by the `past` errors, and the present settings."""
+        level, ranges = self.level, (self._answers.range, self._answers.valid_range)
+        return lambda: _ends(prediction, self.errors.margins(level, past), *ranges)
 
     def ends(self, prediction: Any, margins: Margins) -> Margins:
         """A prediction plus its two margins, within the learner's range."""
-        answers, centre = self._answers, float(prediction or 0.0)
-        if self._is_series and margins[0] == -math.inf:
-            return answers.valid_range
-        return answers.within_range(centre + margins[0]), answers.within_range(centre + margins[1])
+        return _ends(prediction, margins, self._answers.range, self._answers.valid_range)
 
     # Taking errors
 
@@ -128,6 +129,13 @@ class Intervals(Part):
             if kind == "manual" or not (rule and rule.is_peak(event)):
                 faults.add(event.index)
         errors.settle(released, [one.event for one in lost], faults)
+
+
+def _ends(prediction: Any, margins: Margins, limits: Margins, valid: Margins) -> Margins:
+    if margins[0] == -math.inf:
+        return valid
+    low, high = (float(prediction or 0.0) + margin for margin in margins)
+    return float(min(max(low, limits[0]), limits[1])), float(min(max(high, limits[0]), limits[1]))
 
 
 def _key(x: Any) -> int | None:

@@ -86,7 +86,7 @@ class Learner(base.Wrapper[Any], base.Estimator):
     @property
     def last_verdict(self) -> Verdict | None:
         """The verdict on the event that `learn_one` was last given. It is not saved."""
-        return self._core.verdicts.fix_latest()
+        return self._core.verdicts.last()
 
     @property
     def on_drop(self) -> OnDrop | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from online_curriculum._store import stored_in
 from online_curriculum.gate import Assessment, Explanation, GateCore
@@ -56,6 +57,9 @@ class Verdict:
 REJECTED = Verdict(None, None, None, math.inf, True, None)
 
 
+_Planned = Callable[[], Verdict]
+
+
 class Verdicts:
     """Makes verdicts, each with an interval if the learner `has_intervals`.
 
@@ -67,25 +71,33 @@ class Verdicts:
     ) -> None:
         self._gate, self._answers, self._intervals = gate, answers, intervals
         self._has_intervals = has_intervals
-        # The latest verdict, or what it will be made from: the answer, the target and the errors
-        # before it. Those are None for an ordinary event, whose own error is then the newest.
-        self.latest: Verdict | tuple[Any, Any, Past | None] | None = None
+        # The latest verdict, a function that gives it, or what it will be made from: the answer,
+        # the target and the errors before it. Those are None for an ordinary event, whose own error
+        # is then the newest.
+        self.latest: Verdict | _Planned | tuple[Any, Any, Past | None] | None = None
 
-    def fix_latest(self) -> Verdict | None:
-        """Work out the latest event's verdict, keep it and return it. Call this before anything but
-        a new event changes the errors or the limits that it is made from."""
+    def last(self) -> Verdict | None:
+        """The latest event's verdict."""
+        self.fix_latest()
+        if callable(self.latest):
+            self.latest = self.latest()
+        return cast(Verdict | None, self.latest)
+
+    def fix_latest(self) -> None:
+        """Note all that the latest verdict goes by, before anything but a new event changes it."""
         if isinstance(self.latest, tuple):
             (answer, y, past), errors = self.latest, self._intervals.errors
             past = past or Past(errors.values, len(errors.values) - 1, (), errors.peaks)
-            self.latest = self.make(answer, y, past, self._gate.explainer.latest)
-        return self.latest
+            self.latest = self.planned(answer, y, past, self._gate.explainer.latest)
 
-    def make(self, answer: Any, y: Any, past: Past, found: Assessment) -> Verdict:
-        """The verdict on an event, given the errors before it and what the gate has `found`."""
-        answers, low, high = self._answers, None, None
+    def planned(self, answer: Any, y: Any, past: Past, found: Assessment) -> _Planned:
+        """A function that gives an event's verdict, from the `past` errors and what the gate has
+        `found`. Only its interval is left until then, since that needs the compiler."""
+        answers = self._answers
         prediction = answers.within_range(answers.scorer.expected(answer))
-        if self._has_intervals and prediction is not None:
-            low, high = self._intervals.around(prediction, past)
         if not self._gate.adaptive and (error := self._intervals.error(answer, y)) is not None:
             found = found._replace(surprise=surprise(error, past, answers.scorer.classifies))
-        return Verdict(prediction, low, high, *found)
+        if not self._has_intervals or prediction is None:
+            return lambda: Verdict(prediction, None, None, *found)
+        interval = self._intervals.planned(prediction, past)
+        return lambda: Verdict(prediction, *interval(), *found)
