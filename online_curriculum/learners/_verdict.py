@@ -100,4 +100,9 @@ class Verdicts:
         if not self._has_intervals or prediction is None:
             return lambda: Verdict(prediction, None, None, *found)
         interval = self._intervals.planned(prediction, past)
-        return lambda: Verdict(prediction, *interval(), *found)
+
+        def verdict() -> Verdict:
+            low, high = interval()
+            return Verdict(prediction, low, high, *found)
+
+        return verdict

@@ -5,7 +5,6 @@ import pickle
 import random
 import subprocess
 import sys
-import threading
 
 import pytest
 from river import base, linear_model, time_series
@@ -34,7 +33,9 @@ class Mean(base.Regressor):
 
 class Uncopyable(Mean):
     def __deepcopy__(self, memo):
-        return threading.Lock().__reduce__()
+        if self.count:
+            raise TypeError("it is in use")
+        return Uncopyable()
 
 
 class Counting(time_series.base.Forecaster):
@@ -83,7 +84,8 @@ def test_a_rejected_row_is_handed_back_with_its_wild_cell():
 
 @pytest.mark.filterwarnings("error")
 def test_a_failure_after_the_gate_has_taken_an_event_does_not_count_it_twice(tmp_path):
-    rows = [{"a": n / 7, "y": n / 3} for n in range(150)]
+    rng = random.Random(0)
+    rows = [{"a": rng.random(), "y": rng.gauss(10 + 90 * (n > 140), 1)} for n in range(150)]
     learner = helpers.run(helpers.Listed(rows), tmp_path / "live", model=Uncopyable())
     assert learner.stats.seen == len(rows)
     assert_balanced(learner.stats)
