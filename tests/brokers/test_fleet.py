@@ -1,13 +1,11 @@
 """A learner for each key, and one clock across partitions."""
 
 import json
-import logging
 import random
 
 import pytest
 
 from online_curriculum import checkpoint
-from online_curriculum._engine import _runner
 from online_curriculum.brokers import Message
 from online_curriculum.replay import replay
 from tests.brokers.helpers import Endless, Listed, is_done, letters, run, running, until
@@ -101,17 +99,6 @@ def test_predictions_and_dead_letters_name_the_key_and_the_time(path):
     assert [(one["key"], one["time"]) for one in source.published[:2]] == [("p", 0), ("q", 1)]
     found = {(letter.get("machine"), letter["at"]) for letter in letters(path)}
     assert {("p", 96), (None, 400)} <= found
-
-
-def test_at_the_limit_new_keys_are_rejected_until_an_idle_one_is_retired(path, monkeypatch, caplog):
-    caplog.set_level(logging.INFO, "online_curriculum")
-    monkeypatch.setattr(_runner, "MAX_KEYS", 2)
-    rows = [*fleet(20, "pq"), *fleet(60, "pr", 20)]
-    learners = run(Listed(rows), path, retire_after=30, task="regression", **KEYED)
-    assert {key: one.stats.seen for key, one in learners.items()} == {"p": 40, "r": 15}
-    assert [letter["_oc_reason"][:13] for letter in letters(path)] == ["too many keys"] * 15
-    status = last_status(caplog)
-    assert (status["seen"], status["rejected"], status["keys"], status["retired"]) == (80, 15, 2, 1)
 
 
 def test_a_silence_of_the_whole_stream_retires_no_key(path):

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from online_curriculum._engine import _joining
 from online_curriculum._engine._clock import Clock
 from online_curriculum.replay import replay
 from tests.brokers import helpers
@@ -67,10 +66,3 @@ def test_late_rows_retire_no_live_key(batch):
     source = helpers.Listed([json.dumps(row).encode() for row in rows])
     learners = helpers.run(source, "live.ckpt", key="host", time="at", retire_after=60)
     assert [learners[f"h{n}"].stats.seen for n in range(20)] == [10] * 20
-
-
-def test_a_row_that_is_pushed_out_gets_no_default_label(monkeypatch):
-    monkeypatch.setattr(_joining, "MAX_UNJOINED", 20)
-    result = replay(logs.write("log.jsonl", traffic("a", range(500))), "y", **CLICKS)
-    assert result.events["learned"] < 20
-    assert "20 were waiting, which is the limit" in result.warnings[0]

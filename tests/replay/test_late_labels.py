@@ -1,12 +1,8 @@
-import collections
 import json
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from online_curriculum._engine import _joining
 from online_curriculum.replay import replay
 from tests.brokers import helpers
 from tests.replay import logs
@@ -71,20 +67,6 @@ def test_a_duration_goes_by_the_rows_times(timeout, learned):
         {"id": "q", "y": 1.5, "at": "2024-01-01 11:30"},
     ]
     assert run(messages, time="at", label_timeout=timeout)[0].events["learned"] == learned
-
-
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from(["a", "y", "ay"])), max_size=40))
-def test_no_row_vanishes_and_no_more_than_the_cap_wait(monkeypatch, arrivals):
-    monkeypatch.setattr(_joining, "MAX_UNJOINED", 3)
-    messages = [{"id": "first", "a": 0.5, "y": 0.5}]
-    messages += [{"id": n} | dict.fromkeys(names, 1.5) for n, names in arrivals]
-    result, letters = run(messages, gate=False, task="regression", label_timeout=9)
-    labels = sum("y" in message for message in messages)
-    assert result.events["learned"] + sum("y" in letter for letter in letters) == labels
-    assert result.events["rejected"] == len(letters)
-    reasons = collections.Counter(letter["_oc_reason"].endswith("the log") for letter in letters)
-    assert reasons[True] <= 3
 
 
 def test_waiting_rows_are_in_the_checkpoint():

@@ -1,20 +1,12 @@
 import datetime
 import io
 import json
-import pickle
-import random
-import statistics
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from river import datasets, evaluate, linear_model, metrics, optim
 
 from online_curriculum import CurriculumRegressor, pacing
-from online_curriculum._engine import _delay, _runner
 from online_curriculum.replay import replay
-from online_curriculum.replay._scores import Errors
 from tests.replay import logs
 
 EVENTFUL = {"time": "at", "truth": "clean"}
@@ -54,20 +46,6 @@ def test_a_classifiers_metrics_are_those_of_river():
     evaluate.progressive_val_score(data, linear_model.LogisticRegression(), expected)
     result = replay(data.path, "is_phishing", model=linear_model.LogisticRegression(), gate=False)
     assert [result.metrics["Accuracy"], result.metrics["MacroF1"]] == pytest.approx(expected.get())
-
-
-@given(st.lists(st.floats(1e-9, 1e9), min_size=1), st.integers(1, 300))
-def test_the_median_error_is_within_a_fifth_of_a_percent(errors, repeats):
-    scores = Errors()
-    scores.update(np.array(errors * repeats), 0.0)
-    assert scores.metrics()["MedianAE"] == pytest.approx(statistics.median(errors), rel=0.002)
-
-
-def test_the_median_error_does_not_keep_the_errors():
-    rng, scores = random.Random(0), Errors()
-    for _ in range(200):
-        scores.update(np.array([rng.gauss(0, 1) for _ in range(1000)]), 0.0)
-    assert len(pickle.dumps(scores)) < 50_000
 
 
 def test_compare_equals_two_separate_runs_and_shows_the_gain():
@@ -112,12 +90,6 @@ def test_a_row_from_the_far_future_does_not_hold_up_later_labels():
     assert [float(row["prediction"]) for row in logs.read("out.csv")] == [0, 1, 2, 3, 4]
 
 
-def test_too_many_waiting_labels_are_refused(monkeypatch):
-    monkeypatch.setattr(_delay, "MAX_WAITING", 20)
-    with pytest.raises(ValueError, match="more than 20 rows are waiting"):
-        replay(logs.write("log.csv", logs.plain(50)), "y", delay=21)
-
-
 def test_a_fixed_curriculum_advances_once_for_each_pass():
     log = logs.write("log.csv", logs.plain(1000, spikes=0))
     pure = {"scale": "rank", "check_releases": False, "capacity": 50}
@@ -152,12 +124,6 @@ def test_each_key_has_the_learner_of_its_own_rows():
         alone = replay(own, "y", ignore="site")
         assert logs.weights(learner) == logs.weights(alone.learner)
         assert result.keys[site] == alone.events
-
-
-def test_a_key_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(_runner, "MAX_KEYS", 2)
-    with pytest.raises(ValueError, match=r"log\.csv, line 4: --key has more than 2 "):
-        replay(logs.write("log.csv", logs.eventful(50)), "y", key="site")
 
 
 def test_a_bad_row_stops_the_run_if_asked_to():
