@@ -7,7 +7,8 @@ import pickle
 import pytest
 from river import datasets, linear_model, preprocessing
 
-from online_curriculum import CurriculumClassifier, Gate, _store, checkpoint, pacing, teachers
+from online_curriculum import CurriculumClassifier, Gate, checkpoint, pacing, teachers
+from tests import checkpoints
 
 EVENTS = list(datasets.Phishing().take(400))
 
@@ -58,10 +59,8 @@ def test_an_unusable_file_is_refused(path, damage, message):
 
 
 @pytest.mark.parametrize("kind", ["learner", "gate"])
-def test_a_plain_pickle_of_a_newer_format_is_refused(kind, learner, monkeypatch):
-    with monkeypatch.context() as later_release:
-        later_release.setattr(_store, "FORMAT", 99)
-        data = pickle.dumps(learner if kind == "learner" else Gate(operator.is_))
+def test_a_plain_pickle_of_a_newer_format_is_refused(kind, learner):
+    data = checkpoints.pickled_in_format(learner if kind == "learner" else Gate(operator.is_), 99)
     message = f"the {kind} has the newer format 99, and this release reads up to 4; upgrade"
     with pytest.raises(checkpoint.CheckpointError, match=message):
         pickle.loads(data)

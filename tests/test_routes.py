@@ -1,7 +1,6 @@
 """The same events in the same order give the same model, bit for bit, by every route."""
 
 import asyncio
-import json
 import random
 
 import pytest
@@ -20,11 +19,10 @@ from online_curriculum import (
     teachers,
 )
 from online_curriculum.replay import replay
-from online_curriculum.spark import _columns, _job
-from online_curriculum.spark._keyed import Keyed
 from tests import series
 from tests.brokers import helpers
 from tests.replay import logs
+from tests.spark.test_one_key import Run
 
 
 def regression():
@@ -105,19 +103,9 @@ def test_a_series_gets_the_same_forecasts_by_every_route(horizon, tmp_path):
     assert [str(message["prediction"] or "") for message in consumed] == replayed
     assert consumed[-4].get("forecast") == (consumed[-1]["prediction"] if horizon > 1 else None)
 
-    state = _job.first_state(CurriculumForecaster(models.forecaster()), horizon)
-    types = {"key": "string", "at": "timestamp_ntz", "y": "double"}
-    job = _job.Job(
-        first_state=state,
-        columns=_columns.choose(types, state, "key", "at", "y", None),
-        omits_missing=False,
-        rejects_late=True,
-        idle_milliseconds=1,
-    )
-    results = []
+    types = {"sensor": "string", "at": "timestamp_ntz", "y": "double"}
+    run, results = Run(CurriculumForecaster(models.forecaster()), "at", types, horizon), []
     for batch in (rows[:200], rows[200:]):
-        keyed = Keyed(job, state)
-        keyed.take([json.dumps(row | {"key": "k"}) for row in batch])
-        results += [result for result in keyed.results() if not result.gate_follow_up]
-        state = keyed.state()
+        found = run.batch([("s", row["at"], row["y"]) for row in batch])
+        results += [result for result in found if not result.gate_follow_up]
     assert [result.prediction or "" for result in results] == replayed

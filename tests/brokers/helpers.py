@@ -6,8 +6,8 @@ from pathlib import Path
 
 from river import base
 
-from online_curriculum import _store
 from online_curriculum.brokers import Message, Source, consume
+from tests import checkpoints
 from tests.brokers.servers import wait_until
 
 # A gate whose behaviour is fixed by its arguments, and that always holds some events.
@@ -97,7 +97,7 @@ async def until(condition):
 
 
 def saved(path):
-    return _store.read(path)["consume"]
+    return checkpoints.sections(path)["consume"]
 
 
 def taken(path):

@@ -5,7 +5,6 @@ import pytest
 from river import linear_model
 
 from online_curriculum import DivergenceWarning, checkpoint
-from online_curriculum.brokers import _requests
 from online_curriculum.cli import main
 from tests.brokers.helpers import Endless, Listed, is_done, letters, rows, run, running, until
 
@@ -39,10 +38,11 @@ async def test_an_operator_sees_drops_and_releases_what_a_running_consumer_holds
 
 def test_a_request_that_is_stale_or_damaged_is_not_carried_out(path):
     run(Listed(stepped()), path, ignore="id")
-    (folder := _requests._folder(path)).mkdir()
+    (folder := path.with_name(f"{path.name}.requests")).mkdir()
     (folder / "old.asked").write_text('{"releases": true, "indices": null, "until": 0}')
     (folder / "torn.asked").write_text('{"rel')
     assert run(Listed([]), path).stats.held == 60
+    assert not list(folder.glob("*.asked"))
 
 
 def test_the_status_shows_the_live_error_and_the_copy(path, caplog):

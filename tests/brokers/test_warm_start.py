@@ -3,10 +3,10 @@ import json
 import pytest
 from river import linear_model, optim, preprocessing
 
-from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, checkpoint, pacing
 from online_curriculum.checkpoint import CheckpointError
-from online_curriculum.learners import core_of
 from online_curriculum.replay import replay
+from tests import checkpoints
 from tests.brokers.helpers import HOLDING, Listed, fingerprint, letters, payloads, rows, run, saved
 
 
@@ -52,14 +52,14 @@ def test_a_warm_start_from_a_consumer_forgets_its_name_and_positions(path, tmp_p
 @pytest.mark.parametrize("taken", [50, 200], ids=["still sampling", "learning"])
 def test_a_warm_start_takes_none_of_the_other_consumers_messages(path, tmp_path, taken):
     run(Listed(rows(200)), first := tmp_path / "first")
-    sections = _store.read(first)
+    sections = checkpoints.sections(first)
     message = "list", 900, {"a": 1.0, "y": 2.0}, None
     own = {"waiting": [message], "predictions": [("list", 899, b"{}", None)], "lost": 3}
     if taken < 100:
         own |= {"sides": [{"learners": {}, "keyless": 1}], "sample": [message]}
         sections["schema"] = None
     sections["consume"] |= own
-    _store.write(first, sections)
+    checkpoints.write(first, sections)
     learner = run(source := Listed(rows(120, seed=1)), path, warm_start=first, predictions="out")
     assert learner.stats.seen == 120 + (200 if taken >= 100 else 0)
     assert [prediction["offset"] for prediction in source.published] == list(range(120))
@@ -81,19 +81,28 @@ def test_live_messages_need_no_time_column(log, path):
     assert run(Listed([{"a": 1, "b": 2, "y": 0}]), path).stats.learned == 601
 
 
-@pytest.mark.parametrize("tag", [None, ("log.csv", 7, ("a", "y"), ["0.5", "99"])])
-def test_an_event_held_before_the_warm_start_can_become_a_dead_letter(path, tag):
+@pytest.mark.parametrize("file", ["", "log.csv"], ids=["from learn_one", "from a log"])
+def test_an_event_held_before_the_warm_start_can_become_a_dead_letter(path, file, monkeypatch):
+    monkeypatch.chdir(path.parent)
     model = preprocessing.StandardScaler() | linear_model.LinearRegression()
     closed = pacing.Competence(0, 0)
     learner = CurriculumRegressor(
         model, closed, scale="rank", warmup=0, capacity=1, when_full="drop"
     )
-    core_of(learner).step({"a": 0.5}, 99.0, tag)
+    if file:
+        # A replay that reached the end of its log would settle the event.
+        (path.parent / file).write_text("a,y\n0.5,99\nbroken\n")
+        options = {"task": "regression", "bad_rows": "stop", "checkpoint_every": 1}
+        with pytest.raises(ValueError, match="line 3"):
+            replay(file, "y", model=learner, checkpoint="stopped", **options)
+        learner = checkpoint.load("stopped")
+    else:
+        learner.learn_one({"a": 0.5}, 99.0)
     assert learner.stats.held == 1
     checkpoint.save(learner, path)
     run(Listed([{"a": 0.1, "y": 1000 + n} for n in range(3)]), path)
     first = letters(path)[0]
-    assert (float(first["y"]), first["_oc_file"]) == (99, "log.csv" if tag else "")
+    assert (float(first["y"]), first["_oc_file"]) == (99, file)
 
 
 @pytest.mark.parametrize("changed", [{"ignore": "a"}, {"model": "tree"}, {"task": "binary"}])

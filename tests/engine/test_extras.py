@@ -8,7 +8,6 @@ import pytest
 from river import dummy, stats
 
 from online_curriculum import CurriculumRegressor, models
-from online_curriculum._engine import Extras
 from online_curriculum.cli import main
 from online_curriculum.replay import replay
 from online_curriculum.serving import Predictor
@@ -68,7 +67,7 @@ def test_a_replay_and_a_consumer_add_the_same_cells(rows, options, added):
 def test_spark_adds_them_too():
     rows = logs.plain(300)
     learner = CurriculumRegressor(models.regressor("linear"))
-    run = Run(learner, extras=Extras(interval=0.9, verdicts=True))
+    run = Run(learner, extras={"interval": 0.9, "verdicts": True})
     results = run.batch([("s", n, r["a"], r["b"], r["y"]) for n, r in enumerate(rows)], flush=True)
     expected = replayed(rows, model=learner, interval=0.9, verdicts=True)
     for name in ("low", "high", "surprise", "suspect", "explanation"):

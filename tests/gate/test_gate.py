@@ -1,4 +1,5 @@
 import collections
+import cProfile
 import math
 import pickle
 import random
@@ -8,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from online_curriculum import Gate, pacing
-from online_curriculum.gate._adaptive import _band
 from tests.test_pacing import pacings
 
 
@@ -136,17 +136,14 @@ def test_a_warm_up_that_cannot_be_held_is_not_cut_in_silence():
         Gate(target, warmup=80, capacity=50)
 
 
-def test_the_work_of_a_warm_up_grows_in_step_with_its_length(monkeypatch):
-    measure, measured = _band.of_unjudged, []
+def test_the_work_of_a_warm_up_grows_in_step_with_its_length():
+    def calls(length):
+        gate = Gate(target, warmup=length, capacity=length)
+        with cProfile.Profile() as profile:
+            assert len(released(gate, range(length))) == length
+        return sum(entry.callcount for entry in profile.getstats())
 
-    def counted(values):
-        measured.extend(values := list(values))
-        return measure(values)
-
-    monkeypatch.setattr(_band, "of_unjudged", counted)
-    gate = Gate(target, warmup=2000, capacity=2000)
-    assert len(released(gate, range(2000))) == 2000
-    assert len(measured) < 20 * 2000
+    assert calls(2000) < 6 * calls(500)
 
 
 def test_the_adaptive_pacing_needs_no_scale():

@@ -1,13 +1,11 @@
 import math
 import pickle
-from unittest import mock
 
 import numpy as np
 import pytest
 from river import base, compose, ensemble, forest, linear_model, naive_bayes, preprocessing, tree
 
 from online_curriculum import CurriculumClassifier, CurriculumRegressor, checkpoint, pacing
-from online_curriculum.learners import _checks
 from online_curriculum.replay import replay
 from tests.replay import logs
 
@@ -117,16 +115,20 @@ def test_text_reaches_a_model_that_can_use_it():
     assert learner.predict_one({"colour": "red"}) != learner.predict_one({"colour": "blue"})
 
 
-def test_new_text_features_do_not_copy_the_trained_model(monkeypatch):
-    learner = CurriculumClassifier(
-        preprocessing.OneHotEncoder() | linear_model.LogisticRegression(), warmup=0
-    )
-    monkeypatch.setattr(_checks, "copy_of", copy_of := mock.Mock(wraps=_checks.copy_of))
+def test_new_text_features_do_not_copy_the_trained_model():
+    copied = []
+
+    class Watched(linear_model.LogisticRegression):
+        def __getstate__(self):
+            copied.append(self)
+            return vars(self)
+
+    learner = CurriculumClassifier(preprocessing.OneHotEncoder() | Watched(), warmup=0)
     for i in range(40):
         learner.learn_one({f"word{i}": "yes"}, i % 2)
     assert learner.stats.learned == 40
-    assert copy_of.called
-    assert not any(call.args[0] is learner.model for call in copy_of.call_args_list)
+    assert copied
+    assert not any(model is learner.model[-1] for model in copied)
 
 
 def test_a_loaded_learner_does_not_take_a_number_in_quotes_as_a_category(tmp_path):

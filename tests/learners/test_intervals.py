@@ -15,7 +15,7 @@ from river import base, conf, dummy, linear_model, preprocessing, stats, time_se
 
 from online_curriculum import CurriculumForecaster, CurriculumRegressor, models, pacing
 from online_curriculum._fast import _choice
-from online_curriculum.learners import core_of
+from tests.brokers import helpers
 
 NO_GATE = {"pacing": pacing.Competence(1, 0), "difficulty": operator.is_, "scale": None}
 
@@ -190,7 +190,7 @@ def test_predictions_and_intervals_stay_in_the_valid_range(monkeypatch):
 def test_a_learner_with_few_events_stores_few_errors():
     learner = linear()
     intervals(learner, plane(50))
-    assert len(pickle.dumps(core_of(learner).intervals.to_state())) < 1000
+    assert len(pickle.dumps(learner.__getstate__()["errors"])) < 1000
 
 
 FORECASTERS = [
@@ -240,14 +240,11 @@ def test_a_young_forecaster_has_intervals_in_the_valid_range(model):
         forecaster.learn_one(y)
 
 
-def test_at_a_horizon_the_interval_is_that_of_the_old_forecast():
-    forecaster = CurriculumForecaster(time_series.HoltWinters(0.9), confidence_level=0.9)
-    (core := core_of(forecaster).forecasts).horizon, hits = 10, []
-    for y in walk(4000):
-        if (forecast := core.predict_one({})) is not None:
-            low, high = core.interval(forecast, {})
-            hits.append(low <= y <= high)
-        forecaster.learn_one(y)
-    assert 0.86 < statistics.fmean(hits[300:]) < 0.95
-    low, high = core.farthest_interval
-    assert low + 2 < core.farthest < high - 2
+def test_at_a_horizon_the_interval_is_that_of_the_old_forecast(tmp_path):
+    source = helpers.Listed({"y": y} for y in walk(4000))
+    options = {"model": time_series.HoltWinters(0.9), "horizon": 10, "interval": 0.9}
+    helpers.run(source, tmp_path / "state", predictions="out", **options)
+    pairs = zip(source.published[310:], walk(4000)[310:], strict=True)
+    assert 0.86 < statistics.fmean(one["low"] <= y <= one["high"] for one, y in pairs) < 0.95
+    last = source.published[-1]
+    assert last["forecast_low"] + 2 < last["forecast"] < last["forecast_high"] - 2

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import math
 import pickle
 import statistics
@@ -14,8 +15,9 @@ from online_curriculum import (
     Verdict,
     pacing,
 )
-from online_curriculum.learners import core_of
+from online_curriculum.replay import replay
 from tests.learners.test_intervals import NO_GATE, linear, plane
+from tests.replay import logs
 
 OPTIONS = [{}, {"pacing": pacing.Competence()}, NO_GATE, {"valid_target": (-50, 100)}]
 
@@ -124,14 +126,15 @@ def test_an_interval_and_a_verdict_take_no_second_prediction(options, more):
 
 
 @pytest.mark.parametrize("model", [logistic().model, naive_bayes.GaussianNB()], ids=str)
-def test_a_classifier_gives_its_label_and_its_probabilities_together(model):
-    learner = CurriculumClassifier(model)
-    for x, y in plane(150):
-        assert core_of(learner).answers.classify(x) == (
-            learner.predict_one(x),
-            learner.predict_proba_one(x),
-        )
-        learner.learn_one(x, y > 20)
+def test_a_classifier_gives_its_label_and_its_probabilities_together(model, tmp_path):
+    learner, events = CurriculumClassifier(model), [(x, y > 20) for x, y in plane(150)]
+    log = logs.write(tmp_path / "log.jsonl", [x | {"y": y} for x, y in events])
+    replay(log, "y", model=learner, probabilities=True, predictions=(out := tmp_path / "out.jsonl"))
+    for (x, y), row in zip(events, map(json.loads, out.read_text().splitlines()), strict=True):
+        assert row["prediction"] == learner.predict_one(x)
+        probabilities = {str(label): p for label, p in learner.predict_proba_one(x).items()}
+        assert row["probabilities"] == (probabilities or None)
+        learner.learn_one(x, y)
     verdict = learner.judge_one({"a": 2.0}, False)
     assert (verdict.prediction, verdict.low, verdict.high) == (True, None, None)
     assert verdict.surprise > learner.judge_one({"a": 2.0}, True).surprise

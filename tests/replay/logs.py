@@ -1,15 +1,17 @@
 """Logs and models for the tests of replay and the command line."""
 
+import contextlib
 import csv
+import io
 import json
 import math
 import os
 import random
 import signal
 
-from river import base, linear_model, preprocessing
+from river import base, compose, linear_model, preprocessing
 
-from online_curriculum._river import final_step
+from online_curriculum.cli import main
 
 SPIKE = -9999.0
 KILL_AT = "ONLINE_CURRICULUM_TEST_KILL_AT"
@@ -60,13 +62,21 @@ def read(path):
         return list(csv.DictReader(file))
 
 
+def remarks(log, *flags):
+    """The sentences that the command prints between its table and the line on the engine."""
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert main(["replay", str(log), "--target", "y", *flags]) == 0
+    _, *lines = out.getvalue().partition("\nEngine: ")[0].splitlines()
+    return [line for line in lines if not line.startswith(" ")]
+
+
 def linear():
     return preprocessing.StandardScaler() | linear_model.LinearRegression()
 
 
 def weights(learner):
     """Those of a linear model. The blend's predictions for some rows show as much of it."""
-    model = final_step(learner.model)
+    model = learner.model[-1] if isinstance(learner.model, compose.Pipeline) else learner.model
     if not hasattr(model, "weights"):
         predict = getattr(model, "predict_proba_one", model.predict_one)
         rows = {"a": {"a": 1.0}, "b": {"a": -1.0, "b": 2.0, "shade": "r"}}

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from online_curriculum.replay import remarks, replay
+from online_curriculum.replay import replay
 from tests.replay import logs
 
 
@@ -41,7 +41,7 @@ def with_faults():
 
 
 def test_the_summary_leads_with_the_rows_passed_and_names_the_code():
-    first, second, third, *_ = remarks(replay(with_faults(), "y"))
+    first, second, third, *_ = logs.remarks(with_faults())
     assert first.startswith("The model beats a simple baseline. On the rows that the gate kept")
     assert second.startswith("With the dropped rows counted too")
     assert "pass --missing -9999" in third
@@ -52,7 +52,7 @@ def test_the_summary_says_in_words_why_rows_were_not_learned():
     for row in rows[300:340]:
         row["y"] = logs.SPIKE
     rows[500]["a"] = "12 kg"
-    assert remarks(replay(logs.write("log.csv", rows), "y"))[-3:] == [
+    assert logs.remarks(logs.write("log.csv", rows))[-3:] == [
         '40 rows were not learned, because the target looked like a fault (reason "target").',
         '1 row was not learned, because a value could not be used (reason "invalid").',
         "The gate held 1 run of suspect rows, and took 1 for a passing burst of faults.",

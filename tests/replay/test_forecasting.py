@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from river import time_series
 
-from online_curriculum.replay import _summary, replay
+from online_curriculum.replay import replay
 from tests import series
 from tests.replay import logs
 
@@ -21,11 +21,12 @@ def forecast(rows, **options):
 def test_it_beats_the_last_value_which_a_plain_replay_loses_to():
     result, _ = forecast(series.rows(series.daily(800)))
     assert result.metrics["MAE"] < 0.5 * result.baseline["MAE"]
-    assert "The model beats" in _summary.remarks(result)[0]
+    assert "The model beats" in logs.remarks("log.csv", "--time", "at", "--forecast")[0]
     with pytest.warns(UserWarning, match="no column became a feature"):
-        plain = replay("log.csv", "y", time="at")
-    assert "The model loses to" in _summary.remarks(plain)[0]
-    assert "--forecast" in _summary.remarks(plain)[0]
+        replay("log.csv", "y", time="at")
+    plain, *_ = logs.remarks("log.csv", "--time", "at")
+    assert "The model loses to" in plain
+    assert "--forecast" in plain
 
 
 @pytest.mark.parametrize("horizon", [1, 5])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sklearn import metrics
 
-from online_curriculum.replay import remarks, replay
+from online_curriculum.replay import replay
 from tests.replay import logs
 
 
@@ -39,10 +39,11 @@ def test_the_baseline_is_the_running_base_rate():
     [(0, "Accuracy", "wrong predictions"), (5, "LogLoss", "log loss")],
 )
 def test_log_loss_leads_where_a_class_is_rare(shift, metric, measure):
-    result = replay(clicks(1500, shift), "y", compare=True)
+    result = replay(log := clicks(1500, shift), "y", compare=True)
+    first, *_ = logs.remarks(log, "--compare")
     assert next(iter(result.metrics)) == metric
-    assert re.match("The model beats .* Its (accuracy|log loss) is", remarks(result)[0])
-    assert ("log loss" in remarks(result)[0]) == (metric == "LogLoss")
+    assert re.match("The model beats .* Its (accuracy|log loss) is", first)
+    assert ("log loss" in first) == (metric == "LogLoss")
     assert measure in result.comparison["summary"]
     assert ("share so far" in result.comparison["summary"]) == (metric == "LogLoss")
 

@@ -4,17 +4,26 @@ import pytest
 from river import linear_model, preprocessing
 
 from online_curriculum import CurriculumRegressor, models, teachers
-from online_curriculum.models import MODELS
-from online_curriculum.pacing import PACINGS
 from online_curriculum.replay import replay
-from online_curriculum.teachers import TEACHERS
 from tests.replay import logs
+
+MODELS = ["blend", "linear", "softmax", "tree", "forest", "knn"]
+TEACHERS = ["annealed", "sgd", "momentum", "nesterov", "adagrad", "cocob"]
+PACINGS = ["adaptive", "competence", "annealing", "self-paced", "root"]
 
 
 def shades(label):
     rng = random.Random(0)
     picks = [rng.randrange(3) for _ in range(900)]
     return [{"noise": rng.random(), "shade": "rgb"[i], "y": label(i)} for i in picks]
+
+
+@pytest.mark.parametrize(
+    ("option", "names"), [("model", MODELS), ("teacher", TEACHERS), ("pacing", PACINGS)]
+)
+def test_an_unknown_name_is_refused_with_all_the_known_ones(option, names):
+    with pytest.raises(ValueError, match=f"choose from {', '.join(names)}($|, or )"):
+        replay(logs.write("log.csv", logs.plain(50)), "y", **{option: "unknown"})
 
 
 @pytest.mark.parametrize("model", ["linear", "tree"])

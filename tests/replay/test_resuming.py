@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from river import ensemble, linear_model, optim, preprocessing
 
-from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, checkpoint, pacing
 from online_curriculum._engine import Runner
-from online_curriculum._reading import Schema
 from online_curriculum.replay import replay
+from online_curriculum.serving import Predictor
 from tests.replay import logs
 
 FILES = {"predictions": "out.csv", "dead_letter": "dead.csv", "report": "report.html"}
@@ -126,9 +126,8 @@ def test_the_saved_learner_is_ready_to_serve(is_finished, predicted):
             run(delay=100)
     learner = checkpoint.load("state")
     assert b"online_curriculum.replay" not in pickle.dumps(learner)
-    schema = Schema.from_state(_store.read("state")["schema"])
-    x = schema.event({"a": 1, "b": 0, "site": "N", "at": 0}).x
-    assert learner.predict_one(x) == learner.predict_one({"a": 1, "b": 0, "site": "N"})
+    x = {"a": 1, "b": 0, "site": "N"}
+    assert learner.predict_one(x) == Predictor("state").predict_one(x | {"at": 0})
     assert learner.predict_one(x | {"shade": "r"}) == pytest.approx(7, abs=0.3)
     seen = learner.stats.seen
     learner.learn_one(x, 7.0)
@@ -216,11 +215,11 @@ def test_a_different_log_is_refused(edit, passes):
 def test_a_checkpoint_that_no_replay_wrote_or_a_newer_one_is_refused():
     logs.write("log.csv", logs.eventful(100))
     run()
-    sections = _store.read("state")
+    learner = checkpoint.load("state")
     Path("state").write_bytes(Path("state").read_bytes().replace(b'"format": ', b'"format": 9', 1))
     with pytest.raises(checkpoint.CheckpointError, match="newer"):
         run()
-    checkpoint.save(sections["learner"], "state")
+    checkpoint.save(learner, "state")
     with pytest.raises(checkpoint.CheckpointError, match="no replay to resume"):
         run()
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from online_curriculum import _store
 from online_curriculum.replay import _verdict, replay
 from online_curriculum.replay._comparison import Comparison
+from tests import checkpoints
 from tests.replay import logs
 from tests.stored import makers
 
@@ -150,7 +150,7 @@ def test_a_checkpoint_without_the_evidence_gives_no_verdict():
 
 def test_a_row_is_kept_only_while_it_is_held_or_awaits_its_label():
     compared(logs.eventful(1500), key="site", delay=20, checkpoint="state")
-    state = _store.loads(_store.read("state")["resume"], "state")["replay"]
+    state = checkpoints.replay_state("state")
     held = sum(learner.stats.held for learner in state["sides"][0]["learners"].values())
     assert len(state["scoreboard"]["unsettled"]) == held
     assert len(state["scoreboard"]["unarrived"]) <= 20

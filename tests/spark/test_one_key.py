@@ -11,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import base, compose, dummy, stats
 
-from online_curriculum import CurriculumRegressor, _store, checkpoint, pacing
+from online_curriculum import CurriculumRegressor, checkpoint, pacing
+from online_curriculum._engine import Extras
 from online_curriculum._fast import _choice
 from online_curriculum.spark import _columns, _job, learn_by_key
 from online_curriculum.spark._keyed import Keyed
+from tests import checkpoints
 from tests.fast import streams
 from tests.spark import sensors
 
@@ -24,15 +26,17 @@ TYPES = {"sensor": "string", "step": "long", "a": "double", "b": "double", "y": 
 class Run:
     """Micro-batches, with nothing but the state's bytes kept between them."""
 
-    def __init__(self, learner=None, order="step", **options):
-        self.state = _job.first_state(learner or sensors.new_learner())
-        columns = _columns.choose(TYPES, self.state, "sensor", order, "y", None)
+    def __init__(self, learner=None, order="step", types=TYPES, horizon=1, extras=None, **options):
+        self.types = types
+        self.state = _job.first_state(learner or sensors.new_learner(), horizon)
+        columns = _columns.choose(types, self.state, "sensor", order, "y", None)
+        options["extras"] = Extras(**extras or {})
         defaults = {"omits_missing": False, "rejects_late": True, "idle_milliseconds": 1}
         self.job = _job.Job(first_state=self.state, columns=columns, **defaults | options)
 
     def batch(self, rows, flush=False):
         keyed = Keyed(self.job, self.state)
-        keyed.take([json.dumps(dict(zip(sensors.COLUMNS, row, strict=True))) for row in rows])
+        keyed.take([json.dumps(dict(zip(self.types, row, strict=True))) for row in rows])
         if flush:
             keyed.flush()
         results = keyed.results()
@@ -196,7 +200,7 @@ def test_a_trained_learner_is_the_start_and_its_own_held_events_are_no_rows():
 
 
 def test_state_from_a_newer_release_is_refused():
-    state = _store.dumps({"learner": open_gate()}).replace(b'"format": 4', b'"format": 99', 1)
+    state = Run(open_gate()).state.replace(b'"format": 4', b'"format": 99', 1)
     with pytest.raises(checkpoint.CheckpointError, match="upgrade"):
         Keyed(Run().job, state)
 
@@ -242,7 +246,7 @@ def test_the_block_path_gives_the_same_rows_and_state(
         monkeypatch.setattr(_choice, "WORTH_ROWS", worth)
         run = Run(streams.learner("annealed", classifies, is_rivers=True))
         found = run.batch(rows[:700]), run.batch(rows[700:], flush=True)
-        return found, streams.contents(_store.loads(run.state, "the state"))
+        return found, streams.contents(checkpoints.sections(run.state))
 
     plain = results(math.inf)
     with mock.patch.object(Keyed, "_take_one", autospec=True, side_effect=Keyed._take_one) as one:

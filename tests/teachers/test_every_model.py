@@ -11,6 +11,7 @@ from river import (
     facto,
     linear_model,
     multiclass,
+    optim,
     preprocessing,
     reco,
     time_series,
@@ -18,7 +19,6 @@ from river import (
 )
 
 from online_curriculum import teachers
-from online_curriculum.teachers._base import Teacher
 
 from .textbook import TEACHERS, Weight, each, stream
 
@@ -183,4 +183,5 @@ def test_a_teacher_shared_by_weights_and_latents_counts_disjoint_events(teacher,
 
 def test_every_teacher_is_in_the_shared_list():
     public = {getattr(teachers, name) for name in teachers.__all__}
-    assert {type(t) for t in TEACHERS} == {kind for kind in public if issubclass(kind, Teacher)}
+    optimisers = {kind for kind in public if issubclass(kind, optim.base.Optimizer)}
+    assert {type(t) for t in TEACHERS} == optimisers

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 from river import linear_model
 
 from online_curriculum import teachers
-from online_curriculum.teachers import restart_annealing
 
 from .textbook import COASTING, TEACHERS, each, stream, with_zeros
 
@@ -19,7 +18,8 @@ def test_leaving_zeros_out_changes_nothing_whatever_is_retuned_meanwhile(teacher
     sparse, dense = (linear_model.LinearRegression(teacher.clone()) for _ in range(2))
     for entry in [*history, (with_zeros({}), 0.0)]:
         if entry == "restart":
-            restart_annealing([sparse, dense])
+            sparse.optimizer.restart()
+            dense.optimizer.restart()
         elif isinstance(entry, dict):
             sparse.mutate({"optimizer": entry})
             dense.mutate({"optimizer": entry})
