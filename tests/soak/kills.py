@@ -15,7 +15,6 @@ import sys
 from pathlib import Path
 
 from online_curriculum import checkpoint, models
-from online_curriculum._engine import Runner
 from online_curriculum.cli import main
 from tests.brokers import helpers
 from tests.replay import logs
@@ -56,7 +55,7 @@ def _command(arguments, folder, moment, is_io):
     if moment:
         # Loading the compiled model takes more calls than a whole run does.
         models.regressor("blend").learn_one({"a": 1.0}, 1.0)
-        begin_at(Runner, "step")
+        begin_at(models.BlendRegressor, "predict_one")
         begin_at(os, "fsync")
     os.chdir(folder)
     with open("out", "w") as sys.stdout, open("err", "w") as sys.stderr:
