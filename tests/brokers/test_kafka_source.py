@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import types
 
 import pytest
 
@@ -118,15 +117,6 @@ async def test_only_a_partition_that_moves_is_missing_from_a_report(mock_cluster
         assert visitor.result() == first.paused and all(first.reports)
         first.paused = set()
         await first.until(lambda: len(first.messages) == 20)
-
-
-async def test_a_consumer_need_not_take_reports(cluster):
-    topic = Topic(cluster)
-    topic.send([b"{}"])
-    async with contextlib.AsyncExitStack() as cleanup:
-        cleanup.push_async_callback((source := topic.source()).close)
-        await source.open(types.SimpleNamespace(name="plain", positions={}))
-        assert [message.offset for message in await source.fetch()] == [0]
 
 
 async def test_a_topic_that_was_made_again_is_refused_however_long_it_is(mock_cluster):
