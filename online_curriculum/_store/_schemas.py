@@ -12,7 +12,8 @@ _State = dict[str, Any]
 
 _NAMES = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
-    "missing_words raw_categories envelope doubts rows_read digit_format has_local_clock",
+    "missing_words raw_categories envelope doubts rows_read digit_format has_local_clock "
+    "takes_digit_dates",
     "doubts": "misfits cells ranges words digests",
     "read options": "target task time truth key id default_label features ignore category number "
     "missing format separator decimal encoding header header_rows sheet skip_rows date_format",
@@ -46,7 +47,8 @@ def run_from_3(state: _State) -> _State:
     for position in _positions(state):
         position["by_time"] = False
     for key in filter(state.get, ("schema", "first_schema")):
-        state[key] = {"has_local_clock": False} | state[key]  # Its seasons were learned in UTC.
+        # Its model's clock is in UTC, and took a time such as 201601 for a number of seconds.
+        state[key] = {"has_local_clock": False, "takes_digit_dates": False} | state[key]
     return state
 
 

@@ -45,6 +45,8 @@ class Findings(Part):
     digit_format: str | None = None
     # Whether seasons go by the clock that a time's offset gives, and not by UTC.
     has_local_clock: bool = True
+    # Whether a later log's times may be read as dates if they are digits alone.
+    takes_digit_dates: bool = True
 
     stored_as = "schema"
 
@@ -67,9 +69,12 @@ class Findings(Part):
         return deepcopy(super().to_state() | {"columns": columns, "notation": (*self.notation,)})
 
     def reads_like(self, other: Self) -> bool:
+        has_dates = self.takes_digit_dates and other.takes_digit_dates
+
         def outline(schema: Self) -> object:
             columns = [(c.name, c.kind, c.unit, c.categories) for c in schema.by_name.values()]
-            spelling = schema.notation, schema.day_first, schema.digit_format, schema.missing_words
+            digit_format = schema.digit_format if has_dates else None
+            spelling = schema.notation, schema.day_first, digit_format, schema.missing_words
             return columns, schema.target, spelling, schema.has_label_rows
 
         return outline(self) == outline(other)
@@ -94,6 +99,8 @@ class Findings(Part):
         columns |= {column.name: column for column in known.values()}
         inherited = replace(self, target=trained.target, raw_categories=trained.raw_categories)
         inherited.has_local_clock = trained.has_local_clock
+        if not trained.takes_digit_dates:
+            inherited.takes_digit_dates, inherited.digit_format = False, None
         return replace(inherited, by_name=columns, sampled_columns=len(columns))
 
     def with_roles(self, **roles: str | None) -> Self:
