@@ -63,7 +63,7 @@ class SeasonalForecaster(Forecaster):
         _arguments.count("horizon", horizon, 0)
         if xs is not None and len(xs) != horizon:
             raise ValueError(f"xs has {len(xs)} items; give one for each of {horizon} steps")
-        steps = [{}] * horizon if xs is None else [x or {} for x in xs]
+        steps: Sequence[Any] = [None] * horizon if xs is None else [x or {} for x in xs]
         return list(self._series.forecast(steps, self.regressor))
 
     @classmethod

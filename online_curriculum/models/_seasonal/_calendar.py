@@ -37,6 +37,10 @@ _CHECKED_EVERY = 16
 _TOLERANCE = 1.5
 # No forecast looks further ahead, whatever the time.
 _MOST_STEPS = 1e9
+# A gap is inside a burst of readings if this share of the gaps is longer by over this factor.
+_LONG_SHARE, _BURST_FACTOR = 0.1, 50
+# A time within so many intervals, or within a day, is never doubted.
+_PLAUSIBLE_STEPS = 100
 
 
 @compiled
@@ -87,6 +91,24 @@ def steps_to(s: Record, time: float) -> int:
 
 
 @inner
+def intervals_to(s: Record, time: float) -> float:
+    """The time since the latest one in intervals, unrounded. Without a clock it is 1."""
+    return max(time - s.latest, 0.0) / s.interval if s.interval else 1.0
+
+
+@inner
+def is_doubtful(s: Record, time: float) -> bool:
+    """Whether a time is so far ahead that it may be mistyped, and the one before did not agree.
+
+    That is further than the series is long, or than a year, and far more than its interval.
+    """
+    jump, history = time - s.latest, min(s.latest - s.origin, PERIODS[YEAR])
+    is_far = s.interval > 0 and jump > max(history, _PLAUSIBLE_STEPS * s.interval, DAY_SECONDS)
+    is_confirmed = abs(time - s.doubted_time) < 2 * (s.doubted_time - s.latest)
+    return is_far and not is_confirmed
+
+
+@inner
 def median(values: Array, count: int, ordered: Array, known: int) -> float:
     """The median of the first `count` values, of which `known` are already in `ordered`."""
     for i in range(known, count):
@@ -104,14 +126,13 @@ def new_interval(s: Record, time: float) -> float:
     count = s.gap_count + 1
     if not time > s.latest or (count > _CHECKED_EVERY and count % _CHECKED_EVERY):
         return 0.0
-    # The median of an odd number of gaps is a gap that has really been seen.
     count = min(count, RECENT)
     count -= 1 - count % 2
     s.gaps[s.gap_count % RECENT] = time - s.latest
     gaps = np.empty(count)
     for i in range(count):
         gaps[i] = s.gaps[(s.gap_count - i) % RECENT]
-    interval = median(gaps, count, np.empty(count), 0)
+    interval = _usual_gap(gaps)
     # Months differ in length, so only their mean keeps a long forecast on its dates.
     if (
         abs(interval / MONTH_SECONDS - round(interval / MONTH_SECONDS))
@@ -124,6 +145,17 @@ def new_interval(s: Record, time: float) -> float:
 
 
 @inner
+def _usual_gap(gaps: Array) -> float:
+    """The median gap, without those inside bursts, whose readings count as being of one time."""
+    count, ordered = len(gaps), np.empty(len(gaps))
+    median(gaps, count, ordered, 0)
+    long_gap, first = ordered[int((1 - _LONG_SHARE) * (count - 1))], 0
+    while ordered[first] * _BURST_FACTOR < long_gap:
+        first += 1
+    return ordered[(first + count - 1) // 2]  # type: ignore[no-any-return]
+
+
+@inner
 def advance(s: Record, time: float) -> None:
     """Move the clock to the time of a new step."""
     if time > s.latest:
@@ -131,7 +163,7 @@ def advance(s: Record, time: float) -> None:
         s.gap_count += 1
     if math.isnan(s.origin):
         s.origin = time
-    s.latest = time
+    s.latest, s.doubted_time = time, math.nan
 
 
 def with_room(state: State, time: float) -> State:
@@ -163,6 +195,7 @@ def with_interval(state: State, interval: float, time: float) -> State:
         trends *= interval / (s["interval"] or interval)
     s["interval"] = interval
     s["visit_samples"] = s["visit_total"] = s["due"] = 0
+    s["copy_samples"] = s["copy_total"] = 0
     return _joined(state, parts)
 
 

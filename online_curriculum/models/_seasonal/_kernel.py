@@ -11,7 +11,7 @@ import numpy as np
 from online_curriculum import _compiling
 from online_curriculum._compiling import inner
 
-from . import _calendar, _changes, _effects, _profiles, _smoothers, _state
+from . import _blanks, _calendar, _changes, _copies, _effects, _profiles, _smoothers, _state
 from ._calendar import with_interval, with_room  # noqa: F401
 from ._state import LAST, LEVEL_GAINS, RECENT, SEASONS, SMOOTHERS, VIEWS, Array, Record, State
 
@@ -19,7 +19,7 @@ from ._state import LAST, LEVEL_GAINS, RECENT, SEASONS, SMOOTHERS, VIEWS, Array,
 SOURCES = (
     *(
         part.__file__ or ""
-        for part in (_calendar, _changes, _effects, _profiles, _smoothers, _state)
+        for part in (_blanks, _calendar, _changes, _copies, _effects, _profiles, _smoothers, _state)
     ),
     __file__,
 )
@@ -31,6 +31,10 @@ _SHARPNESS = 6
 _PRIOR_LOSS = 3.0
 # The change model has no say beyond so many steps, and neither has one with a smaller share.
 _REACH, _LEAST_SHARE = 200, 0.01
+# Its error grows as the steps to this power: between a random walk's, and a wrong trend's.
+_SPREAD_OF_CHANGES = 0.8
+# A seasonal copy has a say from so many steps ahead. Until then, the latest values tell more.
+_FIRST_COPIED_STEP = 3
 
 
 class Smoothed(NamedTuple):
@@ -48,6 +52,8 @@ def smoothed(state: State, time: float, steps: int, x: Array) -> Smoothed:
     s = state.series[0]
     effects = _profiles.effects_at(s, state.slots, time)
     said, shares = _smoothers.forecasts(s, effects, steps), _smoothers.weights(s, steps)
+    if steps == 1 and _profiles.is_first_return(s, state.slots, time):
+        _smoothers.leave_out_seasons(shares)
     value = _smoothers.blended(shares, said) + _effects.total(s, state.features, x)
     return Smoothed(value, steps, effects, said, shares)
 
@@ -80,9 +86,7 @@ def mixed(s: Record, p: Smoothed, by_changes: float) -> float:
     if share:
         value += share * (by_changes - value)
     if not s.lowest <= value <= s.highest:
-        for view in range(VIEWS):
-            for k in range(SMOOTHERS):
-                of_trend += p.shares[view, k] * _smoothers.reach(k, p.steps) * s.trend[view, k]
+        of_trend = _smoothers.blended_rise(s, p.shares, p.steps)
     return _bounded(s, value, of_trend)
 
 
@@ -106,9 +110,10 @@ def update(state: State, time: float, x: Array, p: Smoothed, by_changes: float, 
     if len(x) and s.steps_taken:
         _effects.learn(s, features, x, y - p.value, _level_gain(p.shares))
     adjusted = y - _effects.total(s, features, x)
+    _copies.learn(s, slots, time, adjusted)
     _profiles.learn(s, slots, time, p.steps, adjusted, p.effects)
     _smoothers.learn(s, p.effects, p.steps, adjusted)
-    _smoothers.look_ahead(s, slots, time, p.steps, adjusted)
+    _smoothers.look_ahead(s, slots, time, adjusted)
     s.steps_taken += 1
     _changes.remember(s, slots, time, y, True)
     _calendar.advance(s, time)
@@ -140,10 +145,24 @@ def next_inputs(state: State, time: float, x: Array) -> tuple[Array, float]:
 
 
 @_compiled
-def needs(state: State, time: float) -> tuple[float, bool]:
-    """What must be done before a time is learned: a new interval or 0, and whether to make room."""
+def needs(state: State, time: float) -> tuple[bool, float, bool]:
+    """For a time to be learned: whether to doubt it, a new interval or 0, and if it needs room."""
     s = state.series[0]
-    return _calendar.new_interval(s, time), not _calendar.has_room(s, time)
+    if _calendar.is_doubtful(s, time):
+        return True, 0.0, False
+    return False, _calendar.new_interval(s, time), not _calendar.has_room(s, time)
+
+
+@_compiled
+def filled(state: State, x: Array, last: Array) -> Array:
+    """`x` with a value for each feature that is NaN in it, given their `last` values."""
+    return _blanks.filled(state.series[0], state.features, x, last)
+
+
+@_compiled
+def learn_blanks(state: State, time: float, x: Array, y: float) -> None:
+    """For a step whose `x` has NaN, before its value is learned."""
+    _blanks.learn(state, time, x, y)
 
 
 class NextStep(NamedTuple):
@@ -205,24 +224,26 @@ def learn(state: State, time: float, x: Array, y: float, change: float) -> None:
 @_compiled
 def pass_over(state: State, time: float, stand_in: float) -> None:
     s = state.series[0]
-    steps = _calendar.steps_to(s, time)
-    _smoothers.pass_over(s, steps)
-    _smoothers.look_ahead(s, state.slots, time, steps, math.nan)
+    _smoothers.pass_over(s, _calendar.steps_to(s, time))
+    _smoothers.look_ahead(s, state.slots, time, math.nan)
     _changes.remember(s, state.slots, time, stand_in, False)
     _calendar.advance(s, time)
 
 
 @_compiled
 def kept_in_reach(state: State, time: float, steps: int, value: float) -> float:
-    """Forecasts from forecasts can run away, so they keep to known levels and the recent trend."""
+    """Forecasts from forecasts can run away, so they keep to known levels and trends."""
     s = state.series[0]
     count, low, high = min(s.count, RECENT), math.inf, -math.inf
     for i in range(count + len(SEASONS)):
         level = s.recent[i] if i < count else _changes.usual_at(s, state.slots, i - count, time)
         if not math.isnan(level):
             low, high = min(low, level), max(high, level)
-    trend = steps * (s.recent[0] - s.recent[count - 1]) / max(1, count - 1)
-    return max(low + min(trend, 0.0), min(value, high + max(trend, 0.0)))
+    if low <= value <= high:
+        return value
+    recent = steps * (s.recent[0] - s.recent[count - 1]) / max(1, count - 1)
+    smooth = _smoothers.blended_rise(s, _smoothers.weights(s, steps), steps)
+    return max(low + min(recent, smooth, 0.0), min(value, high + max(recent, smooth, 0.0)))
 
 
 @_compiled
@@ -251,16 +272,57 @@ def path_inputs(
 
 @_compiled
 def forecast(state: State, time: float, steps: int, x: Array, by_changes: float) -> float:
-    return mixed(state.series[0], smoothed(state, time, steps, x), by_changes)
+    """The smoothers' and the change model's forecast, moved towards that of the best copy."""
+    s = state.series[0]
+    value = mixed(s, smoothed(state, time, steps, x), by_changes)
+    copy, share = _copy_and_share(state, time, steps)
+    if not share:
+        return value
+    value += share * (copy.value + _effects.total(s, state.features, x) - value)
+    return value if s.lowest < 0 else max(value, 0.0)
 
 
 @_compiled
 def error_growth(state: State, time: float, steps: int) -> float:
     """The usual error so many steps ahead, over that of the next step."""
     s = state.series[0]
-    best = min(s.loss_of_smoothers, s.loss_of_changes) / max(s.scored[0], 1.0) * s.usual_error[0]
-    if steps == 1 or not best:
+    if steps == 1:
+        return 1.0
+    growth = _growth_without_copy(s, steps)
+    copy, share = _copy_and_share(state, time, steps)
+    if share:
+        growth += share * (copy.error / _next_error(s) - growth)
+    return max(1.0, growth)
+
+
+@inner
+def _copy_and_share(state: State, time: float, steps: int) -> tuple[_copies.Copy, float]:
+    """The best copy, and its share in a forecast, by its error and that of the others there."""
+    s = state.series[0]
+    # In a model that has just been upgraded, only the change model knows what the features do.
+    needs_changes = not s.scored[0] and len(state.features) > 0 and _share_of_changes(s, steps) > 0
+    if steps < _FIRST_COPIED_STEP or needs_changes or not _next_error(s):
+        return _copies.Copy(0.0, math.inf), 0.0
+    copy = _copies.best(s, state.slots, time)
+    ratio = copy.error / (_next_error(s) * _growth_without_copy(s, steps))
+    share = 1 / (1 + ratio**_SHARPNESS)
+    return copy, share if share >= _LEAST_SHARE else 0.0
+
+
+@inner
+def _next_error(s: Record) -> float:
+    """The usual error one step ahead, of the smoothers or of the change model if that is less."""
+    least = min(s.loss_of_smoothers, s.loss_of_changes) / s.scored[0] if s.scored[0] else 1.0
+    return least * s.usual_error[0]  # type: ignore[no-any-return]
+
+
+@inner
+def _growth_without_copy(s: Record, steps: int) -> float:
+    """The error of the smoothers and the change model so many steps ahead, over the next step's."""
+    if not (s.scored[0] and _next_error(s)):
         return math.sqrt(steps)
     share = _share_of_changes(s, steps)
-    of_smoothers = _smoothers.expected_error(s, _smoothers.weights(s, steps), steps) / best
-    return max(1.0, of_smoothers + share * (min(math.sqrt(steps), of_smoothers) - of_smoothers))
+    error = _smoothers.expected_error(s, _smoothers.weights(s, steps), steps)
+    of_smoothers = error / _next_error(s)
+    of_changes = min(steps**_SPREAD_OF_CHANGES, of_smoothers)
+    return max(1.0, of_smoothers + share * (of_changes - of_smoothers))

@@ -53,6 +53,25 @@ def effects_at(s: Record, slots: Array, time: float) -> Array:
 
 
 @inner
+def is_first_return(s: Record, slots: Array, time: float) -> bool:
+    """Whether a time begins the main season's second cycle.
+
+    Until its value is seen, a trend in the first cycle cannot be told from a season.
+    """
+    if s.has_returned or s.main_season < 0:
+        return False
+    row = row_at(s, s.main_season, time)
+    return row >= 0 and row != row_at(s, s.main_season, s.latest) and slots[row, VISITS] > 0
+
+
+@inner
+def effect_of(s: Record, slots: Array, season: int, time: float) -> float:
+    """What one season adds at a time, by the steady profile."""
+    row = row_at(s, season, time)
+    return _trust(s, season, 0) * slots[row, 0] if row >= 0 else 0.0
+
+
+@inner
 def terms(effects: Array, view: int) -> tuple[float, float]:
     """The factor and the offset that turn a view of the series into the series."""
     if view == PROFILES:
@@ -76,6 +95,8 @@ def learn(s: Record, slots: Array, time: float, steps: int, y: float, effects: A
         for p in range(PROFILES):
             s.base[p] += errors[p]
         return
+    if is_first_return(s, slots, time):
+        s.has_returned = True
     row = row_at(s, main, time)
     is_new = not slots[row, VISITS]
     for season in range(len(SEASONS)):

@@ -42,9 +42,9 @@ class Series(Part):
 
     def __init__(self) -> None:
         self.state = _UNTRAINED
-        # The row of each feature, and the name of the indicator that each text has switched on.
+        # The row of each feature, and for each text the rows of its categories' indicators.
         self.columns: dict[Any, int] = {}
-        self.categories: dict[Any, str] = {}
+        self.categories: dict[Any, list[int]] = {}
         # How far its clock is ahead of UTC, in seconds, once a time has said so.
         self.utc_offset: float | None = None
 
@@ -75,9 +75,13 @@ class Series(Part):
         if self.state is _UNTRAINED:
             self.state = untrained()
         kernels, s = forecast_kernels(), self.state.series[0]
-        time = self._prepare(x)
+        if (time := self._prepare(x)) is None:
+            return
         self._meet(x)
-        values, change = self._values(x, self.state.features[:, LAST], self.categories), math.nan
+        given, change = self._given(x), math.nan
+        values = self._filled(given, self.state.features[:, LAST])
+        if values is not given:
+            kernels.learn_blanks(self.state, time, given, y)
         if regressor is not None and s["count"]:
             inputs, unit = kernels.next_inputs(self.state, time, values)
             change = _change_by(regressor, named := _named(inputs, self.columns))
@@ -87,30 +91,32 @@ class Series(Part):
 
     def stand_in(self, x: Mapping[Any, Any], y: float) -> None:
         """Take a step whose value is not known. `y` serves as a lag, and teaches nothing."""
-        if self.state.series[0]["count"]:
-            time = self._prepare(x)
+        if self.state.series[0]["count"] and (time := self._prepare(x)) is not None:
             forecast_kernels().pass_over(self.state, time, y)
 
-    def forecast(self, xs: Sequence[Mapping[Any, Any]], regressor: Any) -> Iterator[float]:
-        """A value for each `x`, at its time or else one step after the one before."""
+    def forecast(self, xs: Sequence[Mapping[Any, Any] | None], regressor: Any) -> Iterator[float]:
+        """A value for each `x`, at its time or else one step after the one before.
+
+        None is a step at which no feature changes.
+        """
         kernels, state = forecast_kernels(), self.state
         if len(xs) == 1 and regressor is None and not math.isnan(value := self._next(xs[0])):
             yield value
             return
         path, is_trained = _Path(self, regressor), state.series[0]["count"]
-        values, categories = state.features[:, LAST], dict(self.categories)
+        values = state.features[:, LAST]
         for x, (time, steps, has_say) in zip(xs, self._ahead(xs), strict=True):
-            values = self._values(x, values, categories)
+            values = self._values(x, values)
             if has_say and steps <= path.steps:  # The times are not in order.
                 path = _Path(self, regressor)
             by_changes = path.to(time, steps, values) if has_say else 0.0
             yield kernels.forecast(state, time, steps, values, by_changes) if is_trained else 0.0
 
-    def _next(self, x: Mapping[Any, Any]) -> float:
+    def _next(self, x: Mapping[Any, Any] | None) -> float:
         """The forecast for `x` in one compiled call if that is the next step, and otherwise NaN."""
         s = self.state.series[0]
         time = self._time(x, s["latest"] + s["interval"])[0]
-        values = self._values(x, self.state.features[:, LAST], dict(self.categories))
+        values = self._values(x, self.state.features[:, LAST])
         return forecast_kernels().forecast_next(self.state, time, values)  # type: ignore[no-any-return]
 
     def error_growths(self, xs: Sequence[Mapping[Any, Any]]) -> list[tuple[int, float]]:
@@ -118,7 +124,7 @@ class Series(Part):
         growth = forecast_kernels().error_growth
         return [(steps, growth(self.state, time, steps)) for time, steps, _ in self._ahead(xs)]
 
-    def _ahead(self, xs: Iterable[Mapping[Any, Any]]) -> Iterator[tuple[float, int, bool]]:
+    def _ahead(self, xs: Iterable[Any]) -> Iterator[tuple[float, int, bool]]:
         """The time of each `x`, the steps to it, and whether the change model has a say there."""
         s = self.state.series[0]
         time, steps = s["latest"], 0
@@ -134,18 +140,25 @@ class Series(Part):
             return 0
         return int(forecast_kernels().steps_and_say(self.state, time, 1)[0])
 
-    def _prepare(self, x: Mapping[Any, Any]) -> float:
-        """The time of the next step, for which the slots are now laid out."""
+    def _prepare(self, x: Mapping[Any, Any]) -> float | None:
+        """The time of the next step, for which the slots are now laid out.
+
+        It is None for a lone time far ahead. That step is left out, so that a mistyped year does
+        not become the clock.
+        """
         kernels, s = forecast_kernels(), self.state.series[0]
         time, self.utc_offset = self._time(x, s["latest"] + s["interval"])
-        interval, needs_room = kernels.needs(self.state, time)
+        is_doubtful, interval, needs_room = kernels.needs(self.state, time)
+        if is_doubtful:
+            s["doubted_time"] = time
+            return None
         if interval:
             self.state = kernels.with_interval(self.state, interval, time)
         if interval or needs_room:
             self.state = kernels.with_room(self.state, time)
         return time
 
-    def _time(self, x: Mapping[Any, Any], default: float) -> tuple[float, float | None]:
+    def _time(self, x: Any, default: float) -> tuple[float, float | None]:
         """The first date in `x` as seconds on the series' wall clock, and that clock's offset.
 
         The clock follows summer time. A time that is written for another zone is converted.
@@ -163,29 +176,39 @@ class Series(Part):
 
     def _meet(self, x: Mapping[Any, Any]) -> None:
         """Give a row to each new number, and to each new category of a text."""
-        new = {}
+        new = []
         for name, value in _usable(x):
+            column = f"{name}={value}" if isinstance(value, str) else name
+            if column in self.columns or len(self.columns) >= _MOST_FEATURES:
+                continue
+            self.columns[column], is_first = len(self.columns), name not in self.categories
             if isinstance(value, str):
-                name, value = f"{name}={value}", float(name not in self.categories)
-            if name not in self.columns and len(self.columns) < _MOST_FEATURES:
-                self.columns[name] = len(self.columns)
-                new[name] = new_feature(value)
+                self.categories.setdefault(name, []).append(self.columns[column])
+                value = float(is_first)
+            new.append(new_feature(value, self.state.series[0]["steps_taken"], was_blank=is_first))
         if new:
-            features = np.vstack([self.state.features, *new.values()])
-            self.state = self.state._replace(features=features)
+            self.state = self.state._replace(features=np.vstack([self.state.features, *new]))
 
-    def _values(self, x: Mapping[Any, Any], last: Array, categories: dict[Any, str]) -> Array:
-        """Every feature's value, which is its last if `x` has none. It updates `categories`."""
-        values, columns = last.copy(), self.columns
+    def _values(self, x: Mapping[Any, Any] | None, last: Array) -> Array:
+        """Every feature's value at a step ahead, given those at the step before."""
+        return last.copy() if x is None else self._filled(self._given(x), last)
+
+    def _given(self, x: Mapping[Any, Any]) -> Array:
+        """Every feature's value in `x`, or NaN if it is blank."""
+        values, columns = np.empty(len(self.columns)), self.columns
+        values.fill(math.nan)
         for name, value in _usable(x):
             if isinstance(value, str):
-                if categories.get(name) in columns:
-                    values[columns[categories[name]]] = 0.0
-                categories[name] = f"{name}={value}"
-                name, value = categories[name], 1.0
+                values[self.categories.get(name, [])] = 0.0
+                name, value = f"{name}={value}", 1.0
             if name in columns:
                 values[columns[name]] = value
         return values
+
+    def _filled(self, given: Array, last: Array) -> Array:
+        """With 0 or the `last` value for each blank. Without any, it is `given` itself."""
+        has_blanks = any(map(math.isnan, given.tolist()))
+        return forecast_kernels().filled(self.state, given, last.copy()) if has_blanks else given
 
 
 class _Path:

@@ -13,12 +13,15 @@ import numpy as np
 
 from online_curriculum._compiling import inner
 
+from ._calendar import intervals_to
 from ._profiles import ERROR_MEMORY, OUTLYING, clipped, effects_at, terms
 from ._state import (
     DAMPINGS,
     ERROR_LIMITS,
     HORIZONS,
     LEVEL_GAINS,
+    MULTIPLIES,
+    PROFILES,
     SMOOTHERS,
     TREND_GAINS,
     TREND_SHARES,
@@ -44,6 +47,8 @@ _FEW_SCORES = 10
 MOST_LOSS = 20.0
 # Keeps a weight above 0.
 _MOST_LAG = 1e9
+# A trend compounds while it is under this share of the level, and by at most this factor in all.
+_MOST_RATE, _MOST_COMPOUNDED = 0.25, 10.0
 
 
 @inner
@@ -53,16 +58,37 @@ def forecasts(s: Record, effects: Array, steps: int) -> Array:
     for view in range(VIEWS):
         factor, offset = terms(effects, view)
         for k in range(SMOOTHERS):
-            said[view, k] = (
-                s.level[view, k] + reach(k, steps) * s.trend[view, k]
-            ) * factor + offset
+            said[view, k] = (s.level[view, k] + rise(s, view, k, steps)) * factor + offset
     return said
 
 
 @inner
-def reach(k: int, steps: int) -> float:
+def rise(s: Record, view: int, k: int, steps: int) -> float:
+    """What a smoother's trend adds to its level over so many steps."""
+    return _reach(k, _damping(s, view, k, steps), steps) * s.trend[view, k]  # type: ignore[no-any-return]
+
+
+@inner
+def _damping(s: Record, view: int, k: int, steps: int) -> float:
+    """The factor by which a trend changes with each step.
+
+    The last smoother's keeps up with its level, unless seasons are subtracted from that. It grows
+    only while the series is near its highest, so a counter that restarts stays a straight line.
+    """
+    if k < SMOOTHERS - 1:
+        return DAMPINGS[k]  # type: ignore[no-any-return]
+    level, trend = s.level[view, k], s.trend[view, k]
+    has_true_zero = s.lowest >= 0 and (view == PROFILES or MULTIPLIES[view])
+    if not has_true_zero or abs(trend) >= _MOST_RATE * level:
+        return 1.0
+    if trend > 0 and s.recent[0] < s.highest / 2:
+        return 1.0
+    return min(level / (level - trend), _MOST_COMPOUNDED ** (1 / steps))  # type: ignore[no-any-return]
+
+
+@inner
+def _reach(k: int, damping: float, steps: int) -> float:
     """How many times its trend a smoother adds over so many steps."""
-    damping = DAMPINGS[k]
     total = steps if damping == 1 else damping * (1 - damping**steps) / (1 - damping)
     return TREND_SHARES[k] * total  # type: ignore[no-any-return]
 
@@ -106,6 +132,17 @@ def weights(s: Record, steps: int) -> Array:
 
 
 @inner
+def leave_out_seasons(shares: Array) -> None:
+    """Give all the say to the smoothers that run on the series as it is."""
+    total = 0.0
+    for k in range(SMOOTHERS):
+        total += shares[PROFILES, k]
+    for view in range(VIEWS):
+        for k in range(SMOOTHERS):
+            shares[view, k] = shares[view, k] / total if view == PROFILES else 0.0
+
+
+@inner
 def blended(shares: Array, said: Array) -> float:
     """Their weighted mean, taken so that it is exact where they all agree."""
     first, total = said[0, 0], 0.0
@@ -113,6 +150,16 @@ def blended(shares: Array, said: Array) -> float:
         for k in range(SMOOTHERS):
             total += shares[view, k] * (said[view, k] - first)
     return first + total  # type: ignore[no-any-return]
+
+
+@inner
+def blended_rise(s: Record, shares: Array, steps: int) -> float:
+    """The weighted mean of what their trends add over so many steps."""
+    total = 0.0
+    for view in range(VIEWS):
+        for k in range(SMOOTHERS):
+            total += shares[view, k] * rise(s, view, k, steps)
+    return total
 
 
 @inner
@@ -136,10 +183,11 @@ def _implied_error(s: Record, shares: Array, steps: int) -> float:
     loss = of_level = of_trend = 0.0
     for k in range(SMOOTHERS):
         trend_gain = max(TREND_GAINS[k], 1 / (s.steps_taken + _TREND_PRIOR))
+        reach = _reach(k, DAMPINGS[k], steps - 1)
         for view in range(VIEWS):
             loss += shares[view, k] * s.loss[0, view, k]
             of_level += shares[view, k] * LEVEL_GAINS[k]
-            of_trend += shares[view, k] * LEVEL_GAINS[k] * reach(k, steps - 1) * trend_gain**0.5
+            of_trend += shares[view, k] * LEVEL_GAINS[k] * reach * trend_gain**0.5
     growth = math.sqrt(1 + of_level**2 * (steps - 1) + of_trend**2)
     return growth * s.usual_error[0] * loss / max(s.scored[0], 1.0)  # type: ignore[no-any-return]
 
@@ -155,7 +203,8 @@ def learn(s: Record, effects: Array, steps: int, y: float) -> None:
     for view in range(VIEWS):
         factor, offset = terms(effects, view)
         for k in range(SMOOTHERS):
-            trend, expected = s.trend[view, k], reach(k, steps) * s.trend[view, k]
+            expected = rise(s, view, k, steps)
+            trend = s.trend[view, k] * _damping(s, view, k, steps) ** steps
             error = (y - offset) / factor - s.level[view, k] - expected
             if not taken:
                 s.level[view, k] = error
@@ -169,7 +218,6 @@ def learn(s: Record, effects: Array, steps: int, y: float) -> None:
             gain = max((LEVEL_GAINS[k] + wandered) / (1 + wandered), least_gain)
             s.level[view, k] += expected + gain * clipped(error, steps * ERROR_LIMITS[k] * usual)
             move = expected + gain * clipped(error, min(ERROR_LIMITS[k], OUTLYING) * usual)
-            trend *= DAMPINGS[k] ** steps
             trend_gain = min(1.0, steps * max(TREND_GAINS[k], 1 / (taken + _TREND_PRIOR)))
             s.trend[view, k] = trend + trend_gain * (move / steps - trend)
             size = abs(clipped(error, OUTLYING * usual))
@@ -202,21 +250,23 @@ def score(s: Record, horizon: int, said: Array, y: float) -> None:
 
 
 @inner
-def look_ahead(s: Record, slots: Array, time: float, steps: int, y: float) -> None:
-    """Score the earlier forecasts for this step, and make new ones in the places that are free.
+def look_ahead(s: Record, slots: Array, time: float, y: float) -> None:
+    """Score the earlier forecasts for this time, and make new ones in the places that are free.
 
-    One whose step has no value, as in a gap, is dropped. None is made from a history that is much
+    One whose time has no value, as in a gap, is dropped. None is made from a history that is much
     shorter than its horizon, as its error would say little of later ones.
     """
+    passed = intervals_to(s, time)
     for far in range(len(HORIZONS) - 1):
         horizon, due = HORIZONS[far + 1], s.due[far]
-        free, latest = -1, 0
+        free, latest = -1, 0.0
         for place in range(UNDER_WAY):
-            if due[place] == steps and not math.isnan(y):
+            left = due[place] - passed
+            if due[place] and abs(left) <= 0.5 and not math.isnan(y):
                 score(s, far + 1, s.pending[far, place], y)
-            due[place] = max(0, due[place] - steps)
+            due[place] = left if left > 0.5 else 0.0
             free, latest = free if due[place] else place, max(latest, due[place])
-        is_time = latest <= horizon - horizon // UNDER_WAY and 2 * s.steps_taken >= horizon
+        is_time = latest - 0.5 < horizon - horizon // UNDER_WAY and 2 * s.steps_taken >= horizon
         if free >= 0 and is_time and not math.isnan(y):
             said = forecasts(s, effects_at(s, slots, time + horizon * s.interval), horizon)
             due[free] = horizon
@@ -230,7 +280,8 @@ def pass_over(s: Record, steps: int) -> None:
     """Go on by so many steps that have no value."""
     for view in range(VIEWS):
         for k in range(SMOOTHERS):
-            s.level[view, k] += reach(k, steps) * s.trend[view, k]
-            s.trend[view, k] *= DAMPINGS[k] ** steps
+            damping = _damping(s, view, k, steps)
+            s.level[view, k] += rise(s, view, k, steps)
+            s.trend[view, k] *= damping**steps
     for p in range(len(s.base)):
         s.base[p] += steps * s.base_trend[p]
