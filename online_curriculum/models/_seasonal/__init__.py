@@ -18,8 +18,12 @@ class SeasonalForecaster(Forecaster):
     """Blends exponential smoothers with a model of the next change, by their recent errors.
 
     The smoothers know trends, seasons that add or multiply, and what each feature adds. The change
-    model knows momentum and short cycles, and has a say in the nearest steps. A forecast aims at
-    the median. The units of the series and of its features do not matter.
+    model knows momentum and short cycles, and has a say in the nearest steps. Further ahead, a
+    copy of the latest week, month or year has a say, as far as its errors are smaller. A forecast
+    aims at the median. The units of the series and of its features do not matter.
+
+    A feature that is missing keeps its last value, unless it is one such as a promotion, which is
+    blank on ordinary days. Then it counts as 0.
 
     Put a `datetime` or a `date` in `x`, under any name, and it finds the sampling interval and the
     seasons that fit it: hour, day, week, month or year. Times may be uneven, repeated or far apart.
@@ -35,8 +39,8 @@ class SeasonalForecaster(Forecaster):
     >>> from online_curriculum import models
     >>> model = models.SeasonalForecaster()
     >>> evaluate.evaluate(datasets.AirlinePassengers(), model, metrics.MAE(), horizon=2)
-    +1 MAE: 11.417388
-    +2 MAE: 13.147509
+    +1 MAE: 11.36833
+    +2 MAE: 12.989423
 
     """
 
