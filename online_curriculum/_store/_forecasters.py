@@ -1,7 +1,8 @@
 """The upgrade of our forecaster, which until format 4 was a change model and its calendar.
 
-That model carries over exactly, and keeps all the say until the smoothers have earned theirs. They
-and the seasonal copies start from its usual values.
+That model carries over exactly, and keeps all the say in the next step until the smoothers have
+earned theirs. They and the seasonal copies start from its usual values.
+
 The names and the columns here are those of format 4.
 """
 

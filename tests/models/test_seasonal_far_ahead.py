@@ -107,12 +107,18 @@ def test_uneven_times_have_a_narrow_interval():
 
 @pytest.mark.parametrize(("readings", "seconds"), [(3, 1), (3, 60), (6, 5)])
 @pytest.mark.parametrize("law", [daily, lambda t: 100 + hours_in(t) / 4], ids=["season", "trend"])
-def test_the_readings_of_a_burst_count_as_being_of_one_time(readings, seconds, law):
+def test_readings_that_come_in_bursts_have_a_narrow_interval(readings, seconds, law):
     times = [series.hour(n + k * seconds / 3600) for n in range(500) for k in range(readings)]
     error, coverage, width = ahead(times, law, 50 * readings, noise=1)
     assert error < 2
     assert coverage > 0.9
     assert width < 25
+
+
+def test_two_hours_a_day_are_no_burst():
+    times = [time for time in every(1 / 4, 60 * DAY) if 11 <= time.hour < 13]
+    error, _, _ = ahead(times, lambda time: 100 + 20 * (time.hour - 11) + time.minute, 16)
+    assert error < 3
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ _TOLERANCE = 1.5
 # No forecast looks further ahead, whatever the time.
 _MOST_STEPS = 1e9
 # A gap is inside a burst of readings if this share of the gaps is longer by over this factor.
-_LONG_SHARE, _BURST_FACTOR = 0.1, 50
+_LONG_SHARE, _BURST_FACTOR = 0.1, 200
 # A time within so many intervals, or within a day, is never doubted.
 _PLAUSIBLE_STEPS = 100
 
@@ -111,13 +111,18 @@ def is_doubtful(s: Record, time: float) -> bool:
 @inner
 def median(values: Array, count: int, ordered: Array, known: int) -> float:
     """The median of the first `count` values, of which `known` are already in `ordered`."""
+    _sort(values, count, ordered, known)
+    return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2  # type: ignore[no-any-return]
+
+
+@inner
+def _sort(values: Array, count: int, ordered: Array, known: int) -> None:
     for i in range(known, count):
         at = i
         while at and ordered[at - 1] > values[i]:
             ordered[at] = ordered[at - 1]
             at -= 1
         ordered[at] = values[i]
-    return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2  # type: ignore[no-any-return]
 
 
 @inner
@@ -126,6 +131,7 @@ def new_interval(s: Record, time: float) -> float:
     count = s.gap_count + 1
     if not time > s.latest or (count > _CHECKED_EVERY and count % _CHECKED_EVERY):
         return 0.0
+    # An odd number of gaps has one in the middle.
     count = min(count, RECENT)
     count -= 1 - count % 2
     s.gaps[s.gap_count % RECENT] = time - s.latest
@@ -148,7 +154,7 @@ def new_interval(s: Record, time: float) -> float:
 def _usual_gap(gaps: Array) -> float:
     """The median gap, without those inside bursts, whose readings count as being of one time."""
     count, ordered = len(gaps), np.empty(len(gaps))
-    median(gaps, count, ordered, 0)
+    _sort(gaps, count, ordered, 0)
     long_gap, first = ordered[int((1 - _LONG_SHARE) * (count - 1))], 0
     while ordered[first] * _BURST_FACTOR < long_gap:
         first += 1

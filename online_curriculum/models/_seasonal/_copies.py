@@ -95,7 +95,7 @@ def learn(s: Record, slots: Array, time: float, y: float) -> None:
         copied = _copied(s, slots, season, time) + detail
         if not math.isnan(copied):
             _score(s, season, copied, y)
-            _learn_growth(s, season, copied, y)
+            _learn_growth(s, season, time, copied, y)
         s.copy_slot[season] = slot
         s.copy_samples[season] += 1
         s.copy_total[season] += y - detail
@@ -183,13 +183,16 @@ def _score(s: Record, season: int, copied: float, y: float) -> None:
 
 
 @inner
-def _learn_growth(s: Record, season: int, copied: float, y: float) -> None:
+def _learn_growth(s: Record, season: int, time: float, copied: float, y: float) -> None:
     """The growth is that of the last whole cycle, so that it knows nothing of the latest values."""
+    if not s.cycle_samples[season]:
+        s.cycle_start[season] = time
     s.cycle_samples[season] += 1
     s.cycle_copied[season] += copied
     s.cycle_excess[season] += y - copied
     samples, excess = s.cycle_samples[season], s.cycle_excess[season]
-    if (samples + 0.5) * s.interval < PERIODS[season]:
+    has_room_for_more = time - s.cycle_start[season] + 2 * s.interval <= PERIODS[season]
+    if has_room_for_more:
         return
     has_ratio = s.lowest >= 0 and abs(excess) < _MOST_RATIO * s.cycle_copied[season]
     s.growth[season, BY_AMOUNT] = excess / samples

@@ -127,9 +127,10 @@ SERIES = np.dtype(
         ("copy_total", "f8", _BY_SEASON),
         ("copy_bias", "f8", _BY_SEASON),
         ("copy_noise", "f8", _BY_SEASON),
-        # Their growth in the last whole cycle. Of the present one: the number of values, the total
-        # that was copied, and by how much the values exceeded that.
+        # Their growth in the last whole cycle. Of the present one: its first time, the number of
+        # values, the total that was copied, and by how much the values exceeded that.
         ("growth", "f8", _BY_GROWTH),
+        ("cycle_start", "f8", _BY_SEASON),
         ("cycle_samples", "i8", _BY_SEASON),
         ("cycle_copied", "f8", _BY_SEASON),
         ("cycle_excess", "f8", _BY_SEASON),
