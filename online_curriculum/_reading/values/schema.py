@@ -65,6 +65,8 @@ class Schema(Part):
     digit_format: str | None = None
     # Whether seasons go by the clock that a time's offset gives, and not by UTC.
     has_local_clock: bool = True
+    # Whether a later log's times may be read as dates if they are digits alone.
+    takes_digit_dates: bool = True
 
     # A run's settings, which are not saved: the number that the truth column has for no value,
     # whether the model tells an indicator at 0 from an absent one, and `Log.lines_before`.
@@ -174,6 +176,8 @@ class Schema(Part):
         columns |= {column.name: column for column in known.values()}
         inherited = replace(self, target=trained.target, raw_categories=trained.raw_categories)
         inherited.has_local_clock = trained.has_local_clock
+        if not trained.takes_digit_dates:
+            inherited.takes_digit_dates, inherited.digit_format = False, None
         return replace(inherited, by_name=columns, sampled_columns=len(columns))
 
     def with_roles(self, **roles: str | None) -> Self:
@@ -243,10 +247,12 @@ class Schema(Part):
 
     def reads_like(self, other: Self) -> bool:
         """Whether two schemas would read every row alike."""
+        has_dates = self.takes_digit_dates and other.takes_digit_dates
 
         def outline(schema: Self) -> object:
             columns = [(c.name, c.kind, c.unit, c.categories) for c in schema.by_name.values()]
-            spelling = schema.notation, schema.day_first, schema.digit_format, schema.missing_words
+            digit_format = schema.digit_format if has_dates else None
+            spelling = schema.notation, schema.day_first, digit_format, schema.missing_words
             return columns, schema.target, spelling, schema.has_label_rows
 
         return outline(self) == outline(other)
