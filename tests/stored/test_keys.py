@@ -12,9 +12,6 @@ from online_curriculum import _store
 from tests.stored import makers, states
 
 HERE = Path(__file__).parent
-pytestmark = pytest.mark.skipif(
-    not (HERE / f"v{_store.FORMAT}").exists(), reason="the present format is not released yet"
-)
 # A subclass's keys are its own.
 PICKLES = sorted(p for p in HERE.glob(f"v{_store.FORMAT}*/*.pickle") if p.stem != "subclass")
 
