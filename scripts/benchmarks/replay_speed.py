@@ -5,6 +5,7 @@
 A log has 500,000 rows, 10 features and 1% spikes, unless its case says otherwise.
 The cases are:
 
+    memory      the peak at ten times the rows
     regression  with the linear and the default model
     formats     quoted CSV, JSON Lines and Parquet
     outputs     with intervals, verdicts, predictions and alerts; with --report; with --compare
@@ -14,7 +15,6 @@ The cases are:
     categories  a time column and three categories too
     serving     replay of a data frame, learn_many, and the command predict
     small       1,000 rows in seconds, on a first run and on a later one
-    memory      the peak at ten times the rows
     jobs        --jobs 2 over --jobs 1, in wall time
 
 Vowpal Wabbit is timed if the package `vowpalwabbit` is installed.
@@ -294,7 +294,8 @@ def main() -> None:
         for model in ("linear", "blend"):
             replay(write_log(Path("log.csv"), 3000, 0.01), "--model", model, *flags)
         replay(write_series(Path("log.csv"), 3000, 0.01), "--time", "at", "--forecast", *flags)
-        for name in args.cases or cases:
+        # Memory goes first: a child's peak starts from this process's, which other cases raise.
+        for name in sorted(args.cases or cases, key=cases.index):
             print(name)
             run_case(name, args.rows, args.rounds)
 
