@@ -46,9 +46,15 @@ class Silence(Part):
         self.heard.setdefault(key, (moment, self.seconds, None))
         self._oldest = -math.inf, -math.inf
 
-    def stop_listening(self) -> None:
-        """Forget when the keys without an alert were heard, since their next rows will not be."""
-        self.heard = {key: self.heard[key] for key in self.open}
+    def forget(self, key: _Key) -> None:
+        """Stop waiting for a key's next row."""
+        self.heard.pop(key, None)
+
+    def stop_listening(self) -> list[tuple[_Key, Alert]]:
+        """End every silence and forget every key, as their next rows will not be heard."""
+        ended = [(key, alert) for key in list(self.open) for alert in self.end(key)]
+        self.heard.clear()
+        return ended
 
     def check(
         self, now: float, span: float, seconds: float, why: str

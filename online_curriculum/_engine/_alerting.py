@@ -50,7 +50,7 @@ class Alerting:
             alerts = self.watch(key).take(self._reading(outcome), self.target, self.sensitivity)
             yield from ((key, alert) for alert in alerts)
         if outcome.is_retired:
-            yield from self._forget(key)
+            yield from ((key, alert) for alert in self.state.forget(key))
 
     def hear(self, key: _Key, time: float | None, row: Record | None) -> Iterator[Raised]:
         """Note a key's row. Yields the end of its silence, and the start of any other key's."""
@@ -71,21 +71,11 @@ class Alerting:
 
         Those are for the keys that have gone meanwhile, and for silences that nobody looks for now.
         """
-        state, ended = self.state, []
-        for key in [key for key in {**state.watches, **state.silence.heard} if key not in keys]:
-            ended += self._forget(key)
-        for key in list(state.silence.open) if self.silence == NEVER else ():
-            ended += [(key, alert) for alert in state.silence.end(key)]
+        gone = [key for key in self.state.keys if key not in keys]
+        ended = [(key, alert) for key in gone for alert in self.state.forget(key)]
         if self.silence == NEVER:
-            state.silence.stop_listening()
+            ended += self.state.silence.stop_listening()
         self.expect(keys)
-        return ended
-
-    def _forget(self, key: _Key) -> list[Raised]:
-        """End a key's alerts, and drop all that is known of it."""
-        ended = list(self.end(key))
-        self.state.watches.pop(key, None)
-        self.state.silence.heard.pop(key, None)
         return ended
 
     def take_all(self, results: Results) -> list[tuple[int, Raised]]:
@@ -133,13 +123,9 @@ class Alerting:
         most_seconds = limit.lag if limit.is_duration else math.inf
         return silence.check(self.clock.now, limit.span(self.clock.time), most_seconds, self._why)
 
-    def end(self, key: _Key) -> Iterator[Raised]:
-        ended = self.state.watches[key].end() if key in self.state.watches else []
-        return ((key, alert) for alert in (*ended, *self.state.silence.end(key)))
-
-    def end_all(self) -> Iterator[Raised]:
-        for key in {**self.state.watches, **self.state.silence.open}:
-            yield from self.end(key)
+    def end_all(self) -> list[Raised]:
+        """End every open alert, as at the end of a log."""
+        return [(key, alert) for key in self.state.keys for alert in self.state.end(key)]
 
     @property
     def _why(self) -> str:

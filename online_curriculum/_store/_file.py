@@ -13,6 +13,7 @@ import os
 import pickle
 import shutil
 import time
+import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,10 +39,20 @@ class Pickled:
 
     def __init__(self, learner: Any) -> None:
         _pickle(learner, file := io.BytesIO(), {"learner": learner})
-        self._data = file.getvalue()
+        self._data = _Compressed(file.getvalue())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickle.loads, (self._data,)
+
+
+class _Compressed:
+    """Bytes that are kept and stored compressed, and come back from a checkpoint as they were."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = zlib.compress(data, zlib.Z_BEST_SPEED)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return zlib.decompress, (self._data,)
 
 
 class _Hashing:

@@ -146,7 +146,7 @@ class ShortCut:
             return "--horizon takes one row at a time"
         if gate.admits_all or (gate.adaptive and self.loss):
             return None
-        return "it needs the gate's adaptive pacing and its own score"
+        return "the compiled loop needs the adaptive pacing with the default difficulty"
 
     @property
     def has_callbacks(self) -> bool:

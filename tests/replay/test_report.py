@@ -136,6 +136,16 @@ def test_the_axis_is_time_unless_the_rows_are_out_of_order():
     assert "by row</h2>\n<p>The rows are not in order of time." in page
 
 
+def test_a_panel_or_a_series_with_nothing_to_show_is_left_out():
+    steady = [{"a": i % 7, "y": 2.0 * (i % 7)} for i in range(400)]
+    page = report(steady, task="regression", pacing="competence:initial=1")
+    assert "Competence and share admitted" in page
+    assert "Rows held" not in page
+    assert not re.search(r'<path class="[^"]*" d=""', page)
+    assert "dropped" not in re.findall(r'<span class="key [^"]*">(.*?)</span>', page)
+    assert "Rows held" in report(logs.plain(2000), pacing="competence:initial=0.1")
+
+
 def test_a_class_stays_text():
     page = report([{"a": i % 3, "y": [SCRIPT, "b", "c"][i % 3]} for i in range(99)])
     assert "Target and predictions for the class &lt;script&gt;" in page

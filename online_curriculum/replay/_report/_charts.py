@@ -36,7 +36,10 @@ def chart(
     unit: Literal["number", "share", "error"] = "number",
     axis: Axis | None = None,
 ) -> str:
-    """The first series is drawn on top."""
+    """The HTML of a chart, with the first series on top.
+
+    A series with nothing to draw is left out of the legend, and a chart with none is empty.
+    """
     if axis is None:
         values = [v for one in series if one.shape != "rules" for v in one.values if v is not None]
         axis = Axis.from_zero(values, height // 40, may_be_logarithmic=unit == "error")
@@ -55,15 +58,15 @@ def chart(
             f"{name}</text>"
         )
     pen = _Pen(timeline, axis)
+    drawn = [(one, path) for one in series if (path := pen.path(one))]
+    if not drawn:
+        return ""
     paths = [("grid", "".join(f"M0 {pen.y(tick)}H{_SIZE}" for tick in axis.ticks))]
-    paths += [
-        (f"{one.shape} {one.style}", "".join(getattr(pen, one.shape)(one.values)))
-        for one in reversed(series)
-    ]
+    paths += [(f"{one.shape} {one.style}", path) for one, path in reversed(drawn)]
     drawing = "".join(f'<path class="{style}" d="{path}"/>' for style, path in paths)
     legend = "".join(
         f'<span class="key key-{one.shape} {one.style}">{one.name}</span>'
-        for one in series
+        for one, _ in drawn
         if len(series) > 1
     )
     note += " The scale is logarithmic." if axis.is_logarithmic else ""
@@ -81,6 +84,9 @@ class _Pen:
     def __init__(self, timeline: Timeline | Diagonal, axis: Axis) -> None:
         self._timeline, self._axis = timeline, axis
         self._spans = [(_x(start), _x(end)) for start, end in timeline.spans]
+
+    def path(self, series: Series) -> str:
+        return "".join(getattr(self, series.shape)(series.values))
 
     def y(self, value: float) -> int:
         return round(_SIZE * (1 - self._axis.share(value)))

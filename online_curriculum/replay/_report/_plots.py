@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import itertools
 import math
-import operator
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -52,25 +51,16 @@ def target(
     if result.task == "regression":
         limits = list(map(_limits, stretches))
         axis = _axis(targets, list(filter(None, limits)))
-        bands = [
-            Series("range of targets", "range", [_range(one, axis) for one in stretches], "band")
-        ]
         intervals = [_interval(stretch, _PREDICTIONS + len(sides)) for stretch in stretches]
-        if any(intervals):
-            bands.insert(0, Series("interval", "gated", intervals, "band"))
-        if any(limits):
-            bands.append(Series("the gate's limits", "limits", limits, "band"))
+        bands = [
+            Series("interval", "gated", intervals, "band"),
+            Series("range of targets", "range", [_range(one, axis) for one in stretches], "band"),
+            Series("the gate's limits", "limits", limits, "band"),
+        ]
         note = f"The lines show medians. {each} Values beyond the scale are drawn at its edge."
-        lines = series(statistics.median_low)
         truths = [_column(stretch, _PREDICTIONS + len(sides) + 2) for stretch in stretches]
-        if any(truths):
-            lines.append(
-                Series(
-                    "truth",
-                    "drift",
-                    [statistics.median_low(one) if one else None for one in truths],
-                )
-            )
+        medians = [statistics.median_low(one) if one else None for one in truths]
+        lines = [*series(statistics.median_low), Series("truth", "drift", medians)]
         yield chart("Target and predictions", note, timeline, lines + bands, height=260, axis=axis)
         return
     commonest = [y for y, _ in collections.Counter(targets).most_common(_CLASSES)]
@@ -94,8 +84,8 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
         for side, (name, style) in enumerate(sides)
     ]
     for change, name in (("quarantine", "a run is held"), ("drift", "a lasting change")):
-        if rows := [stretch.changes[change] for stretch in stretches if change in stretch.changes]:
-            errors.append(Series(name, change, list(map(timeline.of_row, rows)), "rules"))
+        rows = [stretch.changes[change] for stretch in stretches if change in stretch.changes]
+        errors.append(Series(name, change, list(map(timeline.of_row, rows)), "rules"))
     measure = "The share of wrong predictions" if classifies else "The mean absolute error"
     reference = "the truth column" if result.truth_metrics else "the log's targets, faults included"
     note = f"{measure}, measured against {reference}. {each}"
@@ -104,19 +94,17 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
     if classifies or not keyed:  # Keys may differ in their units.
         yield chart("Error", note, timeline, errors, height=170, unit=unit)
 
-    # Each bar stands on those before it.
     dropped = [stretch.fates.get("dropped", 0) for stretch in stretches]
-    held = [sum(stretch.fates.values()) for stretch in stretches]
+    held = [sum(stretch.fates.values()) - stretch.fates.get("dropped", 0) for stretch in stretches]
     totals = [0, *(stretch.rejected for stretch in stretches)]
     rejected = [after - before for before, after in itertools.pairwise(totals)]
     lost = [
         Series("dropped", "dropped", dropped, "bars"),
-        Series("held, then learned", "held", held, "bars"),
-        Series("rejected", "plain", list(map(operator.add, held, rejected)), "bars"),
+        Series("held, then learned", "held", _stacked(dropped, held), "bars"),
+        Series("rejected", "plain", _stacked(dropped, held, rejected), "bars"),
     ]
-    if any(held) or any(rejected):
-        note = f"How many rows were held or rejected, at the place where they arrived. {each}"
-        yield chart("Not learned at once", note, timeline, lost)
+    note = f"How many rows were held or rejected, at the place where they arrived. {each}"
+    yield chart("Not learned at once", note, timeline, lost)
 
     if sides[0][1] == "gated" and not history.windows:
         competence = Series("competence", "gated", [stretch.competence for stretch in stretches])
@@ -126,9 +114,8 @@ def course(history: History, timeline: Timeline, sides: Sides, result: Result) -
         )
         yield chart("Competence", note, timeline, [competence])
     rates = [stretch.rate for stretch in stretches]
-    if any(rate is not None for rate in rates):
-        note = "The size of the optimiser's steps" + ", for the first key" * keyed + "."
-        yield chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
+    note = "The size of the optimiser's steps" + ", for the first key" * keyed + "."
+    yield chart("Learning rate", note, timeline, [Series("rate", "plain", rates)])
 
 
 def of_key(key: str, trace: Trace, *, classifies: bool, has_dates: bool) -> str:
@@ -148,7 +135,7 @@ def of_key(key: str, trace: Trace, *, classifies: bool, has_dates: bool) -> str:
         wrong = Series("a wrong prediction", "plain", highs, "bars")
         return chart(printable(clip(key)), "", timeline, [*series, wrong], axis=Axis(0, 1, []))
     names = ("target", "target"), ("prediction", "gated"), ("truth", "drift")
-    series += [Series(*name, line) for name, line in zip(names, lines, strict=True) if any(line)]
+    series += [Series(*name, line) for name, line in zip(names, lines, strict=True)]
     series.append(Series("range of targets", "range", list(zip(lows, highs, strict=True)), "band"))
     axis = _axis(lines[0], [])
     return chart(printable(clip(key)), "", timeline, series, height=130, axis=axis)
@@ -201,6 +188,11 @@ def calibration(scores: Sequence[Scores], sides: Sides) -> Iterator[str]:
 def _each_point(history: History) -> str:
     rows = history.stretch_rows
     return f"Each point covers {rows:,} row{'s' * (rows != 1)}."
+
+
+def _stacked(*counts: list[int]) -> list[int]:
+    """The tops of the last kind's bars, which stand on the others. It has none for a count of 0."""
+    return [sum(bar) if bar[-1] else 0 for bar in zip(*counts, strict=True)]
 
 
 def _mean(count: float, total: float) -> float | None:
