@@ -50,11 +50,9 @@ class Silence(Part):
         """Stop waiting for a key's next row."""
         self.heard.pop(key, None)
 
-    def stop_listening(self) -> list[tuple[_Key, Alert]]:
-        """End every silence and forget every key, as their next rows will not be heard."""
-        ended = [(key, alert) for key in list(self.open) for alert in self.end(key)]
-        self.heard.clear()
-        return ended
+    def stop_listening(self) -> None:
+        """Forget when the keys without an alert were heard, since their next rows will not be."""
+        self.heard = {key: self.heard[key] for key in self.open}
 
     def check(
         self, now: float, span: float, seconds: float, why: str
@@ -75,6 +73,9 @@ class Silence(Part):
     def end(self, key: _Key) -> Iterator[Alert]:
         if why := self.open.pop(key, None):
             yield Alert("silence", "end", 0, why, 1.0, None, None, self.heard[key][2])
+
+    def end_all(self) -> list[tuple[_Key, Alert]]:
+        return [(key, alert) for key in list(self.open) for alert in self.end(key)]
 
     def _start(self, key: _Key, why: str) -> Alert:
         self.open[key] = why

@@ -74,7 +74,8 @@ class Alerting:
         gone = [key for key in self.state.keys if key not in keys]
         ended = [(key, alert) for key in gone for alert in self.state.forget(key)]
         if self.silence == NEVER:
-            ended += self.state.silence.stop_listening()
+            ended += self.state.silence.end_all()
+            self.state.silence.stop_listening()
         self.expect(keys)
         return ended
 
