@@ -23,6 +23,15 @@ def inner(function: _Function) -> _Function:
     return cast(_Function, _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
+def borrowing(function: _Function) -> _Function:
+    """Like `inner`, for a function that neither makes an array nor returns one.
+
+    It counts no references to its arrays, which would take a third of a small kernel's time.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(_Function, _njit(function, forceinline=True, **options))
+
+
 def inlined(function: _Function) -> _Function:
     """For a small function in a tight loop."""
     return cast(_Function, _njit(function, inline="always"))

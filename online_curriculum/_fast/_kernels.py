@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from online_curriculum import models
-from online_curriculum._compiling import callable_inside, compiled, inlined, inner
+from online_curriculum._compiling import borrowing, callable_inside, compiled, inlined, inner
 from online_curriculum._fast._block import MAY_INDICATE, TEXT
 from online_curriculum.teachers import Array, rate_at
 
 _kalman = models.blend_kernels()
 _blend_predict, _blend_update = _kalman.predict, _kalman.update
+_blend_room, _is_of_classes = _kalman.room_for, _kalman.is_of_classes
 _rate_at = inlined(rate_at)
 
 # The model's `numbers`. The loop changes the first two. The teacher's follow the rest.
@@ -192,44 +193,63 @@ def learning_linear(teacher: Any) -> Callable[..., tuple[int, bool, int]]:
 
 
 @inner
-def _blend_row(row: int, cells: Any, model: Any) -> tuple[Array, Array, bool]:
-    """The row as the filters take it, and whether its numbers are inside their bands."""
+def _room_for_blend(start: int, stop: int, cells: Any, f: Any) -> Any:
+    """Room for the codes, the values and the prediction of any of these rows."""
+    starts, most = cells[0], 0
+    for row in range(start, stop):
+        most = max(most, starts[row + 1] - starts[row])
+    return np.empty(most, np.int64), np.empty(most), _blend_room(f, most)
+
+
+@borrowing
+def _predict_row(row: int, cells: Any, model: Any, f: Any, room: Any) -> tuple[float, int]:
+    """The blend's answer, or NaN if a number is outside its band, and its count of hashed terms."""
     starts, slots, kinds, values = cells
     bands, codes_of_names, codes_of_words = model
-    first, fits = starts[row], True
-    codes, own = np.empty(starts[row + 1] - first, np.int64), values[first : starts[row + 1]].copy()
-    for i, value in enumerate(own):
-        slot, kind = slots[first + i], kinds[first + i]
+    first, length, fits = starts[row], starts[row + 1] - starts[row], True
+    codes, own, p = room[0][:length], room[1][:length], room[2]
+    for i in range(length):
+        slot, kind, value = slots[first + i], kinds[first + i], values[first + i]
         if kind == TEXT and value >= 0:
             codes[i], own[i] = codes_of_words[int(value)], 1.0
         else:
             fits &= bands[slot, 0] <= value <= bands[slot, 2]
             codes[i] = codes_of_names[slot, int(kind == MAY_INDICATE and value in (0.0, 1.0))]
-    return codes, own, fits
+            own[i] = value
+    count = _blend_predict(f, codes, own, p)
+    return p.answer[0] if fits else math.nan, count
 
 
-@functools.partial(compiled, uses=_kalman.SOURCES)
-def learn_blend(
-    start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, f: Any, classifies: bool
+@borrowing
+def _learn_rows(
+    start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, f: Any, room: Any
 ) -> tuple[int, bool]:
-    """Learn rows with the blend. Returns where it stopped, and whether only for too many misses."""
-    errors = limits[3]
+    errors, starts, classifies = limits[3], cells[0], _is_of_classes(f)
     for row in range(start, stop):
-        codes, values, fits = _blend_row(row, cells, model)
-        p = _blend_predict(f, codes, values)
-        prediction = p.answer[0] if fits else math.nan
+        prediction, count = _predict_row(row, cells, model, f, room)
         misses = misses_of(row, prediction, classifies, limits, rows)
         if misses != 0 and not errors >= misses:
             return row, misses == 1
         errors -= misses
-        if not _blend_update(f, codes, p, rows[0][row], 1.0):
+        codes = room[0][: starts[row + 1] - starts[row]]
+        if not _blend_update(f, codes, room[2], count, rows[0][row], 1.0):
             return row, False
     return stop, False
 
 
 @functools.partial(compiled, uses=_kalman.SOURCES)
-def predict_blend(cells: Any, model: Any, answers: Array, f: Any, classifies: bool) -> None:
+def learn_blend(
+    start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, f: Any
+) -> tuple[int, bool]:
+    """Learn rows with the blend. Returns where it stopped, and whether only for too many misses."""
+    room = _room_for_blend(start, stop, cells, f)
+    return _learn_rows(start, stop, limits, cells, model, rows, f, room)
+
+
+@functools.partial(compiled, uses=_kalman.SOURCES)
+def predict_blend(cells: Any, model: Any, answers: Array, f: Any) -> None:
+    """A number, 1 or 0 for a class, or NaN for a row that is Python's."""
+    room = _room_for_blend(0, len(answers), cells, f)
     for row in range(len(answers)):
-        codes, values, fits = _blend_row(row, cells, model)
-        if fits:
-            answers[row] = _answer(_blend_predict(f, codes, values).answer[0], classifies)
+        if not math.isnan(prediction := _predict_row(row, cells, model, f, room)[0]):
+            answers[row] = _answer(prediction, _is_of_classes(f))

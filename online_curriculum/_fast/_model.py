@@ -93,7 +93,6 @@ class BlendArrays:
         blend = models.blend_of(model)
         assert blend
         self._blend = blend
-        self._classifies = isinstance(model, models.BlendClassifier)
         self._names, self._cells, self._known = block.names, block.cells, -1
         self._words = np.array([blend.cell(*word)[0] for word in block.words], np.int64)
 
@@ -106,11 +105,11 @@ class BlendArrays:
         return True
 
     def learn(self, start: int, stop: int, limits: Row, rows: Any) -> tuple[int, bool]:
-        given = self._cells, self._arrays, rows, self._blend.filters, self._classifies
+        given = self._cells, self._arrays, rows, self._blend.filters
         return kernels().learn_blend(start, stop, limits, *given)  # type: ignore[no-any-return]
 
     def predict(self, answers: Array) -> None:
-        given = self._cells, self._arrays, answers, self._blend.filters, self._classifies
+        given = self._cells, self._arrays, answers, self._blend.filters
         kernels().predict_blend(*given)
 
     def store(self, events: int) -> None:

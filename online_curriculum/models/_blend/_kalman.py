@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from online_curriculum import _compiling
-from online_curriculum._compiling import inner
+from online_curriculum._compiling import borrowing, inner
 
 from . import _state as state
 from . import _terms
 from ._state import DRIFT, EVENTS, HIGHEST, LOST, LOWEST, OFFSET, TASK, Array, Filters, K
-from ._terms import find, hashed, terms_of, with_room  # noqa: F401
+from ._terms import Terms, find, hashed, with_room  # noqa: F401
 
 # For `_compiling.compiled`, the files that a loop over these functions uses.
 SOURCES = (state.__file__, _terms.__file__, __file__)
@@ -37,30 +37,51 @@ _LARGEST_WEIGHT = 1e38
 
 
 class Prediction(NamedTuple):
+    """Room for what `predict` works out of a row, from which `update` goes on."""
+
     answer: Array  # The quantity, the probability of True, or that of each class.
-    answers: Array  # By class and filter, as are the next three.
+    answers: Array  # By class and filter, as are the next five.
     m: Array
     s: Array
+    g: Array
+    h: Array
     Pz: Array
     shares: Array  # Each filter's share in the answer.
-    z: Array
-    terms: Array
+    loss: Array
     prior: Array  # By kind of term and filter.
-    rows: Array  # By class, each term's row in the table.
-    moments: Array
+    rows: Array  # By class, each hashed term's row in the table.
+    terms: Terms
 
 
 @inner
-def predict(f: Filters, codes: Array, values: Array) -> Prediction:
-    """Changes nothing. A cell with a NaN value, or the code of a new number, is left out."""
+def room_for(f: Filters, cells: int) -> Prediction:
+    """For rows of up to so many cells. A loop makes it once, since that takes as long as a row."""
+    classes, _, d = f.w.shape
+    a, b, terms = np.empty((5, classes, K)), np.empty((6, K)), _terms.room_for_terms(d, cells)
+    Pz, rows = np.empty((classes, K, d)), np.empty((classes, len(terms.hashed)), np.uint32)
+    answer = np.empty(classes)
+    return Prediction(answer, a[0], a[1], a[2], a[3], a[4], Pz, b[0], b[1], b[2:], rows, terms)
+
+
+@borrowing
+def is_of_classes(f: Filters) -> bool:
+    return bool(f.figures[TASK] != state.REGRESSION)
+
+
+@borrowing
+def predict(f: Filters, codes: Array, values: Array, p: Prediction) -> int:
+    """Fill in `p`, and return the number of hashed terms.
+
+    A cell with a NaN value, or the code of a new number, is left out.
+    """
     w, P, keys, table, columns, regret, _, figures = f
     classes, _, d = w.shape
-    z, terms, moments = terms_of(columns, d, figures[EVENTS], codes, values)
-    prior, rows = _prior(terms), np.empty((classes, len(terms)), np.uint32)
-    m, s, Pz = np.zeros((classes, K)), np.zeros((classes, K)), np.empty((classes, K, d))
+    count = _terms.fill(p.terms, columns, figures[EVENTS], codes, values)
+    z, terms, m, s, Pz, prior = p.terms.z, p.terms.hashed[:count], p.m, p.s, p.Pz, p.prior
+    _set_prior(prior, terms)
     for c in range(classes):
-        for t in range(len(terms)):
-            rows[c, t] = find(keys, hashed(terms[t].key, c))
+        for t in range(count):
+            p.rows[c, t] = find(keys, hashed(terms[t].key, c))
         for k in range(K):
             mean = variance = 0.0
             for i in range(d):
@@ -71,31 +92,33 @@ def predict(f: Filters, codes: Array, values: Array) -> Prediction:
                 Pz[c, k, i] = below + P[c, k, i, i] * z_i
                 mean += w[c, k, i] * z_i
                 variance += z_i * (below + Pz[c, k, i])
-            for t in range(len(terms)):
-                V, row, x = prior[terms[t].kind, k], rows[c, t], terms[t].x
+            for t in range(count):
+                V, row, x = prior[terms[t].kind, k], p.rows[c, t], terms[t].x
                 if V > 0:
                     mean += table[row, k] * x
                     variance += V * (1.0 - table[row, LOST + k]) * x * x
             m[c, k], s[c, k] = mean, variance
-    answer, answers, shares = _blend(m, s, regret, figures)
-    return Prediction(answer, answers, m, s, Pz, shares, z, terms, prior, rows, moments)
+    _blend(p, regret, figures)
+    return count
 
 
-@inner
-def _prior(terms: Array) -> Array:
-    prior, counts = np.zeros((4, K)), np.zeros(4)
-    for term in terms:
-        counts[term.kind] += 1
-    for kind in range(4):
+@borrowing
+def _set_prior(prior: Array, terms: Array) -> None:
+    """A row's bins share one prior variance, and so do its pairs."""
+    bins = pairs = 0
+    for t in range(len(terms)):
+        bins += terms[t].kind == state.BIN
+        pairs += terms[t].kind == state.PAIR
+    for kind, sharers in enumerate((1, 1, bins, pairs)):
         for k in range(K):
-            prior[kind, k] = state.PRIOR[kind, k] / (counts[kind] if kind >= state.BIN else 1.0)
-    return prior
+            prior[kind, k] = state.PRIOR[kind, k] / sharers
 
 
-@inner
-def _blend(m: Array, s: Array, regret: Array, figures: Array) -> tuple[Array, Array, Array]:
+@borrowing
+def _blend(p: Prediction, regret: Array, figures: Array) -> None:
     """Each filter answers, and has a share that falls exponentially with its regret."""
-    answer, answers, shares, whole = np.zeros(len(m)), np.zeros(m.shape), np.zeros(K), 0.0
+    answer, answers, m, s, shares, whole = p.answer, p.answers, p.m, p.s, p.shares, 0.0
+    answer[:] = 0.0
     for k in range(K):
         shares[k] = math.exp(-regret[k])
         whole += shares[k]
@@ -112,16 +135,15 @@ def _blend(m: Array, s: Array, regret: Array, figures: Array) -> tuple[Array, Ar
             answer[c] += share * answers[c, k]
     if figures[TASK] == state.REGRESSION:
         answer[0] = _in_range(answer[0] + figures[OFFSET], figures)
-    return answer, answers, shares
 
 
-@inner
+@borrowing
 def _moderation(s: float) -> float:
     """Doubt shrinks the log odds: MacKay, The Evidence Framework Applied to Classification."""
     return 1 / math.sqrt(1 + math.pi / 8 * s)
 
 
-@inner
+@borrowing
 def _in_range(y: float, figures: Array) -> float:
     """Within the targets so far, or as far again beyond them, but with no sign that they lack."""
     low, high = figures[LOWEST], figures[HIGHEST]
@@ -130,7 +152,7 @@ def _in_range(y: float, figures: Array) -> float:
     return min(max(y, lowest), highest) if figures[EVENTS] else 0.0
 
 
-@inner
+@borrowing
 def _all_classes(answers: Array, k: int, figures: Array) -> float:
     """Each of many classes is one against the rest, so their answers are divided by this sum."""
     total = 0.0
@@ -139,11 +161,12 @@ def _all_classes(answers: Array, k: int, figures: Array) -> float:
     return total if figures[TASK] == state.MULTICLASS else 1.0
 
 
-@inner
-def update(f: Filters, codes: Array, p: Prediction, y: float, weight: float) -> bool:
-    """Learn the row that was last predicted, unless the arrays must first grow for it."""
+@borrowing
+def update(f: Filters, codes: Array, p: Prediction, count: int, y: float, weight: float) -> bool:
+    """Learn the row that was last predicted, of `count` terms, unless the arrays must first grow."""
     w, P, keys, table, columns, regret, usual_error, figures = f
-    answer, answers, m, s, Pz, _, _, terms, prior, rows, moments = p
+    answer, _, m, _, g, h, Pz, _, loss, prior, rows, room = p
+    terms = room.hashed[:count]
     classes, _, d = w.shape
     for code in codes:
         if code < 0:
@@ -153,14 +176,14 @@ def update(f: Filters, codes: Array, p: Prediction, y: float, weight: float) -> 
         return False
     figures[EVENTS] += 1
     if figures[TASK] != state.REGRESSION:
-        g, h, loss = _from_label(y, weight, answers, s, figures)
+        _from_label(y, weight, p, figures)
     else:
         if figures[EVENTS] == 1:
             for k in range(K):
                 w[0, k, 0] = m[0, k] = y
         else:
             _learn_offset(y - answer[0] + figures[OFFSET], weight, figures)
-        g, h, loss = _from_quantity(y, weight, answers, m, s, usual_error, figures)
+        _from_quantity(y, weight, p, usual_error, figures)
     _learn_regret(loss, weight, regret)
 
     widest = state.WIDEST[int(figures[TASK])]
@@ -192,16 +215,14 @@ def update(f: Filters, codes: Array, p: Prediction, y: float, weight: float) -> 
                 table[row, k] = min(max(moved, -_LARGEST_WEIGHT), _LARGEST_WEIGHT)
                 left *= 1 - Px * x * h[c, k]
                 table[row, LOST + k] = (1 - left) * (1 - min(DRIFT[k], 0.01) - 1e-4)
-    _recentre(w, columns, codes, moments)
+    _recentre(w, columns, codes, room)
     return True
 
 
-@inner
-def _from_quantity(
-    y: float, weight: float, answers: Array, m: Array, s: Array, usual: Array, figures: Array
-) -> tuple[Array, Array, Array]:
-    """`g`, `h` and each filter's loss. An error above the usual counts as noisier, after Huber."""
-    g, h, loss, n = np.zeros(m.shape), np.zeros(m.shape), np.zeros(K), figures[EVENTS]
+@borrowing
+def _from_quantity(y: float, weight: float, p: Prediction, usual: Array, figures: Array) -> None:
+    """Set `g`, `h` and the losses. An error above the usual counts as noisier, after Huber."""
+    answers, m, s, g, h, loss, n = p.answers, p.m, p.s, p.g, p.h, p.loss, figures[EVENTS]
     figures[LOWEST], figures[HIGHEST] = min(figures[LOWEST], y), max(figures[HIGHEST], y)
     least = np.inf
     for k in range(K):
@@ -214,10 +235,9 @@ def _from_quantity(
         least = min(least, usual[k])
     for k in range(K):
         loss[k] = abs(y - answers[0, k]) / (least + 1 / _terms.LARGEST)
-    return g, h, loss
 
 
-@inner
+@borrowing
 def _bounded(error: float, usual: float, times: float, figures: Array) -> float:
     """One wild target must not blow up the scale that limits its own pull.
 
@@ -227,7 +247,7 @@ def _bounded(error: float, usual: float, times: float, figures: Array) -> float:
     return min(max(error, -limit), limit) if limit and figures[EVENTS] >= _SETTLED else error
 
 
-@inner
+@borrowing
 def _learn_offset(miss: float, weight: float, figures: Array) -> None:
     """The filters aim near the median. Their mean miss is added, so that totals come out right."""
     n, recent = figures[EVENTS], figures[state.RECENT_MISS]
@@ -242,12 +262,10 @@ def _learn_offset(miss: float, weight: float, figures: Array) -> None:
     figures[state.LIFETIME_MISS] += (recent - figures[state.LIFETIME_MISS]) / n
 
 
-@inner
-def _from_label(
-    y: float, weight: float, answers: Array, s: Array, figures: Array
-) -> tuple[Array, Array, Array]:
-    """`g` and `h` are the slope and curvature of the label's log probability in `m`."""
-    g, h, loss = np.zeros(s.shape), np.zeros(s.shape), np.zeros(K)
+@borrowing
+def _from_label(y: float, weight: float, said: Prediction, figures: Array) -> None:
+    """Set the losses, and `g` and `h`: the slope and curvature of the label's log probability."""
+    answers, s, g, h, loss = said.answers, said.s, said.g, said.h, said.loss
     for k in range(K):
         for c in range(len(s)):
             target = 1.0 * (c == y) if figures[TASK] == state.MULTICLASS else y
@@ -258,10 +276,9 @@ def _from_label(
             g[c, k], h[c, k] = gain * slope, gain * curvature
             if target or len(s) == 1:
                 loss[k] = -math.log((p if target else 1 - p) / _all_classes(answers, k, figures))
-    return g, h, loss
 
 
-@inner
+@borrowing
 def _learn_regret(loss: Array, weight: float, regret: Array) -> None:
     least, best = np.inf, np.inf
     for k in range(K):
@@ -273,10 +290,11 @@ def _learn_regret(loss: Array, weight: float, regret: Array) -> None:
         regret[k] -= best
 
 
-@inner
-def _recentre(w: Array, columns: Array, codes: Array, moments: Array) -> None:
+@borrowing
+def _recentre(w: Array, columns: Array, codes: Array, room: Terms) -> None:
     """Keep the row's moments. The intercept moves with each mean, so that predictions stay put."""
-    moves = np.zeros(w.shape[2])
+    moments, moves = room.moments, room.z  # The dense terms are no longer needed.
+    moves[:] = 0.0
     for cell, j in enumerate(codes):
         if moments[cell, 0]:
             if j + 1 < len(moves) and moments[cell, 2]:
@@ -292,22 +310,24 @@ def _recentre(w: Array, columns: Array, codes: Array, moments: Array) -> None:
 @_compiled
 def step(f: Filters, codes: Array, values: Array, y: float, weight: float) -> Array | None:
     """Predict, and learn unless `weight` is 0. It gives None where `update` refuses."""
-    p = predict(f, codes, values)
-    return p.answer if weight == 0 or update(f, codes, p, y, weight) else None
+    p = room_for(f, len(codes))
+    count = predict(f, codes, values, p)
+    return p.answer if weight == 0 or update(f, codes, p, count, y, weight) else None
 
 
 @_compiled
 def contributions(f: Filters, codes: Array, values: Array) -> Array:
     """By class, what each cell adds to the prediction or its log odds. A pair's is split evenly."""
-    p, parts = predict(f, codes, values), np.zeros((len(f.w), len(codes)))
+    p, parts = room_for(f, len(codes)), nzeros((len(f.w), len(codes)))
+    z, terms = p.terms.z, p.terms.hashed[: predict(f, codes, values, p)]
     for c in range(len(f.w)):
         for k in range(K):
             is_quantity = f.figures[TASK] == state.REGRESSION
             share = p.shares[k] * (1.0 if is_quantity else _moderation(p.s[c, k]))
             for cell, j in enumerate(codes):
-                if 0 <= j < len(p.z) - 1:
-                    parts[c, cell] += share * f.w[c, k, j + 1] * p.z[j + 1]
-            for t, term in enumerate(p.terms):
+                if 0 <= j < len(z) - 1:
+                    parts[c, cell] += share * f.w[c, k, j + 1] * z[j + 1]
+            for t, term in enumerate(terms):
                 half = share * f.table[p.rows[c, t], k] * term.x / 2
                 parts[c, term.first] += half
                 parts[c, term.second] += half

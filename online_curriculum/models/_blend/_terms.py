@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from online_curriculum._compiling import compiled, inner
+from online_curriculum._compiling import borrowing, compiled, inner
 from online_curriculum._soundness import LARGEST
 
 from ._state import BIN, CATEGORY, ENTRIES, NUMBER, PAIR, USES, Array, Filters, empty_table
@@ -26,15 +27,33 @@ RIVALS = 200
 _TERM = np.dtype([("key", "i8"), ("kind", "u4"), ("first", "u4"), ("second", "u4"), ("x", "f8")])
 
 
+class Terms(NamedTuple):
+    """Room for a row's terms, which `fill` uses again for each row."""
+
+    z: Array  # The dense terms.
+    hashed: Array
+    # By cell: its number's moments with this row counted, and the key of its bin or category.
+    moments: Array
+    own: Array
+    cells: Array  # The cells that say something.
+
+
 @inner
-def terms_of(
-    columns: Array, d: int, events: float, codes: Array, values: Array
-) -> tuple[Array, Array, Array]:
-    """The `d` dense terms, the hashed ones, and each number's moments with this row counted."""
-    cells = _in_order(codes, values, len(columns))
-    z, moments = np.zeros(d), np.zeros((len(codes), 4))
-    terms, own = np.empty(3 * len(cells) + _MOST_PAIRS, _TERM), np.empty(len(cells), np.int64)
-    z[0], n = 1.0, 0
+def room_for_terms(d: int, cells: int) -> Terms:
+    """For `d` dense terms, and rows of up to so many cells."""
+    own, order = np.empty(cells, np.int64), np.empty(cells, np.int64)
+    terms = np.empty(3 * cells + _MOST_PAIRS, _TERM)
+    return Terms(np.empty(d), terms, np.empty((cells, 4)), own, order)
+
+
+@borrowing
+def fill(room: Terms, columns: Array, events: float, codes: Array, values: Array) -> int:
+    """Work out a row's terms, and return the number of the hashed ones."""
+    z, terms, moments, own, cells = room
+    cells = cells[: _put_in_order(cells, codes, values, len(columns))]
+    z[:] = 0.0
+    moments[: len(codes), 0] = 0.0
+    z[0], d, n = 1.0, len(z), 0
     for i, cell in enumerate(cells):
         j, value = codes[cell], values[cell]
         if j >= len(columns):
@@ -54,23 +73,23 @@ def terms_of(
         for a in range(paired):
             for b in range(a):
                 n = _put(terms, n, hashed(own[a], own[b]), PAIR, cells[a], cells[b], 1.0)
-    return z, terms[:n], moments
+    return n
 
 
-@inner
-def _in_order(codes: Array, values: Array, columns: int) -> Array:
-    """The cells that say something, sorted by code, so that a row's own order changes no bit."""
-    cells, n = np.empty(len(codes), np.int64), 0
+@borrowing
+def _put_in_order(cells: Array, codes: Array, values: Array, columns: int) -> int:
+    """Count the cells that say something, and sort them, so that their order changes no bit."""
+    n = 0
     for cell, code in enumerate(codes):
         if code >= 0 and abs(values[cell]) <= LARGEST and (code < columns or values[cell] != 0):
             at, n = n, n + 1
             while at and codes[cells[at - 1]] > code:
                 cells[at], at = cells[at - 1], at - 1
             cells[at] = cell
-    return cells[:n]
+    return n
 
 
-@inner
+@borrowing
 def _standardise(value: float, before: Array, after: Array) -> tuple[float, float]:
     """The value in standard deviations, and its bins' width. It counts in its own moments."""
     count, mean, variance, width = before[0] + 1, before[1], before[2], before[3]
@@ -89,28 +108,28 @@ def _standardise(value: float, before: Array, after: Array) -> tuple[float, floa
     return min(max(scaled, -_FARTHEST), _FARTHEST), width
 
 
-@inner
+@borrowing
 def _bin(column: int, value: float, width: float) -> int:
     """Bins of different powers of two never share a middle, so that names them."""
     middle = np.float64((np.floor(value / width) + 0.5) * width)
     return hashed(column, middle.view(np.int64))  # type: ignore[arg-type]
 
 
-@inner
+@borrowing
 def _put(terms: Array, n: int, key: int, kind: int, first: int, second: int, x: float) -> int:
     term = terms[n]
     term.key, term.kind, term.first, term.second, term.x = key, kind, first, second, x
     return n + 1
 
 
-@inner
+@borrowing
 def hashed(a: int, b: int) -> int:
     """A key of 32 bits that is never 0. The products wrap round."""
     mixed = a * 0x2545F4914F6CDD1D + b
     return ((mixed ^ (mixed >> 31)) * 0x5851F42D4C957F2D >> 32) & 0xFFFFFFFF | 1
 
 
-@inner
+@borrowing
 def find(keys: Array, key: int) -> int:
     """The key's row, or the free row where it belongs."""
     row = key * len(keys) >> 32
