@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from online_curriculum import _compiling
-from online_curriculum._compiling import inner
+from online_curriculum._compiling import borrowing, inner
 from online_curriculum._soundness import LARGEST
 from online_curriculum.learners import _errors
 from online_curriculum.learners._errors import BEYOND, MEMORY, RECENT, STEP
@@ -46,25 +46,29 @@ def usual_sizes(errors: Array) -> Array:
     return sizes
 
 
-@inner
+@borrowing
 def _select(values: Array, rank: int) -> float:
-    """The value of this rank, from 0, by Hoare's selection. It reorders `values`."""
-    first, last = 0, len(values) - 1
-    while first < last:
-        pivot, left, right = values[rank], first, last
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        first, last = left if right < rank else first, right if rank < left else last
-    return values[rank]  # type: ignore[no-any-return]
+    """The value of this rank, from 0, by quickselect. It reorders `values`.
+
+    No branch depends on a single value, since a processor would guess half of those wrong.
+    """
+    while True:
+        pivot, below, above = values[rank], 0, 0
+        for i in range(len(values)):
+            below += values[i] < pivot
+            above += values[i] > pivot
+        if below <= rank < len(values) - above:
+            return pivot  # type: ignore[no-any-return]
+        is_below, kept = rank < below, 0
+        for i in range(len(values)):
+            value = values[i]
+            values[i], values[kept] = values[kept], value
+            kept += value < pivot if is_below else value > pivot
+        rank -= 0 if is_below else len(values) - above
+        values = values[:kept]
 
 
-@inner
+@borrowing
 def _largest(values: Array) -> float:
     largest = 0.0
     for value in values:
@@ -72,7 +76,7 @@ def _largest(values: Array) -> float:
     return largest
 
 
-@inner
+@borrowing
 def _tails(surprises: Array, level: float) -> tuple[float, float]:
     """The two surprises between which a share `level` of them lie. It reorders them."""
     count = len(surprises)

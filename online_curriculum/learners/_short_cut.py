@@ -55,18 +55,9 @@ class ShortCut:
 
     def learns(self, x: Any, y: Any, tag: Any, foreseen: Foreseen | None) -> bool:
         """Learn an event if it is ordinary and has just been predicted, and say so."""
-        answers, admission, loss, watch = (
-            self._answers,
-            self._gate.admission,
-            self.loss,
-            self._watch,
-        )
-        kept, answer, series, is_number = (
-            answers.asked,
-            answers.answer,
-            self._series,
-            self._is_number,
-        )
+        answers, admission, watch = self._answers, self._gate.admission, self._watch
+        kept, answer, loss = answers.asked, answers.answer, self.loss
+        series, is_number = self._series, self._is_number
         if not (admission and loss and type(x) is dict):
             return False
         if not (type(y) in _NUMBERS if is_number else self._is_plain_label(y)):

@@ -25,8 +25,8 @@ _SAMPLE = 48
 _TRACED, _GOLDEN = 32, (5**0.5 - 1) / 2
 # A stretch keeps this many of its held events, and as many of its dropped ones, to draw as dots.
 _DOTS = 4
-# The columns that matter are judged on so many of the last rows.
-LATEST_ROWS = 300
+# The columns that matter are judged on so many of the last traced rows.
+_LATEST_ROWS = 300
 _WORST_ROWS = 20
 _CELLS = 12
 _CELL_LENGTH = 40
@@ -108,9 +108,9 @@ class History(Part):
     # and the sums of their competences and of their events that arrived, were admitted and held.
     windows: dict[int, list[float]] = dataclasses.field(default_factory=dict)
     window_stride: int = 1
-    # The key and the features of each.
+    # The key and the features of each of the last traced rows.
     latest: collections.deque[tuple[str | None, Any]] = dataclasses.field(
-        default_factory=lambda: collections.deque(maxlen=LATEST_ROWS)
+        default_factory=lambda: collections.deque(maxlen=_LATEST_ROWS)
     )
 
     @classmethod

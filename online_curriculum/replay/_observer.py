@@ -11,7 +11,7 @@ import numpy as np
 from online_curriculum._engine import Raised, Results
 from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._fates import Fates
-from online_curriculum.replay._history import LATEST_ROWS, History
+from online_curriculum.replay._history import History
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._state import ReplayState
 from online_curriculum.teachers import Array
@@ -59,18 +59,18 @@ class Observer:
         return np.where(np.isnan(low), np.nan, (low <= results.ys) & (results.ys <= high))
 
     def _trace(self, history: History, results: Results) -> None:
-        """Keep the times, the latest features, and a sample of rows for the report's charts."""
+        """Keep the times, and a sample of rows for the report."""
         scored = np.flatnonzero(results.is_scored).tolist()
         for order in (scored, reversed(scored)):
             times = (results.times[i] for i in order if results.times[i] is not None)
             history.note_time(next(times, None))
-        history.latest.extend((results.keys[i], results.event(i).x) for i in scored[-LATEST_ROWS:])
         # Where labels come in rows of their own, few rows may be scored.
         has_ids = self._state.schema.options.id is not None
         is_traced = results.is_scored & (has_ids | history.is_traced(results.numbers))
         for i in np.flatnonzero(is_traced).tolist():
             outcome = results.outcome(i)
             assert outcome.event
+            history.latest.append((results.keys[i], outcome.event.x))
             others = *(outcome.interval or (None, None)), outcome.event.truth
             history.trace(outcome.event.y, outcome.limits, (*outcome.predictions, *others))
 

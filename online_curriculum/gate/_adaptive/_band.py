@@ -49,7 +49,8 @@ class Sample(NamedTuple):
     def of(cls, values: Collection[float]) -> Sample:
         packed = struct.pack(f"{len(values)}d", *values)  # The quickest way into an array.
         # The default sort uses AVX-512, after which some processors run the model 10% slower.
-        ordered = np.sort(np.frombuffer(packed), kind="stable")
+        ordered = np.frombuffer(bytearray(packed))
+        ordered.sort(kind="stable")
         is_new = np.empty(len(ordered), bool)
         is_new[:1] = True
         np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
@@ -76,7 +77,10 @@ def reach(band: Band) -> float:
 
 def including(band: Band, *values: float) -> Band:
     """The band, widened to take in these values."""
-    return min((band[0], *values)), band[1], max((band[2], *values))
+    low, centre, high = band
+    for value in values:  # It takes a third of the time of `min` and `max`.
+        low, high = value if value < low else low, value if value > high else high
+    return low, centre, high
 
 
 def ends(band: Band) -> tuple[float | None, float | None]:

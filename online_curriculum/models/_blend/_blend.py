@@ -50,7 +50,7 @@ class Blend(Part):
         self.filters = untrained(task)
         self.columns: dict[Any, int] = {}
         self.classes: dict[Any, int] = {}
-        # The names and the codes of the latest row whose features were all known numbers.
+        # The names and the codes of the latest row whose features were all measurements.
         self._latest: tuple[Any, Array] = None, None
 
     @property
@@ -65,13 +65,13 @@ class Blend(Part):
         self.filters = Filters(**{**arrays, "table": table})
 
     def predict(self, x: Mapping[Any, Any]) -> list[float]:
-        answer = blend_kernels().step(self.filters, *self._row(x), 0.0, 0.0)
+        answer = blend_kernels().step(self.filters[:], *self._row(x), 0.0, 0.0)
         return answer.tolist()  # type: ignore[no-any-return]
 
     def learn(self, x: Mapping[Any, Any], y: float, w: float) -> None:
         weight = w if type(w) is float and w == 1 else _arguments.number("w", w, 0)
         codes, values = self._row(x)
-        while blend_kernels().step(self.filters, codes, values, y, weight) is None:
+        while blend_kernels().step(self.filters[:], codes, values, y, weight) is None:
             if new := [name for name, code in zip(x, codes, strict=True) if code == _NEW]:
                 self._meet(sorted(new, key=repr)[: _MOST_COLUMNS - len(self.columns)])
                 codes, values = self._row(x)
@@ -99,7 +99,7 @@ class Blend(Part):
         def error() -> float:
             step = blend_kernels().step
             return float(
-                np.mean([abs(y - step(self.filters, *row, 0.0, 0.0)[0]) for row, y in rows])
+                np.mean([abs(y - step(self.filters[:], *row, 0.0, 0.0)[0]) for row, y in rows])
             )
 
         if error() <= _STALE * self.filters.usual_error.min():
@@ -152,7 +152,7 @@ class Blend(Part):
         if are_plain and names == self._latest[0]:
             return self._latest[1], np.fromiter(numbers, np.float64, len(names))
         row = self._coded(x)
-        if are_plain and self.columns.keys() >= x.keys():
+        if are_plain and not any("=" in str(name) for name in x.keys() - self.columns.keys()):
             self._latest = names, row[0]
         return row
 
@@ -170,7 +170,7 @@ class Blend(Part):
     def _meet(self, names: list[Any]) -> None:
         columns = self.columns | {name: n for n, name in enumerate(names, len(self.columns))}
         filters = widened(self.filters, len(self.filters.w), len(columns))
-        self.filters, self.columns = filters, columns
+        self.filters, self.columns, self._latest = filters, columns, (None, None)
 
 
 def _is_indicator(name: Any, value: Any) -> bool:

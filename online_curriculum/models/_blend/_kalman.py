@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -308,8 +308,12 @@ def _recentre(w: Array, columns: Array, codes: Array, room: Terms) -> None:
 
 
 @_compiled
-def step(f: Filters, codes: Array, values: Array, y: float, weight: float) -> Array | None:
-    """Predict, and learn unless `weight` is 0. It gives None where `update` refuses."""
+def step(arrays: Any, codes: Array, values: Array, y: float, weight: float) -> Array | None:
+    """Predict, and learn unless `weight` is 0. It gives None where `update` refuses.
+
+    `arrays` are the `Filters` as a plain tuple, whose type numba finds in far less time.
+    """
+    f = Filters(*arrays)
     p = room_for(f, len(codes))
     count = predict(f, codes, values, p)
     return p.answer if weight == 0 or update(f, codes, p, count, y, weight) else None
