@@ -28,7 +28,7 @@ def batches(part: Chunk | Sequence[Row], schema: Schema) -> Iterator[Batch]:
     A new class, column or word for no value changes how rows are taken and written, so the rows
     ahead of it must be played first.
     """
-    saved, outline = schema.to_state(), _outline(schema)
+    saved, outline = schema.snapshot(), _outline(schema)
     batch = _of_chunk(part, schema) if isinstance(part, Chunk) else _of_rows(part, schema)
     if (count := len(batch.xs)) == 1 or _outline(schema) == outline:
         yield batch

@@ -175,7 +175,9 @@ class Recipe:
         if schema.task == "regression":
             kind = CurriculumForecaster if isinstance(bare, Forecaster) else CurriculumRegressor
         if not self.gate:
-            learner = kind(bare, Competence(1, 0), difficulty=_NO_DIFFICULTY, scale=None)
+            learner = kind(
+                bare, Competence(1, 0), difficulty=_NO_DIFFICULTY, scale=None, window=None
+            )
         elif bare is model:
             learner = kind(bare, **self.gate_settings(self._gate_arguments(), schema))
         else:

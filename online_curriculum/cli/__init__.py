@@ -26,7 +26,7 @@ _MISUSED = 2
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_ALLOCATIONS_PER_COLLECTION = 50_000
+_ALLOCATIONS_PER_COLLECTION = 500_000
 _TRUST = "A checkpoint can run code when it is opened, so use only one that you trust."
 # The errors whose messages are written for users.
 _EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)

@@ -17,18 +17,19 @@ def reads(model: Any) -> Callable[[Hashable], bool]:
 
 
 def _may_read(model: Any, name: Hashable) -> bool:
-    if isinstance(model, compose.Pipeline):
+    kind = type(model)  # River's own `isinstance` is slow.
+    if issubclass(kind, compose.Pipeline):
         for step in model.steps.values():
             if not _may_read(step, name):
                 return False
             if not _keeps_columns_apart(step):  # It may pass the value on under any name.
                 break
         return True
-    if isinstance(model, compose.Select | compose.Discard):
-        return (name in model.keys) == isinstance(model, compose.Select)
-    if isinstance(model, compose.TransformerUnion | compose.TransformerProduct):
+    if issubclass(kind, compose.Select | compose.Discard):
+        return (name in model.keys) == issubclass(kind, compose.Select)
+    if issubclass(kind, compose.TransformerUnion | compose.TransformerProduct):
         return any(_may_read(branch, name) for branch in model.transformers.values())
-    return not isinstance(model, base.Wrapper) or _may_read(_river.wrapped(model), name)
+    return not issubclass(kind, base.Wrapper) or _may_read(_river.wrapped(model), name)
 
 
 def _keeps_columns_apart(step: Any) -> bool:
