@@ -163,7 +163,7 @@ def _all_classes(answers: Array, k: int, figures: Array) -> float:
 
 @borrowing
 def update(f: Filters, codes: Array, p: Prediction, count: int, y: float, weight: float) -> bool:
-    """Learn the row that was last predicted, of `count` terms, unless the arrays must first grow."""
+    """Learn the row that was last predicted, of `count` terms, unless the arrays must grow."""
     w, P, keys, table, columns, regret, usual_error, figures = f
     answer, _, m, _, g, h, Pz, _, loss, prior, rows, room = p
     terms = room.hashed[:count]
@@ -322,7 +322,7 @@ def step(arrays: Any, codes: Array, values: Array, y: float, weight: float) -> A
 @_compiled
 def contributions(f: Filters, codes: Array, values: Array) -> Array:
     """By class, what each cell adds to the prediction or its log odds. A pair's is split evenly."""
-    p, parts = room_for(f, len(codes)), nzeros((len(f.w), len(codes)))
+    p, parts = room_for(f, len(codes)), np.zeros((len(f.w), len(codes)))
     z, terms = p.terms.z, p.terms.hashed[: predict(f, codes, values, p)]
     for c in range(len(f.w)):
         for k in range(K):
