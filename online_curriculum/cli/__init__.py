@@ -7,7 +7,6 @@ Each parser that it adds has the default `run(args)`, which raises to fail.
 from __future__ import annotations
 
 import argparse
-import gc
 import os
 import sys
 import warnings
@@ -26,7 +25,6 @@ _MISUSED = 2
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_ALLOCATIONS_PER_COLLECTION = 500_000
 _TRUST = "A checkpoint can run code when it is opened, so use only one that you trust."
 # The errors whose messages are written for users.
 _EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)
@@ -69,11 +67,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.indices += map(int, rest)  # Before Python 3.12, argparse loses those after a flag.
     elif rest:
         _parser().error(f"unrecognized arguments: {' '.join(rest)}")
-    if argv is None:
-        # The process is ours. No collection need walk through SciPy's modules, or come as often
-        # as usual: a batch makes many objects that live for a while, and hardly any cycles.
-        gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
