@@ -48,6 +48,8 @@ def compiled(function: _Function, uses: Iterable[str] = ()) -> _Function:
     """Compile at the first call, and keep the result on disk if some folder can be written to.
 
     Numba notices a change only to the function's own file, so list the other files that it `uses`.
+    Only Python may call the result. A compiled caller would store a copy of it, and where two
+    processes have each stored one, loading both can fail.
     """
     dispatcher = _njit(function, no_cfunc_wrapper=True)
     try:

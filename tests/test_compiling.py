@@ -1,10 +1,14 @@
+import dis
+import importlib
 import os
+import pkgutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+from numba.core.dispatcher import Dispatcher
 
 import online_curriculum
 
@@ -72,3 +76,24 @@ def test_compiled_code_runs_from_a_zip(tmp_path):
         [sys.executable, "-c", program], cwd=tmp_path, env=cached, capture_output=True
     )
     assert done.stdout.split() == [b"True", b"2.0"], done.stderr
+
+
+def dispatchers(module):
+    return {n: f for n, f in vars(module).items() if isinstance(f, Dispatcher)}
+
+
+def test_no_compiled_code_calls_a_function_that_is_cached_on_its_own():
+    kernels = ["_fast._kernels", "_fast._series_kernel", "learners._margins", "_alerts._records"]
+    for package in ("models._blend", "models._seasonal"):
+        path = importlib.import_module(f"online_curriculum.{package}").__path__
+        kernels += [f"{package}.{found.name}" for found in pkgutil.iter_modules(path)]
+    calls = [
+        (caller, name)
+        for module in (importlib.import_module(f"online_curriculum.{name}") for name in kernels)
+        for caller, function in dispatchers(module).items()
+        for name in {
+            op.argval for op in dis.Bytecode(function.py_func) if op.opname == "LOAD_GLOBAL"
+        }
+        if name in dispatchers(module) and dispatchers(module)[name].stats.cache_path
+    ]
+    assert calls == []

@@ -34,7 +34,10 @@ def step_batch(runner: Runner, batch: Batch) -> Results:
     The runner must be one that `takes_batches`.
     """
     count, outcomes = len(batch.ys), {}
-    answers, details = np.zeros((runner.side_count, count)), runner.blank_details(count)
+    answers, details = (
+        np.zeros((runner.engine.side_count, count)),
+        runner.engine.blank_details(count),
+    )
     for key, positions in by_key(batch.keys).items():
         learners = runner.admit(key, batch.row(positions.item(0)))
         handed: Iterable[int] = range(len(positions))
@@ -48,7 +51,7 @@ def step_batch(runner: Runner, batch: Batch) -> Results:
             outcomes[i] = runner.take(batch.row(i), batch.event(i))
         answers[:, positions] = own_answers
         details.put(positions, own_details)
-    return Results.of_batch(batch, runner.classifies, answers, details, outcomes)
+    return Results.of_batch(batch, runner.engine.classifies, answers, details, outcomes)
 
 
 def _block_of(runner: Runner, batch: Batch, positions: Array) -> Block:
@@ -63,7 +66,7 @@ def _block_of(runner: Runner, batch: Batch, positions: Array) -> Block:
         doubted = set(runner.may_be_labels(xs))
         ys = [None if i in doubted else y for i, y in enumerate(ys)]
     block = Block.of(xs, ys)
-    if runner.goes_by_time:
+    if runner.engine.goes_by_time:
         events = map(batch.event, positions.tolist())
         add_times(block, [Observation({}, None) if isinstance(e, str) else e for e in events])
     return block
@@ -77,13 +80,13 @@ def _side_by_side(
     The runner steps every side, so ahead of each such row the other side catches up.
     """
     start, count = 0, len(positions)
-    found = [loop.probabilities if runner.classifies else loop.answers for loop in loops]
+    found = [loop.probabilities if runner.engine.classifies else loop.answers for loop in loops]
     for stop in chain(loops[0].learn(), [count]):
         for side in range(1, len(loops)):
             for i in loops[side].learn(start, stop):
                 event = batch.event(positions.item(i))
                 assert isinstance(event, Observation)
-                found[side][i] = runner.play_side(side, event)
+                found[side][i] = runner.engine.play_side(side, event)
         if stop < count:
             yield stop
         start = stop + 1

@@ -1,4 +1,4 @@
-"""The runner under `--id`. A row is predicted when it comes, and learned with its label.
+"""Joins labels under `--id`. A row is predicted when it comes, and learned with its label.
 
 With a default label, every row waits for its whole timeout, even once it has its label. Otherwise
 the model would always be ahead by the latest positives, whose negatives are still waiting.
@@ -7,37 +7,44 @@ the model would always be ahead by the latest positives, whose negatives are sti
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from online_curriculum._engine import _joining
 from online_curriculum._engine._answers import Outcome
 from online_curriculum._engine._clock import WRONG_TIME
 from online_curriculum._engine._joining import Half, checksum, merged
-from online_curriculum._engine._runner import Runner
-from online_curriculum._engine._state import RunState
+from online_curriculum._engine._state import Key, RunState
+from online_curriculum._engine._steps import Engine
+from online_curriculum._engine._timeouts import Timeouts
 from online_curriculum._reading import Observation, Record, quoted
-from online_curriculum._recipe import Recipe
 
 # So few rows without a label may be chance.
 _ENOUGH_EXPIRED = 20
 
 
-def new_runner(state: RunState, recipes: Sequence[Recipe], **more: Any) -> Runner:
-    """A `JoiningRunner` if the rows have ids, and otherwise a plain `Runner`."""
-    has_ids = state.schema and state.schema.options.id is not None
-    return (JoiningRunner if has_ids else Runner)(state, recipes, **more)
+class Joiner:
+    """Joins each row of features to the label with the same id, and has the `engine` learn both.
 
+    `meet` gives a key its learners, and `is_skipped` says whether to leave a joined row out.
+    """
 
-class JoiningRunner(Runner):
-    """A runner that joins each row of features to the label with the same id."""
-
-    def end_rows(self) -> Iterator[Outcome]:
-        self._move_clock(self._state.clock.end)
-        return self._expire(is_over=True)
+    def __init__(
+        self,
+        state: RunState,
+        engine: Engine,
+        timeouts: Timeouts,
+        meet: Callable[[Key], None],
+        is_skipped: Callable[[Record, Observation], bool],
+    ) -> None:
+        assert state.schema
+        self._join, self._clock, self._schema = state.join, state.clock, state.schema
+        self._engine, self._timeouts = engine, timeouts
+        self._meet, self._is_skipped = meet, is_skipped
 
     def remarks(self) -> dict[str, str]:
-        join, schema, remarks = self._state.join, self._schema, super().remarks()
+        """By kind, whatever a user should know about the labels so far."""
+        join, schema, remarks = self._join, self._schema, {}
         is_mostly_silent = join.expired > max(join.labelled, _ENOUGH_EXPIRED)
         if is_mostly_silent and len(join.labels) == 1:
             remarks["one class"] = (
@@ -57,25 +64,24 @@ class JoiningRunner(Runner):
             )
         return remarks
 
-    def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
-        if event.id is None:
-            return super()._take(row, event, tag, number)
-        own = Half(self._state.clock.moment_of(event.time, self._far), event, tag, {})
+    def take(self, event: Observation, tag: Any) -> Outcome:
+        """Take a row that has an id, and settle any rows that it pushes out."""
+        own = Half(self._timeouts.moment_of(event), event, tag, {})
         outcome = self._take_features(own) if event.y is None else self._take_label(own)
-        outcome.earlier = [*outcome.earlier, *self._expire()]
+        outcome.earlier = [*outcome.earlier, *self.expire()]
         return outcome
 
     def _take_features(self, own: Half) -> Outcome:
         """Predict a row of features, and join it to a waiting label or its own, or let it wait."""
-        join, event = self._state.join, own.event
+        join, event = self._join, own.event
         other = join.waiting(event)
         if self._is_resent(own) or (other and other.answer and other.event.y is not None):
             return self._give_up(own, "duplicate", "this id has had its features and its label")
-        self.meet(event.key)
-        if (outcome := self._predict(event)).error and event.y is None:
-            problem = self._explain(outcome.error)
-            return self._refuse(event.x, None, own.tag, "error", problem, outcome)
-        own = own._replace(answer=self._answer(outcome))
+        self._meet(event.key)
+        if (outcome := self._engine.predict(event)).error and event.y is None:
+            problem = self._engine.explain(outcome.error)
+            return self._engine.refuse(event.x, None, own.tag, "error", problem, outcome)
+        own = own._replace(answer=self._engine.answer(outcome))
         if other:
             join.remove(other)
         if label := other if other and not other.answer else own if event.y is not None else None:
@@ -89,7 +95,7 @@ class JoiningRunner(Runner):
 
     def _take_label(self, own: Half) -> Outcome:
         """Join a label to its waiting features, reject it as late or repeated, or let it wait."""
-        join, event = self._state.join, own.event
+        join, event = self._join, own.event
         other = join.waiting(event)
         if other and other.answer and self._is_overdue(other.event, event):
             # The clock doubts this far time, but this row's own has run out.
@@ -113,27 +119,27 @@ class JoiningRunner(Runner):
 
     def _complete(self, whole: Half, outcome: Outcome) -> Outcome:
         """Learn a joined row or, with a default label, let it wait out its timeout."""
-        self._state.join.count_label(whole.event.y)
+        self._join.count_label(whole.event.y)
         if self._schema.default_y is None:
             return self._learn_whole(whole, outcome)
-        self._state.join.wait(whole)
+        self._join.wait(whole)
         outcome.status = "unjoined"
         return outcome
 
     def _learn_whole(self, whole: Half, outcome: Outcome, *, has_default: bool = False) -> Outcome:
         event = outcome.event = whole.event
-        self._state.join.remove(whole)
-        self._state.join.settle(event, self._state.clock.now, has_default=has_default)
-        self.meet(event.key)  # It may have been retired meanwhile.
-        if self._is_skipped and self._is_skipped(Record(*whole.tag), event, self._latest_number):
-            return self._skip(event, whole.tag, outcome)
-        return self._learn(event.x, event.y, whole.tag, outcome)
+        self._join.remove(whole)
+        self._join.settle(event, self._clock.now, has_default=has_default)
+        self._meet(event.key)  # It may have been retired meanwhile.
+        if self._is_skipped(Record(*whole.tag), event):
+            return self._engine.skip(event, whole.tag, outcome)
+        return self._engine.learn(event.x, event.y, whole.tag, outcome)
 
-    def _expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
+    def expire(self, *, is_over: bool = False) -> Iterator[Outcome]:
         """Settle the rows that have waited too long, or all of them."""
-        join, clock = self._state.join, self._state.clock
+        join, clock = self._join, self._clock
         while half := join.earliest():
-            if clock.now - half.moment > self._timeout.span(clock.time):
+            if clock.now - half.moment > self._timeouts.label_span:
                 yield self._time_out(half, "within --label-timeout")
             elif len(join.halves) > _joining.MAX_UNJOINED:
                 # Its label may yet come. One that has come goes too, or the rest would be biased.
@@ -144,14 +150,14 @@ class JoiningRunner(Runner):
             elif not is_over:
                 return
             elif half.answer and self._schema.default_y is not None:
-                self._state.join.remove(half)
+                self._join.remove(half)
                 yield self._give_up(half, "expired", "the log ended before its --label-timeout")
             else:
                 yield self._time_out(half, "before the end of the log")
 
     def _time_out(self, half: Half, when: str) -> Outcome:
         """Reject a row whose wait is over or, if there is a default label, learn it."""
-        join, schema = self._state.join, self._schema
+        join, schema = self._join, self._schema
         if not half.answer or schema.default_y is None:
             join.remove(half)
             join.expired += bool(half.answer)
@@ -166,18 +172,18 @@ class JoiningRunner(Runner):
 
     def _is_overdue(self, features: Observation, label: Observation) -> bool:
         """Whether a label is late by its own time, which the clock does not believe yet."""
-        clock = self._state.clock
+        clock = self._clock
         if features.time is None or label.time is None or not clock.doubted:
             return False
-        timeout = self._timeout.span(clock.time)
+        timeout = self._timeouts.label_span
         return timeout < label.time - features.time < WRONG_TIME * timeout
 
     def _is_resent(self, own: Half) -> bool:
         """Whether the same id and features were learned within the last timeout."""
-        settled, clock = self._state.join.settlement(own.event), self._state.clock
-        if not settled or clock.now - settled.moment > self._timeout.span(clock.time):
+        settled, clock = self._join.settlement(own.event), self._clock
+        if not settled or clock.now - settled.moment > self._timeouts.label_span:
             return False
         return settled.checksum == checksum(own.event)
 
     def _give_up(self, half: Half, kind: str, problem: str) -> Outcome:
-        return self.reject(half.event, half.tag, kind, problem)
+        return self._engine.reject(half.event, half.tag, kind, problem)

@@ -1,4 +1,4 @@
-"""Finds each row's learners, moves the clock and delays labels, for replays and consumers."""
+"""Finds each row's learners, and has its label delayed, joined or learned at once."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from typing import Any
 
 from online_curriculum._engine import _joining
 from online_curriculum._engine._answers import Outcome
-from online_curriculum._engine._clock import IdleKeys
-from online_curriculum._engine._delay import NEVER, Delay, LateLabels, Waiting
+from online_curriculum._engine._by_id import Joiner
+from online_curriculum._engine._delay import Delay, LateLabels, Waiting
 from online_curriculum._engine._saving import changed_settings
 from online_curriculum._engine._state import Key, RunState
-from online_curriculum._engine._steps import Engine, needs_zeros
+from online_curriculum._engine._steps import Engine
+from online_curriculum._engine._timeouts import Timeouts
 from online_curriculum._reading import InputError, Observation, Record, Row, Schema, quoted
 from online_curriculum._recipe import Recipe
 from online_curriculum.gate import Event
-from online_curriculum.learners import CurriculumForecaster, Learner
+from online_curriculum.learners import Learner, core_of
 from online_curriculum.models import series_of
 
 # Every key's learner is kept in memory and written to each checkpoint.
@@ -27,8 +28,8 @@ _ALONE = (
 )
 
 
-class Runner(Engine):
-    """An `Engine` that makes learners for new keys, from one of `recipes` for each side.
+class Runner:
+    """Leads rows to an `engine`. It makes a new key's learners, by one of `recipes` for each side.
 
     At the limit on keys, a runner that `is_live` rejects a new key's rows, and any other stops.
     """
@@ -38,46 +39,49 @@ class Runner(Engine):
         state: RunState,
         recipes: Sequence[Recipe] = (),
         *,
-        timeout: Delay | None = None,
-        retire_after: Delay = NEVER,
-        silence: Delay = NEVER,
+        timeouts: Timeouts | None = None,
         delay: Delay | None = None,
-        is_skipped: Callable[[Record, Observation, int], bool] | None = None,
+        skips: Callable[[Record, Observation, int], bool] | None = None,
         is_live: bool = False,
         **of_engine: Any,
     ) -> None:
-        assert state.schema
-        self._state, self._schema, self._recipes = state, state.schema, recipes
+        schema = state.schema
+        assert schema
+        self._state, self._schema, self._recipes = state, schema, recipes
         self._late_labels = LateLabels(delay, state.delayed) if delay and delay.lag else None
-        self._is_skipped, self._is_live = is_skipped, is_live
-        self._has_ids = any(map(_joining.is_an_id, state.schema.inputs))
-        self._silence, self._latest_number = silence, 0
-        self._set_up_clock(timeout, retire_after)
-        super().__init__(state.sides, state.schema.options.target, **of_engine)
-        self.classifies = state.schema.task != "regression"
-        self._extras.check(classifies=state.schema.task != "regression")
-        if state.schema.options.key is None:
-            self.meet(None)
+        self._skips, self._is_live, self._latest_number = skips, is_live, 0
+        self._has_ids = any(map(_joining.is_an_id, schema.inputs))
+        self._timeouts = timeouts = timeouts or Timeouts(state)
+        self.engine = engine = Engine(
+            state.sides, schema.options.target, schema=schema, **of_engine
+        )
+        self._joiner = Joiner(state, engine, timeouts, self._meet, self._is_skipped)
+        engine.extras.check(classifies=schema.task != "regression")
+        if schema.options.key is None:
+            self._meet(None)
             state.template = None
-            for side, core in zip(state.sides, self._cores[None], strict=True):
+            for side in state.sides:
                 # A consumer may have rejected rows before it had a learner.
-                core.gate.ledger.count_rejected(side.keyless)
+                core_of(side.learners[None]).gate.ledger.count_rejected(side.keyless)
                 side.keyless = 0
 
     def take(self, row: Row, event: Observation | str, number: int = 0) -> Outcome:
         """Take a row that has been `read`. Without times, late labels go by its `number`."""
+        engine = self.engine
         if isinstance(event, str):
-            if None in self._cores:
-                self._pass_over(Observation({}, None))
-            return self.reject(Observation({}, None), row, "invalid", event)
+            if None in engine.keys:
+                engine.pass_over(Observation({}, None))
+            return engine.reject(Observation({}, None), row, "invalid", event)
         assert isinstance(row, Record)
         tag, self._latest_number = row.tag, number
-        earlier = self._tick(event, tag) if self._has_clock else ()
-        if event.key not in self._cores and event.key is not None and not self._has_room(row):
+        earlier = self._tick(event, tag) if self._timeouts.needs_clock else ()
+        if event.key not in engine.keys and event.key is not None and not self._has_room(row):
             problem = f"the key {quoted(event.key)} is past the limit of {MAX_KEYS:,} keys"
-            outcome = self.reject(event, tag, "too many keys", f"{problem}; see --retire-after")
+            outcome = engine.reject(event, tag, "too many keys", f"{problem}; see --retire-after")
+        elif event.id is None:
+            outcome = self._take_whole(row, event, tag, number)
         else:
-            outcome = self._take(row, event, tag, number)
+            outcome = self._joiner.take(event, tag)
         if earlier:
             outcome.earlier = [*earlier, *outcome.earlier]
         return outcome
@@ -85,34 +89,24 @@ class Runner(Engine):
     @property
     def takes_batches(self) -> bool:
         """Whether each key's rows may be taken apart from the others', as no clock links them."""
-        return not (self._has_clock or self._late_labels or self._is_skipped)
+        return not (self._timeouts.needs_clock or self._late_labels or self._skips)
 
     def admit(self, key: Key, row: Row) -> list[Learner]:
         """Each side's learner for a row's key, ahead of a batch of its rows. It may get none."""
-        if key is not None and key not in self._cores and self._has_room(row):
-            self.meet(key)
+        if key is not None and key not in self.engine.keys and self._has_room(row):
+            self._meet(key)
         return [side.learners[key] for side in self._state.sides if key in side.learners]
-
-    def meet(self, key: Key) -> None:
-        """Give a key its learners, if it has none."""
-        if key in self._cores:
-            return
-        schema, template = self._schema, self._state.template
-        for side, recipe in zip(self._state.sides, self._recipes, strict=True):
-            is_new = template is None
-            side.add(key, recipe.learner(schema) if is_new else recipe.continued(template, schema))
-        self.renew(key)
 
     def may_be_labels(self, xs: Sequence[dict[str, Any]]) -> list[int]:
         """The places of the rows that `take` may refuse before any gate has seen them."""
-        if self.goes_by_time or (all(xs) and not self._has_ids):
+        if self.engine.goes_by_time or (all(xs) and not self._has_ids):
             return []
         return [i for i, x in enumerate(xs) if all(map(_joining.is_an_id, x))]
 
     def let_time_pass(self, seconds: float) -> Iterator[Outcome]:
         """Move the clock on by wall time, if rows have no times, and settle those that expire."""
-        self._state.clock.now += seconds * self._counts_seconds
-        return self._expire()
+        self._timeouts.let_time_pass(seconds)
+        return self._joiner.expire()
 
     def remarks(self) -> dict[str, str]:
         """By kind, whatever a user should know about the rows so far."""
@@ -123,18 +117,21 @@ class Runner(Engine):
                 f"{file}, line {line} has a time far ahead, which did not move the clock; "
                 f"rows with such a time: {clock.wrong_times:,}"
             )
-        first = next(iter(self._cores.values()), None)
-        if first and (series := series_of(first[0].model)) and series.has_repeated_times:
+        first = self._state.sides[0].first
+        if first is not None and (series := series_of(first.model)) and series.has_repeated_times:
             names = self._schema.categories
             example = f", such as --key {quoted(names[0])}" if names else ""
             remarks["repeated times"] = (
                 "many rows have the same time as the row before, and were forecast as one series; "
                 f"if they are of several, name the column that tells which with --key{example}"
             )
-        return remarks
+        return remarks | self._joiner.remarks()
 
     def end_rows(self) -> Iterator[Outcome]:
         """Settle every row that still waits for its label, since no more rows will come."""
+        if self._schema.options.id is not None:
+            self._timeouts.end()
+            return self._joiner.expire(is_over=True)
         return map(self._label, self._late_labels.due(math.inf) if self._late_labels else ())
 
     def adopt(
@@ -151,103 +148,64 @@ class Runner(Engine):
         state.settings |= {flag: given[flag] for flag in changes}
         if for_learners and isinstance(state.template, Learner):
             state.template.mutate(for_learners)
-        return changes, list(self.configure(for_learners)) if for_learners else []
+        return changes, list(self.engine.configure(for_learners)) if for_learners else []
 
-    def renew(self, key: Key) -> None:
-        super().renew(key)
-        if self._schema.task != "regression":
-            self._cores[key][0].gate.explainer.spell_label = self._schema.label
-        self._schema.needs_zeros = needs_zeros(self._state.learners[key].model)
+    def _meet(self, key: Key) -> None:
+        """Give a key its learners, if it has none."""
+        if key in self.engine.keys:
+            return
+        schema, template = self._schema, self._state.template
+        for side, recipe in zip(self._state.sides, self._recipes, strict=True):
+            is_new = template is None
+            side.add(key, recipe.learner(schema) if is_new else recipe.continued(template, schema))
+        self.engine.renew(key)
 
     def _has_room(self, row: Row) -> bool:
         """Whether another key is allowed. If not, a replay raises instead."""
-        if len(self._cores) >= MAX_KEYS and not self._is_live:
+        if len(self.engine.keys) >= MAX_KEYS and not self._is_live:
             raise InputError(
                 f"--key has more than {MAX_KEYS:,} different values, which is the limit; "
                 "check the column, split the log, or use online_curriculum.spark",
                 row.file,
                 row.line,
             )
-        return len(self._cores) < MAX_KEYS
-
-    def _set_up_clock(self, timeout: Delay | None, retire_after: Delay) -> None:
-        """Set the timeouts, and decide whether a clock is needed and what it counts."""
-        state, options = self._state, self._schema.options
-        state.timeout = timeout[:] if timeout else state.timeout
-        self._timeout, self._retire_after = Delay(*state.timeout or NEVER), retire_after
-        kinds = {
-            one.is_duration for one in (self._timeout, retire_after, self._silence) if one != NEVER
-        }
-        if len(kinds) > 1 and options.time is None:
-            raise ValueError(
-                "without --time, give --label-timeout, --retire-after and --silence one unit"
-            )
-        self._has_clock = bool(kinds) or options.id is not None
-        self._counts_seconds = options.time is None and True in kinds
-        if retire_after == NEVER:
-            state.last_seen.clear()
-        elif not state.last_seen:
-            state.last_seen.update({key: state.clock.now for key in state.learners if key})
-        latest = max(state.last_seen.values(), default=state.clock.now)
-        self._idle = IdleKeys(state.last_seen, min(latest, state.clock.now))
+        return len(self.engine.keys) < MAX_KEYS
 
     def _tick(self, event: Observation, tag: Any) -> list[Outcome]:
         """Move the clock on for a row, and do whatever is due before it."""
-        clock, timeout = self._state.clock, self._timeout
-        if event.time is not None:
-            if clock.time is None:
-                timeout.check_unit(event.time, "--label-timeout")
-                clock.time = event.time
-            self._move_clock(clock.follow, event.time, self._far, tag[:2])
-        elif self._schema.options.time is None and not self._counts_seconds:
-            clock.now += 1
-        due = list(self._expire())
-        if event.key is not None and self._retire_after != NEVER:
-            patience = self._retire_after.span(clock.time)
-            for key in self._idle.after(event.key, clock.now, patience):
-                due += [self.retire(key)] if key in self._cores else []
+        self._timeouts.tick(event, tag[:2])
+        due = list(self._joiner.expire())
+        for key in self._timeouts.idle_keys(event.key):
+            due += [self.engine.retire(key)] if key in self.engine.keys else []
         return due
 
-    @property
-    def _far(self) -> float:
-        """The distance from the clock beyond which a row's time is doubted."""
-        time = self._state.clock.time
-        return min(one.span(time) for one in (self._timeout, self._retire_after, self._silence))
-
-    def _move_clock(self, move: Callable[..., None], *arguments: Any) -> None:
-        """Call `move`. If the clock leaps, the rows that led to that wait from their own times."""
-        clock, before = self._state.clock, self._state.clock.time
-        move(*arguments)
-        if before is not None and clock.time is not None and abs(clock.time - before) > self._far:
-            self._state.join.restamp(before, self._far, clock)
-
-    def _expire(self) -> Iterator[Outcome]:
-        """Settle the rows that have waited too long. Only a `JoiningRunner` has any."""
-        return iter(())
-
-    def _take(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
-        """Skip, learn or delay a readable row. A `JoiningRunner` joins it instead."""
-        if event.key not in self._cores:
-            self.meet(event.key)
+    def _take_whole(self, row: Record, event: Observation, tag: Any, number: int) -> Outcome:
+        """Skip, learn or delay a readable row that has no id to be joined by."""
+        engine = self.engine
+        self._meet(event.key)
         if (self._has_ids or not event.x) and self._is_only_a_label(row, event):
-            return self.reject(event, tag, "invalid", _ALONE)
-        if self._is_skipped and self._is_skipped(row, event, number) and event.y is not None:
-            return self._skip(event, tag, self._predict(event))
+            return engine.reject(event, tag, "invalid", _ALONE)
+        if self._is_skipped(row, event) and event.y is not None:
+            return engine.skip(event, tag, engine.predict(event))
         if self._late_labels is None:
-            return self.play(event, tag)
+            return engine.play(event, tag)
         moment = number if event.time is None else event.time
         earlier = list(map(self._label, self._late_labels.due(moment)))
-        outcome, x, y = self._predict(event), event.x, event.y
-        self._late_labels.add(Waiting(number, moment, event.key, x, y, tag, self._answer(outcome)))
+        outcome, x, y = engine.predict(event), event.x, event.y
+        self._late_labels.add(Waiting(number, moment, event.key, x, y, tag, engine.answer(outcome)))
         outcome.earlier, outcome.status = earlier, "unlabelled" if y is None else "waiting"
-        if y is not None and self._cores[event.key][0].inputs.problem(Event(x, y)):
+        if y is not None and engine.core(event.key).inputs.problem(Event(x, y)):
             outcome.status = "rejected"  # It is counted once its label arrives.
-        elif y is not None and self._extras.verdicts and not outcome.error:
+        elif y is not None and engine.extras.verdicts and not outcome.error:
             outcome.verdict = self._state.learners[event.key].judge_one(x=x, y=y)
         return outcome
 
+    def _is_skipped(self, row: Record, event: Observation) -> bool:
+        """Whether `--skip` names this row."""
+        return self._skips is not None and self._skips(row, event, self._latest_number)
+
     def _is_only_a_label(self, row: Record, event: Observation) -> bool:
-        forecasts = isinstance(self._state.learners[event.key], CurriculumForecaster)
+        forecasts = self.engine.core(event.key).forecasts
         return not forecasts and _joining.is_only_a_label(self._schema, row, event)
 
     def _label(self, label: Waiting) -> Outcome:
@@ -255,8 +213,8 @@ class Runner(Engine):
         outcome = Outcome(key=label.key, tag=label.tag, label=label.y, **label.answer)
         outcome.label_time = label.moment if self._schema.options.time else None
         if label.y is not None:
-            return self._learn(label.x, label.y, label.tag, outcome)
-        self._pass_over(Observation(label.x, None, key=label.key))
+            return self.engine.learn(label.x, label.y, label.tag, outcome)
+        self.engine.pass_over(Observation(label.x, None, key=label.key))
         return outcome
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,15 @@ from river import base, compose
 from online_curriculum._engine._answers import Extras, Outcome
 from online_curriculum._engine._state import Key, Side
 from online_curriculum._fast import Block, Details
-from online_curriculum._reading import BadRow, Observation, Record, Row, in_seconds, read_message
+from online_curriculum._reading import (
+    BadRow,
+    Observation,
+    Record,
+    Row,
+    Schema,
+    in_seconds,
+    read_message,
+)
 from online_curriculum.gate import Event, Unlearned
 from online_curriculum.learners import LearnerCore, core_of
 from online_curriculum.models import EPOCH, Scaler, SeasonalForecaster, blend_of
@@ -26,7 +34,8 @@ TIME = "(time)"
 class Engine:
     """Predicts and learns each event on every side. `explain` words an error as a reason.
 
-    In a run that `is_reported`, outcomes have intervals and limits for the report's charts.
+    In a run that `is_reported`, outcomes have intervals and limits for the report's charts. If
+    the events come from a `schema`, it spells the labels in explanations.
     """
 
     def __init__(
@@ -36,17 +45,28 @@ class Engine:
         explain: Callable[[Exception], str] = str,
         extras: Extras | None = None,
         is_reported: bool = False,
+        schema: Schema | None = None,
     ) -> None:
-        self._sides, self._target, self._explain = sides, target, explain
+        self._sides, self._target, self.explain = sides, target, explain
         self._cores: dict[Key, list[LearnerCore]] = {}
         self._predictors: dict[Key, list[Callable[[Any], Any]]] = {}
-        self._extras = extras or Extras()
+        self.extras = extras or Extras()
         self._is_reported = is_reported
-        self._has_intervals = is_reported or bool(self._extras.interval)
-        self.goes_by_time = self.classifies = False
+        self._has_intervals = is_reported or bool(self.extras.interval)
+        self._schema, self.goes_by_time = schema, False
+        self.classifies = bool(schema and schema.task != "regression")
         self._pass: Literal["early", "last"] | None = None
         for key in sides[0].learners:
             self.renew(key)
+
+    @property
+    def keys(self) -> KeysView[Key]:
+        """The keys that have learners."""
+        return self._cores.keys()
+
+    def core(self, key: Key) -> LearnerCore:
+        """The core of a key's learner on the first side."""
+        return self._cores[key][0]
 
     def renew(self, key: Key) -> None:
         """Start using the learners that the sides now have for this key."""
@@ -54,12 +74,16 @@ class Engine:
         self._cores[key] = cores = list(map(core_of, learners))
         self._predictors[key] = list(map(_predictor, learners))
         self.classifies = isinstance(learners[0], base.Classifier)
-        self._extras.check(classifies=self.classifies)
-        if level := self._extras.interval:
+        self.extras.check(classifies=self.classifies)
+        if level := self.extras.interval:
             cores[0].configure({"confidence_level": level})
         self.goes_by_time = goes_by_time(cores[0].model)
         for core in cores:
-            core.attach(self._target, warns=core is cores[0], explain=self._explain)
+            core.attach(self._target, warns=core is cores[0], explain=self.explain)
+        if schema := self._schema:
+            schema.needs_zeros = needs_zeros(cores[0].model)
+            if self.classifies:
+                cores[0].gate.explainer.spell_label = schema.label
         if self._has_passes(cores[0]):
             cores[0].gate.suspend_windows(drops_when_full=self._pass == "early")
 
@@ -67,15 +91,15 @@ class Engine:
         self, event: Observation, tag: Any = None, refusal: tuple[str, str] | None = None
     ) -> Outcome:
         """Predict an event and learn it, or reject it for a `refusal`: a kind and a problem."""
-        outcome = self._predict(event)
+        outcome = self.predict(event)
         if event.y is None:
-            self._pass_over(event)
+            self.pass_over(event)
             if outcome.error:
-                refusal = refusal or ("error", self._explain(outcome.error))
+                refusal = refusal or ("error", self.explain(outcome.error))
         elif refusal is None:
-            return self._learn(event.x, event.y, tag, outcome)
+            return self.learn(event.x, event.y, tag, outcome)
         if refusal:
-            return self._refuse(event.x, event.y, tag, *refusal, outcome)
+            return self.refuse(event.x, event.y, tag, *refusal, outcome)
         outcome.status = "unlabelled"
         if fault := self._cores[event.key][0].gate.fault_in(event.x):
             outcome.fault, outcome.judged = fault, (None, tag)
@@ -92,7 +116,7 @@ class Engine:
     def reject(self, event: Observation, tag: Any, kind: str, problem: str) -> Outcome:
         """Account for what is not predicted. If no gate has its key, it gets no index."""
         if event.key in self._cores:
-            return self._refuse(event.x, event.y, tag, kind, problem, Outcome(key=event.key))
+            return self.refuse(event.x, event.y, tag, kind, problem, Outcome(key=event.key))
         for side in self._sides:
             side.keyless += 1
         unlearned = Unlearned(Event(event.x, event.y, tag=tag), kind, problem)
@@ -104,15 +128,13 @@ class Engine:
 
     def blank_details(self, rows: int) -> Details:
         """Room for what the compiled loop must find out about so many rows."""
-        has_intervals, has_verdicts = (
-            self._has_intervals and not self.classifies,
-            self._extras.verdicts,
-        )
+        has_intervals = self._has_intervals and not self.classifies
         return Details.blank(
-            rows, interval=has_intervals, surprise=has_verdicts, limits=self._is_reported
+            rows, interval=has_intervals, surprise=self.extras.verdicts, limits=self._is_reported
         )
 
     def flush(self) -> Iterator[Outcome]:
+        """Settle every key's held events."""
         for key, cores in self._cores.items():
             yield _flush(key, cores)
 
@@ -130,6 +152,7 @@ class Engine:
         return Outcome(key=key).of(self._cores[key][0].overrule(indices, reason))
 
     def configure(self, settings: Mapping[str, Any]) -> Iterator[Outcome]:
+        """Change the settings of every key's gate."""
         for key, cores in self._cores.items():
             yield Outcome(key=key).of(cores[0].configure(settings))
 
@@ -145,6 +168,7 @@ class Engine:
             self.renew(key)
 
     def end_pass(self) -> Iterator[Outcome]:
+        """Close each fixed curriculum's window, and flush any other gate."""
         for key, cores in self._cores.items():
             ends = (core.close_window if self._has_passes(core) else core.flush for core in cores)
             yield Outcome(key=key).of(*(end() for end in ends))
@@ -153,7 +177,7 @@ class Engine:
         """Whether a whole pass is one window for this learner, as it is under a fixed pacing."""
         return self._pass is not None and isinstance(core.settings["pacing"], Pacing)
 
-    def _predict(self, event: Observation) -> Outcome:
+    def predict(self, event: Observation) -> Outcome:
         """Predict on every side. It is never skipped, since predicting can change a model."""
         if self.goes_by_time:
             add_time(event)
@@ -172,12 +196,12 @@ class Engine:
             outcome.interval = _interval(self._cores[key][0], predictions[0], x)
         return outcome
 
-    def _answer(self, outcome: Outcome) -> dict[str, Any]:
+    def answer(self, outcome: Outcome) -> dict[str, Any]:
         """What must be kept of a prediction until its label comes, as plain data."""
         answer = {n: getattr(outcome, n) for n in ("predictions", "probabilities", "interval")}
         return answer | {"seen": self._cores[outcome.key][0].gate.ledger.seen}
 
-    def _learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
+    def learn(self, x: Any, y: Any, tag: Any, outcome: Outcome) -> Outcome:
         """Offer an event to every side's learner, and fill in the outcome of its prediction."""
         cores, seen = self._cores[outcome.key], outcome.seen
         if seen is None or self.classifies or not outcome.predictions:
@@ -190,23 +214,25 @@ class Engine:
             outcome.limits = cores[0].gate.target_limits
         if message := cores[0].watch.message:
             outcome.divergence = message, cores[0].watch.largest
-        if self._extras.verdicts:
+        if self.extras.verdicts:
             outcome.verdict = cores[0].verdicts.last()
         return outcome
 
-    def _refuse(
+    def refuse(
         self, x: Any, y: Any, tag: Any, kind: str, problem: str, outcome: Outcome
     ) -> Outcome:
+        """Reject an event on every side, and fill in the outcome of its prediction."""
         cores = self._cores[outcome.key]
         return outcome.of(*[core.reject(x, y, tag, kind, problem) for core in cores])
 
-    def _skip(self, event: Observation, tag: Any, outcome: Outcome) -> Outcome:
-        self._pass_over(event)
+    def skip(self, event: Observation, tag: Any, outcome: Outcome) -> Outcome:
+        """Drop an event that the user has asked to leave out, on every side."""
+        self.pass_over(event)
         outcome.of(*[core.skip(event.x, event.y, tag) for core in self._cores[event.key]])
         outcome.status = "skipped"
         return outcome
 
-    def _pass_over(self, event: Observation) -> None:
+    def pass_over(self, event: Observation) -> None:
         """Move a forecaster that counts rows one step on, for a row that its gate does not get."""
         for core in () if self.goes_by_time else self._cores[event.key]:
             core.pass_over(event.x)

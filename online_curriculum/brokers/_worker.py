@@ -18,7 +18,8 @@ from online_curriculum._engine import (
     Order,
     Outcome,
     OutOfOrder,
-    new_runner,
+    Runner,
+    Timeouts,
     obstacle,
     step_batch,
 )
@@ -47,6 +48,8 @@ from online_curriculum.learners import CurriculumForecaster, core_of
 
 
 class Worker:
+    """Queues a consumer's messages, has them learned, and puts the results in the outbox."""
+
     def __init__(self, settings: ConsumerSettings, state: ConsumerState) -> None:
         self._settings, self._state = settings, state
         self._outbox, self._worked_at = Outbox(settings, state), time.monotonic()
@@ -156,8 +159,9 @@ class Worker:
         return state.served
 
     def _engine(self) -> Engine:
-        """There may be a learner before there is a schema, and so a runner."""
-        return self._runner if self._state.schema else Engine(self._state.sides, explain=explain)
+        """The runner's engine, or one for the learners that there are before any schema."""
+        state = self._state
+        return self._runner.engine if state.schema else Engine(state.sides, explain=explain)
 
     def _held(self, key: Key) -> Collection[int]:
         learner = self._state.learners.get(key)
@@ -245,12 +249,10 @@ class Worker:
         if settings.retire_after is not None and schema.options.key is None:
             raise ValueError("--retire-after needs --key COLUMN")
         # A new key is a copy of the template, since a restart need not repeat the model's flags.
-        self._runner = new_runner(
+        self._runner = Runner(
             state,
             [Recipe(gate=not state.settings.get("--no-gate"))],
-            timeout=settings.timeout,
-            retire_after=settings.patience,
-            silence=settings.longest_silence,
+            timeouts=Timeouts(state, settings.timeout, settings.patience, settings.longest_silence),
             is_live=True,
             explain=explain,
             extras=settings.extras,
@@ -352,7 +354,7 @@ class Worker:
                 f"{revision}, but {error}. No message is lost: start again with --task "
                 f"{revision.kind} and flags that suit it"
             ) from None
-        self._carry_all(self._runner.flush())
+        self._carry_all(self._runner.engine.flush())
         self._outbox.add_alerts(self._alerting.end_all() if self._alerting else ())
         state.alerting.watches.clear()
         for key in list(state.learners):

@@ -158,16 +158,12 @@ class Errors(Part):
         be independent. No step's margins are less than those of the step before.
         """
         errors, margins = past.latest(MEMORY), [self.margins(level, past)]
-        kernels, no_peaks = _kernels(), np.empty((0, 2))
-        sizes = kernels.usual_sizes(errors)
         spreads = np.sqrt(np.cumsum(response**2)).tolist()
         for step in range(1, len(response)):
             low, high = margins[-1]
             if step < len(errors) // STEP:
                 sums = np.convolve(errors, response[: step + 1])[: len(errors)]
-                own = kernels.scaled(
-                    *kernels.quantiles(sums, sizes, level, step, no_peaks), sizes[-1]
-                )
+                own = _kernels().margins_of_sums(sums, errors, level, step)
                 margins.append((min(low, own[0]), max(high, own[1])))
             else:
                 growth = spreads[step] / spreads[step - 1]

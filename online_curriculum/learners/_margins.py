@@ -30,8 +30,8 @@ _WIDEST = 2.0
 _FEWEST_PEAKS = 3
 
 
-@_compiled
-def usual_sizes(errors: Array) -> Array:
+@inner
+def _usual_sizes(errors: Array) -> Array:
     """The usual size after each error: a weighted mean of it and of those before it."""
     count = len(errors)
     sizes, padded = np.zeros(count), np.zeros(RECENT + count)
@@ -89,8 +89,8 @@ def _tails(surprises: Array, level: float) -> tuple[float, float]:
     return -farthest, farthest
 
 
-@_compiled
-def quantiles(
+@inner
+def _quantiles(
     errors: Array, sizes: Array, level: float, lag: int, peaks: Array
 ) -> tuple[float, float, float]:
     """The low and the high surprise for a level, and the largest error.
@@ -117,8 +117,8 @@ def quantiles(
     return min(low, low_of_late), max(high, high_of_late), largest
 
 
-@_compiled
-def scaled(low: float, high: float, largest: float, usual: float) -> tuple[float, float]:
+@inner
+def _scaled(low: float, high: float, largest: float, usual: float) -> tuple[float, float]:
     """The margins for these surprises at a usual size, bounded by the largest error."""
     widest = _WIDEST * largest
     return max(-widest, min(0.0, low * usual)), min(widest, max(0.0, high * usual))
@@ -156,13 +156,21 @@ def margins(
             errors = values[max(0, settled - MEMORY) : settled]
             own_peaks = _peaks_before(peaks, settled - held * is_young, len(errors))
             known[0] = math.nan if is_young and held else settled
-            known[1], known[2], known[3] = quantiles(
-                errors, usual_sizes(errors), level, lag, own_peaks
+            known[1], known[2], known[3] = _quantiles(
+                errors, _usual_sizes(errors), level, lag, own_peaks
             )
         usual, largest, count = 0.0, known[3], min(end, RECENT)
         for age in range(count):
             usual += _WEIGHTS[age] * abs(values[end - 1 - age])
             largest = max(largest, abs(values[end - 1 - age]))
         usual = usual / _TOTALS[count - 1] + 1 / LARGEST
-        found[0, end - first], found[1, end - first] = scaled(known[1], known[2], largest, usual)
+        found[0, end - first], found[1, end - first] = _scaled(known[1], known[2], largest, usual)
     return found
+
+
+@_compiled
+def margins_of_sums(sums: Array, errors: Array, level: float, steps: int) -> tuple[float, float]:
+    """The margins so many `steps` after the next, by the `sums` of one-step errors on the way."""
+    sizes = _usual_sizes(errors)
+    low, high, largest = _quantiles(sums, sizes, level, steps, np.empty((0, 2)))
+    return _scaled(low, high, largest, sizes[-1])

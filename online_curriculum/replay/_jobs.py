@@ -41,8 +41,10 @@ _borrowed: dict[Key, list[Any]] = {}
 
 
 class Jobs:
-    def __init__(self, count: int, state: RunState, runner: Runner, extras: Extras) -> None:
-        self._count, self._state, self._runner, self._extras = count, state, runner, extras
+    """Steps batches in up to `count` worker processes."""
+
+    def __init__(self, count: int, state: RunState, runner: Runner) -> None:
+        self._count, self._state, self._runner = count, state, runner
         self._workers: list[ProcessPoolExecutor] = []
         self._process_ids: list[int] = []
         # The rows that each worker has had, and the worker that has each key's learners.
@@ -69,8 +71,8 @@ class Jobs:
         for (own, _), answer in zip(shares.values(), answers, strict=True):
             outcomes |= zip(own, _result(answer), strict=True)
         count = len(batch.ys)
-        blank = np.zeros((runner.side_count, count)), runner.blank_details(count)
-        return Results.of_batch(batch, runner.classifies, *blank, outcomes)
+        blank = np.zeros((runner.engine.side_count, count)), runner.engine.blank_details(count)
+        return Results.of_batch(batch, runner.engine.classifies, *blank, outcomes)
 
     def recall(self) -> None:
         """Bring every learner back into the state."""
@@ -79,7 +81,7 @@ class Jobs:
             for key, learners in _result(answer).items():
                 for side, learner in zip(self._state.sides, learners, strict=True):
                     side.learners[key] = learner
-                self._runner.renew(key)
+                self._runner.engine.renew(key)
         self._lent, self._loads = {}, [0] * len(self._loads)
 
     def close(self) -> None:
@@ -113,7 +115,7 @@ class Jobs:
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise ValueError(_NOT_SENT.format(error)) from error
         rows = [(batch.row(i), batch.event(i)) for i in own]
-        request = data, self._state.schema, self._extras, rows
+        request = data, self._state.schema, self._runner.engine.extras, rows
         return self._workers[number].submit(_run, _step, *request)
 
 

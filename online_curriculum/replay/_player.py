@@ -13,9 +13,10 @@ from online_curriculum._engine import (
     Outcome,
     Raised,
     Results,
+    Runner,
     Step,
+    Timeouts,
     batches,
-    new_runner,
     row_of,
     step_batch,
 )
@@ -40,6 +41,8 @@ _REJECTIONS_SHOWN = 10
 
 
 class Player:
+    """Plays a replay's rows: it has them learned, scored and written."""
+
     def __init__(self, settings: ReplaySettings, state: ReplayState) -> None:
         self._settings, self._state = settings, state
         self._predictions = self._dead_letters = None
@@ -55,17 +58,16 @@ class Player:
         )
         self._alerting = settings.alerting(state)
         self._skips = Skips(settings.stretches_to_skip, state)
-        self._runner = new_runner(
+        self._runner = Runner(
             state,
             settings.recipes,
-            timeout=settings.timeout,
-            silence=settings.longest_silence,
+            timeouts=Timeouts(state, settings.timeout, silence=settings.longest_silence),
             extras=settings.extras,
             is_reported=settings.has_report,
             delay=Delay.parse(settings.delay),
-            is_skipped=self._skips if settings.skip else None,
+            skips=self._skips if settings.skip else None,
         )
-        self.jobs = Jobs(settings.jobs, state, self._runner, settings.extras)
+        self.jobs = Jobs(settings.jobs, state, self._runner)
         start = state.template or state.sides[0].first
         forecasts = settings.recipe.forecasts or isinstance(start, Forecaster)
         # With an id, the order of the rows is that in which they arrived.
@@ -107,7 +109,7 @@ class Player:
 
     def next_pass(self) -> None:
         state = self._state
-        self._take_outcomes(self._runner.end_pass())
+        self._take_outcomes(self._runner.engine.end_pass())
         state.passes_done += 1
         state.rows_before_pass = state.rows
         state.scoreboard.start_pass(len(state.sides))
@@ -117,7 +119,7 @@ class Player:
 
     def finish(self) -> None:
         """Settle the held events, and leave the learners as a live consumer needs them."""
-        self._take_outcomes(self._runner.flush())
+        self._take_outcomes(self._runner.engine.flush())
         if alerting := self._alerting:
             if keys := self._state.scoreboard.keys:
                 keys.open = {key: alerting.state.open_kinds(key) for key in keys.traces}
@@ -125,7 +127,7 @@ class Player:
             if self._alerts:
                 self._alerts.write(ended)
         self._skips.warn_of_unmet()
-        self._runner.set_pass(None)
+        self._runner.engine.set_pass(None)
 
     def remarks(self) -> list[str]:
         """The runner's remarks, for the summary. It warns of any that mean a flag is missing."""
@@ -136,7 +138,7 @@ class Player:
 
     def _start_pass(self) -> None:
         if self._settings.passes > 1 and self._settings.recipe.window is None:
-            self._runner.set_pass("last" if self._is_last_pass else "early")
+            self._runner.engine.set_pass("last" if self._is_last_pass else "early")
 
     def _in_order(self, batch: Batch) -> Iterator[Step]:
         """Have the runner take each row. Labels that were waiting may come ahead of one."""
@@ -162,7 +164,7 @@ class Player:
                 alerts += [(len(taken), one) for one in self._alerting.take(outcome, row)]
             taken.append((row, number, outcome))
         if taken:
-            classifies, sides = self._runner.classifies, self._runner.side_count
+            classifies, sides = self._runner.engine.classifies, self._runner.engine.side_count
             self._give_out(Results.of_steps(taken, classifies, sides), alerts)
 
     def _take_results(self, results: Results) -> None:

@@ -11,10 +11,10 @@ from online_curriculum.cli._examples import EXAMPLES
 from scripts import write_reference
 
 PUBLIC = [
-    thing
+    getattr(module, public)
     for name in ("", *(f".{module}" for module in write_reference.MODULES))
     for module in [importlib.import_module(f"online_curriculum{name}")]
-    for thing in map(vars(module).get, module.__all__)
+    for public in module.__all__
 ]
 
 

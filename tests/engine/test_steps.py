@@ -27,18 +27,18 @@ def new_schema():
     return Schema.infer([{"a": 0.5, "y": 0.5}], ReadOptions(target="y", task="regression"))
 
 
-def engine_with(*arguments, **options):
+def runner_with(*arguments, **options):
     learner = CurriculumRegressor(Touchy(), *arguments, when_invalid="reject", **options)
     return Runner(RunState(schema=new_schema(), sides=[Side({None: learner})])), learner
 
 
-def step(engine, row):
-    return engine.take(row, read(new_schema(), row))
+def step(runner, row):
+    return runner.take(row, read(new_schema(), row))
 
 
 def test_an_outcome_tells_of_the_row_and_of_what_it_released():
-    engine, _ = engine_with(pacing.Competence(0.2, 0.5), scale=None, warmup=0, window=2)
-    first, second = (step(engine, read_message({"a": 1, "y": y})) for y in (0.6, 0.1))
+    runner, _ = runner_with(pacing.Competence(0.2, 0.5), scale=None, warmup=0, window=2)
+    first, second = (step(runner, read_message({"a": 1, "y": y})) for y in (0.6, 0.1))
     assert (first.predictions, first.status, [*first.released]) == ([0.0], "held", [])
     assert (second.status, [event.index for event in second.released]) == ("learned", [1, 0])
 
@@ -50,11 +50,11 @@ targets = st.sampled_from([0.5, 1.5, 2.5, -9999, None, "junk"])
 @given(st.lists(st.fixed_dictionaries({"a": cells, "y": targets}), max_size=120), st.booleans())
 def test_the_outcomes_account_for_every_row_once_whatever_fails(rows, callback_fails):
     heard = []
-    engine, learner = engine_with(
+    runner, learner = runner_with(
         warmup=5, window=7, on_drop=lambda *report: heard.append(report) or 1 / (not callback_fails)
     )
-    outcomes = [step(engine, read_message(row, "log", line)) for line, row in enumerate(rows)]
-    outcomes += engine.flush()
+    outcomes = [step(runner, read_message(row, "log", line)) for line, row in enumerate(rows)]
+    outcomes += runner.engine.flush()
     unlearned = [report for outcome in outcomes for report in outcome.unlearned]
     lines = [row_of(report.event, "y").line for report in unlearned]
     unlabelled = sum(outcome.status == "unlabelled" for outcome in outcomes)

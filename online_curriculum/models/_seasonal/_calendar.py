@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from online_curriculum._compiling import compiled, inner
+from online_curriculum._compiling import callable_inside, inner
 
 from ._state import (
     DAY,
@@ -43,7 +43,7 @@ _LONG_SHARE, _BURST_FACTOR = 0.1, 200
 _PLAUSIBLE_STEPS = 100
 
 
-@compiled
+@callable_inside
 def phase(season: int, time: float) -> float:
     """How far through a season a time is, from 0 to 1. The last day of a month is its 31st."""
     if season < MONTH:
