@@ -53,13 +53,13 @@ def _of_chunk(chunk: Chunk, schema: Schema) -> Batch:
     row = functools.cache(chunk.row)
     if (values := read_chunk(chunk, schema)) is None:
         return _of_rows(list(map(chunk.row, range(len(chunk)))), schema)
-    xs, is_left = _features(values)
+    xs, needs_schema = _features(values)
     roles = values.ys, values.truths, values.times, values.keys
     batch = Batch(row, xs, *roles, values.utc_offsets.tolist())
     indicators = schema.indicator_count
-    for i in np.flatnonzero(is_left | values.is_shown).tolist():
+    for i in np.flatnonzero(needs_schema | values.shows_order).tolist():
         event = read(schema, row(i))
-        if is_left[i]:
+        if needs_schema[i]:
             batch.put([(i, event)])
         if schema.indicator_count != indicators:  # Each later row has one more zero.
             batch.put((later, read(schema, row(later))) for later in range(i + 1, len(chunk)))
@@ -77,9 +77,9 @@ def _features(values: Values) -> tuple[FeatureTable | list[dict[str, Any]], Arra
     }
     if not any(isinstance(column, list) for column in columns.values()):
         table = np.column_stack([np.empty((count, 0)), *columns.values()])
-        is_left = values.is_left | np.isnan(table).any(axis=1)
-        if is_left.sum() <= _ODD_SHARE * count:
-            return FeatureTable(list(columns), table), is_left
+        needs_schema = values.needs_schema | np.isnan(table).any(axis=1)
+        if needs_schema.sum() <= _ODD_SHARE * count:
+            return FeatureTable(list(columns), table), needs_schema
     # Filling the dictionaries column by column keeps the loops in C.
     xs: list[dict[str, Any]] = [{} for _ in range(count)]
     for name, column in columns.items():
@@ -89,4 +89,4 @@ def _features(values: Values) -> tuple[FeatureTable | list[dict[str, Any]], Arra
         collections.deque(map(operator.setitem, xs, repeat(name), column.tolist()), maxlen=0)
         for i in np.flatnonzero(np.isnan(column)).tolist():
             del xs[i][name]
-    return xs, values.is_left
+    return xs, values.needs_schema

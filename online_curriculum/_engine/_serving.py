@@ -27,6 +27,8 @@ from online_curriculum._reading import (
     fold,
     is_missing,
     quoted,
+    with_roles,
+    with_spelling,
 )
 from online_curriculum._scoring import Scorer
 from online_curriculum.learners import CurriculumRegressor, FrozenRegressor, Learner, core_of
@@ -68,9 +70,9 @@ class Server:
         target = schema.options.target if schema else _ANY_COLUMN
         self._options = options = ReadOptions(target=target, **formats)
         if schema:
-            schema = schema.with_spelling(decimal=options.decimal, date_format=options.date_format)
+            schema = with_spelling(schema, options.decimal, options.date_format)
             # Whatever only learning needs cannot spoil a prediction.
-            schema = schema.with_roles(truth=None, **{} if self._goes_by_time else {"time": None})
+            schema = with_roles(schema, truth=None, **{} if self._goes_by_time else {"time": None})
             schema.needs_zeros = needs_zeros(model)
         self._schema = schema
         # The latest row's columns, and the places and names of those that the model has a use for.

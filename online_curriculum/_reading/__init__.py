@@ -7,15 +7,15 @@ Files to rows
 -------------
 `Log(paths, options, position=None)` is a context manager that streams the files once, in order ("-"
 is standard input, and a data frame counts as a file). For another pass, make another `Log`, if
-`log.repeatable`.
+`log.repeatable`. With `by_time=True` it reads all the rows first, and gives them in order of time.
 
 - `log.infer_schema()` reads a bounded head sample, which `rows` still yields. A resumed run uses
   the schema in its checkpoint instead.
 - `log.rows(at_end=None)` yields a `Record` (`file`, `line`, `cells`) or a `BadRow` (`file`, `line`,
   `text`, `reason`) per row. To stop at a bad row, `raise row.error()`. An `InputError` from `rows`
   itself, such as a truncated archive, ends the run.
-- `log.rows_and_chunks(run_length, at_end=None)` yields the same rows, but those of CSV, JSON Lines,
-  Parquet and frames come together where they can, in a `Chunk` of at most `run_length()` rows.
+- `log.rows_and_chunks(chunk_size, at_end=None)` yields the same rows, but those of CSV, JSON Lines,
+  Parquet and frames come together where they can, in a `Chunk` of at most `chunk_size()` rows.
 - `log.position` is the place after the last row yielded, in plain built-in types. Given to a new
   `Log`, it resumes there, also if the last file has grown or files were added after it. Any other
   change to what was read is refused.
@@ -91,6 +91,7 @@ from ._rows import BadRow, InputError, Record, Row, listed, printable, quoted
 from .formats.files import STDIN, is_frame
 from .values.cells import as_truth, escape_cell, is_missing, is_number
 from .values.dead_letters import csv_header, csv_row, dead_letter
+from .values.deriving import inheriting, reads_like, with_roles, with_spelling
 from .values.doubts import Misfit, Refuted, Revision
 from .values.roles import Observation
 from .values.schema import Schema

@@ -36,9 +36,9 @@ class Values(NamedTuple):
     times: list[float | None]
     utc_offsets: Array
     # The rows that the schema must read itself, in order. Their values here mean nothing.
-    is_left: Mask
+    needs_schema: Mask
     # Other rows that it should read too, since it warns if the times start again.
-    is_shown: Mask
+    shows_order: Mask
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,15 +21,15 @@ MAX_QUOTED_LINES = 1_000
 # The rows of totals that may end a file, and the same with the empty lines among and after them.
 MAX_TOTALS = 10
 MAX_FOOTER_LINES = 1_000
-# In one column. The rest share an indicator.
+# The categories of one column that get an indicator of their own. The rest share one.
 MAX_CATEGORIES = 100
-# The categories of all a row's columns, whose zeros take time. Up to the first number every model
-# gets the zeros, as they help the gate. Up to the second, a model that needs them does.
+# The indicators in one row for which `x` still has the zeros, which take time. Up to the first
+# number every model gets them, as they help the gate. Up to the second, one that needs them does.
 FEW_INDICATORS = 300
 MAX_INDICATORS = 3_000
 # A softmax model keeps weights for each class.
 MAX_CLASSES = 1_000
-# A learner takes no larger one.
+# The largest size of a number in a cell, which is the largest that a learner takes.
 MAX_NUMBER = LARGEST
 # An .xlsx file: Excel's own limit; how far it may unpack; and the texts
 # and styles that its sheets share, which are held in memory.

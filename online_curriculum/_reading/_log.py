@@ -20,7 +20,7 @@ from ._names import find, matches, unknown, within
 from ._options import ReadOptions
 from ._rows import START, BadRow, InputError, Line, Record, Row
 from .formats.files import STDIN, OpenFile, display_name, is_frame
-from .formats.opening import OpenedFile, Opening
+from .formats.opening import FileReader, FileSummary
 from .formats.tables import Entry
 from .layout.finding import Layout
 from .values.kinds import Declared
@@ -36,13 +36,15 @@ class Position(TypedDict):
     Unlike an offset in bytes, these mean the same in a pipe, an archive or a copy.
     """
 
+    # The line count and the checksum of each file that has been read to its end.
     finished: tuple[tuple[int, int], ...]
     lines: int
     checksum: int
     layout: Layout | None
     # The kind of checksum that Parquet files and frames get.
     parquet_text: str
-    # If the rows of all the files are read and counted in order of time: the last whole line.
+    # False if rows are read in file order. For a log that is sorted by time, this is the position
+    # at the end of its files, and the fields above count the sorted rows.
     by_time: Any
 
 
@@ -76,14 +78,14 @@ class Log:
         self._source: OpenFile | None = None
         # The sizes of the finished files and of the open one: bytes, or a frame's rows.
         self._amount_done = self._source_size = 0
-        self.opened: list[OpenedFile] = []
+        self.opened: list[FileSummary] = []
         # For each file that has been opened, the lines in those before it.
         self.lines_before: dict[str, int] = {}
         self._all_tables = True
         self._declared: Declared = {}
-        self._run_length: Callable[[], int] = lambda: 0
+        self._chunk_size: Callable[[], int] = lambda: 0
         resumed = position or _BEGINNING | {"by_time": by_time}
-        self._file = start = _BEGINNING if resumed["by_time"] else resumed
+        self._position = start = _BEGINNING if resumed["by_time"] else resumed
         self._line: Line = start["lines"], "", start["checksum"]
         self._entries: Iterator[Entry] = chain.from_iterable(self._files(start, self._line))
         self._sorted_rows = 0
@@ -101,7 +103,7 @@ class Log:
             cause = f"the rows are not in order of time, and only {MAX_SORTED_ROWS:,} can be sorted"
             raise TooLongToSort(cause, advice="sort the log, oldest first")
         rows.sort(key=lambda row: math.inf if (time := schema.time_of(row)) is None else time)
-        self._file = resumed | {"by_time": ends[0]}
+        self._position = resumed | {"by_time": ends[0]}
         self._sorted_rows, lines = len(rows), _numbered(rows)
         self._line = _skip(lines, START, (resumed["lines"], "", resumed["checksum"]))
         self._entries = ((line[1], line) for line in lines)
@@ -115,7 +117,7 @@ class Log:
 
     @property
     def position(self) -> Position:
-        return self._file | {"lines": self._line[0], "checksum": self._line[2]}
+        return self._position | {"lines": self._line[0], "checksum": self._line[2]}
 
     @property
     def repeatable(self) -> bool:
@@ -139,17 +141,17 @@ class Log:
         return cast(Iterator[Row], self.rows_and_chunks(lambda: 0, at_end))
 
     def rows_and_chunks(
-        self, run_length: Callable[[], int], at_end: Callable[[], object] | None = None
+        self, chunk_size: Callable[[], int], at_end: Callable[[], object] | None = None
     ) -> Iterator[Row | Chunk]:
-        """Yield the rows, in chunks of at most `run_length()` where the format allows."""
-        self._run_length = run_length
+        """Yield the rows, in chunks of at most `chunk_size()` where the format allows."""
+        self._chunk_size = chunk_size
         for row, line in self._entries:
             if isinstance(row, Record) or isinstance(row, (BadRow, Chunk)):  # noqa: SIM101 (faster)
                 self._line = line
                 yield row
             elif row is not None:
-                self._file, self._line = cast(Position, {**self._file, **row}), line
-            elif at_end and len(self._file["finished"]) + 1 == len(self._paths):
+                self._position, self._line = cast(Position, {**self._position, **row}), line
+            elif at_end and len(self._position["finished"]) + 1 == len(self._paths):
                 at_end()
                 at_end = None
         if at_end:
@@ -166,7 +168,7 @@ class Log:
         self._check_names(list(dict.fromkeys(chain(*(r.names for r in records)))), file)
         schema = Schema.infer(records, self._options, self._declared, raw_categories=raw_categories)
         if raw_categories and schema.identifiers:
-            schema.use_repeating(self._sample(REPEAT_ROWS))
+            schema.promote_repeating_identifiers(self._sample(REPEAT_ROWS))
         return schema
 
     def _sample(self, most: int) -> list[Row]:
@@ -220,7 +222,7 @@ class Log:
                     opening = self._open(source, layout, place if index == len(done) else START)
                     layout = opening.layout
                     yield [({"finished": finished, "layout": layout}, opening.start)]
-                    yield from opening.batches(lambda: self._run_length())
+                    yield from opening.batches(lambda: self._chunk_size())
             except InputError as error:
                 raise error.at(source.name) from None
             finished += ((source.last[0], source.last[2]),)
@@ -228,9 +230,9 @@ class Log:
             self._source = None
             self._amount_done += size or 0
 
-    def _open(self, source: OpenFile, layout: Layout | None, place: Line) -> Opening:
+    def _open(self, source: OpenFile, layout: Layout | None, place: Line) -> FileReader:
         """Find where a file's rows start: by its layout, or at the `place` to resume from."""
-        opening = Opening(source, self._options, layout, self._schema)
+        opening = FileReader(source, self._options, layout, self._schema)
         if place[0]:
             opening.start = _skip(opening.lines, opening.start, place)
         else:

@@ -16,7 +16,7 @@ from ._rows import InputError, as_text, listed, quoted
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "arff", "influx", "parquet", "xlsx")
 # "classification" leaves the choice between the last two to the sample.
-TASKS = ("regression", "classification", "binary", "multiclass")
+_TASK_CHOICES = ("regression", "classification", "binary", "multiclass")
 # The flags that each list columns, to overrule the kind that the sample shows.
 KIND_FLAGS = ("ignore", "category", "number", "features")
 
@@ -44,7 +44,7 @@ class ReadOptions(Part):
         None,
         "whether the target is a number or a class (default: inferred from its values)",
         type=str.lower,
-        choices=TASKS,
+        choices=_TASK_CHOICES,
     )
     time: str | None = COLUMNS(
         None, "when each row happened; two columns as Date,Time", metavar="COLUMN"
@@ -100,7 +100,11 @@ class ReadOptions(Part):
         for name in (*self.roles.values(), *(name for _, name in self.choices)):
             if not isinstance(name, str):
                 raise TypeError(f'a column is named by text, as in "price" or "3", not {name!r}')
-        for flag, choices in (("task", TASKS), ("format", FORMATS), ("decimal", (".", ","))):
+        for flag, choices in (
+            ("task", _TASK_CHOICES),
+            ("format", FORMATS),
+            ("decimal", (".", ",")),
+        ):
             if (value := getattr(self, flag)) not in (None, *choices):
                 raise _wrong(flag, f"choose from {listed(choices)}", quoted(value))
         separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)

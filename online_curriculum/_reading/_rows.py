@@ -67,7 +67,7 @@ class Record:
 
     @property
     def tag(self) -> tuple[Any, ...]:
-        """Its fields as plain data, which held events take into checkpoints."""
+        """The record as a tuple, which a held event carries. `Record(*tag)` rebuilds it."""
         return self.file, self.line, self.names, self.values
 
     @property

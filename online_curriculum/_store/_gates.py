@@ -131,11 +131,16 @@ def _gate_from_3(old: _State) -> _State:
 
 def finish_gate(core: Any, state: _State) -> None:
     """Give a gate that has been restored from an upgraded `state` what only it can work out."""
-    if "inherited" in state["rule"]:
-        core.rule.take_over(state["rule"]["inherited"])
+    rule, explainer = core.rule, core.explainer
+    if "inherited" in state["rule"]:  # The suspects of a run that an earlier kind of rule held.
+        rule.residuals.measure(rule.limits.memory.ys)
+        for event in state["rule"]["inherited"]:
+            rule.run.take_suspect(event, event.index, rule.run.is_stuck(event))
+    # Format 1 had no explanations. The model may be half loaded, so it is not asked.
+    explainer.expect = lambda x: None
     for event in core.ledger.held.values():
-        # Format 1 had no explanations. The model may be half loaded, so it is not asked.
-        event.explanation = event.explanation or core.explainer.explain(event, asks=False)
+        event.explanation = event.explanation or explainer.explain(event)
+    explainer.expect = None
 
 
 def _learner_from_3(old: _State) -> _State:

@@ -24,7 +24,7 @@ from online_curriculum._engine import (
     resumable,
     trained,
 )
-from online_curriculum._reading import Row, fold
+from online_curriculum._reading import Row, fold, with_roles
 from online_curriculum._recipe import is_same_task, untrained
 from online_curriculum.brokers._merge import Merge
 from online_curriculum.brokers._settings import ConsumerSettings
@@ -131,7 +131,7 @@ def _taken_over(path: str, sections: dict[str, Any], settings: ConsumerSettings)
     if schema := state.schema:
         # Live messages need no truth, and a time only to forecast or to wait for labels by.
         needs_time = goes_by_time(first.model) or state.timeout
-        state.schema = schema.with_roles(truth=None, **{} if needs_time else {"time": None})
+        state.schema = with_roles(schema, truth=None, **{} if needs_time else {"time": None})
     if None not in state.learners:
         if not (schema or settings.options.key):
             raise ValueError(f"{path} has a model for each key; pass --key COLUMN")
@@ -147,7 +147,7 @@ def _add_roles(state: ConsumerState, settings: ConsumerSettings) -> None:
     for role in ("id", "time") if state.template is None else ("id", "time", "key"):
         name = getattr(settings.options, role)
         if name and state.schema and not getattr(state.schema.options, role):
-            state.schema = state.schema.with_roles(**{role: name})
+            state.schema = with_roles(state.schema, **{role: name})
             state.settings[f"--{role}"] = name
 
 

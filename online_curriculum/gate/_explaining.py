@@ -44,14 +44,9 @@ class Explainer:
         surprise = residuals.surprise(residuals.errors[-1]) if residuals and has_errors else 1.0
         return Assessment(surprise, False, None)
 
-    def explain(
-        self, event: Event, breach: Finding | None = None, *, asks: bool = True
-    ) -> Explanation:
-        """Why an event is suspect: its `breach` of a valid range, or else the rule's finding.
-
-        If it `asks`, the explanation also says what the model expected.
-        """
-        is_known = asks and (breach or self._rule.state != "warming_up")
+    def explain(self, event: Event, breach: Finding | None = None) -> Explanation:
+        """Why an event is suspect: its `breach` of a valid range, or else the rule's finding."""
+        is_known = breach or self._rule.state != "warming_up"
         prediction = self._expected(event) if is_known else None
         column, value, low, high = breach or self._rule.finding(event, prediction)
         name = self.target_name if column is TARGET else column

@@ -44,7 +44,7 @@ Margins = tuple[float, float]
 Peaks = tuple[tuple[int, float, int], ...]
 
 
-class Past(NamedTuple):
+class ErrorSnapshot(NamedTuple):
     """A snapshot of the errors: the first `end` of `values`, which are never changed in place."""
 
     values: array.array[float]
@@ -58,7 +58,7 @@ class Past(NamedTuple):
         return np.concatenate([known, self.held])[-count:] if self.held else known
 
 
-class Errors(Part):
+class RecentErrors(Part):
     """The latest residuals, each a target less its prediction. A held event's waits in `held`."""
 
     stored_as = "latest errors"
@@ -126,7 +126,7 @@ class Errors(Part):
         indices = itertools.takewhile(self.held.__contains__, range(seen - 1, -1, -1))
         return [self.held[index] for index in itertools.islice(indices, RECENT)][::-1]
 
-    def margins(self, level: float, past: Past) -> Margins:
+    def margins(self, level: float, past: ErrorSnapshot) -> Margins:
         """The margins for a prediction that was made with the `past` errors known."""
         values = past.values[: past.end]
         values.extend(past.held)
@@ -137,10 +137,12 @@ class Errors(Part):
         """The margins that each of some further `errors` was predicted with, as lows and highs."""
         values = self.values[:]
         values.frombytes(errors[:-1].tobytes())
-        past = Past(self.values, len(self.values), (), self.peaks)
+        past = ErrorSnapshot(self.values, len(self.values), (), self.peaks)
         return self._margins(level, past, values, past.end)
 
-    def _margins(self, level: float, past: Past, values: array.array[float], first: int) -> Array:
+    def _margins(
+        self, level: float, past: ErrorSnapshot, values: array.array[float], first: int
+    ) -> Array:
         known, peaks, *settings = self._basis
         if peaks is not past.peaks:
             self._peak_table = np.array([peak[:2] for peak in past.peaks]).reshape(-1, 2)
@@ -150,7 +152,7 @@ class Errors(Part):
         given = len(past.held), self._peak_table, level, self.lag, self._quantiles
         return _kernels().margins(np.frombuffer(values), first, *given)
 
-    def margins_ahead(self, level: float, past: Past, response: Array) -> list[Margins]:
+    def margins_ahead(self, level: float, past: ErrorSnapshot, response: Array) -> list[Margins]:
         """The margins for each step of a forecast, given its `response` to the next value.
 
         An error many steps ahead is the sum of the one-step errors on the way, each times that
@@ -171,7 +173,7 @@ class Errors(Part):
         return margins
 
     def margins_grown(
-        self, level: float, past: Past, growths: Iterable[tuple[int, float]]
+        self, level: float, past: ErrorSnapshot, growths: Iterable[tuple[int, float]]
     ) -> list[Margins]:
         """The margins for a forecast whose model says how its error grows with the number of steps.
 
@@ -202,7 +204,7 @@ class Errors(Part):
         self.peaks = tuple((n - _TRIMMED, error, i) for n, error, i in self.peaks if n > _TRIMMED)
 
 
-def surprise(error: float, past: Past, classifies: bool) -> float:
+def surprise(error: float, past: ErrorSnapshot, classifies: bool) -> float:
     """An error over the usual one among the `past` errors, for the verdicts of a fixed pacing."""
     sizes = np.sort(np.abs(past.latest(RECENT)))
     if not sizes.any():

@@ -10,7 +10,7 @@ from typing import Any
 from online_curriculum._store import Part
 from online_curriculum.gate import Event
 from online_curriculum.learners._answers import Answers
-from online_curriculum.learners._errors import Errors, Margins, Past
+from online_curriculum.learners._errors import ErrorSnapshot, Margins, RecentErrors
 from online_curriculum.learners._intervals import Foreseen, Intervals
 from online_curriculum.learners._response import response
 from online_curriculum.learners._series_trainer import SeriesTrainer
@@ -29,7 +29,7 @@ class Forecasts(Part):
         self._answers, self._intervals, self._trainer = answers, intervals, trainer
         # The forecasts made `horizon` steps ahead, oldest first, and the errors of such forecasts.
         self.ahead: collections.deque[float] = collections.deque(maxlen=1)
-        self.errors_ahead = Errors()
+        self.errors_ahead = RecentErrors()
 
     @property
     def horizon(self) -> int:
@@ -38,7 +38,7 @@ class Forecasts(Part):
     @horizon.setter
     def horizon(self, steps: int) -> None:
         if steps != self.horizon:
-            self.ahead, self.errors_ahead = collections.deque(maxlen=steps), Errors()
+            self.ahead, self.errors_ahead = collections.deque(maxlen=steps), RecentErrors()
 
     def intervals(self, forecasts: list[float], xs: Sequence[Any] | None) -> list[Margins]:
         """The low and the high end for each of the forecasts that have just been made."""
@@ -105,5 +105,5 @@ class Forecasts(Part):
         intervals = self._intervals
         errors = self.errors_ahead if self.errors_ahead.values else intervals.errors
         known = len(errors.values) - min(age, len(errors.values) // 4)
-        past = Past(errors.values, known, (), errors.peaks)
+        past = ErrorSnapshot(errors.values, known, (), errors.peaks)
         return intervals.ends(forecast, errors.margins(intervals.level, past))

@@ -12,7 +12,7 @@ from online_curriculum import _soundness
 from online_curriculum._store import Part
 from online_curriculum.gate import Event, GateCore, Unlearned
 from online_curriculum.learners._answers import Answers
-from online_curriculum.learners._errors import Errors, Margins, Past
+from online_curriculum.learners._errors import ErrorSnapshot, Margins, RecentErrors
 from online_curriculum.learners._series_trainer import SeriesTrainer
 from online_curriculum.learners._trainer import Trainer
 from online_curriculum.teachers import Array
@@ -32,7 +32,7 @@ class Intervals(Part):
     def __init__(self, gate: GateCore, answers: Answers, trainer: Trainer | SeriesTrainer) -> None:
         self._gate, self._answers, self._trainer = gate, answers, trainer
         self.level = 0.95
-        self.errors = Errors()
+        self.errors = RecentErrors()
         # By a hash of their features, the predictions that wait for their targets.
         self.foreseen: dict[int | None, Foreseen] = {}
 
@@ -43,14 +43,14 @@ class Intervals(Part):
         """Whether there is anything for an interval to go by."""
         return bool(self.errors.values or self.past().held)
 
-    def past(self) -> Past:
+    def past(self) -> ErrorSnapshot:
         """The errors as they are now. Those of held events count if the answers follow them."""
         errors, held = self.errors, []
         if errors.held and self._gate.is_warming_up:
             held = list(errors.held.values())
         elif errors.held and self._trainer.follows_held_events:
             held = errors.streak(self._gate.ledger.seen)
-        return Past(errors.values, len(errors.values), held, errors.peaks)
+        return ErrorSnapshot(errors.values, len(errors.values), held, errors.peaks)
 
     def around(self, prediction: Any) -> Margins:
         """The low and the high end for a prediction that has just been made.
@@ -59,7 +59,7 @@ class Intervals(Part):
         """
         return self.planned(prediction, self.past())()
 
-    def planned(self, prediction: Any, past: Past) -> Callable[[], Margins]:
+    def planned(self, prediction: Any, past: ErrorSnapshot) -> Callable[[], Margins]:
         """A function that gives the interval by the `past` errors, and the present settings."""
         level, ranges = self.level, (self._answers.range, self._answers.valid_range)
         return lambda: _ends(prediction, self.errors.margins(level, past), *ranges)
@@ -115,14 +115,16 @@ class Intervals(Part):
                 ends[:, 0] = math.nan
         self.errors.extend(errors)
 
-    def keep(self, errors: Errors, error: float, event: Event, lag: int | None) -> None:
+    def keep(self, errors: RecentErrors, error: float, event: Event, lag: int | None) -> None:
         """Put a judged event's error among `errors`. If it is held, the error waits too."""
         rule = self._gate.adaptive
         errors.note(error, event.index, lag, waits=bool(rule))
         if rule and event.explanation and rule.is_peak(event):
             errors.note_peak(event.index)
 
-    def settle(self, errors: Errors, released: Sequence[Event], lost: Sequence[Unlearned]) -> None:
+    def settle(
+        self, errors: RecentErrors, released: Sequence[Event], lost: Sequence[Unlearned]
+    ) -> None:
         """Count the waiting errors of released events, and forget those of lost ones."""
         rule, faults = self._gate.adaptive, set()
         for event, kind, _ in lost:

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from online_curriculum.gate import copy_of
-from online_curriculum.learners._errors import RECENT, Past
+from online_curriculum.learners._errors import RECENT, ErrorSnapshot
 from online_curriculum.teachers import Array
 
 # A diverging model's response has no bound, and its margins must still be numbers.
 _LARGEST = 1e6
 
 
-def response(model: Any, forecasts: list[float], xs: list[Any] | None, past: Past) -> Array:
+def response(
+    model: Any, forecasts: list[float], xs: list[Any] | None, past: ErrorSnapshot
+) -> Array:
     """How far each forecast moves when the next value moves by 1.
 
     Two copies take a next value that is a usual error too high and too low, and forecast the rest.

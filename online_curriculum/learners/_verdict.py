@@ -10,7 +10,7 @@ from typing import Any, cast
 from online_curriculum._store import stored_in
 from online_curriculum.gate import Assessment, Explanation, GateCore
 from online_curriculum.learners._answers import Answers
-from online_curriculum.learners._errors import Past, surprise
+from online_curriculum.learners._errors import ErrorSnapshot, surprise
 from online_curriculum.learners._intervals import Intervals
 
 
@@ -74,7 +74,7 @@ class Verdicts:
         # The latest verdict, a function that gives it, or what it will be made from: the answer,
         # the target and the errors before it. Those are None for an ordinary event, whose own error
         # is then the newest.
-        self.latest: Verdict | _Planned | tuple[Any, Any, Past | None] | None = None
+        self.latest: Verdict | _Planned | tuple[Any, Any, ErrorSnapshot | None] | None = None
 
     def last(self) -> Verdict | None:
         """The latest event's verdict."""
@@ -87,10 +87,10 @@ class Verdicts:
         """Note all that the latest verdict goes by, before anything but a new event changes it."""
         if isinstance(self.latest, tuple):
             (answer, y, past), errors = self.latest, self._intervals.errors
-            past = past or Past(errors.values, len(errors.values) - 1, (), errors.peaks)
+            past = past or ErrorSnapshot(errors.values, len(errors.values) - 1, (), errors.peaks)
             self.latest = self.planned(answer, y, past, self._gate.explainer.latest)
 
-    def planned(self, answer: Any, y: Any, past: Past, found: Assessment) -> _Planned:
+    def planned(self, answer: Any, y: Any, past: ErrorSnapshot, found: Assessment) -> _Planned:
         """A function that gives an event's verdict, from the `past` errors and what the gate has
         `found`. Only its interval is left until then, since that needs the compiler."""
         answers = self._answers

@@ -28,7 +28,7 @@ _PRIOR = 0.5
 
 
 @dataclasses.dataclass(slots=True)
-class Past:
+class LabelHistory:
     """One key's labels so far."""
 
     # Oldest first. A forecast some rows ahead must not know the newest.
@@ -59,7 +59,7 @@ class Baseline(Part):
 
     def __init__(self, task: str, horizon: int = 1) -> None:
         self.task, self.horizon, self.classifies = task, horizon, task != "regression"
-        self.pasts: dict[Key, Past] = {}
+        self.pasts: dict[Key, LabelHistory] = {}
         self.start_pass()
 
     def start_pass(self) -> None:
@@ -72,7 +72,7 @@ class Baseline(Part):
         follow = self._follow_classes if self.classifies else self._follow_numbers
         labels, arrivals = ys.tolist(), has_arrived.tolist()
         for key, positions in groups.items():
-            past = self.pasts.get(key) or Past(collections.deque(maxlen=self.horizon))
+            past = self.pasts.get(key) or LabelHistory(collections.deque(maxlen=self.horizon))
             follow(past, positions.tolist(), labels, arrivals, *found)
             if past.count:
                 self.pasts[key] = past
@@ -106,10 +106,15 @@ class Baseline(Part):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self.pasts = {key: Past(*past) for key, past in state["pasts"].items()}
+        self.pasts = {key: LabelHistory(*past) for key, past in state["pasts"].items()}
 
     def _follow_numbers(
-        self, past: Past, rows: list[int], ys: Sequence[Any], has_arrived: list[bool], *found: Any
+        self,
+        past: LabelHistory,
+        rows: list[int],
+        ys: Sequence[Any],
+        has_arrived: list[bool],
+        *found: Any,
     ) -> None:
         (last, typical, _), horizon = found, self.horizon
         latest, count, mean = past.latest, past.count, past.typical
@@ -123,7 +128,12 @@ class Baseline(Part):
         past.count, past.typical = count, mean
 
     def _follow_classes(
-        self, past: Past, rows: list[int], ys: Sequence[Any], has_arrived: list[bool], *found: Any
+        self,
+        past: LabelHistory,
+        rows: list[int],
+        ys: Sequence[Any],
+        has_arrived: list[bool],
+        *found: Any,
     ) -> None:
         (last, typical, rates), counts, is_binary = found, past.counts, self.task == "binary"
         for i in rows:
@@ -139,7 +149,7 @@ class Baseline(Part):
 
     def _add_errors(self, groups: dict[Key, Array], errors: Array) -> None:
         """Add each row's three errors to its key's totals, one by one."""
-        pasts = [self.pasts.get(key) or Past(collections.deque()) for key in groups]
+        pasts = [self.pasts.get(key) or LabelHistory(collections.deque()) for key in groups]
         totals, owners = np.array([past.errors for past in pasts]).T, np.empty(errors.shape[1], int)
         for number, positions in enumerate(groups.values()):
             owners[positions] = number

@@ -15,7 +15,7 @@ import numpy as np
 from online_curriculum._engine import Results
 from online_curriculum._store import Part
 from online_curriculum.replay._baseline import Baseline
-from online_curriculum.replay._scores import Errors
+from online_curriculum.replay._scores import ErrorScores
 from online_curriculum.teachers import Array
 
 # Its key, target and prediction, whether its interval had the target, and the baseline's guesses
@@ -37,7 +37,7 @@ class PassedRows(Part):
 
     def start_pass(self) -> None:
         self.baseline.start_pass()
-        self.errors, self.drops = Errors(), 0
+        self.errors, self.drops = ErrorScores(), 0
         self.dropped_targets: collections.Counter[float] = collections.Counter()
 
     def take(

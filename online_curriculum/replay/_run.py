@@ -25,7 +25,7 @@ from online_curriculum.replay._player import Player
 from online_curriculum.replay._result import Result, result_of
 from online_curriculum.replay._settings import ReplaySettings
 from online_curriculum.replay._speed import Speed
-from online_curriculum.replay._state import Reading, ReplayState, first_state, resumed, warn
+from online_curriculum.replay._state import LogReading, ReplayState, first_state, resumed, warn
 
 # How often, in rows, output is written and progress is told.
 _TICK = 256
@@ -50,7 +50,7 @@ def run(settings: ReplaySettings, watcher: Watcher) -> Result:
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
     with exclusive(settings.checkpoint):
         settings, state = resumed(settings)
-        reading = state.reading if state else Reading()
+        reading = state.reading if state else LogReading()
         while True:
             try:
                 return _attempt(settings, state, reading, watcher)
@@ -83,7 +83,7 @@ def _is_repeatable(settings: ReplaySettings) -> bool:
 
 
 def _attempt(
-    settings: ReplaySettings, state: ReplayState | None, reading: Reading, watcher: Watcher
+    settings: ReplaySettings, state: ReplayState | None, reading: LogReading, watcher: Watcher
 ) -> Result:
     """Replay the log from its `state`, or from its first row, unless a row refutes a guess."""
     with contextlib.ExitStack() as cleanup:

@@ -37,7 +37,7 @@ def figure(value: float | None, metric: str = "") -> str:
 
 
 @dataclasses.dataclass
-class Errors(Part):
+class ErrorScores(Part):
     """The sums and the histogram of a regressor's errors, from which its metrics follow."""
 
     stored_as = "errors"
@@ -152,11 +152,11 @@ class ClassScores(Part):
         return of_labels | of_probabilities
 
 
-Scores = Errors | ClassScores
+Scores = ErrorScores | ClassScores
 
 
 def new_scores(task: str, state: Mapping[str, Any] | None = None) -> Scores:
-    scores = Errors() if task == "regression" else ClassScores(is_binary=task == "binary")
+    scores = ErrorScores() if task == "regression" else ClassScores(is_binary=task == "binary")
     scores.restore(state or {})
     return scores
 

@@ -19,8 +19,10 @@ from online_curriculum._reading import (
     Revision,
     Schema,
     fold,
+    inheriting,
     listed,
     quoted,
+    reads_like,
 )
 from online_curriculum._recipe import horizon_of, is_same_task, untrained
 from online_curriculum._store import CheckpointError, Part
@@ -32,7 +34,7 @@ from online_curriculum.replay._settings import ReplaySettings
 
 
 @dataclasses.dataclass
-class Reading(Part):
+class LogReading(Part):
     """What earlier starts of this replay have found out about the log."""
 
     stored_as = "reading"
@@ -67,7 +69,7 @@ class ReplayState(RunState):
     first_rejections: list[tuple[str, int, str]] = field(default_factory=list)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
     order: Order = field(default_factory=Order)
-    reading: Reading = field(default_factory=Reading)
+    reading: LogReading = field(default_factory=LogReading)
 
     @property
     def rejections(self) -> list[InputError]:
@@ -79,7 +81,7 @@ class ReplayState(RunState):
         super().restore(state)
 
 
-def first_state(settings: ReplaySettings, inferred: Schema, reading: Reading) -> ReplayState:
+def first_state(settings: ReplaySettings, inferred: Schema, reading: LogReading) -> ReplayState:
     """The state before the first row, with the learners of `--warm-start` if that is given."""
     head, recipes = inferred.to_state(), settings.recipes
     start = _warm(settings.warm_start, settings, inferred) if settings.warm_start else RunState()
@@ -138,7 +140,7 @@ def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:
     if start.schema is None:
         return start
     before = start.schema.options.target
-    schema = start.schema = inferred.inheriting(start.schema)
+    schema = start.schema = inheriting(inferred, start.schema)
     if not is_same_task(task, schema):
         raise ValueError(f"the model in {path} is for the task {schema.task}, not {task}")
     if fold(before) != fold(schema.options.target):
@@ -172,8 +174,8 @@ def _is_outgrown(settings: ReplaySettings, state: ReplayState) -> bool:
         try:
             with Log(settings.logs, settings.options, by_time=bool(state.reading.by_time)) as log:
                 first = Schema.from_state(state.first_schema)
-                outgrown = not log.infer_schema(raw_categories=first.raw_categories).reads_like(
-                    first
+                outgrown = not reads_like(
+                    log.infer_schema(raw_categories=first.raw_categories), first
                 )
         except ValueError:
             outgrown = True

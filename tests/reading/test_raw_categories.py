@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from online_curriculum._reading import Log, ReadOptions, Schema
+from online_curriculum._reading import Log, ReadOptions, Schema, inheriting
 
 
 def infer(write, values, name="site"):
@@ -38,4 +38,4 @@ def test_the_limit_of_indicators_is_told(read):
 def test_a_warm_start_keeps_the_trained_models_way():
     rows, options = [{"c": "red", "y": 0.5}], ReadOptions(target="y")
     new = Schema.infer(rows, options, raw_categories=True)
-    assert new.inheriting(Schema.infer(rows, options)).event(rows[0]).x == {"c=red": 1}
+    assert inheriting(new, Schema.infer(rows, options)).event(rows[0]).x == {"c=red": 1}

@@ -11,7 +11,7 @@ import pytest
 from river import linear_model, optim
 
 from online_curriculum import models, teachers
-from online_curriculum._reading import ReadOptions, Schema
+from online_curriculum._reading import ReadOptions, Schema, inheriting, reads_like
 from online_curriculum._store import _schemas
 
 START = datetime.datetime(2019, 3, 10)
@@ -137,9 +137,9 @@ def test_times_that_were_read_as_numbers_do_not_turn_into_dates():
     for key in ("digit_format", "has_local_clock", "takes_digit_dates"):
         del stored[key]
     old = Schema.from_state(_schemas.run_from_3({"schema": stored})["schema"])
-    warm = inferred.inheriting(old)
+    warm = inheriting(inferred, old)
     assert inferred.time("201701", "month") != 201701
     assert (
-        warm.time("201701", "month") == inferred.inheriting(warm).time("201701", "month") == 201701
+        warm.time("201701", "month") == inheriting(inferred, warm).time("201701", "month") == 201701
     )
-    assert inferred.reads_like(old)
+    assert reads_like(inferred, old)

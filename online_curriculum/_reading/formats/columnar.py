@@ -23,7 +23,7 @@ from .._rows import START, TEXT, TOO_LONG, InputError, Line, Record, Row
 from .text import Failing
 
 # By name, an Arrow array from `flat_array`, or else a list of Python's values.
-Cells = dict[str, Any]
+CellsByName = dict[str, Any]
 
 # Single rows are converted so many at a time.
 _BLOCK_ROWS = 256
@@ -54,14 +54,14 @@ class Source(Protocol):
 
     def slices(self) -> Iterator[Any]: ...
 
-    def cells(self, rows: Any) -> Cells: ...
+    def cells(self, rows: Any) -> CellsByName: ...
 
     def stored_texts(self, rows: Any) -> Iterable[str] | None:
-        """A text for each row, if a checkpoint's checksum was made from those."""
+        """A text for each row, if a resumed checkpoint has a checksum of such texts, or None."""
 
 
 class _Piece(NamedTuple):
-    cells: Cells
+    cells: CellsByName
     # The running checksum after each row.
     checksums: Array
 
@@ -88,7 +88,7 @@ class Columnar:
 
     def next_chunk(self, most: int) -> Chunk | None:
         """Take up to `most` rows. There are none at the end."""
-        pieces: list[Cells] = []
+        pieces: list[CellsByName] = []
         first, starts, size = self.last[0] + 1, [0], 0
         while starts[-1] < most and size < MAX_CHUNK_SIZE:
             if not (piece := self._take(most - starts[-1])):
@@ -105,7 +105,7 @@ class Columnar:
 
         return Chunk(starts[-1], row, lambda: self._columns(pieces, starts[-1])) if pieces else None
 
-    def _columns(self, pieces: Sequence[Cells], count: int) -> Columns | None:
+    def _columns(self, pieces: Sequence[CellsByName], count: int) -> Columns | None:
         """Join the pieces, if each column is an Arrow array of one type in all of them."""
         arrays = {n: _arrow.repeated(text, count) for n, text in self._source.defaults.items()}
         for name in pieces[0]:
@@ -187,7 +187,7 @@ def _value_at(column: Any, index: int) -> Any:
     return column[index] if type(column) is list else _arrow.value_at(column, index)
 
 
-def _row_hashes(cells: Cells, numbers: Array) -> Array:
+def _row_hashes(cells: CellsByName, numbers: Array) -> Array:
     """Hash each row with its number, and refuse a row whose text is too long.
 
     The checksum is the sum of these, so it does not depend on how the rows were sliced.

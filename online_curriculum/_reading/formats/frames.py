@@ -12,7 +12,7 @@ from online_curriculum import _store
 
 from .. import _arrow
 from .._rows import InputError
-from .columnar import Cells, flat_array
+from .columnar import CellsByName, flat_array
 
 _SLICE_ROWS = 8_192
 
@@ -41,7 +41,7 @@ class Frame:
     def slices(self) -> Iterator[Any]:
         return (self._frame[i : i + _SLICE_ROWS] for i in range(0, self.row_count, _SLICE_ROWS))
 
-    def cells(self, rows: Any) -> Cells:
+    def cells(self, rows: Any) -> CellsByName:
         return dict(zip(map(_name, rows.columns), map(_column, rows.iter_columns()), strict=True))
 
     def stored_texts(self, rows: Any) -> Iterable[str] | None:

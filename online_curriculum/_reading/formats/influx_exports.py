@@ -21,8 +21,8 @@ FLUX_HEADER = re.compile(r"(?!.*\{)(?=.*\b_time\b)(?=.*\b_field\b)(?=.*\b_value\
 _FLUX_QUERY = ("column1", "result", "table", "_start", "_stop")
 
 
-class Splits:
-    """Finds lines of line protocol that part a `wanted` column from other fields of its point."""
+class SplitPoints:
+    """Finds the points whose fields are on several lines, one of which has a `wanted` column."""
 
     def __init__(self, wanted: set[str]) -> None:
         self._wanted = wanted
@@ -103,9 +103,10 @@ def flux_part(row: Row) -> Part:
 
 
 def join(parts: Iterable[Part]) -> Iterator[Line]:
-    """A line for each point, in order of time, and then for each row that is part of none.
+    """Merge the parts of each point, and yield the points in order of time, then any other rows.
 
-    Its content is the row, and whether a log that is still being written may yet change it.
+    In place of its text, each `Line` has a pair: the row, and whether a log that is still being
+    written may yet change it.
     """
     points: dict[tuple[Any, Hashable], tuple[str, int, dict[str, Any]]] = {}
     others = []

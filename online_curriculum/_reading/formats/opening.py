@@ -1,4 +1,4 @@
-"""Reads the start of a file to find its format, its layout, and where its rows begin."""
+"""Reads a file: finds its format and its layout from its start, and then gives its rows."""
 
 from __future__ import annotations
 
@@ -53,13 +53,15 @@ _LOOKALIKES = {
 }
 
 
-class OpenedFile(NamedTuple):
+class FileSummary(NamedTuple):
+    """How a file is read, in words."""
+
     description: str
     # The columns of a trained schema that the file lacks.
     absent: list[str]
 
 
-class Opening:
+class FileReader:
     """Finds how an open file is to be read, and then gives its rows in `batches`.
 
     `lines` are those after `start`. A new run calls `lay_out`, and a resumed one skips to its
@@ -108,7 +110,7 @@ class Opening:
         if self._source.is_live:
             return False
         self.lines, ahead = self._source.fork(self.lines)
-        return influx_exports.Splits(self._wanted).are_in(self._after_skipped(ahead))
+        return influx_exports.SplitPoints(self._wanted).are_in(self._after_skipped(ahead))
 
     def _parts_of_points(self) -> Iterator[influx_exports.Part]:
         """The rows of one of InfluxDB's exports, each with the point that it belongs to."""
@@ -116,7 +118,9 @@ class Opening:
         if self._format == "influx":
             return influx_exports.protocol_parts(self._after_skipped(lines), source.name)
         source.lines = lines
-        table = Opening(source, replace(self._options, target="_value", format="csv"), None, None)
+        table = FileReader(
+            source, replace(self._options, target="_value", format="csv"), None, None
+        )
         table.lay_out()
         rows = (row for batch in table.batches(lambda: 0) for row, _ in batch)
         return (influx_exports.flux_part(row) for row in rows if isinstance(row, Row))
@@ -169,14 +173,17 @@ class Opening:
         self.lines = chain(head[len(above) - 1 :], self.lines)
         self.start, self.layout = above[-1], layout
 
-    def batches(self, run_length: Callable[[], int]) -> Iterable[Iterable[Entry]]:
+    def batches(self, chunk_size: Callable[[], int]) -> Iterable[Iterable[Entry]]:
+        """The file's entries in groups. Each is a row, a chunk or a marker, with its last line."""
         if self.layout:
-            return Table(self.lines, self.layout, self._source, run_length).batches()
+            return Table(self.lines, self.layout, self._source, chunk_size).batches()
         if self._format == "influx":
-            self.lines = influx_exports.Splits(self._wanted).refuse(self.lines, self._source.name)
-        return [self._joined_rows() if self._format == "export" else self._row_by_line(run_length)]
+            self.lines = influx_exports.SplitPoints(self._wanted).refuse(
+                self.lines, self._source.name
+            )
+        return [self._joined_rows() if self._format == "export" else self._row_by_line(chunk_size)]
 
-    def describe(self) -> OpenedFile:
+    def describe(self) -> FileSummary:
         layout, text, absent = self.layout, self._source.title, []
         if self._source.kind == LINES:
             text = _BY_LINE.get(self._format, "JSON Lines")
@@ -188,7 +195,7 @@ class Opening:
             present = set(map(fold, layout["names"]))
             absent = [name for name in self._schema.inputs if fold(name) not in present]
         text += f", without {listed(absent)}" if absent else ""
-        return OpenedFile(printable(f"{self._source.name}: {text}"), absent)
+        return FileSummary(printable(f"{self._source.name}: {text}"), absent)
 
     def _read_head(self, previous: Layout | None) -> list[Line]:
         """Read the lines that show the layout. A live file gives no more than it must."""
@@ -249,7 +256,7 @@ class Opening:
                 yield None, line
             yield row, line
 
-    def _row_by_line(self, run_length: Callable[[], int]) -> Iterator[Entry]:
+    def _row_by_line(self, chunk_size: Callable[[], int]) -> Iterator[Entry]:
         """Read a format that has one row on each line."""
         read: Callable[[Any, str, int], Row | None]
         read = influx.read_point if self._format == "influx" else read_message
@@ -266,7 +273,7 @@ class Opening:
                 yield row, line
             # A chunk comes straight from the file, once the lines that were read ahead are used up.
             if stream and number == stream.last[0]:
-                while (wanted := run_length()) and (chunk := self._next_chunk(wanted)):
+                while (wanted := chunk_size()) and (chunk := self._next_chunk(wanted)):
                     yield chunk, stream.last
 
     def _next_chunk(self, most: int) -> Chunk | None:

@@ -20,8 +20,8 @@ from .._options import ReadOptions
 from .._rows import InputError
 from ..values import kinds
 from ..values.inference import resolve
-from ..values.kinds import Choices
-from .columnar import Cells, flat_array
+from ..values.kinds import ColumnFlags
+from .columnar import CellsByName, flat_array
 
 # Rows decoded at a time. Few, as a small file can repeat one huge cell in every row.
 _BATCH_ROWS = 256
@@ -64,7 +64,7 @@ class Parquet:
                     batches, size = [], 0
             yield from _joined(batches) if batches else ()
 
-    def cells(self, rows: Any) -> Cells:
+    def cells(self, rows: Any) -> CellsByName:
         with _reading():
             rows.validate(full=True)
             return dict(zip(rows.column_names, map(_column, _plain(rows).columns), strict=True))
@@ -125,7 +125,7 @@ def _unread(leaves: list[Any], options: ReadOptions) -> dict[str, str | None]:
     """
     names, types, unread = [leaf.name for leaf in leaves], pa.types, {}
     options = resolve(options, names)
-    choices, roles = Choices(options, names), [name for _, name in options.role_columns(names)]
+    choices, roles = ColumnFlags(options, names), [name for _, name in options.role_columns(names)]
     for leaf in leaves:
         # A list, a map or a string of JSON may hold a column that is wanted.
         kind, features = choices.kind(leaf.name), options.features

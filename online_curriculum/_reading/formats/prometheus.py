@@ -40,8 +40,9 @@ def differing(label_sets: Sequence[dict[str, Any]]) -> set[str]:
 def rows(found: Sequence[Series], target: str, named: set[str]) -> Iterator[dict[str, Any]]:
     """Join the metrics by time, and by the labels that tell two series of one metric apart.
 
-    A row has those labels and the `named` ones, as its `target` has them. Rows keep the order of
-    the pages, so that a file can be resumed when more pages have been added.
+    A row has those labels and the `named` ones. Where metrics disagree on a label, the `target`
+    metric's value counts. Rows keep the order of the pages, so that a file can be resumed when
+    more pages have been added.
     """
     found, by_metric = [series for series in found if series.samples], defaultdict(list)
     for series in found:

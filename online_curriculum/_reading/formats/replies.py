@@ -36,7 +36,10 @@ class Replies:
         self._differing: set[str] = set()
 
     def is_event(self, document: Any) -> bool:
-        """Whether it has a wanted column as one row would. Text may only be a series' label."""
+        """Whether a document is a single row, which it is if it has a wanted column.
+
+        Text counts only in the target's column, since elsewhere it may be the label of a series.
+        """
         row = read_message(document)
         cells = row.cells.items() if isinstance(row, Record) else ()
         names = {fold(n) for n, cell in cells if type(cell) is not str or fold(n) == self._target}

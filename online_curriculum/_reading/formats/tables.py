@@ -7,7 +7,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, count, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
 from .._chunk import Chunk
@@ -15,7 +15,7 @@ from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from .._messages import read_message, revive
 from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, quoted, warn
 from ..layout.finding import Layout
-from ..layout.head import label_column
+from ..layout.head import totals_column
 from ..layout.splitter import UnclosedQuote, ends_row, split, split_leniently
 from ..values.cells import is_number, unescape_cell
 from .failures import FLUX_ERRORS, flux_failure
@@ -38,14 +38,14 @@ _BATCH = 64
 class Table:
     """Turns a table's lines into rows or chunks.
 
-    `run_length` says how many rows the caller would take in a chunk just now, if any.
+    `chunk_size` says how many rows the caller would take in a chunk just now, if any.
     """
 
     def __init__(
-        self, lines: Iterator[Line], layout: Layout, source: OpenFile, run_length: Callable[[], int]
+        self, lines: Iterator[Line], layout: Layout, source: OpenFile, chunk_size: Callable[[], int]
     ) -> None:
         self._lines, self._layout, self._source, self._file = lines, layout, source, source.name
-        self._batch, self._run_length = 1 if source.is_live else _BATCH, run_length
+        self._batch, self._chunk_size = 1 if source.is_live else _BATCH, chunk_size
         self._names, self._separator = layout["names"], layout["separator"]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
@@ -58,8 +58,8 @@ class Table:
         self._drops_totals = not (source.is_live or self._is_dead_letters)
         # Lines read and not yet used, some of them in search of a closing quote or of the end.
         self._ahead: deque[Line] = deque()
-        # Whether those could end in totals, which saves a look at each.
-        self._may_end = False
+        # Whether those lines could end in totals. If not, no row among them is checked for that.
+        self._may_have_footer = False
         # The last line that is known not to close a quote, so that none is searched twice.
         self._unclosed_to = 0
 
@@ -67,7 +67,7 @@ class Table:
         source, number = self._source, -1
         while True:
             # A chunk comes straight from the file, once the lines that were read ahead are used up.
-            wanted, left = self._run_length(), source.last[0] - number
+            wanted, left = self._chunk_size(), source.last[0] - number
             if wanted and not left and (chunk := self._next_chunk(wanted)):
                 number = source.last[0]
                 yield [(chunk, source.last)]
@@ -76,7 +76,7 @@ class Table:
             if not (lines := list(islice(self._lines, size))):
                 return
             number = lines[-1][0]
-            yield self._plain_rows(lines) or self._careful_rows(lines)
+            yield self._entries(lines)
 
     def _next_chunk(self, most: int) -> Chunk | None:
         """Take up to `most` lines, as far as the first that is not a whole row on its own."""
@@ -111,27 +111,18 @@ class Table:
         marked = [text.count("\n", 0, at) for mark in self._marks if (at := text.find(mark)) >= 0]
         return min([count_before(self._no_row, text, lines), *marked])
 
-    def _plain_rows(self, lines: list[Line]) -> Iterable[Entry] | None:
-        """Split the lines all at once, if each is a finished, unquoted row of the right width."""
-        text, separator = "".join([line[1] for line in lines]), self._separator
-        *texts, _ = text.split("\n")
-        if '"' in text or self._count_plain(text, texts) < len(lines) or self._is_totals(texts[-1]):
-            return None
-        rows = [text.split(separator) for text in texts]  # `split`, without a call for each row.
-        if set(map(len, rows)) != {len(self._names)}:
-            return None
-        records = map(Record, repeat(self._file), count(lines[0][0]), repeat(self._names), rows)
-        return zip(records, lines, strict=True)
-
-    def _careful_rows(self, lines: list[Line]) -> Iterator[Entry]:
+    def _entries(self, lines: list[Line]) -> Iterator[Entry]:
         """Read the lines one by one, and any more that a quoted cell takes in."""
         self._ahead.extend(lines)
         last = lines[-1][1]
-        self._may_end = self._drops_totals and (not any(self._cells(last)) or self._is_totals(last))
+        self._may_have_footer = self._drops_totals and (
+            not any(self._cells(last)) or self._is_totals(last)
+        )
         while self._ahead:
-            yield from self._careful_row(self._ahead.popleft())
+            yield from self._entries_at(self._ahead.popleft())
 
-    def _careful_row(self, line: Line) -> Iterator[Entry]:
+    def _entries_at(self, line: Line) -> Iterator[Entry]:
+        """Yield the entries for the row that starts at a line. Totals and notes give none."""
         number, text = line[0], line[1].removesuffix("\n").removeprefix("\ufeff")
         if self._is_influx and (FLUX_ERRORS.match(text) or text.startswith("{")):
             following = (later[1] for later in chain(self._ahead, self._lines))
@@ -140,7 +131,7 @@ class Table:
         row: Row | Mapping[str, Any] | None = None
         try:
             cells = split(text, self._separator)
-            if self._may_end and self._are_last_totals(number, cells):
+            if self._may_have_footer and self._are_last_totals(number, cells):
                 return
             if self._is_influx and tuple(cells[1:3]) == INFLUX_COLUMNS:
                 row = self._new_header(text, cells)
@@ -169,8 +160,8 @@ class Table:
         width = len(self._names)
         if len(cells) < self._layout["required"] or "".join(cells[width:]).strip():
             found = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
-            cure = "quote any cell that has a separator" if len(cells) > width else "add the rest"
-            return BadRow(self._file, number, text, f"{found} where {width} are expected; {cure}")
+            advice = "quote any cell that has a separator" if len(cells) > width else "add the rest"
+            return BadRow(self._file, number, text, f"{found} where {width} are expected; {advice}")
         cells = cells[:width] + [""] * (width - len(cells))
         if not self._is_dead_letters:
             return Record(self._file, number, self._names, cells)
@@ -186,18 +177,18 @@ class Table:
         """A line after the present one, which stays unread, or None past the end."""
         if index == len(self._ahead):
             self._ahead.extend(islice(self._lines, 1))
-            self._may_end = self._drops_totals
+            self._may_have_footer = self._drops_totals
         return self._ahead[index] if index < len(self._ahead) else None
 
     def _cells(self, text: str) -> list[str]:
         return split_leniently(text.strip("\x1a\n"), self._separator)
 
     def _is_totals(self, text: str) -> bool:
-        return label_column(self._cells(text)) is not None
+        return totals_column(self._cells(text)) is not None
 
     def _are_last_totals(self, number: int, cells: list[str]) -> bool:
         """Whether this row and all that follow it are totals. If so, it warns."""
-        column = label_column([cell.strip() for cell in cells[: len(self._names)]])
+        column = totals_column([cell.strip() for cell in cells[: len(self._names)]])
         if column is None or column in self._layout["categories"]:
             return False
         totals = 1

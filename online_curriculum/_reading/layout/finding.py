@@ -16,7 +16,7 @@ from .._options import ReadOptions
 from .._rows import RESERVED, InputError, Line, listed
 from ..values.cells import unescape_cell
 from ..values.schema import Schema
-from .head import Head, category_columns, is_name, namings, rows_under
+from .head import Head, columns_with_total_as_data, is_name, namings, rows_under
 
 _SEPARATORS = ",;\t|"
 # CleverCSV's time grows with its sample, and this much settles a separator.
@@ -186,7 +186,7 @@ def _headed(table: Head, index: int, options: ReadOptions, wanted: Collection[st
         header=text,
         start=places[-1][1],
         under=tuple(text for _, _, text in places[1:]),
-        categories=category_columns(names, below[len(under) :], options),
+        categories=columns_with_total_as_data(names, below[len(under) :], options),
     )
 
 
@@ -204,7 +204,7 @@ def _headerless(table: Head, options: ReadOptions, names: tuple[str, ...], requi
         header="",
         start=first - 1,
         under=(),
-        categories=category_columns(names, table.rows, options),
+        categories=columns_with_total_as_data(names, table.rows, options),
     )
 
 

@@ -7,7 +7,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import dropwhile, takewhile, zip_longest
+from itertools import accumulate, dropwhile, takewhile, zip_longest
 
 from .._limits import HEAD_LINES
 from .._names import find, fold, position
@@ -50,12 +50,12 @@ class Head:
         widths = Counter(map(len, list(dropwhile(_is_comment, self.rows)) or self.rows))
         self.width = max(widths, key=lambda width: (width > 1, widths[width], width))
         # NumPy's savetxt and many agencies write the header as a comment.
-        self._remarks = {
+        self._commented = {
             index
             for index, cells in enumerate(self.rows)
             if cells[0] == "#" and len(cells) == self.width + 1
         }
-        for index in self._remarks:
+        for index in self._commented:
             del self.rows[index][0]
 
     def _last_line(self, texts: Sequence[str], first: int) -> int:
@@ -76,21 +76,22 @@ class Head:
         """The row above a header, if it could be a level of it."""
         cells = self.rows[index - 1]
         fits = index and len(cells) == len(self.rows[index]) and any(cells[1:])
-        return cells if fits and not self._is_title(cells, alone=False) else None
+        return cells if fits and cells[0] not in _STATION else None
 
-    def _is_title(self, cells: Cells, *, alone: bool = True) -> bool:
+    def _is_title(self, cells: Cells) -> bool:
         filled = [cell for cell in cells if cell]
         is_alone = self.width > 1 and len(filled) == 1 and not is_number(filled[0])
-        return (alone and is_alone) or cells[0] in _STATION
+        return is_alone or cells[0] in _STATION
 
-    def _is_remark(self, index: int) -> bool:
-        return index in self._remarks or _is_comment(self.rows[index])
+    def _is_comment_row(self, index: int) -> bool:
+        """Whether a row is a comment, also if its lone "#" has been taken off."""
+        return index in self._commented or _is_comment(self.rows[index])
 
     def _is_data(self, index: int, naming: list[int]) -> bool:
         """Whether a row has the target's name as a value, as when --target names a class."""
         cells, below = self.rows[index], self.rows[index + 1 :]
         under_a_row = any(
-            len(row) == self.width < 2 * sum(map(bool, row)) and not self._is_remark(other)
+            len(row) == self.width < 2 * sum(map(bool, row)) and not self._is_comment_row(other)
             for other, row in enumerate(self.rows[:index])
         )
         if any(map(is_number, cells)):
@@ -112,10 +113,10 @@ class Head:
             and cells[0] not in _STATION
         ]
         # A comment may mention the target, so the one nearest to the data comes first.
-        remarks = [index for index in reversed(naming) if self._is_remark(index)][:HEAD_LINES]
-        naming = [index for index in naming if not self._is_remark(index)]
+        comments = [index for index in reversed(naming) if self._is_comment_row(index)][:HEAD_LINES]
+        naming = [index for index in naming if not self._is_comment_row(index)]
         naming = [index for index in naming if not self._is_data(index, naming)]
-        naming += [index for index in remarks if not self._is_data(index, remarks)]
+        naming += [index for index in comments if not self._is_data(index, comments)]
         full = [index for index in naming if len(self.rows[index]) == self.width]
         if strictly:
             return next((index for index in full if self.width > 1), None)
@@ -133,13 +134,13 @@ class Head:
                     rows.append(index)
                 elif all(has_values[index : index + _NEAR]):
                     break
-        plain = [index for index in rows if not self._is_remark(index)]
+        plain = [index for index in rows if not self._is_comment_row(index)]
         return max(plain or rows, key=lambda index: len({*self.rows[index], ""}), default=None)
 
     def first_row(self) -> int:
         """The index of the first row that is neither a title nor a comment."""
         rows = (i for i, cells in enumerate(self.rows) if not self._is_title(cells))
-        return next((index for index in rows if not self._is_remark(index)), 0)
+        return next((index for index in rows if not self._is_comment_row(index)), 0)
 
     def starts_with_header(self, index: int, target: str) -> bool:
         """Whether the row at `index` is a header. It raises if that cannot be told."""
@@ -203,13 +204,13 @@ def rows_under(
         is_level = 0 in values and not is_value(cells[0]) and bool(rest)
         is_level = is_level and _ends_levels(rest[0], header, rest[1:], values)
         words = ["" if cell in missing else cell for cell in cells]
-        if not is_level and not _describes(words, header, rest, values):
+        if not is_level and not _is_row_of_units(words, header, rest, values):
             return below[:count]
     return []
 
 
-def _describes(cells: Cells, header: Cells, rest: Sequence[Cells], values: set[int]) -> bool:
-    """Whether a row has words where the others have numbers, and nothing that they have."""
+def _is_row_of_units(cells: Cells, header: Cells, rest: Sequence[Cells], values: set[int]) -> bool:
+    """Whether a row holds units or descriptions: words where the others have numbers."""
     # "1" is the unit of a ratio, and "<0.5" is a reading.
     if any((is_value(cell) and cell != "1") or cell.startswith(("<", ">")) for cell in cells):
         return False
@@ -272,14 +273,12 @@ def namings(above: Cells | None, header: Cells, under: Sequence[Cells]) -> Itera
 
 def _spread(cells: Cells) -> Cells:
     """Fill each empty cell from its left, as a spreadsheet's merged cells are meant."""
-    spread = cells[:1]
-    for cell in cells[1:]:
-        spread.append(cell or spread[-1])
-    return spread
+    spread: Iterator[str] = accumulate(cells, lambda left, cell: cell or left)
+    return list(spread)
 
 
-def label_column(cells: Cells) -> int | None:
-    """The column in which a row has a label such as "Total", if all else in it is figures."""
+def totals_column(cells: Cells) -> int | None:
+    """For a row of totals, the column of its word such as "Total". Otherwise None."""
     # After a figure, "Average" is more likely a category.
     if not is_total(next(filter(None, cells), "")) and "total" not in "".join(cells).lower():
         return None
@@ -288,12 +287,12 @@ def label_column(cells: Cells) -> int | None:
     return texts[0] if len(texts) == 1 and is_total(cells[texts[0]]) else None
 
 
-def category_columns(
+def columns_with_total_as_data(
     names: Sequence[str], rows: list[Cells], options: ReadOptions
 ) -> tuple[int, ...]:
     """The columns in which "Total" is an ordinary value, by the flags or the first `rows`."""
     body = rows.copy()
-    while body and label_column(body[-1]) is not None:
+    while body and totals_column(body[-1]) is not None:
         body.pop()
     found = {i for cells in body or rows for i, cell in enumerate(cells) if is_total(cell)}
     found |= {names.index(name)} if (name := find(options.target, names)) else set()

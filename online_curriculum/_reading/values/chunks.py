@@ -52,8 +52,8 @@ class _ColumnReader:
 
     def __init__(self, columns: Columns, schema: Schema, plan: Plan) -> None:
         self._arrays, self._schema, self._plan = columns.arrays, schema, plan
-        self._is_left = columns.is_irregular.copy()
-        self._rows = np.arange(len(self._is_left))
+        self._needs_schema = columns.is_irregular.copy()
+        self._rows = np.arange(len(self._needs_schema))
 
     def values(self) -> Values:
         schema, options, count = self._schema, self._schema.options, len(self._rows)
@@ -67,7 +67,7 @@ class _ColumnReader:
         ys = self._labels(roles[options.target], options.target, None)
         blank: list[Any] = [None] * count
         truths, keys, times = blank, blank.copy(), blank.copy()
-        offsets, is_shown = np.zeros(count), np.zeros(count, bool)
+        offsets, shows_order = np.zeros(count), np.zeros(count, bool)
         if options.truth in roles:
             truths = self._labels(roles[options.truth], options.truth, schema.missing_truth)
         if options.key is not None:
@@ -75,8 +75,8 @@ class _ColumnReader:
         if options.time is not None:
             seconds, offsets = self._times(roles[options.time], options.time)
             times = seconds.tolist()
-            is_shown[self._around_first_turn(seconds)] = options.key is None
-        return Values(features, ys, truths, keys, times, offsets, self._is_left, is_shown)
+            shows_order[self._rows_that_show_order(seconds)] = options.key is None
+        return Values(features, ys, truths, keys, times, offsets, self._needs_schema, shows_order)
 
     def _feature(self, array: Any, column: Column) -> Array | list[dict[str, Any]]:
         if column.kind in (kinds.CATEGORY, kinds.EXACT):
@@ -116,9 +116,10 @@ class _ColumnReader:
             seconds[rest], offsets[rest] = self._parse(array, rest, parse, (0, 0), float).T
         return seconds, offsets if reader.has_local_clock else np.zeros(count)
 
-    def _around_first_turn(self, seconds: Array) -> Array:
-        """The first row, and the last rows before the times first go back and before the end."""
-        usual = self._rows[~self._is_left]
+    def _rows_that_show_order(self, seconds: Array) -> Array:
+        """The rows that `StackedSeries` needs: the first, the last few before the times first
+        go back, and the last few of all."""
+        usual = self._rows[~self._needs_schema]
         turns = np.flatnonzero(np.diff(seconds[usual]) < 0)
         ends = 1, *(turns[:1] + 2), len(usual)
         return np.concatenate([usual[max(0, end - 1 - SHORTEST_SERIES) : end] for end in ends])
@@ -127,7 +128,7 @@ class _ColumnReader:
         """Leave the rows that have a label such as "Total" for their date or their number."""
         if _arrow.is_text(stamps):
             worded = np.flatnonzero(_arrow.matches(stamps, r"^\D"))
-            self._is_left[worded] |= self._parse(stamps, worded, is_total, True, bool)
+            self._needs_schema[worded] |= self._parse(stamps, worded, is_total, True, bool)
 
     def _known_number(self, column: Column, cell: Any) -> float | None:
         if isinstance(value := self._known_value(column, cell), str):
@@ -175,7 +176,7 @@ class _ColumnReader:
                 values[index] = parse(as_cell(cell))
             except (InputError, _LeftToSchema):
                 has_failed[index] = True
-        self._is_left[rows] |= has_failed[places]
+        self._needs_schema[rows] |= has_failed[places]
         return np.array(values, dtype)[places]
 
 

@@ -53,8 +53,11 @@ class Column(Part):
 
     @property
     def needs_indicators(self) -> bool:
-        """Whether a model may know its name as that of a number, and so cannot take text for it."""
-        return self.was_number or self.kind == kinds.TRUTH
+        """Whether its categories become indicators even for a model that takes them as text.
+
+        They do if the model may have learned this column as a number.
+        """
+        return self.was_number or self.kind == kinds.BOOLEAN
 
     def without_unit(self, cell: Any) -> Any:
         if self.unit and isinstance(cell, str):
@@ -76,7 +79,7 @@ class Column(Part):
             return None if cell is None else as_text(cell) or None
         if is_missing(cell):
             return None
-        if self.kind == kinds.TRUTH and (truth := as_truth(cell)) is not None:
+        if self.kind == kinds.BOOLEAN and (truth := as_truth(cell)) is not None:
             return float(truth)
         return as_name(cell)
 

@@ -16,11 +16,11 @@ from . import kinds
 from .cells import is_number, is_word
 from .targets import BINARY, MULTICLASS, NUMBERED_CLASSES, REGRESSION, TASKS, ClassKey, TargetReader
 
-# So many targets that do not fit the task, within as many rows as a sample has, are no accident.
-# Fewer will do, however far apart, for a target that was at rest at 0 when the task was guessed.
+# The task changes after this many targets that do not fit it, within as many rows as a sample has.
+# The second number, at any distance, is for a target that was always 0 when the task was guessed.
 _MISFITS, _MISFITS_AFTER_REST = 30, 5
-# A category is numbers if it has so many of them, and no more words than so many.
-_MANY_NUMBERS, _FEW_WORDS = 10, 2
+# A column of categories is read as numbers if it has many different numbers, and few words.
+_MANY_NUMBERS, _MOST_WORDS_AMONG_NUMBERS = 10, 2
 # A few faults among numbered classes must not turn them into quantities.
 _SPARE_CLASSES = 2
 
@@ -58,7 +58,7 @@ class Misfit(InputError):
 class Doubts(Part):
     """The evidence against the guesses so far.
 
-    Each `of_` method takes more, and returns a revision once there is enough.
+    Each `note_` method takes more, and raises `Refuted` once there is enough.
     """
 
     stored_as = "doubts"
@@ -69,6 +69,7 @@ class Doubts(Part):
     cells: dict[str, list[str] | None] = field(default_factory=dict)
     # The first answer such as "5+" in each column of whole numbers.
     ranges: dict[str, str] = field(default_factory=dict)
+    # The words that have come among numbers, and are not yet taken as missing.
     words: set[str] = field(default_factory=set)
     # Digests of the values of each column that is left out as identifiers.
     digests: dict[str, set[bytes]] = field(default_factory=dict)
@@ -79,9 +80,9 @@ class Doubts(Part):
         self.words.update(words)
         return is_known
 
-    def of_misfit(
+    def note_misfit(
         self, column: str, key: ClassKey, row: int, target: TargetReader, may_regress: bool
-    ) -> Revision | None:
+    ) -> None:
         """Note a target that is none of the classes. Enough of them call for another task."""
         classes = target.classes.keys()
         was_at_rest = 0 in classes and target.task == BINARY and classes.isdisjoint({1, -1})
@@ -89,61 +90,59 @@ class Doubts(Part):
         self.misfits = [*recent[-SAMPLE_ROWS:], (row, key)]
         keys = [k for _, k in self.misfits if target.style == "number" or k == key]
         if len(keys) < (_MISFITS_AFTER_REST if was_at_rest else _MISFITS):
-            return None
+            return
         numbers = [k for k in keys if may_regress and not isinstance(k, str)]
         are_varied = 2 * len(set(numbers)) > len(keys) and max(map(abs, numbers)) > NUMBERED_CLASSES
         are_quantities = are_varied or any(isinstance(number, float) for number in numbers)
         if are_quantities or target.task == BINARY or isinstance(key, str):
-            return Revision(column, REGRESSION if are_quantities else MULTICLASS, (*keys,))
-        return None
+            raise Refuted(Revision(column, REGRESSION if are_quantities else MULTICLASS, (*keys,)))
 
-    def of_classes(self, column: str, keys: Sequence[ClassKey]) -> Revision | None:
+    def check_classes(self, column: str, keys: Sequence[ClassKey]) -> None:
         """Call for regression if the classes are many whole numbers that started small."""
         are_many = len(keys) > NUMBERED_CLASSES + _SPARE_CLASSES
-        are_counts = are_many and min(abs(float(key)) for key in keys) <= NUMBERED_CLASSES
-        return Revision(column, REGRESSION, (*keys,)) if are_counts else None
+        if are_many and min(abs(float(key)) for key in keys) <= NUMBERED_CLASSES:
+            raise Refuted(Revision(column, REGRESSION, (*keys,)))
 
     def is_new(self, column: str, cell: Any) -> bool:
-        """Whether `of_category` would take note of this cell."""
+        """Whether `note_category` would take note of this cell."""
         cells = self.cells.get(column, ())
         return cells is not None and as_text(cell) not in cells
 
-    def of_category(self, column: str, cell: Any) -> Revision | None:
-        """Note a category's cell, and call for numbers if it has many and only a few words.
+    def note_category(self, column: str, cell: Any) -> None:
+        """Note a cell that `is_new`, and call for numbers if it has many and only a few words.
 
         The words then mean that there was no reading.
         """
         cells, text = self.cells.setdefault(column, []), as_text(cell)
-        if cells is None or text in cells:
-            return None
+        assert cells is not None
         cells.append(text)
-        if not (is_number(text) or is_word(text)) or sum(map(is_word, cells)) > _FEW_WORDS:
+        if (
+            not (is_number(text) or is_word(text))
+            or sum(map(is_word, cells)) > _MOST_WORDS_AMONG_NUMBERS
+        ):
             self.cells[column] = None
         elif sum(map(is_number, cells)) > _MANY_NUMBERS:
             self.cells[column] = None
-            return Revision(column, kinds.NUMBER, (*cells,))
-        return None
+            raise Refuted(Revision(column, kinds.NUMBER, (*cells,)))
 
-    def of_range(self, column: str, cell: str) -> Revision | None:
+    def note_range(self, column: str, cell: str) -> None:
         """Note an answer such as "5+" among whole numbers. A second one calls for categories."""
         if first := self.ranges.get(column):
-            return Revision(column, kinds.CATEGORY, (first, cell))
+            raise Refuted(Revision(column, kinds.CATEGORY, (first, cell)))
         self.ranges[column] = cell
-        return None
 
-    def of_identifier(self, column: str, cell: Any, row: int, hashes: bool) -> Revision | None:
+    def note_identifier(self, column: str, cell: Any, row: int, raw_categories: bool) -> None:
         """Note a value of a column of identifiers, and call for categories if its values repeat.
 
-        One repeat will do for a model that `hashes` categories. Others need most values to be
+        One repeat will do for a model that takes `raw_categories`. Others need most values to be
         repeats, as in a replay's sample.
         """
-        if row > (REPEAT_ROWS if hashes else SAMPLE_ROWS):
+        if row > (REPEAT_ROWS if raw_categories else SAMPLE_ROWS):
             self.digests.pop(column, None)
-            return None
+            return
         digest = hashlib.blake2b(ascii(as_text(cell)).encode(), digest_size=8).digest()
         digests = self.digests.setdefault(column, set())
-        if digest in digests and (hashes or 2 * len(digests) <= row):
+        if digest in digests and (raw_categories or 2 * len(digests) <= row):
             del self.digests[column]
-            return Revision(column, kinds.CATEGORY, (cell,))
+            raise Refuted(Revision(column, kinds.CATEGORY, (cell,)))
         digests.add(digest)
-        return None

@@ -11,7 +11,7 @@ from .._rows import InputError, as_text
 from . import kinds
 from .cells import Notation, as_truth, is_number, is_range, is_total, is_word, mostly
 from .columns import Column, are_answers, are_measurements
-from .kinds import Choices
+from .kinds import ColumnFlags
 
 # A column with more kinds of words than this has notes or faults in it.
 _FEW_WORDS = 5
@@ -49,7 +49,7 @@ class Gaps:
         self,
         options: ReadOptions,
         words: Sequence[str],
-        choices: Choices,
+        choices: ColumnFlags,
         notation: Notation,
         has_numeric_target: bool,
     ) -> None:

@@ -12,13 +12,13 @@ from .._rows import InputError
 from . import kinds
 from .cells import Notation, is_missing, is_range, is_word
 from .columns import Column
-from .doubts import Doubts, Misfit, Refuted, Revision
+from .doubts import Doubts, Misfit
 from .gaps import Gaps
 from .targets import REGRESSION, Classes, TargetReader
 
 
 @dataclass(eq=False)
-class Guesses:
+class GuessChecker:
     """Adds each cell that goes against a guess to the `doubts`, and raises `Refuted` at enough."""
 
     doubts: Doubts
@@ -29,7 +29,7 @@ class Guesses:
 
     def is_new_evidence(self, column: Column, cell: Any) -> bool:
         """Whether a cell would add to the evidence that a column of categories is numbers."""
-        is_text = column.kind in (kinds.CATEGORY, kinds.TRUTH)
+        is_text = column.kind in (kinds.CATEGORY, kinds.BOOLEAN)
         return (
             column.is_guessed
             and (is_text or (column.kind == kinds.EMPTY and is_word(cell)))
@@ -38,13 +38,13 @@ class Guesses:
         )
 
     def check_feature(self, column: Column, cell: Any, is_early: bool) -> None:
-        """Check a feature's kind. A row `is_early` if a replay's sample would have had it, and a
-        consumer's shorter one did not."""
+        """Check a feature's kind. A row `is_early` if it is past this run's sample, but among the
+        first `SAMPLE_ROWS`, as it can be in a consumer."""
         if column.kind == kinds.NUMBER:
             if is_early and column.has_codes and is_range(cell):
-                _refute(self.doubts.of_range(column.name, cell))
+                self.doubts.note_range(column.name, cell)
         elif self.is_new_evidence(column, cell):
-            _refute(self.doubts.of_category(column.name, cell))
+            self.doubts.note_category(column.name, cell)
 
     def read_target(self, column: Column, cell: Any, new: Classes, row_number: int) -> Any:
         """Read a target as `TargetReader.read` does, and check the task if that was a guess."""
@@ -60,13 +60,8 @@ class Guesses:
         except InputError as error:
             if key is None or (not isinstance(key, str) and is_code(key)):
                 raise
-            _refute(self.doubts.of_misfit(name, key, row_number, target, may_regress))
+            self.doubts.note_misfit(name, key, row_number, target, may_regress)
             raise Misfit(error.cause, advice=error.advice) from None
         if new and may_regress:
-            _refute(self.doubts.of_classes(name, [*target.classes, *new]))
+            self.doubts.check_classes(name, [*target.classes, *new])
         return y
-
-
-def _refute(revision: Revision | None) -> None:
-    if revision:
-        raise Refuted(revision)

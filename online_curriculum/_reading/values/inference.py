@@ -25,7 +25,7 @@ from .cells import (
 )
 from .columns import Column, are_answers, are_measurements, could_be_codes
 from .gaps import MissingValues, find_words
-from .kinds import NUMBER, Choices, Declared
+from .kinds import NUMBER, ColumnFlags, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
 from .times import hint_at_serials, infer_day_first, infer_digit_format, join_time
 
@@ -111,8 +111,8 @@ def infer(
 def _remove_missing(
     table: _Cells, options: ReadOptions, declared: Declared, may_guess: bool
 ) -> _Cells:
-    """Empty the cells that mean no value. Gives the words that were guessed to, by column."""
-    given, choices = MissingValues(options.missing), Choices(options, table)
+    """Empty the cells that mean no value. Returns, by column, the words guessed to mean that."""
+    given, choices = MissingValues(options.missing), ColumnFlags(options, table)
     roles = {name: role for role, name in options.role_columns(list(table))}
     candidates = {}
     for name, cells in table.items():
@@ -146,7 +146,7 @@ def _by_column(records: Sequence[Record], options: ReadOptions) -> _Cells:
     """Each column's cells, under its first spelling."""
     table: _Cells = {}
     spellings: dict[str, str] = {}
-    kept, choices = 0, Choices(options, ())
+    kept, choices = 0, ColumnFlags(options, ())
     for record in records:
         for name, cell in zip(record.names, record.values, strict=True):
             if name not in table:
@@ -188,14 +188,14 @@ def _columns(
 ) -> dict[str, Column]:
     """Give each column its kind and unit, by its role, the flags, the file's types or its cells."""
     roles = {name for _, name in options.role_columns(list(table))}
-    choices = Choices(options, table, envelope)
+    choices = ColumnFlags(options, table, envelope)
     units = {name: "" if name in declared else _unit(name, cells) for name, cells in table.items()}
     shown = {
         name: NUMBER if units[name] else _kind(name, cells, declared.get(name))
         for name, cells in table.items()
     }
     # A table of numbers alone is taken as it stands, as a hand-written loop would take it.
-    prepared = all(
+    is_all_numeric = all(
         shown[n] in (NUMBER, kinds.EMPTY) or n in (options.target, options.id, PREFIX)
         for n in table
     )
@@ -211,7 +211,7 @@ def _columns(
             kind = kinds.CATEGORY if kind == kinds.IDENTIFIER else kind
         elif kind == NUMBER and _is_saved_index(name, index, table):
             kind = kinds.COUNTER
-        elif kind == NUMBER and not prepared:
+        elif kind == NUMBER and not is_all_numeric:
             kind = kinds.bookkeeping_kind(name, cells, is_first=index == 0, hashes=hashes) or NUMBER
         is_wanted = name == options.target and options.task in (None, REGRESSION)
         is_wanted |= name not in roles and choices.kind(name) in (None, NUMBER)
@@ -241,7 +241,7 @@ def _kind(name: str, cells: Sequence[Any], declared: str | tuple[str, ...] | Non
         if kinds.are_exact(declared):
             return kinds.EXACT
         truths = [as_truth(value) for value in declared]
-        return kinds.TRUTH if truths in ([True, False], [False, True]) else kinds.CATEGORY
+        return kinds.BOOLEAN if truths in ([True, False], [False, True]) else kinds.CATEGORY
     if declared == kinds.IDENTIFIER:
         return kinds.text_kind(name, cells) if cells else kinds.CATEGORY
     kind = declared or kinds.infer_kind(name, cells)

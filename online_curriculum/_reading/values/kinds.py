@@ -15,7 +15,7 @@ from . import times
 from .cells import Notation, as_name, as_truth, is_missing, is_number, mostly, tidy, unit_of
 
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
-NUMBER, TRUTH, CATEGORY, EMPTY = "number", "truth", "category", "empty"
+NUMBER, BOOLEAN, CATEGORY, EMPTY = "number", "truth", "category", "empty"
 IGNORED, TIMESTAMP, IDENTIFIER, COUNTER = "ignored", "timestamp", "identifier", "counter"
 UNLISTED, OF_LABELS, OUTSIDE = "unlisted", "of labels", "outside"
 # Categories that a file declares, of which some differ only in case or look like "no value".
@@ -23,11 +23,11 @@ EXACT = "exact category"
 # The kind of the target, truth, time, key and id columns.
 ROLE = "role"
 UNWANTED = (IGNORED, UNLISTED, OUTSIDE)
-FEATURE_KINDS = (NUMBER, TRUTH, CATEGORY, EXACT, EMPTY)
+FEATURE_KINDS = (NUMBER, BOOLEAN, CATEGORY, EXACT, EMPTY)
 
 DESCRIPTIONS = {
     NUMBER: "number",
-    TRUTH: "true or false, as 1 or 0",
+    BOOLEAN: "true or false, as 1 or 0",
     EMPTY: "empty so far",
     IGNORED: "left out (--ignore)",
     UNLISTED: "left out (not in --features)",
@@ -65,7 +65,7 @@ _FEW_UNITS = 4
 _NEARLY_ALL = 0.9
 
 
-class Choices:
+class ColumnFlags:
     """The columns that --features, --ignore, --category and --number choose, by name or by glob.
 
     What is the name of one of `columns` is no glob, and a name overrules any glob. Unless a flag
@@ -128,7 +128,7 @@ def infer_kind(name: str, cells: Sequence[Any]) -> str:
         return EMPTY
     if mostly(sum(map(is_number, cells)), cells):
         spelled = all(as_truth(cell) is not None for cell in cells)
-        return TRUTH if spelled and not all(map(is_number, cells)) else NUMBER
+        return BOOLEAN if spelled and not all(map(is_number, cells)) else NUMBER
     return text_kind(name, cells)
 
 
@@ -139,7 +139,7 @@ def text_kind(name: str, cells: Sequence[Any]) -> str:
     truths = set(map(as_truth, distinct))
     # A lone "F" or "N" is as likely to be female or north.
     if None not in truths and (len(truths) == 2 or any(len(text) > 1 for text in distinct)):
-        return TRUTH
+        return BOOLEAN
     if mostly(sum(map(times.is_timestamp, texts)), texts):
         return TIMESTAMP
     if _TIME_NAME.search(name) and mostly(sum(bool(times.PART.match(t)) for t in texts), texts):

@@ -12,7 +12,7 @@ from .._names import fold
 from .._rows import RESERVED, InputError, quoted
 from . import kinds
 from .columns import Column
-from .kinds import Choices
+from .kinds import ColumnFlags
 
 # JSON events with optional keys come in many shapes; remember how to read this many.
 _MOST_PLANS = 256
@@ -41,7 +41,7 @@ class Plans:
     """
 
     def __init__(
-        self, by_name: dict[str, Column], roles: set[str], choices: Choices, sampled: int
+        self, by_name: dict[str, Column], roles: set[str], choices: ColumnFlags, sampled: int
     ) -> None:
         self._by_name, self._roles, self._choices = by_name, roles, choices
         self._most_columns = sampled + MAX_LATE_COLUMNS

@@ -14,7 +14,6 @@ from online_curriculum._store import Part
 
 from .._limits import MAX_MISSING_WORDS, MAX_NUMBER, REPEAT_ROWS, SAMPLE_ROWS
 from .._messages import read_message
-from .._names import fold, parts
 from .._options import ReadOptions
 from .._rows import BadRow, InputError, Record, Row, as_text, listed, printable, quoted, warn
 from . import kinds
@@ -23,9 +22,9 @@ from .columns import Column, could_be_codes
 from .doubts import Doubts, Misfit, Refuted, Revision
 from .features import FeatureReader
 from .gaps import Gaps, may_mean_missing
-from .guesses import Guesses
+from .guesses import GuessChecker
 from .inference import infer
-from .kinds import EMPTY, FEATURE_KINDS, NUMBER, Choices, Declared
+from .kinds import EMPTY, FEATURE_KINDS, NUMBER, ColumnFlags, Declared
 from .plans import Plan, Plans
 from .roles import Observation, RoleReader
 from .targets import REGRESSION, TASKS, Classes, TargetReader
@@ -78,6 +77,7 @@ class Schema(Part):
     # for a log that can be read again. To "adapt" changes a column in place, but not the task.
     sample_rows: int = SAMPLE_ROWS
     when_refuted: Literal["raise", "adapt"] | None = None
+    # The columns that were empty and have got a kind, since `take_news` was last called.
     news: list[str] = field(default_factory=list)
 
     stored_as = "schema"
@@ -86,7 +86,7 @@ class Schema(Part):
         """Make the parts. This is done again whenever what they were made from has changed."""
         options, target, notation = self.options, self.target, self.notation
         self.roles = options.role_columns(self.columns)
-        choices = Choices(options, self.by_name, self.envelope)
+        choices = ColumnFlags(options, self.by_name, self.envelope)
         role_names = {name for _, name in self.roles}
         self.plans = Plans(self.by_name, role_names, choices, self.sampled_columns)
         self.gaps = Gaps(options, self.missing_words, choices, notation, target.style == "number")
@@ -98,7 +98,7 @@ class Schema(Part):
             notation,
             self.has_local_clock,
         )
-        self.guesses = Guesses(self.doubts, options, target, notation, self.gaps)
+        self.guesses = GuessChecker(self.doubts, options, target, notation, self.gaps)
         self.feature_reader = FeatureReader(notation, self.gaps, self.raw_categories)
         self.role_reader = RoleReader(
             options, self.by_name, target, notation, self.gaps, self.times, self._read_target
@@ -108,7 +108,7 @@ class Schema(Part):
         # The model's value for --default-label.
         self.default_y = target.read(options.default_label, options.target, notation, {})
 
-    # Making, storing and copying
+    # Making and storing
 
     @classmethod
     def infer(
@@ -124,10 +124,10 @@ class Schema(Part):
         records = [row for row in rows if isinstance(row, Record)]
         schema = cls(**infer(records, options, declared or {}, raw_categories))
         if raw_categories:
-            schema.use_repeating(records)
+            schema.promote_repeating_identifiers(records)
         return schema
 
-    def use_repeating(self, rows: Sequence[Row]) -> None:
+    def promote_repeating_identifiers(self, rows: Sequence[Row]) -> None:
         """Make a category of each column of identifiers in which these rows repeat a value.
 
         Thousands of sites or users show few repeats in a sample, but identifiers show none.
@@ -165,44 +165,6 @@ class Schema(Part):
         self.rows_read = earlier.rows_read
         self.__post_init__()
 
-    def inheriting(self, trained: Self) -> Self:
-        """A copy with this log's roles and spelling, and a trained schema's classes and kinds."""
-        trained = deepcopy(trained)
-        known = {fold(name): column for name, column in trained.by_name.items()}
-        for _, name in trained.roles:
-            if fold(name) in known:
-                known[fold(name)].kind = kinds.IGNORED
-        roles, columns = {fold(name) for _, name in self.roles}, {}
-        for name, column in deepcopy(self.by_name).items():
-            old = known.pop(fold(name), None)
-            if old and fold(name) not in roles and column.kind not in kinds.UNWANTED:
-                is_feature = old.kind in FEATURE_KINDS
-                column = replace(old, unit=column.unit or old.unit) if is_feature else old
-            columns[column.name] = column
-        columns |= {column.name: column for column in known.values()}
-        inherited = replace(self, target=trained.target, raw_categories=trained.raw_categories)
-        inherited.has_local_clock = trained.has_local_clock
-        if not trained.takes_digit_dates:
-            inherited.takes_digit_dates, inherited.digit_format = False, None
-        return replace(inherited, by_name=columns, sampled_columns=len(columns))
-
-    def with_roles(self, **roles: str | None) -> Self:
-        """A copy with other columns for these roles. One that loses its role is left out."""
-        copy = deepcopy(self)
-        for role, given in roles.items():
-            if given is not None:
-                names = parts(given, self.columns) if role == "time" else [given]
-                names = [known.name if (known := self.column(n)) else n for n in names]
-                copy.by_name |= {name: Column(name, kinds.ROLE) for name in names}
-                roles[role] = ",".join(names)
-        return replace(copy, options=replace(self.options, **roles))  # type: ignore[arg-type]
-
-    def with_spelling(self, decimal: str | None, date_format: str | None) -> Self:
-        """A copy for files that write numbers or dates otherwise. None changes nothing."""
-        options = replace(self.options, date_format=date_format or self.options.date_format)
-        notation = Notation.infer([], decimal) if decimal else self.notation
-        return replace(deepcopy(self), options=options, notation=notation)
-
     # What is known
 
     @property
@@ -220,7 +182,7 @@ class Schema(Part):
 
     @property
     def has_features(self) -> bool:
-        return bool(self._of(NUMBER, kinds.TRUTH, kinds.CATEGORY, kinds.EXACT))
+        return bool(self._of(NUMBER, kinds.BOOLEAN, kinds.CATEGORY, kinds.EXACT))
 
     @property
     def quantities(self) -> list[str]:
@@ -250,18 +212,6 @@ class Schema(Part):
 
     def column(self, name: str) -> Column | None:
         return self.plans.column(name)
-
-    def reads_like(self, other: Self) -> bool:
-        """Whether two schemas would read every row alike."""
-        has_dates = self.takes_digit_dates and other.takes_digit_dates
-
-        def outline(schema: Self) -> object:
-            columns = [(c.name, c.kind, c.unit, c.categories) for c in schema.by_name.values()]
-            digit_format = schema.digit_format if has_dates else None
-            spelling = schema.notation, schema.day_first, digit_format, schema.missing_words
-            return columns, schema.target, spelling, schema.has_label_rows
-
-        return outline(self) == outline(other)
 
     @property
     def other_reading(self) -> str | None:
@@ -312,6 +262,7 @@ class Schema(Part):
         return self._event(row)
 
     def time(self, cell: Any, column: str) -> float:
+        """Parse a cell as a time."""
         return self.times.read(cell, column)[0]
 
     def time_cell(self, row: Record) -> Any:
@@ -432,15 +383,16 @@ class Schema(Part):
             return
         for name in self.identifiers:
             if self.by_name[name].is_guessed and not is_missing(cell := row.cells.get(name)):
-                self._heed(
-                    self.doubts.of_identifier(name, cell, self.rows_read, self.raw_categories)
-                )
+                try:
+                    self.doubts.note_identifier(name, cell, self.rows_read, self.raw_categories)
+                except Refuted as refuted:
+                    self._heed(refuted.revision)
 
     def _event_with_new_gaps(self, row: Record, error: InputError) -> Observation | None:
         """Read a bad row again, with its new words among numbers taken as missing.
 
-        It gives None if the row has no such words, or is in the sample. Where the sample was short,
-        a word must come twice while a replay's sample would still last.
+        It gives None if the row has no such words, or is in the sample. Among the first
+        `SAMPLE_ROWS`, a word must come twice, unless the log already has words for no value.
         """
         if not self.when_refuted or self._number_of(row) <= self.sample_rows:
             return None
@@ -464,10 +416,8 @@ class Schema(Part):
             warn(cause, f"if it is a fault, pass --number {quoted(name)}", row.file, row.line)
         return event
 
-    def _heed(self, revision: Revision | None) -> None:
-        """Act on a revision, if there is one: change its column in place, or raise `Refuted`."""
-        if revision is None:
-            return
+    def _heed(self, revision: Revision) -> None:
+        """Act on a revision: change its column in place, or raise `Refuted`."""
         if self.when_refuted == "raise" or revision.kind in TASKS:
             raise Refuted(revision)
         self.revise(revision, is_learned=True)

@@ -270,7 +270,10 @@ class StackedSeries:
         self._time, self._count = -math.inf, 0
 
     def watch(self, row: Record, time: float) -> bool:
-        """Whether to go on watching."""
+        """Take a row's time, and return whether to go on watching.
+
+        When the times first go back, it warns if the log looks like several series end to end.
+        """
         if time >= self._time:
             self._first = self._first if self._count else row
             self._latest, self._time, self._count = row, time, self._count + 1

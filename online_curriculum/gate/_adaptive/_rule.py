@@ -100,12 +100,6 @@ class AdaptiveRule(Part):
             self.warm_up = WarmUp(self.limits)
         super().restore(state)
 
-    def take_over(self, suspects: Iterable[Event]) -> None:
-        """Go on with the suspects of a run that another rule has held."""
-        self.residuals.measure(self.limits.memory.ys)
-        for event in suspects:
-            self.run.take_suspect(event, event.index, self.run.is_stuck(event))
-
     # Questions, which change nothing
 
     def assess(self, event: Event) -> tuple[float, bool]:

@@ -212,7 +212,7 @@ def _first_phase(season: int, count: int, origin: float, time: float) -> float:
     """
     is_day = season >= MONTH and count == MOST_SLOTS[season]
     edge = -1e-9 if is_day else phase(season, time) - 0.5 / count
-    return edge + math.floor((phase(season, origin) - edge) * count) / count
+    return float(edge + math.floor((phase(season, origin) - edge) * count) / count)
 
 
 def _resampled(old: Array, count: int, phases: Array) -> Array:
