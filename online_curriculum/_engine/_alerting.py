@@ -16,6 +16,7 @@ from online_curriculum._engine._batches import by_key
 from online_curriculum._engine._clock import Clock
 from online_curriculum._engine._delay import NEVER, Delay
 from online_curriculum._engine._results import Results
+from online_curriculum._engine._state import Key
 from online_curriculum._engine._steps import wall_times
 from online_curriculum._reading import Record, Row, Schema, in_seconds
 from online_curriculum.teachers import Array
@@ -25,9 +26,8 @@ ALERT_COLUMNS = (
     *("severity", "direction", "column"),
 )
 
-_Key = str | None
 # A key, and one of its alerts.
-Raised = tuple[_Key, Alert]
+Raised = tuple[Key, Alert]
 
 
 @dataclasses.dataclass
@@ -52,7 +52,7 @@ class Alerting:
         if outcome.is_retired:
             yield from ((key, alert) for alert in self.state.forget(key))
 
-    def hear(self, key: _Key, time: float | None, row: Record | None) -> Iterator[Raised]:
+    def hear(self, key: Key, time: float | None, row: Record | None) -> Iterator[Raised]:
         """Note a key's row. Yields the end of its silence, and the start of any other key's."""
         if self.silence != NEVER:
             span = self.silence.span(self.clock.time)
@@ -61,12 +61,12 @@ class Alerting:
             yield from ((key, alert) for alert in alerts)
             yield from self.pass_time(0.0)
 
-    def expect(self, keys: Iterable[_Key]) -> None:
+    def expect(self, keys: Iterable[Key]) -> None:
         """Count the silence of these keys from now, if they have not been heard from yet."""
         for key in keys if self.silence != NEVER else ():
             self.state.silence.expect(key, self.clock.now)
 
-    def resume(self, keys: Collection[_Key]) -> list[Raised]:
+    def resume(self, keys: Collection[Key]) -> list[Raised]:
         """Go on for the keys that have learners. Returns the ends that nothing else would send.
 
         Those are for the keys that have gone meanwhile, and for silences that nobody looks for now.
@@ -102,7 +102,7 @@ class Alerting:
         return sorted(found, key=lambda pair: pair[0])
 
     def _take_plain(
-        self, key: _Key, positions: Array, rows: tuple[Array, Array, Array], results: Results
+        self, key: Key, positions: Array, rows: tuple[Array, Array, Array], results: Results
     ) -> list[tuple[int, Raised]]:
         """The alerts, with their positions, of one key's rows that only the detector need see."""
 
@@ -112,7 +112,7 @@ class Alerting:
         alerts = self.watch(key).take_block(*rows, tag, self.target, self.sensitivity)
         return [(positions.item(row), (key, alert)) for row, alert in alerts]
 
-    def watch(self, key: _Key) -> Watch:
+    def watch(self, key: Key) -> Watch:
         if key not in self.state.watches:
             self.state.watches[key] = Watch(self.classifies)
         return self.state.watches[key]

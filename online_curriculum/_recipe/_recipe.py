@@ -161,7 +161,10 @@ class Recipe:
         if self.model is None and saved.get("--model") not in MODELS:
             raise ValueError("the checkpoint has a model of your own")
         if self.model is None:
-            recipe = dataclasses.replace(recipe, model=saved["--model"], teacher=saved["--teacher"])
+            teacher = saved["--teacher"] if self.teacher is None else self.teacher
+            if isinstance(teacher, tuple):  # Of an object, only its description is saved.
+                raise ValueError("the checkpoint has a teacher of your own")
+            recipe = dataclasses.replace(recipe, model=saved["--model"], teacher=teacher)
         learner = recipe.learner(schema)
         if recipe.gate:
             kept = ("pacing", *_LIMITS, "restart_annealing", "valid_features")

@@ -11,7 +11,7 @@ from online_curriculum._store import _forecasters, _gates, _models, _rules, _run
 FORMAT = 4
 # For each kind of private part, the attributes that are stored. The others are rebuilt.
 KEYS = {
-    kind: keys.split() if isinstance(keys, str) else keys
+    kind: keys.split()
     for area in (_gates, _rules, _models, _schemas, _scores, _runs)
     for kind, keys in area.KEYS.items()
 }

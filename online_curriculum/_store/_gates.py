@@ -20,7 +20,7 @@ from online_curriculum._store._rules import (
 
 _State = dict[str, Any]
 
-_KEYS = {
+KEYS = {
     "event": "x y kwargs tag index difficulty weight explanation score prediction suspicion "
     "held_since replaced",
     "gate": "settings ledger rule unscorable release_check",
@@ -43,7 +43,6 @@ _KEYS = {
     "divergence": "largest streak message",
     "level shift": "record latest shift value",
 }
-KEYS = {kind: keys.split() for kind, keys in _KEYS.items()}
 
 _SCALES = {"Rank": "rank", "MinMax": "minmax", "Unscaled": None}
 # The attributes that each class had of its own. Any others are a subclass's.

@@ -4,8 +4,8 @@ The public classes are pickled with all their attributes, as River's are, since 
 A test pins those names.
 """
 
-KEYS: dict[str, list[str]] = {
-    "blend": ["arrays", "columns", "classes"],
-    "series": ["arrays", "columns", "categories", "utc_offset"],
-    "velocities": ["inertia", "carry", "awake", "coasted", "asleep"],
+KEYS = {
+    "blend": "arrays columns classes",
+    "series": "arrays columns categories utc_offset",
+    "velocities": "inertia carry awake coasted asleep",
 }

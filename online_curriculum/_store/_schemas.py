@@ -10,7 +10,7 @@ from typing import Any
 
 _State = dict[str, Any]
 
-_NAMES = {
+KEYS = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
     "missing_words raw_categories envelope doubts rows_read digit_format has_local_clock "
     "takes_digit_dates",
@@ -20,7 +20,6 @@ _NAMES = {
     "column": "name kind categories unit remark is_guessed has_codes was_number",
     "target": "task style classes",
 }
-KEYS = {kind: names.split() for kind, names in _NAMES.items()}
 
 # What format 2 did not have, or left out when it was not given.
 _UNGIVEN: _State = dict.fromkeys(["id", "default_label", "header_rows", "sheet"])

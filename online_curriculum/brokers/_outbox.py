@@ -8,13 +8,14 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from online_curriculum._engine import Key, Outcome, Raised, alert_cells, json_line, row_of
+from online_curriculum._engine import Key, Outcome, Raised, alert_cells, json_line, row_of, spelled
 from online_curriculum._reading import BadRow, Record, Row, dead_letter, printable, quoted
 from online_curriculum._scoring import residual
 from online_curriculum._soundness import LARGEST
+from online_curriculum.brokers._client import log
 from online_curriculum.brokers._protocol import spell
 from online_curriculum.brokers._settings import ConsumerSettings
-from online_curriculum.brokers._state import ConsumerState, log
+from online_curriculum.brokers._state import ConsumerState
 from online_curriculum.learners import core_of
 
 # A broken producer can send thousands of bad messages a second. The dead letters have them all.
@@ -77,9 +78,9 @@ class Outbox:
         more |= {"time": None if outcome.key is None else schema.time_cell(row)}
         more |= {name: cells.get(name) for name in extras.columns(is_json=True)}
         if core.forecasts and core.forecasts.farthest is not None:
-            more["forecast"] = core.forecasts.farthest
+            more["forecast"] = spelled(core.forecasts.farthest, None)
             if ends := extras.interval and core.forecasts.farthest_interval:
-                more["forecast_low"], more["forecast_high"] = ends
+                more["forecast_low"], more["forecast_high"] = (spelled(end, None) for end in ends)
         more["warning"] = core.watch.message
         fields |= {name: value for name, value in more.items() if value is not None}
         return json.dumps(fields, default=str).encode()

@@ -75,7 +75,6 @@ class Progress(Protocol):
         Call this as `fetch` returns, and the consumer merges a backlog by time and notices a
         partition that moves. It returns those to fetch no more from until the next call.
         """
-        return ()
 
 
 class Source(Protocol):

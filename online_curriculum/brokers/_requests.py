@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from online_curriculum._engine import exclusive
 from online_curriculum._store import CheckpointError
-from online_curriculum.brokers._state import log
+from online_curriculum.brokers._client import log
 
 # Longer than a consumer's longest wait for its broker, and its back-off.
 _PATIENCE_SECONDS = 45.0

@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 from online_curriculum._engine import Checkpoints, exclusive, naming
 from online_curriculum._store import CheckpointError
 from online_curriculum.brokers import _requests
+from online_curriculum.brokers._client import log
 from online_curriculum.brokers._protocol import Message, Source
 from online_curriculum.brokers._settings import ConsumerSettings
-from online_curriculum.brokers._state import ConsumerState, first_state, log
+from online_curriculum.brokers._state import ConsumerState, first_state
 from online_curriculum.brokers._status import Status
 from online_curriculum.brokers._worker import Worker
 

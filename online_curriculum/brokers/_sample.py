@@ -20,7 +20,7 @@ from online_curriculum._reading import (
     quoted,
     unknown,
 )
-from online_curriculum.brokers._state import log
+from online_curriculum.brokers._client import log
 
 # Unlabelled messages wait with the sample, up to this many times its size.
 _PATIENCE = 10

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import logging
 import os
 import uuid
 from dataclasses import field
@@ -26,11 +25,10 @@ from online_curriculum._engine import (
 )
 from online_curriculum._reading import Row, fold, with_roles
 from online_curriculum._recipe import is_same_task, untrained
+from online_curriculum.brokers._client import log
 from online_curriculum.brokers._merge import Merge
 from online_curriculum.brokers._settings import ConsumerSettings
 from online_curriculum.learners import Learner
-
-log = logging.getLogger("online_curriculum.brokers")
 
 # The fields of a `Message`.
 Plain = tuple[str, Any, Any, Any]

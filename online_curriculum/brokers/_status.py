@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from online_curriculum._extras import require
-from online_curriculum.brokers._state import ConsumerState, log
+from online_curriculum.brokers._client import log
+from online_curriculum.brokers._state import ConsumerState
 from online_curriculum.gate import GateState
 from online_curriculum.learners import core_of
 from online_curriculum.models import leader

@@ -39,11 +39,12 @@ from online_curriculum._reading import (
     read_message,
 )
 from online_curriculum._recipe import Recipe, is_same_task
+from online_curriculum.brokers._client import log
 from online_curriculum.brokers._outbox import Outbox, explain
 from online_curriculum.brokers._protocol import Message, spell
 from online_curriculum.brokers._sample import Sample
 from online_curriculum.brokers._settings import ConsumerSettings
-from online_curriculum.brokers._state import ConsumerState, Plain, log
+from online_curriculum.brokers._state import ConsumerState, Plain
 from online_curriculum.learners import CurriculumForecaster, core_of
 
 

@@ -26,6 +26,7 @@ _MISUSED = 2
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _TRUST = "A checkpoint can run code when it is opened, so use only one that you trust."
+_CHECKPOINT_ARGUMENTS = ("file", "checkpoint", "warm_start")
 # The errors whose messages are written for users.
 _EXPLAINED = (ValueError, ImportError, OSError, RuntimeError)
 
@@ -68,6 +69,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif rest:
         _parser().error(f"unrecognized arguments: {' '.join(rest)}")
     try:
+        if any(getattr(args, name, None) for name in _CHECKPOINT_ARGUMENTS):
+            sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             args.run(args)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
-import sys
 from typing import Any
 
 from online_curriculum import _store, brokers
@@ -30,7 +28,6 @@ def add_parsers(commands: Any) -> None:
 
 def _list(args: argparse.Namespace) -> None:
     need_output()
-    sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
     lines = []
     learners = trained(_store.read(args.file)).learners
     if args.key is not None and args.key not in learners:

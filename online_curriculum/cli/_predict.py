@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import dataclasses
 import itertools
-import os
 import sys
 from typing import Any
 
@@ -63,7 +62,6 @@ def run(args: argparse.Namespace) -> None:
         need_output()
     inputs = dict.fromkeys(args.files, "the rows") | {args.file: "the checkpoint"}
     check_outputs({"--predictions": path}, None, inputs)
-    sys.path.append(os.getcwd())  # Where a model of the user's own may be defined.
     is_json = separator_of(path or "") is None
     answers, failed = Server(args.file, given, extras).answers(args.files, note, is_json=is_json), 0
     # Whatever the user's own model prints must not end up inside the CSV.

@@ -222,3 +222,16 @@ def test_the_help_says_that_a_checkpoint_can_run_code(command, capsys):
     with pytest.raises(SystemExit):
         cli.main([command, "--help"])
     assert "A checkpoint can run code" in capsys.readouterr().out
+
+
+def test_a_warm_start_finds_a_model_of_ones_own_in_the_current_folder(log, monkeypatch):
+    source = "from river import dummy, stats\n\n"
+    source += "class Own(dummy.StatisticRegressor): ...\n"
+    source += "def make(): return Own(stats.Mean())\n"
+    Path("nearby.py").write_text(source)
+    installed_path = [folder for folder in sys.path if folder]
+    command = ["replay", str(log), "--target", "y"]
+    for flags in ("--model nearby:make --checkpoint first", "--warm-start first"):
+        monkeypatch.setattr(sys, "path", list(installed_path))
+        assert main([*command, *flags.split()]) == 0
+        del sys.modules["nearby"]

@@ -248,3 +248,11 @@ def test_at_a_horizon_the_interval_is_that_of_the_old_forecast(tmp_path):
     assert 0.86 < statistics.fmean(one["low"] <= y <= one["high"] for one, y in pairs) < 0.95
     last = source.published[-1]
     assert last["forecast_low"] + 2 < last["forecast"] < last["forecast_high"] - 2
+
+
+def test_a_consumer_leaves_out_the_ends_of_an_unbounded_interval(tmp_path):
+    source = helpers.Listed({"y": y} for y in walk(40))
+    options = {"model": time_series.HoltWinters(0.9), "horizon": 3, "interval": 0.95}
+    helpers.run(source, tmp_path / "state", predictions="out", **options)
+    first = next(one for one in source.published if "forecast" in one)
+    assert "forecast_high" not in first and "forecast_high" in source.published[-1]

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
-from online_curriculum import CurriculumRegressor, checkpoint, cli, models
+from online_curriculum import CurriculumRegressor, checkpoint, cli, models, teachers
 from online_curriculum.replay import replay
 from tests.brokers import helpers
 from tests.replay import logs
@@ -77,6 +77,12 @@ def test_a_consumer_changes_over_and_loses_no_row(caplog):
     assert learner.predict_one({"sun": 0.5}) == pytest.approx(170, abs=5)
     assert (learner.window, letters()) == (50, [])
     assert "The task is now regression" in caplog.text
+
+
+def test_a_consumer_changes_over_with_the_teacher_that_it_was_given():
+    learner = consumed(solar(night=150), teacher=teachers.GradientDescent(lr=0.02))
+    assert isinstance(learner, CurriculumRegressor)
+    assert learner.model[-1].optimizer.lr == 0.02
 
 
 def test_a_consumer_that_cannot_change_over_stops_and_then_takes_the_task():
