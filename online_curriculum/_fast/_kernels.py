@@ -24,7 +24,7 @@ _rate_at = inlined(rate_at)
 # The model's `numbers`. The loop changes the first two. The teacher's follow the rest.
 INTERCEPT, EVENTS, CLASSIFIES, HAS_INDICATORS, ROOM, CLIP, INTERCEPT_SCHEDULE = range(7)
 SCHEDULE, TEACHER = INTERCEPT_SCHEDULE + 4, INTERCEPT_SCHEDULE + 8
-# SplitPoints a float into two halves whose products are exact.
+# Splits a float into two halves whose products are exact.
 _SPLITTER = 2.0**27 + 1
 
 

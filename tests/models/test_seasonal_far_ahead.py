@@ -171,3 +171,13 @@ def test_a_second_time_after_a_long_gap_moves_the_clock():
     for time in every(1, 500) + later[:2]:
         model.learn_one(daily(time), {"at": time})
     assert models.steps_until(model, {"at": later[2]}) == 1
+
+
+def test_growth_does_not_run_away_in_a_long_outage():
+    forecaster = CurriculumForecaster(models.forecaster())
+    for step in range(150):
+        forecaster.learn_one(100 * 1.03**step)
+    foreseen = forecaster.forecast(601)[-1]
+    for _ in range(600):
+        forecaster.learn_one(-9999.0)
+    assert forecaster.forecast(1)[0] < 3 * foreseen

@@ -1,4 +1,4 @@
-"""SplitPoints a JSON array or an API's reply into the texts that a JSON Lines file would have."""
+"""Splits a JSON array or an API's reply into the texts that a JSON Lines file would have."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""SplitPoints a table's text into cells, of which a quoted one may span several lines."""
+"""Splits a table's text into cells, of which a quoted one may span several lines."""
 
 from __future__ import annotations
 

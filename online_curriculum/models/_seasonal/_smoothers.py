@@ -74,6 +74,7 @@ def _damping(s: Record, view: int, k: int, steps: int) -> float:
 
     The last smoother's keeps up with its level, unless seasons are subtracted from that. It grows
     only while the series is near its highest, so a counter that restarts stays a straight line.
+    Steps without a value compound it no further than one forecast would.
     """
     if k < SMOOTHERS - 1:
         return DAMPINGS[k]  # type: ignore[no-any-return]
@@ -81,7 +82,7 @@ def _damping(s: Record, view: int, k: int, steps: int) -> float:
     has_true_zero = s.lowest >= 0 and (view == PROFILES or MULTIPLIES[view])
     if not has_true_zero or abs(trend) >= _MOST_RATE * level:
         return 1.0
-    if trend > 0 and s.recent[0] < s.highest / 2:
+    if trend > 0 and (s.recent[0] < s.highest / 2 or level > _MOST_COMPOUNDED * s.highest):
         return 1.0
     return min(level / (level - trend), _MOST_COMPOUNDED ** (1 / steps))  # type: ignore[no-any-return]
 
