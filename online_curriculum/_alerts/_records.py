@@ -15,7 +15,7 @@ from online_curriculum import _soundness
 from online_curriculum._compiling import callable_inside, compiled, inner
 
 from . import _state as state
-from ._state import BLOCK_ROWS, BLOCKS, DAYS, ERROR, HIGH, LOW, SEASON, SLOTS, Array, Records
+from ._state import BLOCK_ROWS, BLOCKS, DAYS, ERROR, HIGH, LOW, SEASON, SLOTS, VALUE, Array, Records
 
 _is_code = callable_inside(_soundness.is_code)
 
@@ -77,6 +77,7 @@ def _follow(r: Records, signal: int, value: float) -> None:
     """Take a signal's next value, and note its excess if that is the row's largest so far."""
     r.counts[signal] += 1
     count, ring, figures = r.counts[signal], r.means.shape[2], r.figures
+    least_width = figures[state.LEAST_WIDTH] if signal == ERROR or not len(r.days) else 0.0
     for i in range(len(r.spans)):
         span, before = r.spans[i], r.means[signal, i, (count - 1) % ring]
         mean = before + (value - before) / min(count, span)
@@ -95,13 +96,23 @@ def _follow(r: Records, signal: int, value: float) -> None:
             high, low = r.bars[signal, i, HIGH], -r.bars[signal, i, LOW]
             # The records are rounded to 32 bits, and the values may be far from 0.
             rounding = 1e-5 * (abs(high) + abs(low)) + 1e-9 * abs(figures[state.ORIGIN]) + 1e-30
-            width = max(high - low, figures[state.LEAST_WIDTH]) + rounding
+            width = max(high - low, least_width) + rounding
             width *= 1 + _DOUBT * span / count
             side = LOW if low - mean > mean - high and len(r.days) else HIGH
             excess = (mean - high if side == HIGH else low - mean) / width
             if excess > figures[state.EXCESS]:
                 figures[state.EXCESS], figures[state.SIDE] = excess, side
                 figures[state.SIGNAL], figures[state.SPAN] = signal, i
+
+
+@inner
+def _note_resolution(r: Records, value: float) -> None:
+    """Keep a quantity's smallest move from one row to the next. An error far below that is no news,
+    however exact the model has been."""
+    move = abs(value - r.means[VALUE, 0, r.counts[VALUE] % r.means.shape[2]])
+    least = r.figures[state.LEAST_WIDTH]
+    if len(r.days) and move > 1e-9 * abs(value) and (move < least or not least):
+        r.figures[state.LEAST_WIDTH] = move
 
 
 @inner
@@ -136,6 +147,7 @@ def take(
         figures[state.ROWS] += 1
         figures[state.EXCESS], figures[state.LAST_TIME] = 0.0, time
         value = min(max(y - figures[state.ORIGIN], -_LARGEST), _LARGEST)
+        _note_resolution(r, value)
         usual = figures[state.USUAL] = _usual_at(r, time, value)
         for signal in range(len(r.counts)):
             own = y - prediction if signal == ERROR else value

@@ -147,7 +147,8 @@ class Watch(Part):
         for signal in (VALUE, ERROR)[: len(r.counts) if span == 0 else 1]:
             mean = r.means[signal, span, r.counts[signal] % r.means.shape[2]]
             high, low = bars[signal][span][HIGH], -bars[signal][span][LOW]
-            if low <= high and max(mean - high, low - mean) > _MARGIN / 2 * (high - low):
+            width = max(high - low, r.figures[state.LEAST_WIDTH] * (len(r.days) > 0))
+            if low <= high and max(mean - high, low - mean) > _MARGIN / 2 * width:
                 return True
         return False
 

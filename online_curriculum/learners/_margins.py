@@ -114,6 +114,8 @@ def _quantiles(
     latest = max(2 * RECENT, round(2 * BEYOND / (1 - level)))
     low_of_late, high_of_late = _tails(surprises[max(0, len(surprises) - latest) :], level)
     low, high = _tails(surprises, level)
+    if low == high == 0:  # Exact predictions show no tail, so it is taken to be exponential.
+        low, high = math.log(1 - level), -math.log(1 - level)
     return min(low, low_of_late), max(high, high_of_late), largest
 
 

@@ -17,7 +17,8 @@ EVENTS, BLOCK = 10_000_000, 1_000_000
 UNITS = np.array([1e-9, 1.0, 1e12])
 NAMES = ["tiny", "plain", "huge", "duplicate", "constant", "clock"]
 
-predict, update = models.blend_kernels().predict, models.blend_kernels().update
+kernels = models.blend_kernels()
+predict, update, room_for = kernels.predict, kernels.update, kernels.room_for
 
 
 def train(model: Any, events: list[tuple[dict[str, float], float]]) -> Any:
@@ -40,10 +41,11 @@ def speed_and_size(random: np.random.Generator) -> None:
 
 @numba.njit
 def learn_block(filters: Any, codes: Any, values: Any, ys: Any, answers: Any, start: int) -> int:
+    prediction = room_for(filters, len(codes))
     for row in range(start, len(ys)):
-        prediction = predict(filters, codes, values[row])
+        count = predict(filters, codes, values[row], prediction)
         answers[row] = prediction.answer[0]
-        if not update(filters, codes, prediction, ys[row], 1.0):
+        if not update(filters, codes, prediction, count, ys[row], 1.0):
             return row
     return len(ys)
 

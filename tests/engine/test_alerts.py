@@ -69,6 +69,29 @@ def test_an_end_says_what_kind_of_thing_it_was(kind, changes):
     assert (start, end[1]) == (("start", "spike", 700), kind)
 
 
+def every_five_minutes(values):
+    return [{"at": START + 300 * n, "y": y} for n, y in enumerate(values)]
+
+
+@pytest.mark.parametrize("seed", [9, 10, 11])
+@pytest.mark.parametrize("level", [-90, 0])
+def test_a_rounded_negative_reading_that_repeats_is_no_fault_code(level, seed):
+    rng = random.Random(seed)
+    rows = every_five_minutes(round(rng.gauss(level, 6)) for _ in range(3000))
+    assert "stuck" not in [alert["kind"] for alert in raised(rows, **FORECAST)]
+
+
+@pytest.mark.parametrize(("level", "blip"), [(1, 0), (0, 4)])
+def test_one_blip_on_a_flat_series_is_one_spike(level, blip):
+    rows = every_five_minutes([level] * 1000 + [blip] + [level] * 700)
+    start, end = outline(raised(rows, **FORECAST))
+    assert (start, end[:2]) == (("start", "spike", 1000), ("end", "spike"))
+
+
+def test_an_error_far_below_the_resolution_of_a_series_is_no_news():
+    assert raised(every_five_minutes(range(9000, 11_000)), **FORECAST) == []
+
+
 def test_a_machine_that_sends_two_wild_readings_and_dies_has_raised_an_alert():
     source = helpers.Listed(load(702, {700: 9000, 701: 9100}))
     helpers.run(source, "live.ckpt", alerts="alerts", **FORECAST)

@@ -256,3 +256,11 @@ def test_a_consumer_leaves_out_the_ends_of_an_unbounded_interval(tmp_path):
     helpers.run(source, tmp_path / "state", predictions="out", **options)
     first = next(one for one in source.published if "forecast" in one)
     assert "forecast_high" not in first and "forecast_high" in source.published[-1]
+
+
+def test_an_interval_has_a_width_once_an_exact_model_has_missed():
+    forecaster = CurriculumForecaster(models.forecaster())
+    for y in [1.0] * 1000 + [0.0, 1.0]:
+        forecaster.learn_one(y)
+    [interval] = forecaster.forecast(1, with_interval=True)
+    assert interval.lower < 1 < interval.upper

@@ -133,6 +133,8 @@ class OutlierTest:
         if event.suspicion == "feature" or not is_far:
             for name, value in (event.replaced or self._features.wild(event.x)).items():
                 return name, value, *_band.ends(self._features.bands[name])
+        if is_far and _band.excess(self._target.band, event.y) <= 1:  # It is stuck.
+            return TARGET, event.y, *self._target.ordinary_range
         if is_far:
             return TARGET, event.y, *_band.ends(self._target.band)
         if event.score > (room := self.highest_error) and not self._has_model:

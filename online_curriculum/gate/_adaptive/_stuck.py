@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from online_curriculum._soundness import is_code
 from online_curriculum._store import Part
 from online_curriculum.gate._adaptive import _band
 from online_curriculum.gate._settings import ENOUGH
@@ -64,7 +65,7 @@ class StuckValues(Part):
         self.counts[target] = self.counts.pop(target, 0) + 1
         if len(self.counts) > ENOUGH:
             del self.counts[min(self.counts, key=self.counts.__getitem__)]
-        candidates = filter(_band.is_like_a_code, (self.codes | {target}) & self.counts.keys())
+        candidates = filter(self._is_like_a_code, (self.codes | {target}) & self.counts.keys())
         surplus = {value: self._surplus(value) for value in candidates}
         self.stuck = {value for value, times in surplus.items() if times > 1}
         lone = {value for value in surplus if surplus[value] > 0 and _band.excess(band, value) > 1}
@@ -73,6 +74,13 @@ class StuckValues(Part):
     def is_repeated(self, target: float) -> bool:
         """Whether a target that has been noted has come far more often than all those near it."""
         return self.counts.get(target, 0) > 1 and self._surplus(target) > 1
+
+    def _is_like_a_code(self, target: float) -> bool:
+        """Whether a target could be a code. Its minus sign says nothing if ordinary targets go at
+        least half as far below 0, where a rounded one may well repeat."""
+        if -math.inf < 2 * self.edges[0] <= target:
+            return is_code(target)
+        return _band.is_like_a_code(target)
 
     def _surplus(self, target: float) -> int:
         """How many more times a target has come than its neighbours can account for."""
