@@ -94,6 +94,14 @@ def test_a_stuck_value_inside_a_wide_band_is_learned_once_at_most(code):
     assert learner.stats.learned >= 2000 - 4 * 90
 
 
+def test_the_explanation_of_a_stuck_value_gives_limits_that_it_is_outside():
+    rng, learner = random.Random(4), CurriculumRegressor(Recorder())
+    for y in [rng.uniform(0, 800) for _ in range(500)] + [-200.0] * 5:
+        learner.learn_one({}, y)
+    why = learner.held[-1].explanation
+    assert why.value == -200 < why.low
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_an_outage_is_not_learned_when_it_comes_back_as_a_lag(seed):
     rng, level, logged = random.Random(seed), 0.0, []
