@@ -251,5 +251,6 @@ def predict_blend(cells: Any, model: Any, answers: Array, f: Any) -> None:
     """A number, 1 or 0 for a class, or NaN for a row that is Python's."""
     room = _room_for_blend(0, len(answers), cells, f)
     for row in range(len(answers)):
-        if not math.isnan(prediction := _predict_row(row, cells, model, f, room)[0]):
+        prediction, _ = _predict_row(row, cells, model, f, room)
+        if not math.isnan(prediction):
             answers[row] = _answer(prediction, _is_of_classes(f))

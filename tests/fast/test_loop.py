@@ -181,7 +181,7 @@ def scaled(**settings):
         (CurriculumRegressor(scaled(optimizer=optim.Adam())), "Adam"),
         (CurriculumRegressor(scaled(intercept_lr=optim.schedulers.InverseScaling(1))), "scheduler"),
         (CurriculumRegressor(scaled(), pacing.Competence()), "adaptive"),
-        (CurriculumRegressor(scaled(), difficulty=difficulty.Variance()), "score"),
+        (CurriculumRegressor(scaled(), difficulty=difficulty.Variance()), "default difficulty"),
         (type("Own", (CurriculumRegressor,), {})(scaled()), "subclass"),
     ],
 )
