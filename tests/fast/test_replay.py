@@ -190,7 +190,7 @@ def test_a_long_log_changes_over_by_itself(monkeypatch):
     ("options", "reason"),
     [
         ({"model": "tree"}, "the model is not the blend"),
-        ({"pacing": "competence"}, "loop needs the adaptive pacing"),
+        ({"pacing": "competence"}, "the compiled loop needs the adaptive pacing"),
         ({"verdicts": True, "gate": False}, "--verdicts needs the gate"),
         ({"forecast": True, "time": "at", "horizon": 2}, "--horizon"),
         ({"delay": 5}, "--delay"),
