@@ -233,7 +233,7 @@ def jobs(log: Path, rounds: int) -> None:
         replay(log, "--key", "key", "--model", model, "--jobs", count)
         return time.perf_counter() - start
 
-    for model, rows in [("linear", 400_000), ("tree", 40_000), ("forest", 12_000)]:
+    for model, rows in [("linear", 400_000), ("tree", 40_000), ("forest", 40_000)]:
         write_log(log, rows, 0.01, keys=10)
         ratio = np.median([seconds(model, 2) / seconds(model, 1) for _ in range(rounds)])
         print(f"  {model}, {rows:,} rows of 10 keys: ratio {ratio:.2f}")
