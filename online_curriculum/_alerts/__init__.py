@@ -5,7 +5,8 @@ Whether an event is safe to learn is the gate's question, and whether it is news
 finds the keys that have stopped sending.
 """
 
-# ruff: noqa: F401
 from online_curriculum._alerts._all_keys import AlertState
 from online_curriculum._alerts._watch import Alert, Reading, Watch
 from online_curriculum._alerts._wording import duration
+
+__all__ = ["Alert", "AlertState", "Reading", "Watch", "duration"]

@@ -9,7 +9,6 @@ first that is outside. It does the models' arithmetic in their order, so it does
 result which rows it took. Nothing here imports numba until a `Loop` runs.
 """
 
-# ruff: noqa: F401
 from online_curriculum._fast._block import BLOCK_ROWS, Block
 from online_curriculum._fast._choice import (
     FEWEST_ROWS,
@@ -19,3 +18,14 @@ from online_curriculum._fast._choice import (
 )
 from online_curriculum._fast._details import Details
 from online_curriculum._fast._loop import Loop
+
+__all__ = [
+    "BLOCK_ROWS",
+    "FEWEST_ROWS",
+    "WORTH_ROWS",
+    "Block",
+    "Details",
+    "Loop",
+    "obstacle",
+    "pays",
+]

@@ -8,5 +8,6 @@
 ('CurriculumRegressor', 20.0)
 """
 
-# ruff: noqa: F401
 from online_curriculum._recipe._recipe import Recipe, horizon_of, is_same_task, untrained
+
+__all__ = ["Recipe", "horizon_of", "is_same_task", "untrained"]

@@ -6,8 +6,7 @@ their upgrades. An upgrade is a function from one format's plain data to the nex
 `_checksums` has the older ways of checking a Parquet file or a frame, which cannot be upgraded.
 """
 
-# ruff: noqa: F401
-from online_curriculum._store import _retired  # `pickle` must find its modules.
+from online_curriculum._store import _retired  # noqa: F401  # `pickle` must find its modules.
 from online_curriculum._store._checksums import (
     CHECKSUM_KIND,
     checks_every_column,
@@ -19,3 +18,23 @@ from online_curriculum._store._formats import FORMAT, KEYS, CheckpointError, sto
 from online_curriculum._store._gates import finish_gate
 from online_curriculum._store._parts import Part
 from online_curriculum._store._runs import is_same_setting
+
+__all__ = [
+    "CHECKSUM_KIND",
+    "FORMAT",
+    "KEYS",
+    "CheckpointError",
+    "Part",
+    "Pickled",
+    "checks_every_column",
+    "dumps",
+    "finish_gate",
+    "frame_texts",
+    "is_same_setting",
+    "loads",
+    "parquet_texts",
+    "read",
+    "stored_in",
+    "upgraded",
+    "write",
+]
