@@ -16,6 +16,7 @@ _WORST_LOSS = 1e300
 
 
 def residual(prediction: Any, y: Any) -> float:
+    """The absolute error, which is huge but finite if there is no usable prediction."""
     if prediction is None:
         return _WORST_LOSS
     error = float(abs(y - prediction))
@@ -23,6 +24,7 @@ def residual(prediction: Any, y: Any) -> float:
 
 
 def margin_loss(probabilities: Mapping[Any, float], y: Any) -> float:
+    """0 for a label that the model is sure of, 0.5 for a tie, and 1 if it is sure of another."""
     # River's models for two classes take -1 for the class that they call False.
     if y is not True and y is not False and y == -1 and any(k is False for k in probabilities):
         y = False
@@ -41,6 +43,11 @@ def plain_error(model: Any, x: Any, y: Any) -> float:
 
 
 class Scorer:
+    """Asks any River model for its answer to an event, without teaching it, and scores that.
+
+    A number's loss is the absolute error. A label's is the margin loss, from 0 to 1.
+    """
+
     def __init__(self, model: Any) -> None:
         self._model = _without_sampler(model)
         self.classifies = isinstance(model, base.Classifier)

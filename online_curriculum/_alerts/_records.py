@@ -18,6 +18,7 @@ from . import _state as state
 from ._state import BLOCK_ROWS, BLOCKS, DAYS, ERROR, HIGH, LOW, SEASON, SLOTS, VALUE, Array, Records
 
 _is_code = callable_inside(_soundness.is_code)
+_is_of_quantity = callable_inside(state.is_of_quantity)
 
 # The bar is the most extreme block at first, and goes one rank down after each so many rows.
 _RANK, _ROWS_PER_RANK = 3, 384
@@ -33,13 +34,19 @@ _LARGEST = 1e38
 
 
 @inner
+def _is_of_errors(r: Records, signal: int) -> bool:
+    """Whether a signal measures the model's errors, as a classifier's only signal does."""
+    return signal == ERROR or not _is_of_quantity(r)
+
+
+@inner
 def _usual_at(r: Records, time: float, value: float) -> float:
     """The usual value at this time of day, or NaN. It notes today's value.
 
     That is the median of the earlier days, or yesterday's value if that is nearer. The median of a
     series with a trend falls further behind with each day that it takes in, which is no news.
     """
-    if not (len(r.days) and abs(time) < 1e15):
+    if not (_is_of_quantity(r) and abs(time) < 1e15):
         return math.nan
     day, slot = int(time // _DAY_SECONDS), int(time % _DAY_SECONDS / _DAY_SECONDS * SLOTS) % SLOTS
     if day != r.figures[state.DAY]:
@@ -77,7 +84,7 @@ def _follow(r: Records, signal: int, value: float) -> None:
     """Take a signal's next value, and note its excess if that is the row's largest so far."""
     r.counts[signal] += 1
     count, ring, figures = r.counts[signal], r.means.shape[2], r.figures
-    least_width = figures[state.LEAST_WIDTH] if signal == ERROR or not len(r.days) else 0.0
+    least_width = figures[state.LEAST_WIDTH] if _is_of_errors(r, signal) else 0.0
     for i in range(len(r.spans)):
         span, before = r.spans[i], r.means[signal, i, (count - 1) % ring]
         mean = before + (value - before) / min(count, span)
@@ -98,7 +105,7 @@ def _follow(r: Records, signal: int, value: float) -> None:
             rounding = 1e-5 * (abs(high) + abs(low)) + 1e-9 * abs(figures[state.ORIGIN]) + 1e-30
             width = max(high - low, least_width) + rounding
             width *= 1 + _DOUBT * span / count
-            side = LOW if low - mean > mean - high and len(r.days) else HIGH
+            side = LOW if low - mean > mean - high and _is_of_quantity(r) else HIGH
             excess = (mean - high if side == HIGH else low - mean) / width
             if excess > figures[state.EXCESS]:
                 figures[state.EXCESS], figures[state.SIDE] = excess, side
@@ -107,11 +114,13 @@ def _follow(r: Records, signal: int, value: float) -> None:
 
 @inner
 def _note_resolution(r: Records, value: float) -> None:
-    """Keep a quantity's smallest move from one row to the next. An error far below that is no news,
-    however exact the model has been."""
+    """Keep the smallest move that a quantity has made from one row to the next, as LEAST_WIDTH.
+
+    A model that has been exact would otherwise raise an alert with an error of a single step.
+    """
     move = abs(value - r.means[VALUE, 0, r.counts[VALUE] % r.means.shape[2]])
     least = r.figures[state.LEAST_WIDTH]
-    if len(r.days) and move > 1e-9 * abs(value) and (move < least or not least):
+    if _is_of_quantity(r) and move > 1e-9 * abs(value) and (move < least or not least):
         r.figures[state.LEAST_WIDTH] = move
 
 
@@ -138,7 +147,7 @@ def take(
             figures[state.EXCESS] = math.inf
             return row
         if not figures[state.ROWS]:
-            figures[state.ORIGIN], figures[state.FIRST_TIME] = y * (len(r.days) > 0), time
+            figures[state.ORIGIN], figures[state.FIRST_TIME] = y * _is_of_quantity(r), time
         # A forecast across a gap in time is bound to be worse, which is no news.
         step = (figures[state.LAST_TIME] - figures[state.FIRST_TIME]) / figures[state.ROWS]
         prediction = (
@@ -152,7 +161,7 @@ def take(
         for signal in range(len(r.counts)):
             own = y - prediction if signal == ERROR else value
             own = value - usual if signal == SEASON else own
-            is_early = figures[state.ROWS] <= _UNTRAINED and (signal == ERROR or not len(r.days))
+            is_early = figures[state.ROWS] <= _UNTRAINED and _is_of_errors(r, signal)
             if abs(own) <= _LARGEST and not is_early:
                 _follow(r, signal, own)
         if figures[state.EXCESS] > threshold:

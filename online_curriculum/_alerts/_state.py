@@ -19,6 +19,7 @@ BLOCKS, BLOCK_ROWS = 128, 48
 DAYS, SLOTS = 7, 96
 HIGH, LOW = range(2)
 # The `figures`. Values are kept as 32-bit distances from the first, which is the ORIGIN.
+# LEAST_WIDTH is the least distance that the two bars are taken to be apart, however flat the past.
 ORIGIN, DAY, LEAST_WIDTH, FIRST_TIME, LAST_TIME, ROWS = range(6)
 # And what `take` found in the latest row: its excess, and where that was.
 EXCESS, SIGNAL, SPAN, SIDE, USUAL = range(6, 11)
@@ -32,6 +33,11 @@ class Records(NamedTuple):
     bars: Array  # By signal, span and side: the record to beat, likewise.
     days: Array  # The value in each slot of today and the earlier days, in a ring.
     figures: Array
+
+
+def is_of_quantity(r: Records) -> bool:
+    """Whether these are the records of a quantity, and not of a classifier's mistakes."""
+    return len(r.counts) == SIGNALS
 
 
 def new_records(classifies: bool) -> Records:

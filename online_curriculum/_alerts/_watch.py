@@ -14,7 +14,7 @@ from online_curriculum._store import Part
 from online_curriculum.gate import Explanation
 
 from . import _state as state
-from ._state import ERROR, HIGH, LOW, VALUE, Array, Records, new_records
+from ._state import ERROR, HIGH, LOW, VALUE, Array, Records, is_of_quantity, new_records
 from ._wording import explain
 
 # At the default sensitivity, a record must be beaten by this share of the range between records.
@@ -144,10 +144,12 @@ class Watch(Part):
     def _is_beyond(self, bars: list[Any], span: int) -> bool:
         """Whether the latest mean of the value, or of the error, is beyond these bars."""
         r = self.records
+        # A move of less than one step does not keep a quantity's alert open.
+        least_width = r.figures[state.LEAST_WIDTH] if is_of_quantity(r) else 0.0
         for signal in (VALUE, ERROR)[: len(r.counts) if span == 0 else 1]:
             mean = r.means[signal, span, r.counts[signal] % r.means.shape[2]]
             high, low = bars[signal][span][HIGH], -bars[signal][span][LOW]
-            width = max(high - low, r.figures[state.LEAST_WIDTH] * (len(r.days) > 0))
+            width = max(high - low, least_width)
             if low <= high and max(mean - high, low - mean) > _MARGIN / 2 * width:
                 return True
         return False
@@ -187,7 +189,7 @@ class Watch(Part):
         """End an alert, and settle its kind by how long it lasted and whether the level stayed."""
         alert = self.open.pop(cause)
         if alert["kind"] in ("spike", "run") and alert["count"] > _SPIKE_ROWS:
-            is_stuck = len(alert["values"]) == 1 and len(self.records.days)
+            is_stuck = len(alert["values"]) == 1 and is_of_quantity(self.records)
             has_stayed = (
                 "bars" in alert
                 and alert["quiet"] >= _QUIET_ROWS

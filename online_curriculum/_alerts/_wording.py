@@ -21,7 +21,7 @@ def explain(r: Records, name: str, y: float, prediction: float) -> str:
     record, rivals = sign * float(beaten), int((extremes >= sign * mean).sum())
     how_often = ("never", "only once", "only twice")[min(rivals, 2)]
     period, origin = _period(r), r.figures[state.ORIGIN]
-    if not len(r.days):
+    if not state.is_of_quantity(r):
         wrong = f"{mean:.0%} of about the last {span} predictions of {name} are wrong"
         return f"{wrong}, and that was {how_often} above {record:.0%} in {period}"
     way, found = "above" if sign > 0 else "below", f"{name} is {_figure(y)}"

@@ -24,7 +24,7 @@ def obstacle(learner: Learner, extras: Extras) -> str | None:
     """Why the loop would never take a row for this learner, if it would not."""
     core = core_of(learner)
     if extras.verdicts and not core.gate.adaptive:
-        return "--verdicts needs the gate's adaptive pacing there"
+        return "the compiled loop gives --verdicts only under the adaptive pacing"
     return _fast.obstacle(core.short_cut)
 
 

@@ -118,7 +118,7 @@ def _answer(prediction: float, classifies: bool) -> float:
 @inlined
 def misses_of(row: int, prediction: float, classifies: bool, limits: Any, rows: Any) -> float:
     """Score a row. It gives 1 for a miss, 0 for a hit, and NaN if the row is Python's."""
-    lowest, highest, highest_score, _, error_score = limits
+    lowest, highest, highest_score, _, miss_score = limits
     targets, answers, probabilities, scores = rows
     y = targets[row]
     if not (lowest <= y <= highest and math.isfinite(prediction)):
@@ -131,7 +131,7 @@ def misses_of(row: int, prediction: float, classifies: bool, limits: Any, rows: 
     else:
         score = abs(y - prediction)
     answers[row], scores[row] = _answer(prediction, classifies), score
-    return math.nan if score > highest_score else 1.0 * (score >= error_score)
+    return math.nan if score > highest_score else 1.0 * (score >= miss_score)
 
 
 @compiled
@@ -146,7 +146,7 @@ def predict_linear(cells: Any, model: Any, answers: Array) -> None:
 @functools.cache
 def learning_linear(teacher: Any) -> Callable[..., tuple[int, bool, int]]:
     """The loop for one `Dense`. It returns the row at which it stopped, whether that was only for
-    want of spare errors, and how many features the last row that it learned left in `used`."""
+    want of spare misses, and how many features the last row that it learned left in `used`."""
     look_ahead, step = callable_inside(teacher.look_ahead), callable_inside(teacher.step)
 
     def learn(
@@ -155,16 +155,16 @@ def learning_linear(teacher: Any) -> Callable[..., tuple[int, bool, int]]:
         _, _, weights, state, numbers = model
         schedule, settings, length = numbers[SCHEDULE:], numbers[TEACHER:], 0
         intercept_schedule, classifies = numbers[INTERCEPT_SCHEDULE:], numbers[CLASSIFIES] != 0
-        (used, scaled), errors = room, limits[3]
+        (used, scaled), spare_misses = room, limits[3]
         for row in range(start, stop):
             y, raw = rows[0][row], _raw(row, cells, model)
             prediction = raw
             if classifies and math.isfinite(raw):
                 prediction = _sigmoid(raw)
             misses = misses_of(row, prediction, classifies, limits, rows)
-            if misses != 0 and not errors >= misses:
+            if misses != 0 and not spare_misses >= misses:
                 return row, misses == 1, length
-            errors -= misses
+            spare_misses -= misses
 
             length = _learn_scales(row, cells, model, used, scaled)
             slots, x = used[:length], scaled[:length]
@@ -224,13 +224,13 @@ def _predict_row(row: int, cells: Any, model: Any, f: Any, room: Any) -> tuple[f
 def _learn_rows(
     start: int, stop: int, limits: Any, cells: Any, model: Any, rows: Any, f: Any, room: Any
 ) -> tuple[int, bool]:
-    errors, starts, classifies = limits[3], cells[0], _is_of_classes(f)
+    spare_misses, starts, classifies = limits[3], cells[0], _is_of_classes(f)
     for row in range(start, stop):
         prediction, count = _predict_row(row, cells, model, f, room)
         misses = misses_of(row, prediction, classifies, limits, rows)
-        if misses != 0 and not errors >= misses:
+        if misses != 0 and not spare_misses >= misses:
             return row, misses == 1
-        errors -= misses
+        spare_misses -= misses
         codes = room[0][: starts[row + 1] - starts[row]]
         if not _blend_update(f, codes, room[2], count, rows[0][row], 1.0):
             return row, False

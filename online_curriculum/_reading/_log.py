@@ -42,14 +42,14 @@ class Position(TypedDict):
     checksum: int
     layout: Layout | None
     # The kind of checksum that Parquet files and frames get.
-    parquet_text: str
+    checksum_kind: str
     # False if rows are read in file order. For a log that is sorted by time, this is the position
     # at the end of its files, and the fields above count the sorted rows.
     by_time: Any
 
 
 _BEGINNING = Position(
-    finished=(), lines=0, checksum=0, layout=None, parquet_text=CHECKSUM_KIND, by_time=False
+    finished=(), lines=0, checksum=0, layout=None, checksum_kind=CHECKSUM_KIND, by_time=False
 )
 
 
@@ -210,7 +210,7 @@ class Log:
             raise InputError(f"the checkpoint has read {len(done) + 1} files", advice=advice)
         for index, (path, size) in enumerate(zip(self._paths, self._sizes, strict=True)):
             is_live = bool(schema) and size is None
-            source = OpenFile(path, self._options, schema, resumed["parquet_text"], is_live)
+            source = OpenFile(path, self._options, schema, resumed["checksum_kind"], is_live)
             self._source, self._source_size = source, size or 0
             self.lines_before[source.name] = sum(lines for lines, _ in finished)
             try:

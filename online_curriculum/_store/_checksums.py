@@ -1,6 +1,6 @@
 """The older kinds of checksum for a Parquet file or a frame, which a position may still have.
 
-A position's `parquet_text` names its kind. Each older one is a CRC of one text for each row: the
+A position's `checksum_kind` names it. Each older one is a CRC of one text for each row: the
 "repr" or the "json" of all the columns, or the JSON of those that are "used".
 """
 

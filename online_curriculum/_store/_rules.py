@@ -18,7 +18,7 @@ KEYS = {
     "limits": "memory target features",
     "memory": "xs ys changes last_target thinned",
     "target limits": "band stuck_values floor extremes extremes_left leaps",
-    "feature limits": "bands strays unmeasured code_counts own_codes wild_at wild_since",
+    "feature limits": "bands strays to_measure code_counts own_codes wild_at wild_since",
     "stuck values": "edges radius counts codes stuck",
     "residuals": "errors usual floor miss undisputed familiar hints_at_faults cusum "
     "miss_weight is_streak",
@@ -88,7 +88,7 @@ def rule_from_3(old: _State) -> _State:
         "limits": {
             "memory": renamed(limits, targets="changes"),
             "target": renamed(limits, target="band"),
-            "features": renamed(limits, features="bands"),
+            "features": renamed(limits, features="bands", unmeasured="to_measure"),
         },
         "residuals": renamed(old.get("surprise", {}), lead="cusum"),
         "seasons": kinds,

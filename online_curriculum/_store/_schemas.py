@@ -45,6 +45,8 @@ def run_from_2(state: _State) -> _State:
 def run_from_3(state: _State) -> _State:
     for position in _positions(state):
         position["by_time"] = False
+        if "parquet_text" in position:  # One position may be stored in two places.
+            position["checksum_kind"] = position.pop("parquet_text")
     for key in filter(state.get, ("schema", "first_schema")):
         # Its model's clock is in UTC, and took a time such as 201601 for a number of seconds.
         state[key] = {"has_local_clock": False, "takes_digit_dates": False} | state[key]

@@ -82,9 +82,9 @@ class OrdinaryBounds(NamedTuple):
     lowest_target: float
     highest_target: float
     highest_score: float
-    # At most `errors` of them may be misses, which score `error_score` or more.
-    errors: float
-    error_score: float
+    # At most `spare_misses` of them may be misses, which score `miss_score` or more.
+    spare_misses: float
+    miss_score: float
 
 
 class FeatureTable(Sequence[dict[Any, Any]]):

@@ -59,7 +59,7 @@ class Comparison(Part):
     last_day: float = -math.inf
     # The row, the target and the gated model's error.
     latest_drops: list[tuple[int, Any, float]] = dataclasses.field(default_factory=list)
-    # Whether the log was begun by a release that did not keep these figures.
+    # Whether these figures leave out the rows before the checkpoint that the replay resumed from.
     is_partial: bool = False
 
     def sums(self, group: str) -> list[float]:

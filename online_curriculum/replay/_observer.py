@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from online_curriculum._engine import Raised, Results
-from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._fates import Fates
 from online_curriculum.replay._history import History
 from online_curriculum.replay._settings import ReplaySettings
@@ -24,8 +23,6 @@ class Observer:
         self._state, self._board, self._passes = state, state.scoreboard, settings.passes
         self._has_coverage = bool(settings.extras.interval)
         self._fates = Fates(state, settings.passes)
-        if self._board.comparison is None and len(state.sides) > 1:
-            self._board.comparison = Comparison(is_partial=state.rows > 0)
 
     def take(self, results: Results, alerts: Sequence[tuple[int, Raised]]) -> None:
         """Take a batch, and the alerts that it raised, each with the position of its step."""

@@ -27,6 +27,7 @@ from online_curriculum._reading import (
 from online_curriculum._recipe import horizon_of, is_same_task, untrained
 from online_curriculum._store import CheckpointError, Part
 from online_curriculum.replay._baseline import Baseline
+from online_curriculum.replay._comparison import Comparison
 from online_curriculum.replay._history import History
 from online_curriculum.replay._keys import KeyTraces
 from online_curriculum.replay._scoreboard import Scoreboard
@@ -101,6 +102,7 @@ def first_state(settings: ReplaySettings, inferred: Schema, reading: LogReading)
         schema.task, baseline=Baseline(schema.task, horizon), history=history
     )
     state.scoreboard.keys = KeyTraces() if history and settings.options.key else None
+    state.scoreboard.comparison = Comparison() if len(recipes) > 1 else None
     state.scoreboard.start_pass(len(recipes))
     return state
 

@@ -58,7 +58,7 @@ def test_a_position_of_the_first_release_resumes(load):
 
 def position_after(lines, kind, checksum):
     position = {"finished": (), "lines": lines, "checksum": checksum, "layout": None}
-    return position | {"parquet_text": kind, "by_time": False}
+    return position | {"checksum_kind": kind, "by_time": False}
 
 
 @pytest.mark.parametrize(

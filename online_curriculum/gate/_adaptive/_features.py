@@ -48,7 +48,7 @@ class FeatureLimits(Part):
         # The latest values outside their bands, by feature, and for how many events they count.
         self.strays: dict[tuple[Hashable, float], int] = {}
         # The features that have been outside their bands since those were last measured.
-        self.unmeasured: dict[Hashable, None] = {}
+        self.to_measure: dict[Hashable, None] = {}
         # How often each feature has held a code of the target's. A lag holds one no more often than
         # the target does, so those that do are taken to have faults of their own.
         self.code_counts: dict[Hashable, int] = {}
@@ -142,7 +142,7 @@ class FeatureLimits(Part):
         )
         if has_lasted or _WIDE * len(faulty) > len(event.x) or self._target.excess(event) > 1:
             return {}
-        self.unmeasured.update(dict.fromkeys(faulty))
+        self.to_measure.update(dict.fromkeys(faulty))
         return self.typical(faulty)
 
     def _is_lagged_code(self, name: Hashable, value: float) -> bool:
@@ -165,7 +165,7 @@ class FeatureLimits(Part):
             if value == 1 and self.bands[name][1:] == (0, 0):
                 self.widen(name, (0.0, 0.0, SIZE_FACTOR))
             else:
-                self.unmeasured[name] = None
+                self.to_measure[name] = None
                 self.strays = dict([*self.strays.items(), ((name, value), MEMORY)][-_MOST_STRAYS:])
 
     def measure(self, events: int, *, only_new: bool) -> None:
@@ -173,7 +173,7 @@ class FeatureLimits(Part):
 
         To measure them all would be slow, and one that has moved soon shows in the newest event.
         """
-        names, self.unmeasured = {*self.unmeasured, *(name for name, _ in self.strays)}, {}
+        names, self.to_measure = {*self.to_measure, *(name for name, _ in self.strays)}, {}
         for newest, _ in itertools.islice(self._memory.latest(), 1):
             for name, (value,) in columns([newest]).items():
                 band = self.bands.get(name)

@@ -76,8 +76,11 @@ class StuckValues(Part):
         return self.counts.get(target, 0) > 1 and self._surplus(target) > 1
 
     def _is_like_a_code(self, target: float) -> bool:
-        """Whether a target could be a code. Its minus sign says nothing if ordinary targets go at
-        least half as far below 0, where a rounded one may well repeat."""
+        """Whether a target could be a code for a fault, by its digits or by being negative.
+
+        Being negative counts only if it is over twice as far below 0 as any ordinary target. Nearer
+        to them, it may be a real reading that repeats because it was rounded.
+        """
         if -math.inf < 2 * self.edges[0] <= target:
             return is_code(target)
         return _band.is_like_a_code(target)
