@@ -1,42 +1,13 @@
-import json
-import pickle
-import warnings
+import shutil
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from river import base
 
 from online_curriculum import cli
-from online_curriculum._reading import Log, ReadOptions
 from online_curriculum.replay import replay
-
-
-class Recorder:
-    """A model that keeps each row that it predicts, with its target if that follows."""
-
-    def __init__(self):
-        self.events = []
-
-    def learn_one(self, x, y):
-        self.events[-1] = x, y
-
-
-class RecordingRegressor(Recorder, base.Regressor):
-    def predict_one(self, x):
-        self.events.append((x, None))
-        return 0.0
-
-
-class RecordingClassifier(Recorder, base.Classifier):
-    _multiclass = True
-
-    def predict_proba_one(self, x):
-        self.events.append((x, None))
-        return {}
-
-
-def records(path):
-    return list(map(json.loads, Path(path).read_text("utf-8").splitlines()))
+from tests.reading.recording import EVENTS, recorder, records, replayed, task_of
 
 
 @pytest.fixture(autouse=True)
@@ -60,20 +31,16 @@ def read(write):
 
     def read(log, target="y", **options):
         log = write(log) if isinstance(log, str | bytes) else log
-        # A model of one's own settles the task, so a built-in one is replayed first to find it.
-        with warnings.catch_warnings(action="ignore"):
-            task = options.get("task") or replay(log, target, model="linear", **options).task
-        model = RecordingRegressor() if task == "regression" else RecordingClassifier()
-        outputs = {"predictions": "predictions.jsonl", "dead_letter": "dead.jsonl"}
-        options |= {"task": task, "model": model, "gate": False}
-        events = replay(log, target, **outputs, **options).learner.model.events
+        options |= recorder(task_of(log, target, **options))
+        EVENTS.clear()
+        replay(log, target, predictions="predictions.jsonl", dead_letter="dead.jsonl", **options)
         lines = [prediction["line"] for prediction in records("predictions.jsonl")]
-        results = list(zip(lines, events, strict=True))
+        results = list(zip(lines, EVENTS, strict=True))
         for letter in records("dead.jsonl"):
             line, reason = letter["_oc_line"], letter["_oc_reason"].removeprefix("invalid: ")
             results.append((line, f"line {line}: {reason}"))
         # The rows of several files have the same lines, and are in order already.
-        if len(results) > len(events):
+        if len(results) > len(EVENTS):
             results.sort(key=lambda result: result[0])
         return [result for _, result in results]
 
@@ -104,17 +71,40 @@ def description(capsys):
 
 @pytest.fixture
 def resumes():
-    """Checks that a run goes on from the position after any of its rows, and gives the rows."""
+    """Checks that a replay goes on from its checkpoint after any row, and gives the rows' lines."""
 
-    def resumes(paths):
-        options = ReadOptions(target="y")
-        with Log(paths, options) as log:
-            log.infer_schema()
-            steps = [(row, pickle.dumps(log.position)) for row in log.rows()]
-        rows = [row for row, _ in steps]
-        for count, (_, position) in enumerate(steps, 1):
-            with Log(paths, options, pickle.loads(position)) as log:
-                assert list(log.rows()) == rows[count:]
-        return rows
+    def resumes(log):
+        # Every row is skipped, so that the dead letters show its cells.
+        options = recorder(task_of(log)) | {"skip": "1.."}
+        Path("state").unlink(missing_ok=True)
+        every = {"checkpoint_every": 1, "keep_checkpoints": 1000}
+        events, predictions, letters = replayed(log, checkpoint="state", **every, **options)
+        files = list(map(str, log)) if isinstance(log, list) and len(log) > 1 else None
+        good = {(row.get("file"), row["line"]) for row in predictions}
+        places = good | {(files and row["_oc_file"], row["_oc_line"]) for row in letters}
+        places = sorted(places, key=lambda place: (files and files.index(place[0]), place[1]))
+        shutil.copy("state", f"state.at-{len(places)}")
+        for count in range(1, len(places) + 1):
+            rest = events[len(good.intersection(places[:count])) :]
+            found = replayed(log, checkpoint=f"state.at-{count}", **options)
+            assert found == (rest, predictions, letters)
+        return [line for _, line in places]
 
     return resumes
+
+
+@pytest.fixture
+def progress(monkeypatch):
+    """Replays a log on a terminal. Gives the count of rows and the share read at each update."""
+
+    def progress(log):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+        with mock.patch("tqdm.tqdm") as tqdm:
+            bar = tqdm.return_value
+            bar.n = 0
+            flags = ["--target", "y", "--no-gate", "--model", "tests.replay.logs:Counter"]
+            assert cli.main(["replay", str(log), *flags]) == 0
+        updates = zip(bar.set_description_str.mock_calls, bar.update.mock_calls, strict=True)
+        return [(rows.args[0], share.args[0]) for rows, share in updates]
+
+    return progress

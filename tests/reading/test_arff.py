@@ -27,7 +27,7 @@ SPARSE = "{0 1.5, 1 2, 2 Ely, 3 1}\n{}\n{0 ?,2 ?,3 ?}, {2}\n"
 def test_rows_are_read_by_their_declared_types(read, write, resumes, rows):
     assert repr(read(gzip.compress((HEADER + rows).encode()))[0][1]) == "1.0"
     assert read(HEADER + rows) == EVENTS
-    lines = [row.line for row in resumes([write(HEADER + rows), write(HEADER + rows, "more")])]
+    lines = resumes([write(HEADER + rows), write(HEADER + rows, "more")])
     assert (len(lines), lines[0]) == (6, 10)
 
 

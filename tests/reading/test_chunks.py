@@ -1,5 +1,6 @@
-"""A log gives the same rows, positions and events in chunks as it does row by row."""
+"""The interface of `Log`: the same rows, positions and events in chunks as row by row."""
 
+import pickle
 import random
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pyarrow import parquet
 
 from online_curriculum._engine._chunks import batches
 from online_curriculum._reading import Chunk, InputError, Log, ReadOptions, Schema
+from online_curriculum.replay import replay
 from tests.reading import damaged
 
 
@@ -53,6 +55,20 @@ def test_a_damaged_log_reads_the_same_in_chunks(format, seed):
     for ours, theirs in zip(found, expected, strict=True):
         assert ours == theirs
     assert positions.items() <= every.items()
+
+
+@pytest.mark.parametrize("notes", ["", "#group,false,false,false,false\n#default,_result,,,\n"])
+def test_a_position_has_the_header_of_its_own_block_from_influxdb(write, notes):
+    first = notes + ",result,table,a,y\n" + ",_result,0,1.5,0.5\n" * 150
+    path = write(first + "\n" + notes + ",result,table,y,a\n" + ",_result,1,1.5,2.5\n" * 150)
+    with Log(path, options := ReadOptions(target="y")) as log:
+        log.infer_schema()
+        steps = [(row, pickle.dumps(log.position)) for row in log.rows()]
+    rows = [row for row, _ in steps]
+    assert len(rows) == 300
+    for count, (_, position) in enumerate(steps, 1):
+        with Log(path, options, pickle.loads(position)) as log:
+            assert list(log.rows()) == rows[count:]
 
 
 def clean_log(format, rows):
@@ -111,29 +127,26 @@ def test_reading_a_file_does_not_import_pandas(format):
     assert not done.returncode, done.stderr
 
 
-@pytest.mark.parametrize("size", [0, 500])
-def test_an_undecodable_byte_is_found_on_its_line(write, size):
+@pytest.mark.parametrize("engine", ["python", "fast"])
+def test_an_undecodable_byte_is_found_on_its_line(write, engine):
     log = write(b"a,y\n" + b"1,2.5\n" * 9_000 + b"\xe9,2\n" + b"1,2.5\n" * 100)
-    with pytest.raises(InputError, match="line 9002: not utf-8"):
-        read_all(log, {}, size)
+    with pytest.raises(ValueError, match="line 9002: not utf-8"):
+        replay(log, "y", model="linear", engine=engine)
 
 
-@pytest.mark.parametrize("size", [0, 500])
-def test_a_time_that_python_cannot_hold_is_found_in_its_row(size):
+@pytest.mark.parametrize("engine", ["python", "fast"])
+def test_a_time_that_python_cannot_hold_is_found_in_its_row(engine):
     times = pyarrow.array([0] * 2_000 + [2**62], pyarrow.timestamp("us"))
     parquet.write_table(pyarrow.table({"at": times, "y": [0.5] * 2_001}), "log")
-    with pytest.raises(InputError, match="line 2001: a time cannot be read"):
-        read_all("log", {}, size)
+    with pytest.raises(ValueError, match="line 2001: a time cannot be read"):
+        replay("log", "y", model="linear", engine=engine)
 
 
 def test_a_frame_of_mixed_objects_keeps_each_value():
     keys = pandas.Series([2**60 + 1, 0.5] * 1_000, dtype=object)
     frame = pandas.DataFrame({"key": keys, "a": 1.5, "y": 0.5})
-    _, events, *_ = read_all(frame, {"key": "key"}, 500)
-    assert f"key='{2**60 + 1}'" in events[-2]
-
-
-@pytest.mark.parametrize("first", ["1,2", '"1",2'])
-def test_the_mark_with_which_dos_ends_a_file_is_no_row_whatever_its_neighbours(write, first):
-    with Log(write(f"a,y\n{first}\n\x1a,\n3,4\n"), ReadOptions(target="y")) as log:
-        assert [row.line for row in log.rows()] == [2, 4]
+    result = replay(frame, "y", key="key", model="linear", engine="fast")
+    assert {key: counts["seen"] for key, counts in result.keys.items()} == {
+        str(2**60 + 1): 1_000,
+        "0.5": 1_000,
+    }

@@ -1,19 +1,11 @@
 import csv
-import json
+from pathlib import Path
 
 import pytest
 
-from online_curriculum._reading import (
-    BadRow,
-    Log,
-    ReadOptions,
-    Schema,
-    csv_header,
-    csv_row,
-    dead_letter,
-    escape_cell,
-    read_message,
-)
+from online_curriculum.replay import replay
+from tests.reading.recording import recorder, records
+from tests.replay import logs
 
 LOG = """Title
 a;=b;y
@@ -26,50 +18,40 @@ ragged
 """
 
 
-def save(path, schema, rows):
-    letters = [dead_letter(schema, row, "too hard") for row in rows]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        if path.suffix == ".jsonl":
-            file.writelines(json.dumps(letter, allow_nan=False) + "\n" for letter in letters)
-        else:
-            header = csv_header(schema)
-            csv.writer(file).writerow(map(escape_cell, header))
-            csv.writer(file).writerows(csv_row(letter, header) for letter in letters)
-    return path
-
-
-def load(path, **options):
-    with Log(path, ReadOptions(target="y", **options)) as log:
-        return log.infer_schema(), list(log.rows())
+def save(log, name, skip, **options):
+    """Writes the dead letters of the bad rows, and of those to `skip`."""
+    replay(log, "y", skip=skip, dead_letter=name, **recorder(), **options)
+    return Path(name)
 
 
 def active(event):
-    return {name: value for name, value in event.x.items() if value}, event.y
+    x, y = event
+    return {name: value for name, value in x.items() if value}, y
 
 
-@pytest.mark.parametrize("name", ["dead.csv", "dead.jsonl"])
+@pytest.mark.parametrize("name", ["letters.csv", "letters.jsonl"])
 @pytest.mark.parametrize("flags", [{}, {"separator": ";", "decimal": ",", "skip_rows": 1}])
-def test_each_dead_letter_replays_as_the_same_event(write, tmp_path, name, flags):
-    schema, (*rows, ragged) = load(write(LOG), **flags)
-    assert [schema.event(row).x["a"] for row in rows] == [-1.5, 1.234, 1234.5, 1234]
-    for row in rows:
-        path = save(tmp_path / name, schema, [row, ragged])
-        again, (letter, bad) = load(path, task="regression", **flags)
-        assert active(again.event(letter)) == active(schema.event(row))
-        assert (int(letter.cells["_oc_line"]), letter.cells["_oc_reason"]) == (row.line, "too hard")
-        assert isinstance(bad, BadRow)
-        assert bad.text == "ragged"
+def test_each_dead_letter_replays_as_the_same_event(read, write, name, flags):
+    *events, _ = read(log := write(LOG), **flags)
+    assert [x["a"] for x, _ in events] == [-1.5, 1.234, 1234.5, 1234]
+    for row, (line, event) in enumerate(zip([3, 4, 5, 7], events, strict=True), 1):
+        path = save(log, name, f"{row}..{row}", **flags)
+        letter, _ = logs.read(path) if path.suffix == ".csv" else records(path)
+        assert (int(letter["_oc_line"]), letter["_oc_reason"]) == (line, "skipped")
+        again, _ = read(path, task="regression", **flags)
+        assert active(again) == active(event)
+        assert [bad["_oc_text"] for bad in records("dead.jsonl")] == ["ragged"]
 
 
-def test_text_cannot_run_as_a_formula(write, tmp_path):
-    path = save(tmp_path / "dead.csv", *load(write(LOG)))
+def test_text_cannot_run_as_a_formula(write):
+    path = save(write(LOG), "letters.csv", "1..")
     cells = [cell for row in csv.reader(path.read_text().splitlines(True)) for cell in row]
     assert [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))] == ["-1,5", "-0,5"]
 
 
-@pytest.mark.parametrize("name", ["dead.csv", "dead.jsonl"])
-def test_keys_that_the_header_lacks_are_kept(tmp_path, name):
-    schema = Schema.infer([{"a": 1, "y": 0.5}], ReadOptions(target="y"))
-    row = read_message({"a": float("nan"), "late": {"b": -2, "c": "=x"}, "y": 1.5})
-    again, [letter] = load(save(tmp_path / name, schema, [row]))
-    assert active(again.event(letter)) == ({"late.b": -2, "late.c==x": 1}, 1.5)
+@pytest.mark.parametrize("name", ["letters.csv", "letters.jsonl"])
+def test_keys_that_the_header_lacks_are_kept(read, name):
+    late = {"a": float("nan"), "late": {"b": -2, "c": "=x"}, "y": 1.5}
+    log = logs.write("log.jsonl", [{"a": 1, "y": 0.5}] * 1_100 + [late])
+    [event] = read(save(log, name, "1101.."))
+    assert active(event) == ({"late.b": -2, "late.c==x": 1}, 1.5)

@@ -37,7 +37,7 @@ def edited(content, pattern, replacement):
 def test_a_sheet_reads_like_a_table(read, write, resumes):
     content = workbook(Data=[["Roof sensors"], [], ROWS[0], ["m", None, "kW"], *ROWS[1:]])
     assert read(content) == read(content, decimal=",") == EVENTS
-    assert [row.line for row in resumes([write(content), write(content, "more")])] == [5, 6, 7] * 2
+    assert resumes([write(content), write(content, "more")]) == [5, 6, 7] * 2
 
 
 def test_rows_beyond_the_stated_size_are_read(read):

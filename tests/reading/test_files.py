@@ -12,8 +12,8 @@ import pytest
 from pyarrow import parquet
 from river import datasets, stream
 
-from online_curriculum._reading import Log, ReadOptions
 from online_curriculum.replay import replay
+from tests.replay import logs
 
 CLEAN = "a,b,y\n1.5,-2,0.25\n2.5,4,1.75\n4,6,3.5\n"
 EVENTS = [({"a": 1.5, "b": -2}, 0.25), ({"a": 2.5, "b": 4}, 1.75), ({"a": 4, "b": 6}, 3.5)]
@@ -260,12 +260,10 @@ def test_a_missing_file_is_reported_before_any_is_read(write, tmp_path):
         replay([write("broken"), tmp_path / "gone"], "y")
 
 
-def test_a_long_log_is_streamed(write):
-    with Log(write(CLEAN + BODY * 20_000), ReadOptions(target="y")) as log:
-        log.infer_schema()
-        assert 0 < log.progress < 0.1
-        assert sum(1 for _ in log.rows()) == 60_003
-        assert log.progress == 1
+def test_a_long_log_is_streamed(write, progress):
+    (_, first), *_, last = progress(write(CLEAN + BODY * 10_239))
+    assert 0 < first < 0.1
+    assert last == ("30,720 rows", 1)
 
 
 def test_parquet_reads_like_json(read, tmp_path):
@@ -291,11 +289,17 @@ def test_a_parquet_row_has_the_limit_of_a_line(read, tmp_path, cell):
         read(tmp_path / "log")
 
 
-def test_the_sample_is_bounded_by_its_flattened_names_too(write):
+def test_the_sample_is_bounded_by_its_flattened_names_too(monkeypatch):
+    class Impatient(logs.Counter):
+        def predict_one(self, x):
+            raise KeyboardInterrupt
+
     line = '{"' + "k" * 9_000 + '": [' + "0," * 99 + '0], "y": 0.5}\n'
-    with Log(write(line * 200), ReadOptions(target="y")) as log:
-        log.infer_schema()
-        assert log.progress < 0.6
+    pipe = io.BytesIO(line.encode() * 200)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pipe))
+    with pytest.raises(KeyboardInterrupt):
+        replay("-", "y", model=Impatient())
+    assert 0 < pipe.tell() < 0.6 * len(pipe.getvalue())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
@@ -303,3 +307,10 @@ def test_a_byte_order_mark_is_no_part_of_a_name_whatever_the_encoding(read, enco
     assert read(("\ufeff" + CLEAN).encode(encoding), encoding=encoding) == EVENTS
     with pytest.raises(ValueError, match="empty"):
         read("\ufeff".encode(encoding), encoding=encoding)
+
+
+@pytest.mark.parametrize("first", ["1,2", '"1",2'])
+def test_the_mark_with_which_dos_ends_a_file_is_no_row_whatever_its_neighbours(
+    write, resumes, first
+):
+    assert resumes(write(f"a,y\n{first}\n\x1a,\n3,4\n")) == [2, 4]

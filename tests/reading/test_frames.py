@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from online_curriculum._reading import Log, ReadOptions
+from tests.reading.recording import cells, replayed
 
 pandas = pytest.importorskip("pandas")
 
@@ -42,12 +42,11 @@ def test_polars_reads_like_pandas(read):
 
 def test_a_frame_resumes_and_another_is_refused(resumes):
     frame = pandas.DataFrame({0: [1, 2, 3], "y": [0.5, 1.5, 2.5]})
-    assert [row.cells["0"] for row in resumes(frame)] == [1, 2, 3]
-    with Log(frame, ReadOptions(target="y")) as log:
-        list(log.rows())
-        assert log.progress == 1
+    assert resumes(frame) == [1, 2, 3]
+    assert [row["0"] for row in cells(frame)] == [1, 2, 3]
+    replayed(frame, checkpoint="finished")
     with pytest.raises(ValueError, match="the frame: a different log"):
-        list(Log(frame + 1, ReadOptions(target="y"), log.position).rows())
+        replayed(frame + 1, checkpoint="finished")
 
 
 def test_columns_with_one_name_are_refused(read):

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum._reading import Log, ReadOptions
 from online_curriculum._reading.formats import json_documents
 
 ROWS = [{"a": {"b": 1.5}, "y": 0.5}, {"a": {"b": 2}, "y": 1.5}]
@@ -22,7 +21,7 @@ def test_an_array_reads_like_json_lines(read, write, resumes, indent):
     text = "\ufeff\n" + json.dumps(ROWS, indent=indent)
     assert read(text) == read(text.encode("utf-16-le"), encoding="utf-16-le") == EVENTS
     assert read(text + text) == EVENTS * 2
-    assert [row.line for row in resumes([write(text), write(text, "more")])] == [1, 2, 1, 2]
+    assert resumes([write(text), write(text, "more")]) == [1, 2, 1, 2]
 
 
 @settings(deadline=None, derandomize=True, max_examples=60)
@@ -33,11 +32,11 @@ def test_the_elements_do_not_depend_on_where_blocks_end(values, size):
     assert list(map(json.loads, texts)) == values
 
 
-def test_one_long_line_is_streamed(write):
-    with Log(write(json.dumps(ROWS * 20_000)), ReadOptions(target="y")) as log:
-        log.infer_schema()
-        assert log.progress < 0.1
-        assert sum(1 for _ in log.rows()) == 40_000
+@pytest.mark.slow
+def test_one_long_line_is_streamed(write, progress):
+    (_, first), *_, (rows, _) = progress(write(json.dumps(ROWS * 20_096)))
+    assert first < 0.1
+    assert rows == "40,192 rows"
 
 
 @pytest.mark.parametrize("element", ["7", '{"y": 1, "y": 2}', '{"y": ' + "9" * 5000 + "}"], ids=len)

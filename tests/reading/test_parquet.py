@@ -8,31 +8,36 @@ from pyarrow import parquet
 
 from online_curriculum._reading import Log, ReadOptions
 from online_curriculum._store import _schemas
+from tests.reading.recording import cells, replayed
+
+
+def table(**columns):
+    parquet.write_table(arrow.table(columns | {"y": [0.5, 1.5]}), "log")
+    return "log"
 
 
 @pytest.fixture
-def load(tmp_path):
+def load():
     def load(position=None, **columns):
-        parquet.write_table(arrow.table(columns | {"y": [0.5, 1.5]}), tmp_path / "log")
-        with Log(tmp_path / "log", ReadOptions(target="y"), position) as log:
+        with Log(table(**columns), ReadOptions(target="y"), position) as log:
             return [row.cells for row in log.rows()], log.position
 
     return load
 
 
-def test_long_decimal_keys_stay_apart(load):
+def test_long_decimal_keys_stay_apart():
     keys = [10**37 + 1, 10**37 + 2]
-    rows, _ = load(k=arrow.array(map(Decimal, keys), arrow.decimal128(38, 0)))
+    rows = cells(table(k=arrow.array(map(Decimal, keys), arrow.decimal128(38, 0))))
     assert [row["k"] for row in rows] == keys
 
 
-def test_a_map_is_read_by_key(load):
+def test_a_map_is_read_by_key():
     maps = [[("a", 1), ("b", 2)], [("b", 3)]]
-    rows, _ = load(m=arrow.array(maps, arrow.map_(arrow.string(), arrow.int8())))
+    rows = cells(table(m=arrow.array(maps, arrow.map_(arrow.string(), arrow.int8()))))
     assert rows == [{"m.a": 1, "m.b": 2, "y": 0.5}, {"m.b": 3, "y": 1.5}]
 
 
-def test_nanoseconds_read_as_microseconds_do(load):
+def test_nanoseconds_read_as_microseconds_do():
     def columns(unit, count):
         stamp = arrow.timestamp(unit, "UTC")
         inner = arrow.struct([("at", arrow.list_(stamp)), ("for", arrow.duration(unit))])
@@ -42,8 +47,10 @@ def test_nanoseconds_read_as_microseconds_do(load):
             "m": arrow.array([[("k", count)]] * 2, arrow.map_(arrow.string(), stamp)),
         }
 
-    rows, position = load(**columns("ns", 1_500_000_001))
-    assert (rows, position) == load(**columns("us", 1_500_000))
+    rows = cells(table(**columns("ns", 1_500_000_001)), checkpoint="state")
+    assert rows == cells(table(**columns("us", 1_500_000)))
+    # To the checkpoint it is the same log, so no row is predicted again.
+    assert replayed("log", skip="1..", checkpoint="state")[0] == []
     assert (rows[0]["t"], rows[0]["n.for"]) == ("1970-01-01 00:00:01.500000+00:00", 1.5)
 
 
@@ -85,11 +92,11 @@ def test_the_checksum_is_the_one_that_checkpoints_have(load):
 
 
 @pytest.mark.parametrize("changed", [[2, 1], [1, None], [1, 3]])
-def test_a_change_to_any_value_or_to_their_order_is_refused(load, changed):
-    for spell in (int, float, str):
-        _, position = load(a=[spell(1), spell(2)])
-        with pytest.raises(ValueError, match="different log"):
-            load(position, a=[value and spell(value) for value in changed])
+@pytest.mark.parametrize("spell", [int, float, str])
+def test_a_change_to_any_value_or_to_their_order_is_refused(changed, spell):
+    replayed(table(a=[spell(1), spell(2)]), checkpoint="state")
+    with pytest.raises(ValueError, match="different log"):
+        replayed(table(a=[value and spell(value) for value in changed]), checkpoint="state")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@ import sys
 
 import pytest
 
-from online_curriculum._reading import InputError, Log, ReadOptions
+from online_curriculum import cli
+from online_curriculum.replay import replay
+from tests.reading.recording import EVENTS, recorder
 
 NAMED = "a,b,good,y\n1.5,2,0.5,0.5\n2.5,4,1.5,1.5\n"
 
@@ -12,53 +14,58 @@ NAMED = "a,b,good,y\n1.5,2,0.5,0.5\n2.5,4,1.5,1.5\n"
 def trained(write):
     def trained(text=NAMED, **options):
         options = options or {"target": "y", "truth": "good"}
-        with Log(write(text, "old.csv"), ReadOptions(**options)) as log:
-            return log.infer_schema()
+        replay(write(text, "old.csv"), checkpoint="model", **recorder(), **options)
+        return "model"
 
     return trained
 
 
-def features(path, schema):
-    with Log(path, schema.options, schema=schema) as log:
-        return [schema.event(row).x for row in log.rows()]
+def features(path, checkpoint):
+    """The rows as `predict` hands them to the model."""
+    EVENTS.clear()
+    assert cli.main(["predict", checkpoint, str(path), "--traceback"]) == 0
+    return [x for x, _ in EVENTS]
 
 
 @pytest.mark.parametrize(
     "text",
     ["a,b\n7,8\n", "B;A\n8;7\n", "Values of a\n\nb\ty\ta\n8\t\t7\n", "a b\n7 8", '{"b":8,"a":7}'],
 )
-def test_a_trained_schema_reads_a_file_without_the_target(trained, write, text):
+def test_a_trained_model_reads_a_file_without_the_target(trained, write, text):
     assert features(write(text), trained()) == [{"a": 7, "b": 8}]
 
 
 @pytest.mark.parametrize("text", ["9,7,8\n", "7,8\n", "7;8\n"])
 def test_a_file_without_a_header_may_leave_out_the_target(trained, write, text):
-    schema = trained("0.5,1.5,2\n1.5,2.5,4\n", target="1")
-    assert features(write(text), schema) == [{"column2": 7, "column3": 8}]
+    model = trained("0.5,1.5,2\n1.5,2.5,4\n", target="1")
+    assert features(write(text), model) == [{"column2": 7, "column3": 8}]
 
 
-def test_absent_columns_are_named(trained, write):
-    schema = trained()
-    with pytest.raises(InputError, match='the model\'s columns, which are "a", "b"'):
-        features(write("p,q\n1,2\n"), schema)
-    with Log(write("a\n1\n"), schema.options, schema=schema) as log:
-        assert len(list(log.rows())) == 1
-        assert log.describe()[0].endswith('without "b"')
+def test_absent_columns_are_named(trained, write, capsys):
+    model = trained()
+    with pytest.raises(ValueError, match='the model\'s columns, which are "a", "b"'):
+        features(write("p,q\n1,2\n"), model)
+    assert features(write("a\n1\n"), model) == [{"a": 1}]
+    assert capsys.readouterr().err.splitlines()[0].endswith('without "b"')
 
 
 class Pipe(io.RawIOBase):
-    """Fails where a real pipe would wait."""
+    """Has a line only once the one before is predicted, and fails where a real pipe would wait."""
 
-    def __init__(self):
-        self.waiting = b""
+    def __init__(self, lines):
+        self.lines, self.sent = lines, 0
 
     def readable(self):
         return True
 
     def readinto(self, buffer):
-        assert self.waiting, "asked for more than has arrived"
-        size, buffer[: len(self.waiting)], self.waiting = len(self.waiting), self.waiting, b""
-        return size
+        assert len(EVENTS) == self.sent, "asked for more than has arrived"
+        if self.sent == len(self.lines):
+            return 0
+        line = self.lines[self.sent].encode()
+        buffer[: len(line)] = line
+        self.sent += 1
+        return len(line)
 
 
 @pytest.mark.parametrize(
@@ -66,11 +73,6 @@ class Pipe(io.RawIOBase):
     [("b,a\n", "8,{}\n"), ("\ufeffa;b\r\n", '"{}";8\r\n'), ("", '{{"a": {}, "b": 8}}\n')],
 )
 def test_a_row_from_a_pipe_comes_as_soon_as_its_line(trained, monkeypatch, header, line):
-    schema, pipe = trained(), Pipe()
+    pipe = Pipe([header + line.format(0), line.format(1), line.format(2)])
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(pipe)))
-    pipe.waiting = header.encode()
-    with Log("-", schema.options, schema=schema) as log:
-        rows = log.rows()
-        for a in range(3):
-            pipe.waiting += line.format(a).encode()
-            assert schema.event(next(rows)).x == {"a": a, "b": 8}
+    assert features("-", trained()) == [{"a": a, "b": 8} for a in range(3)]

@@ -179,3 +179,11 @@ def test_an_event_with_an_error_is_an_ordinary_row(log, rest):
     result = replay(log(event, {"a": 2, "y": 0.5}, event), "y")
     assert result.events["seen"] + result.unlabelled == 3
     assert result.events["rejected"] == 0
+
+
+def test_a_reply_may_be_longer_than_a_line_but_has_a_limit(read, monkeypatch):
+    text = json.dumps({"rows": [{"a": 1.5, "y": 0.5}, {"a": 2.5, "y": 1.5}] * 30_000})
+    assert len(read(text)) == 60_000
+    monkeypatch.setattr(json_documents, "MAX_DOCUMENT", 100_000)
+    with pytest.raises(ValueError, match="the limit for a reply"):
+        read(text)

@@ -1,41 +1,40 @@
-import pickle
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum._reading import InputError, ReadOptions, Schema, dead_letter, read_message
+from online_curriculum.replay import replay
+from tests.reading.recording import Rejected, Trained, recorder, timed
+from tests.replay import logs
 
 READINGS = [f"{i}.25" for i in range(12)]
 
 
-def infer(cells, column="a", **options):
-    schema = Schema.infer(
-        [{"y": 0.5, column: c} for c in cells], ReadOptions(target="y", **options)
-    )
-    return pickle.loads(pickle.dumps(schema))
+def trained(cells, column="a", **options):
+    return Trained([{"y": 0.5, column: cell} for cell in cells], **options)
 
 
 @pytest.mark.parametrize("words", [["MM"] * 2, ["Ice"] * 90 + ["Eqp"], ["#DIV/0!", "***"] * 2])
 @pytest.mark.parametrize("unit", ["", " kg"])
 def test_a_few_words_among_numbers_are_missing_and_said_to_be(words, unit):
-    schema = infer(words + [number + unit for number in READINGS])
-    assert [schema.event({"a": cell}).x for cell in (words[-1], "2" + unit)] == [{}, {"a": 2}]
-    assert f'taken as missing: "{words[0]}"' in schema.describe()["a"]
+    model = trained(words + [number + unit for number in READINGS])
+    assert [model.x({"a": cell}) for cell in (words[-1], "2" + unit)] == [{}, {"a": 2}]
+    assert f'taken as missing: "{words[0]}"' in model.result.columns["a"]
 
 
 def test_a_target_with_such_words_is_unlabelled_and_its_classes_are_not():
-    schema = infer(["Ice"] * 30 + READINGS, "y")
-    assert (schema.task, schema.event({"y": "ICE"}).y) == ("regression", None)
-    assert infer(["1", "2", "more"] * 9, "y").event({"y": "more"}).y == "more"
+    model = trained(["Ice"] * 30 + READINGS, "y")
+    assert (model.result.task, model.y({"y": "ICE"})) == ("regression", None)
+    assert trained(["1", "2", "more"] * 9, "y").y({"y": "more"}) == "more"
 
 
 def test_a_word_is_missing_in_every_column_of_numbers_but_stays_a_category():
     rows = [{"a": a, "b": 1, "dead": "MM", "c": "XL", "y": 0.5} for a in ["MM", "MM", *READINGS]]
-    schema = Schema.infer(rows, ReadOptions(target="y"))
-    assert schema.event({"a": "MM", "b": "MM", "dead": "MM", "c": "MM"}).x == {"c=MM": 1}
-    assert schema.event({"dead": "4"}).x == {"dead": 4}
+    model = Trained(rows)
+    assert model.x({"a": "MM", "b": "MM", "dead": "MM", "c": "MM"}) == {"c=XL": 0, "c=MM": 1}
+    assert model.x({"dead": "4"}) == {"dead": 4}
 
 
 @pytest.mark.parametrize(
@@ -44,47 +43,52 @@ def test_a_word_is_missing_in_every_column_of_numbers_but_stays_a_category():
     ids=["once", "overruled", "many words"],
 )
 def test_without_evidence_a_word_is_a_fault_that_names_the_flag(cells, options):
-    with pytest.raises(InputError, match='pass --missing "Ice"'):
-        infer(cells + READINGS * 2, **options).event({"a": "Ice"})
+    with pytest.raises(Rejected, match='pass --missing "Ice"'):
+        trained(cells + READINGS * 2, **options).event({"a": "Ice"})
 
 
 def test_a_few_numbers_among_words_are_categories():
-    assert infer(["low", "high", "low", "2"] * 5).event({"a": "low"}).x == {"a=low": 1}
+    assert trained(["low", "high", "low", "2"] * 5).x({"a": "low"}) == {
+        "a=low": 1,
+        "a=high": 0,
+        "a=2": 0,
+    }
 
 
 @pytest.mark.parametrize("cell", [-9999, "-9999.00", " -9999", "-9,999", "Void"])
 def test_the_flag_adds_words_and_numbers_for_features_and_targets(cell):
-    schema = infer(["1,234.5", "-9999"], missing=[-9999, "void"])
-    event = schema.event({"a": cell, "y": cell})
-    assert (event.x, event.y) == ({}, None)
+    model = trained(["1,234.5", "-9999"], missing=[-9999, "void"])
+    assert model.event({"a": cell, "y": cell}) == ({}, None)
 
 
 def test_a_missing_code_is_no_class():
-    assert infer([0, 1, -9] * 4, "y", missing=-9).task == "binary"
+    assert trained([0, 1, -9] * 4, "y", missing=-9).result.task == "binary"
 
 
-def test_a_dead_letter_keeps_its_gaps_and_its_faults():
-    schema = infer(["MM", "MM", *READINGS])
-    rows = [read_message({"a": cell, "y": 0.5}) for cell in ["MM", "oops", "oops", *READINGS]]
-    letters = [dead_letter(schema, row, "dropped") for row in rows]
-    again = Schema.infer(letters, ReadOptions(target="y"))
-    assert again.event(letters[0]).x == {}
-    with pytest.raises(InputError, match="not a number"):
-        again.event(letters[1])
+def test_a_dead_letter_keeps_its_gaps_and_its_faults(read):
+    def letters(*words):
+        log = logs.write("log.jsonl", [{"a": a, "y": 0.5} for a in [*words, *READINGS]])
+        replay(log, "y", skip="1..", dead_letter="letters.jsonl", **recorder())
+        return Path("letters.jsonl").read_text()
+
+    # In any other log, a word that comes twice would be taken as missing.
+    found = read(letters("MM", "MM") + letters("oops") * 2)
+    assert found[:2] == [({}, 0.5)] * 2
+    assert "not a number" in found[2 + len(READINGS)]
 
 
 @settings(deadline=None, derandomize=True, max_examples=50)
 @given(st.integers(1, 10**9), st.sampled_from(["'-{}", "({})", "{}-", " ( {} ) "]))
 def test_a_negative_number_reads_the_same_in_any_style(cents, style):
     cell = style.format(f"{cents / 100:,.2f}")
-    assert infer([cell, "0.5"]).event({"a": cell}).x == {"a": -cents / 100}
+    assert trained([cell, "0.5"]).x({"a": cell}) == {"a": -cents / 100}
 
 
 @pytest.mark.parametrize("cell", ["($3.50)", "$(3.50)", "$3.50-"])
 def test_a_negative_amount_keeps_its_currency(cell):
-    schema = infer([cell, "$1", "$2.25"])
-    assert schema.event({"a": cell}).x == {"a": -3.5}
-    assert "is negative" in schema.describe()["a"]
+    model = trained([cell, "$1", "$2.25"])
+    assert model.x({"a": cell}) == {"a": -3.5}
+    assert "is negative" in model.result.columns["a"]
 
 
 @pytest.mark.parametrize(
@@ -93,14 +97,14 @@ def test_a_negative_amount_keeps_its_currency(cell):
 @pytest.mark.parametrize("column", ["a", "y"])
 def test_mixed_units_are_refused(units, column):
     cells = [units[i % 2].format(i) for i in range(30)]
-    with pytest.raises(InputError, match="mixes units"):
-        infer(cells, column)
-    assert infer(cells, ignore="a").event({"a": cells[0]}).x == {}
+    with pytest.raises(ValueError, match="mixes units"):
+        trained(cells, column)
+    assert trained(cells, ignore="a").x({"a": cells[0]}) == {}
 
 
 def test_seats_and_sizes_are_not_mixed_units():
-    assert infer([f"{i}{'AC'[i % 2]}" for i in range(30)]).event({"a": "1A"}).x == {}
-    assert infer(["500 ml", "1 l"] * 9).event({"a": "1 l"}).x == {"a=1 l": 1}
+    assert trained([f"{i}{'AC'[i % 2]}" for i in range(30)]).x({"a": "1A"}) == {}
+    assert trained(["500 ml", "1 l"] * 9).x({"a": "1 l"}) == {"a=500 ml": 0, "a=1 l": 1}
 
 
 @pytest.mark.parametrize(
@@ -127,35 +131,32 @@ def test_seats_and_sizes_are_not_mixed_units():
 )
 def test_a_time_is_the_same_in_any_spelling_and_any_number_of_columns(cells, date_format):
     row = {f"t{i}": cell for i, cell in enumerate(cells)}
-    options = ReadOptions(target="y", time=",".join(row).upper(), date_format=date_format)
-    schema = pickle.loads(pickle.dumps(Schema.infer([row | {"y": 0.5}], options)))
-    event = schema.event(row)
-    assert (event.x, event.time) == ({}, datetime(2024, 5, 14, 0, 45, tzinfo=UTC).timestamp())
+    found = timed(row, time=",".join(row).upper(), date_format=date_format)
+    assert found == ({}, datetime(2024, 5, 14, 0, 45, tzinfo=UTC))
 
 
 @pytest.mark.parametrize(("clock", "hours"), [(7, 7), ("24:00", 24), (2400, 24), (130, 1.5)])
 def test_a_date_may_have_an_hour_beside_it(clock, hours):
     row = {"day": "1970-01-01", "hour": clock, "y": 0.5}
-    schema = Schema.infer([row], ReadOptions(target="y", time="day,hour"))
-    assert schema.event(row).time == hours * 3600
-    with pytest.raises(InputError, match="missing"):
-        schema.event(row | {"hour": ""})
+    assert timed(row, time="day,hour")[1].timestamp() == hours * 3600
+    with pytest.raises(Rejected, match="missing"):
+        Trained([row], time="day,hour").read(row | {"hour": ""})
 
 
 def test_each_time_column_must_exist_unless_the_comma_is_in_a_name(read):
-    with pytest.raises(InputError, match='--time "clock" is not a column'):
+    with pytest.raises(ValueError, match='--time "clock" is not a column'):
         read("day,y\n2024-05-14,0.5\n", time="day,clock")
     assert read('"day,clock",y\n5,0.5\n', time="day,clock") == [({}, 0.5)]
 
 
 def test_serial_dates_get_a_hint():
     with pytest.warns(UserWarning, match="--date-format excel"):
-        infer(["45426.5", "45427"], time="a")
+        trained(["45426.5", "45427"], time="a")
 
 
 @pytest.mark.parametrize(
     ("name", "cell"), [("Date", "{}-May"), ("Time", "{}h45"), ("date", "5/{}")]
 )
 def test_part_of_a_date_is_no_category(name, cell):
-    schema = infer([cell.format(i % 9 + 1) for i in range(50)], name)
-    assert schema.describe()[name] == "left out: dates or times"
+    model = trained([cell.format(i % 9 + 1) for i in range(50)], name)
+    assert model.result.columns[name] == "left out: dates or times"

@@ -2,18 +2,15 @@
 
 import gzip
 import json
+import re
 import warnings
 
 import pytest
 
-from online_curriculum._reading import (
-    InputError,
-    Log,
-    ReadOptions,
-    read_message,
-    ticks_per_second,
-)
-from online_curriculum._reading.formats import json_documents
+from online_curriculum.replay import replay
+from tests.reading import recording
+from tests.reading.recording import Rejected, Trained, cells_of, records
+from tests.replay import logs
 
 ROWS = [{"a": 1.5, "y": 0.5}, {"a": 2.5, "y": 1.5}]
 EVENTS = [({"a": 1.5}, 0.5), ({"a": 2.5}, 1.5)]
@@ -23,8 +20,7 @@ LINES = list(map(json.dumps, ROWS))
 @pytest.fixture
 def cells(write):
     def cells(text, **options):
-        with Log(write(text), ReadOptions(**{"target": "y", **options})) as log:
-            return [row.cells for row in log.rows()]
+        return recording.cells(write(text), **options)
 
     return cells
 
@@ -46,16 +42,8 @@ def test_the_rows_in_a_reply_are_found(read, write, resumes, reply, indent):
     assert len(resumes([write(text)])) == 2
 
 
-def test_a_reply_may_be_longer_than_a_line_but_has_a_limit(read, monkeypatch):
-    text = json.dumps({"rows": ROWS * 30_000})
-    assert len(read(text)) == 60_000
-    monkeypatch.setattr(json_documents, "MAX_DOCUMENT", 100_000)
-    with pytest.raises(InputError, match="the limit for a reply"):
-        read(text)
-
-
 def test_a_reply_that_is_cut_short_ends_the_run(read):
-    with pytest.raises(InputError, match="broken JSON in this reply"):
+    with pytest.raises(ValueError, match="broken JSON in this reply"):
         read(json.dumps({"rows": ROWS}, indent=1)[:-20])
 
 
@@ -76,7 +64,7 @@ def prometheus(*series):
     return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}})
 
 
-def test_prometheus_gives_a_column_for_each_metric_and_each_label_that_varies(cells):
+def test_prometheus_gives_a_column_for_each_metric_and_each_label_that_varies(cells, read):
     text = prometheus(
         ({"__name__": "y", "job": "j", "host": "p"}, [[1, "0.5"], [2, "NaN"]]),
         ({"__name__": "a", "job": "j", "host": "p"}, [[2, "7"]]),
@@ -84,13 +72,14 @@ def test_prometheus_gives_a_column_for_each_metric_and_each_label_that_varies(ce
     )
     assert cells(text) == [
         {"host": "p", "time": 1, "y": "0.5"},
-        {"host": "p", "time": 2, "y": "NaN", "a": "7"},
         {"host": "q", "time": 1, "y": "3"},
     ]
+    _, unlabelled, _ = read(text, task="regression", number="time")
+    assert unlabelled == ({"host=p": 1, "time": 2, "a": 7}, None)
 
 
 def test_a_wrong_target_lists_the_columns_of_a_query(read):
-    with pytest.raises(InputError, match='the columns are "time", "value"'):
+    with pytest.raises(ValueError, match='the columns are "time", "value"'):
         read(prometheus(({}, [[1, "0.5"]])))
 
 
@@ -110,11 +99,10 @@ def test_a_title_with_a_setting_is_no_point(read):
 
 
 @pytest.mark.parametrize("notes", ["", "#group,false,false,false,false\n#default,_result,,,\n"])
-def test_each_block_from_influxdb_has_its_own_header(read, write, resumes, notes):
+def test_each_block_from_influxdb_has_its_own_header(read, notes):
     first = notes + ",result,table,a,y\n" + ",_result,0,1.5,0.5\n" * 150
     text = first + "\n" + notes + ",result,table,y,a\n" + ",_result,1,1.5,2.5\n" * 150
     assert read(text) == EVENTS[:1] * 150 + EVENTS[1:] * 150
-    assert len(resumes([write(text)])) == 300
 
 
 @pytest.mark.parametrize(
@@ -123,7 +111,7 @@ def test_each_block_from_influxdb_has_its_own_header(read, write, resumes, notes
 )
 def test_a_topic_or_key_before_each_message_is_no_feature(read, before):
     assert read("".join(f"{before}{line}\n" for line in LINES)) == EVENTS
-    assert read_message((before + LINES[0]).encode()).cells["y"] == 0.5
+    assert Trained(ROWS).y((before + LINES[0]).encode()) == 0.5
 
 
 def test_a_topic_can_be_the_key(write, predictions):
@@ -133,7 +121,8 @@ def test_a_topic_can_be_the_key(write, predictions):
 
 @pytest.mark.parametrize("text", [LINES[0] + LINES[1], " ".join(LINES), '": 1}' + LINES[0]])
 def test_messages_that_ran_together_are_a_bad_row(text):
-    assert read_message(text).reason.startswith("broken JSON")
+    with pytest.raises(Rejected, match=r"^invalid: broken JSON"):
+        Trained(ROWS).read(text)
 
 
 def test_a_table_with_json_in_a_cell_is_a_table(read):
@@ -142,22 +131,39 @@ def test_a_table_with_json_in_a_cell_is_a_table(read):
 
 @pytest.mark.parametrize("spell", [dict, json.dumps, lambda m: json.dumps(m).encode()])
 def test_a_string_of_json_is_opened(spell):
-    row = read_message(spell({"payload": LINES[0], "note": "{not JSON"}))
-    assert row.cells == {"payload.a": 1.5, "payload.y": 0.5, "note": "{not JSON"}
-    assert read_message(json.dumps(LINES[0])).cells == ROWS[0]
+    # Its target is no number, so that its cells come back in a dead letter.
+    with pytest.raises(Rejected) as rejected:
+        Trained(ROWS).read(spell({"payload": LINES[0], "note": "{not JSON", "y": "12 kg"}))
+    opened = {"payload.a": 1.5, "payload.y": 0.5, "note": "{not JSON", "y": "12 kg"}
+    assert cells_of(rejected.value.letter) == opened
+    assert Trained(ROWS).event(json.dumps(LINES[0])) == EVENTS[0]
 
 
 def test_schema_registrys_prefix_is_skipped_or_named():
-    assert read_message(b"\0\0\0\1\xff" + LINES[0].encode()).cells == ROWS[0]
-    assert "Schema Registry" in read_message(b"\0\0\0\0\7\x02\x9a\x99").reason
+    model = Trained(ROWS)
+    assert model.event(b"\0\0\0\1\xff" + LINES[0].encode()) == EVENTS[0]
+    with pytest.raises(Rejected, match="Schema Registry"):
+        model.read(b"\0\0\0\0\7\x02\x9a\x99")
+
+
+def delayed(start, ticks):
+    """How many labels have arrived at each of five rows, which are `ticks` apart."""
+    log = logs.write("log.csv", [{"t": int(start + n * ticks), "a": 1, "y": 0.5} for n in range(5)])
+    options = {"model": logs.Counter(), "gate": False, "predictions": "out.jsonl"}
+    replay(log, "y", time="t", delay="2s", **options)
+    return [row["prediction"] for row in records("out.jsonl")]
 
 
 @pytest.mark.parametrize(
-    ("time", "ticks"),
-    [(7, 1), (1.7e9, 1), (1.7e12, 1e3), (1.7e15, 1e6), (1.7e18, 1e9), (20240514120000, None)],
+    ("time", "ticks"), [(7, 1), (1.7e9, 1), (1.7e12, 1e3), (1.7e15, 1e6), (1.7e18, 1e9)]
 )
 def test_the_unit_of_a_unix_time(time, ticks):
-    assert ticks_per_second(time) == ticks
+    assert delayed(time, ticks) == [0, 0, 1, 2, 3]
+
+
+def test_a_time_that_is_no_unix_time_and_no_date_has_no_unit():
+    with pytest.raises(ValueError, match="too large for seconds"):
+        delayed(20249914120000, 1)
 
 
 def test_packed_decimals_are_named(read):
@@ -177,14 +183,9 @@ def test_stacked_series_are_named_however_long_they_are(read, write, predictions
 def test_a_late_word_among_numbers_is_missing(write):
     rows = "a,y\n" + "1.5,0.5\n" * 600
     paths = [write(rows + "oops,1\n"), write(rows + "Ice,1\nice,2\nEqp,1e999\n1,MM\n", "next")]
-    with Log(paths, ReadOptions(target="y")) as log:
-        schema, results = log.infer_schema(), []
-        schema.lines_before, schema.when_refuted = log.lines_before, "raise"
-        with pytest.warns(UserWarning, match="is taken as missing") as told:
-            for row in (row for row in log.rows() if row.line > 601):
-                try:
-                    results.append((schema.event(row).x, schema.event(row).y))
-                except InputError:
-                    results.append("bad")
-    assert results == ["bad", ({}, 1), ({}, 2), "bad", ({"a": 1}, None)]
-    assert (len(told), schema.missing_words) == (2, ["ice", "mm"])
+    with warnings.catch_warnings(record=True, action="default") as told:
+        events, _, letters = recording.replayed(paths)
+    assert events[1200:] == [({}, 1), ({}, 2), ({"a": 1}, None)]
+    assert [letter["a"] for letter in letters] == ["oops", "Eqp"]
+    words = [re.search('"(.+)" in column .* is taken as missing', str(one.message)) for one in told]
+    assert [word[1] for word in words] == ["ice", "mm"]
