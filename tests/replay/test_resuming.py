@@ -1,17 +1,18 @@
 import errno
 import os
 import pickle
+import re
 from pathlib import Path
 
 import pytest
 from river import ensemble, linear_model, optim, preprocessing
 
-from online_curriculum import CurriculumRegressor, checkpoint, pacing
-from online_curriculum._engine import Runner
+from online_curriculum import CurriculumRegressor, checkpoint, cli, models, pacing
 from online_curriculum.replay import replay
 from online_curriculum.serving import Predictor
 from tests.replay import logs
 
+DEFAULTS = {"time": "at", "truth": "clean", "checkpoint": "state", "checkpoint_every": 170}
 FILES = {"predictions": "out.csv", "dead_letter": "dead.csv", "report": "report.html"}
 SETTINGS = [
     {},
@@ -23,8 +24,7 @@ SETTINGS = [
 
 def run(log="log.csv", **options):
     """Everything that a run leaves behind."""
-    defaults = {"time": "at", "truth": "clean", "checkpoint": "state", "checkpoint_every": 170}
-    result = replay(log, "y", **defaults | FILES | options)
+    result = replay(log, "y", **DEFAULTS | FILES | options)
     learners = checkpoint.load("state")
     learners = learners if isinstance(learners, dict) else {None: learners}
     served = {key: (logs.weights(one), one.stats) for key, one in learners.items()}
@@ -38,35 +38,47 @@ def unbroken(log="log.csv", **options):
     return outcome
 
 
+def after_learning(monkeypatch, count, action):
+    """Have the default model call `action` as it comes to learn one more than `count` rows."""
+    rows, learn = set(), models.BlendRegressor.learn_one
+
+    def spy(self, x, *others, **options):
+        rows.add(x["a"])
+        if len(rows) > count:
+            rows.clear()
+            action()
+        learn(self, x, *others, **options)
+
+    monkeypatch.setattr(models.BlendRegressor, "learn_one", spy)
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
 @pytest.fixture
-def predicted(monkeypatch):
-    """The lines predicted. A run is interrupted once as many as `predicted.limit` are."""
+def resume(capsys):
+    """Goes on with the command, and gives the count of rows that it passed over."""
 
-    class Lines(list):
-        limit = None
+    def resume(**options):
+        flags = [f"--{k.replace('_', '-')}={v}" for k, v in (DEFAULTS | FILES | options).items()]
+        assert cli.main(["replay", "log.csv", "--target", "y", *flags]) == 0
+        found = re.search(r"Resuming after row ([\d,]+)\.", capsys.readouterr().err)
+        return int(found[1].replace(",", "")) if found else 0
 
-    lines, predict = Lines(), Runner.take
-
-    def spy(self, row, *others):
-        if len(lines) == lines.limit:
-            raise KeyboardInterrupt
-        lines.append(row.line)
-        return predict(self, row, *others)
-
-    monkeypatch.setattr(Runner, "take", spy)
-    return lines
+    return resume
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", SETTINGS)
-def test_an_interrupted_run_resumes_to_the_same_end(options, predicted):
+def test_an_interrupted_run_resumes_to_the_same_end(options, monkeypatch):
     logs.write("log.csv", logs.eventful(1200))
     expected = unbroken(**options)
-    predicted.limit = 290
-    for _ in range(20):
-        predicted.clear()
+    after_learning(monkeypatch, 290, interrupt)
+    for interruptions in range(20):
         try:
             assert run(**options) == expected
+            assert interruptions >= 3
             return
         except KeyboardInterrupt:
             continue
@@ -74,26 +86,25 @@ def test_an_interrupted_run_resumes_to_the_same_end(options, predicted):
 
 
 @pytest.mark.parametrize("options", SETTINGS)
-def test_a_finished_run_gives_the_same_again_without_redoing_it(options, predicted):
+def test_a_finished_run_gives_the_same_again_without_redoing_it(options, resume):
     logs.write("log.csv", logs.eventful(500))
     expected = run(**options)
-    predicted.clear()
     assert run(**options) == expected
-    assert not predicted
+    assert resume(**options) == 500 * options.get("passes", 1)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", SETTINGS)
-def test_a_log_that_has_grown_ends_like_an_unbroken_run(options, predicted):
+def test_a_log_that_has_grown_ends_like_an_unbroken_run(options, resume):
     whole = logs.write(Path("log.csv"), logs.eventful(1500)).read_bytes()
     expected = unbroken(**options)
     line_end = whole.index(b"\n", len(whole) * 3 // 4)
-    for size in (line_end + 1, line_end + 30, whole.index(b"\n", line_end + 999), len(whole)):
+    for size in (line_end + 1, line_end + 30, whole.index(b"\n", line_end + 999)):
         Path("log.csv").write_bytes(whole[:size])
-        predicted.clear()
-        outcome = run(**options)
-    assert outcome == expected
-    assert "passes" in options or len(predicted) < 400
+        run(**options)
+    Path("log.csv").write_bytes(whole)
+    assert resume(**options) > 1100 or "passes" in options
+    assert run(**options) == expected
 
 
 def test_a_short_log_whose_growth_changes_its_task_starts_again():
@@ -115,13 +126,13 @@ def test_a_file_can_be_added_after_the_last():
 
 
 @pytest.mark.parametrize("is_finished", [True, False])
-def test_the_saved_learner_is_ready_to_serve(is_finished, predicted):
+def test_the_saved_learner_is_ready_to_serve(is_finished, monkeypatch):
     logs.write("log.csv", logs.eventful(900))
     if is_finished:
         assert run(delay=100)[0].events["seen"] == checkpoint.load("state").stats.seen
         assert checkpoint.load("state").stats.held == 0
     else:
-        predicted.limit = 800
+        after_learning(monkeypatch, 760, interrupt)
         with pytest.raises(KeyboardInterrupt):
             run(delay=100)
     learner = checkpoint.load("state")
@@ -183,19 +194,17 @@ def test_numbers_that_river_prints_the_same_are_told_apart(options):
 
 def test_a_second_replay_on_one_checkpoint_is_refused_and_changes_nothing(monkeypatch):
     logs.write("log.csv", logs.eventful(600))
-    expected, step, refusals = unbroken(), Runner.take, []
+    expected, refusals = unbroken(), []
     os.symlink("state", "other name")
 
-    def interfere(self, row, event, number):
-        if number == 400:
-            before = snapshot()
-            with pytest.raises(checkpoint.CheckpointError, match="is using other name") as refusal:
-                run(checkpoint="other name")
-            refusals.append(refusal)
-            assert snapshot() == before
-        return step(self, row, event, number)
+    def interfere():
+        before = snapshot()
+        with pytest.raises(checkpoint.CheckpointError, match="is using other name") as refusal:
+            run(checkpoint="other name")
+        refusals.append(refusal)
+        assert snapshot() == before
 
-    monkeypatch.setattr(Runner, "take", interfere)
+    after_learning(monkeypatch, 400, interfere)
     assert run() == expected
     assert len(refusals) == 1
 
