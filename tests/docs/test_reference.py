@@ -1,13 +1,14 @@
 import importlib
 import inspect
+import io
 import pkgutil
 import re
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
 import online_curriculum
 from online_curriculum import cli
-from online_curriculum.cli._examples import EXAMPLES
 from scripts import write_reference
 
 PUBLIC = [
@@ -35,11 +36,23 @@ def test_each_public_class_has_an_example(kind):
     assert ">>> " in kind.__doc__
 
 
-@pytest.mark.parametrize("command", EXAMPLES)
-def test_help_opens_with_examples_that_parse(command, capsys):
-    with pytest.raises(SystemExit):
-        cli.main([*command.split(), "--help"])
-    opening = capsys.readouterr().out.partition("\noptions:")[0]
-    examples = re.findall(r"^  online-curriculum (.+)", opening, re.MULTILINE)
-    assert len(examples) in (2, 3)
-    assert all(cli._parser().parse_args(example.split()).run for example in examples)
+def printed(*arguments):
+    """What the command prints before it exits, with no subcommand run."""
+    out = io.StringIO()
+    with redirect_stdout(out), redirect_stderr(out), pytest.raises(SystemExit):
+        cli.main(arguments)
+    return out.getvalue()
+
+
+def test_each_help_opens_with_examples_that_parse():
+    commands = re.findall(
+        r"^    (\w+) ", printed("--help").partition("\ncommands:")[2], re.MULTILINE
+    )
+    assert len(commands) >= 6
+    for command in ("", *commands):
+        opening = printed(*command.split(), "--help").partition("\noptions:")[0]
+        examples = re.findall(r"^  online-curriculum (.+)", opening, re.MULTILINE)
+        assert len(examples) in (2, 3), command
+        for example in examples:
+            # An unknown flag is the last thing to be refused, and keeps the example from running.
+            assert "unrecognized arguments: --unknown;" in printed(*example.split(), "--unknown")

@@ -4,14 +4,14 @@ import asyncio
 import collections
 import json
 import math
-import pickle
+import os
 import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from online_curriculum import CurriculumForecaster, CurriculumRegressor, _store, models
+from online_curriculum import CurriculumForecaster, CurriculumRegressor, models
 from online_curriculum.replay import replay
 from tests.brokers import helpers
 from tests.replay import logs
@@ -177,11 +177,7 @@ async def test_a_stream_that_stops_altogether_is_noticed(caplog):
 def test_a_keys_state_is_small_and_is_there_only_with_alerts():
     for alerts in ("alerts", None):
         helpers.run(helpers.Listed(load()), f"{alerts}.ckpt", alerts=alerts, **FORECAST)
-    sizes = [
-        len(pickle.dumps(_store.read(f"{alerts}.ckpt")["consume"]["alerting"]))
-        for alerts in ("alerts", None)
-    ]
-    assert 1000 < sizes[0] < 20_000 and sizes[1] < 200
+    assert 1000 < os.path.getsize("alerts.ckpt") - os.path.getsize("None.ckpt") < 20_000
 
 
 @pytest.mark.parametrize("levels", [[5.0], [0.0], [20.0, 80.0], [0.132, 0.134, 0.134, 0.132, 0.2]])

@@ -4,8 +4,7 @@ import pytest
 from river import evaluate, metrics
 
 from online_curriculum import CurriculumRegressor, models
-from online_curriculum.models._defaults import entrants
-from online_curriculum.replay import _summary, replay
+from online_curriculum.replay import replay
 from tests.replay import logs
 
 
@@ -31,11 +30,14 @@ def test_the_race_ends_near_its_best_and_names_a_winner_that_can_be_given(task, 
         return result.metrics["MAE"] if task == "regression" else 1.02 - result.metrics["Accuracy"]
 
     result = replay(log, "y", teacher="auto", gate=False)
-    racing = entrants(0.01 if task == "regression" else 0.05)
+    race = (models.regressor if task == "regression" else models.classifier)("linear", "auto")[-1]
+    racing = [model.optimizer for model in race.models]
+    assert len(racing) == 8
     best = min(error(replay(log, "y", teacher=one, gate=False)) for one in racing)
     assert error(result) < 1.1 * best
     assert error(replay(log, "y", teacher=result.teacher, gate=False)) == best
-    assert any(line.endswith(f"--teacher {result.teacher}") for line in _summary.remarks(result))
+    remarks = logs.remarks(log, "--teacher", "auto", "--no-gate")
+    assert any(line.endswith(f"--teacher {result.teacher}") for line in remarks)
 
 
 def test_the_linear_classifier_soon_finds_a_rare_base_rate():
