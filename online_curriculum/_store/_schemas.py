@@ -50,6 +50,8 @@ def run_from_3(state: _State) -> _State:
     for key in filter(state.get, ("schema", "first_schema")):
         # Its model's clock is in UTC, and took a time such as 201601 for a number of seconds.
         state[key] = {"has_local_clock": False, "takes_digit_dates": False} | state[key]
+        for column in state[key]["columns"]:  # Nothing says if a category was only a guess.
+            column["is_guessed"] = column["kind"] != "category"
     return state
 
 

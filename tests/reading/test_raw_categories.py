@@ -6,8 +6,6 @@ from online_curriculum import models
 from online_curriculum.replay import replay
 from tests.reading.recording import EVENTS, recorder
 
-REREAD = pytest.mark.xfail(strict=True, reason="a replay starts again, and reads them as numbers")
-
 
 @pytest.fixture
 def blended(write, monkeypatch):
@@ -26,12 +24,22 @@ def blended(write, monkeypatch):
 @pytest.mark.parametrize(
     "numbers", [random.Random(0).choices(range(50_000), k=3000), [*range(2500)] * 2]
 )
-@pytest.mark.parametrize(
-    ("name", "spelling"), [("site", "s{}"), pytest.param("user_id", "{}", marks=REREAD)]
-)
+@pytest.mark.parametrize(("name", "spelling"), [("site", "s{}"), ("user_id", "{}")])
 def test_thousands_of_repeating_values_are_used(blended, numbers, name, spelling):
     values = list(map(spelling.format, numbers))
     assert blended(values, name)[1] == [{name: v, "colour": "red"} for v in values]
+
+
+@pytest.mark.parametrize("first", ["7", "online"])
+def test_a_few_dozen_numbered_ids_stay_categories(blended, first):
+    values = [first, *(str(n % 40) for n in range(1500))]
+    xs = blended(values, "store_id")[1]
+    assert xs == [{"store_id": value, "colour": "red"} for value in values]
+
+
+def test_a_survey_s_answers_stay_categories_in_any_order(blended):
+    values = [*map(str, range(15)), "15+"] * 20
+    assert [x["visits"] for x in blended(values, "visits")[1]] == values
 
 
 def test_values_that_never_repeat_are_left_out(blended):

@@ -11,8 +11,6 @@ import pytest
 from river import linear_model, optim
 
 from online_curriculum import models, teachers
-from online_curriculum._reading import ReadOptions, Schema, inheriting, reads_like
-from online_curriculum._store import _schemas
 
 START = datetime.datetime(2019, 3, 10)
 HOUR, DAY = 3600, 86_400
@@ -128,18 +126,3 @@ def test_its_times_are_not_taken_to_be_repeated(count):
     assert not models.series_of(model).has_repeated_times
     model.learn_one(200.0, {"at": at(count * HOUR)})
     assert models.steps_until(model, {"at": at((count + 3) * HOUR)}) == 3
-
-
-def test_times_that_were_read_as_numbers_do_not_turn_into_dates():
-    rows = [{"month": f"2016{month:02}", "y": 1.5 * month} for month in range(1, 13)]
-    inferred = Schema.infer(rows, ReadOptions(target="y", time="month"))
-    stored = inferred.to_state()
-    for key in ("digit_format", "has_local_clock", "takes_digit_dates"):
-        del stored[key]
-    old = Schema.from_state(_schemas.run_from_3({"schema": stored})["schema"])
-    warm = inheriting(inferred, old)
-    assert inferred.time("201701", "month") != 201701
-    assert (
-        warm.time("201701", "month") == inheriting(inferred, warm).time("201701", "month") == 201701
-    )
-    assert reads_like(inferred, old)

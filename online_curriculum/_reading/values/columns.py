@@ -42,7 +42,8 @@ class Column(Part):
     unit: str = ""
     # What was guessed about its cells, for the description.
     remark: str = ""
-    # Whether its kind comes from its cells, and not from a flag or the file's own types.
+    # Whether later cells may overturn its kind. One from a flag or the file's own types stands,
+    # and so does a category whose cells are known to be codes.
     is_guessed: bool = True
     # Whether its numbers so far could be the names of categories.
     has_codes: bool = False

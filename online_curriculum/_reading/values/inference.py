@@ -223,6 +223,8 @@ def _columns(
         if kind not in kinds.UNWANTED or len(table) <= MAX_COLUMNS:
             column = columns[name] = Column(name, kind, unit=units[name] if measured else "")
             column.is_guessed = name not in declared and (name in roles or not choices.kind(name))
+            if kind == kinds.CATEGORY and kinds.infer_kind(name, cells) == NUMBER:
+                column.is_guessed = False  # More numbers would tell nothing new.
             column.has_codes = measured and could_be_codes(cells)
         if kind == kinds.CATEGORY and not hashes:
             columns[name].reserve_commonest(cells)

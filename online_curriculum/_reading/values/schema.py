@@ -136,7 +136,7 @@ class Schema(Part):
             cells = (row.cells.get(name) for row in rows if isinstance(row, Record))
             texts = [as_text(cell) for cell in cells if not is_missing(cell)]
             if len(set(texts)) < len(texts):
-                self.by_name[name].kind = kinds.CATEGORY
+                self.by_name[name] = Column(name, kinds.CATEGORY, is_guessed=False)
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
