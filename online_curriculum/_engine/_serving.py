@@ -195,6 +195,7 @@ class _ForecastsByRow:
         if not isinstance(self._learner, Learner):
             return Outcome(predictions=[forecast])
         core: Any = core_of(self._learner)
+        forecast += core.trainer.shift
         outcome = Outcome(predictions=[core.answers.within_range(forecast)])
         if self._has_intervals and core.intervals.has_errors:
             if self._steps > len(self._margins):

@@ -34,7 +34,7 @@ KEYS = {
     "learner": "settings gate watch",
     "inputs": "features",
     "trainer": "copy",
-    "series trainer": "copy origin steps new_steps last level_shift may_be_negative",
+    "series trainer": "copy origin steps new_steps last level_shift final_shift may_be_negative",
     "intervals": "errors",
     "forecasts": "horizon ahead errors_ahead",
     "latest errors": "values held lag peaks first_peak latest_peak",

@@ -247,6 +247,8 @@ class LearnerCore(Part):
         return self._settle(self.gate.close_window, raises)
 
     def flush(self, raises: bool = False) -> StepResult:
+        if isinstance(self.trainer, SeriesTrainer):
+            self.trainer.keep_shift()
         return self._settle(self.gate.flush, raises)
 
     def overrule(

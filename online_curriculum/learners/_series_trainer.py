@@ -65,6 +65,8 @@ class SeriesTrainer(Part):
         self.last: float | None = None
         self.may_be_negative = False
         self.level_shift = LevelShift()
+        # The shift that a flush has left, which stands until the next step.
+        self.final_shift = 0.0
 
     def to_state(self) -> dict[str, Any]:
         state = super().to_state()
@@ -91,7 +93,13 @@ class SeriesTrainer(Part):
     @property
     def shift(self) -> float:
         """What to add to the model's forecasts, for a change that it has not learned yet."""
-        return self.level_shift.shift if self.steps and self._is_held(self.steps[-1]) else 0
+        is_held = self.steps and self._is_held(self.steps[-1])
+        return self.level_shift.shift if is_held else self.final_shift
+
+    def keep_shift(self) -> None:
+        """Let the shift outlast a flush. That drops a run unlearned, but the series is still at the
+        run's level, and a forecast from the end of the stream must start there."""
+        self.final_shift = self.shift
 
     @property
     def follows_held_events(self) -> bool:
@@ -108,7 +116,7 @@ class SeriesTrainer(Part):
         follows_held_value = self.level_shift.latest or (
             self.steps and self._is_held(self.steps[-1])
         )
-        if self.last is None or self.new_steps or follows_held_value:
+        if self.last is None or self.new_steps or follows_held_value or self.final_shift:
             return 0
         return max(0, _STEPS_PER_PLACE * self._gate.ledger.capacity - len(self.steps))
 
@@ -139,6 +147,8 @@ class SeriesTrainer(Part):
         """Take the queued steps. After an interrupt, those that were not finished stay queued."""
         model, fresh = self._model, set(released)
         new = [_learned(step) if step.event in fresh else step for step in self.new_steps]
+        if new or (self.steps and self.steps[-1].event in fresh):
+            self.final_shift = 0.0
         if late := fresh.difference([step.event for step in new]):
             taught |= self._retake([event for event in released if event in late])
         if self.origin is None and any(map(self._is_held, new)):

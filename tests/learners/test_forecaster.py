@@ -70,6 +70,25 @@ def test_a_real_change_is_followed_and_then_learned(new):
     assert learner.stats.learned > 890
 
 
+@each_model
+def test_a_stream_that_ends_in_a_run_is_forecast_from_that_level(new):
+    values = [y + 500 * (n >= 400) for n, y in enumerate(series.daily(450))]
+    learner = taught(CurriculumForecaster(new()), values)
+    before = learner.forecast(3)
+    learner.flush()
+    assert (learner.stats.dropped, before[0] > 400) == (50, True)
+    assert pickle.loads(pickle.dumps(learner)).forecast(3) == before
+    assert taught(learner, series.daily(451)[-1:]).forecast(1)[0] < 400
+
+
+def test_a_run_that_the_user_drops_is_not_followed():
+    values = [y + 500 * (n >= 400) for n, y in enumerate(series.daily(450))]
+    learner = taught(CurriculumForecaster(models.forecaster()), values)
+    learner.drop()
+    learner.flush()
+    assert learner.forecast(1)[0] < 400
+
+
 def test_a_code_within_the_swings_of_a_series_is_dropped_and_explained():
     true, dropped = series.daily(400, level=15_000, swing=12_000), []
     learner = CurriculumForecaster(MODELS["holt-winters"](), on_drop=lambda e, _: dropped.append(e))

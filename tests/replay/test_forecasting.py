@@ -7,6 +7,7 @@ import pytest
 from river import time_series
 
 from online_curriculum.replay import replay
+from online_curriculum.serving import Predictor
 from tests import series
 from tests.replay import logs
 
@@ -38,6 +39,14 @@ def test_no_prediction_uses_a_target_within_the_horizon(horizon, changed):
     assert ours[: changed + horizon] == theirs[: changed + horizon]
     assert ours[changed + horizon] != theirs[changed + horizon]
     assert [bool(p) for p in ours[: horizon + 1]] == [False] * horizon + [True]
+
+
+@pytest.mark.parametrize("options", [{}, {"model": time_series.HoltWinters(0.2, 0.01, 0.3, 24)}])
+def test_a_log_that_ends_in_a_run_is_served_from_that_level(options):
+    values = [y + 500 * (n >= 400) for n, y in enumerate(series.daily(451))]
+    *rows, last = series.rows(values)
+    forecast(rows, checkpoint="state", **options)
+    assert Predictor("state").predict_one(last) == pytest.approx(last["y"], abs=10)
 
 
 def test_the_baseline_looks_as_far_ahead_as_the_model():
