@@ -58,6 +58,11 @@ def is_code(value: float) -> bool:
     return 0 < gap <= 1 and abs(gap / 10.0 ** round(math.log10(gap)) - 1) < 1e-3
 
 
+def is_negative_code(value: float) -> bool:
+    """Whether it is a code below 0. One above, such as 255 or 999, may well be a real value."""
+    return value < 0 and is_code(value)
+
+
 def plain(value: Any) -> Any:
     """A float for a kind of number that River's models cannot reckon with."""
     if isinstance(value, np.ndarray) and value.ndim == 0:

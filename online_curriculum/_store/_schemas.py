@@ -17,7 +17,7 @@ KEYS = {
     "doubts": "misfits cells ranges words digests",
     "read options": "target task time truth key id default_label features ignore category number "
     "missing format separator decimal encoding header header_rows sheet skip_rows date_format",
-    "column": "name kind categories unit remark is_guessed has_codes was_number",
+    "column": "name kind categories unit remark is_guessed has_codes was_number is_numbered",
     "target": "task style classes",
 }
 

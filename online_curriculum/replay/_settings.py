@@ -42,7 +42,10 @@ class ReplaySettings(RunSettings):
         saved=lambda self: len(self.recipes) > 1,
     )
     missing_truth: float | None = COLUMNS(
-        None, "what --truth has for no value, such as -9999", type=float, metavar="NUMBER"
+        None,
+        "what --truth has for no value, such as 9999; a negative code needs no flag",
+        type=float,
+        metavar="NUMBER",
     )
     delay: str | float | datetime.timedelta | None = RUN(
         None,

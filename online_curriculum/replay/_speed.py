@@ -110,7 +110,7 @@ class Speed:
         else:
             self._obstacle = obstacle(learner, settings.extras)
         if self._obstacle and settings.engine == "fast":
-            raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave it out")
+            raise ValueError(f"--engine fast cannot run, as {self._obstacle}; leave --engine out")
 
 
 def _cores() -> int:

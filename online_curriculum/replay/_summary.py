@@ -90,10 +90,9 @@ def _rows_were(count: int) -> str:
 
 def _runs_and_drift(changes: collections.Counter[str]) -> Iterator[str]:
     if runs := changes["quarantine"]:
-        yield (
-            f"The gate held {_counted(runs, 'run')} of suspect rows, and took "
-            f"{changes['burst']:,} for a passing burst of faults."
-        )
+        bursts = changes["burst"]
+        ended = f", and {bursts:,} turned out to be a passing burst of faults" if bursts else ""
+        yield f"The gate held {_counted(runs, 'run')} of suspect rows{ended}."
     if drifts := changes["drift"]:
         yield f"The gate found {_counted(drifts, 'lasting change')} in the data (drift)."
 

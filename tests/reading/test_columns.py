@@ -197,6 +197,8 @@ def test_endless_new_keys_are_refused():
         (["Yes", "no", "TRUE"], "binary", [True, False, True]),
         (["UP", "DOWN", "up"], "binary", [True, False, True]),
         (["0"], "binary", [False]),
+        ([0, 255] * 3, "binary", [False, True] * 3),
+        ([1, 2, 999] * 3, "multiclass", [1, 2, 999] * 3),
         ([True], "binary", [True]),
         (["cat"], "multiclass", ["cat"]),
         (["none", "minor", "major", "NA"], "multiclass", ["none", "minor", "major", None]),
@@ -301,11 +303,23 @@ def test_text_that_looks_the_same_is_one_category_and_one_class():
     assert [model.y({"y": cell}) for cell in spellings] == [False] * 3
 
 
+@pytest.mark.parametrize(
+    ("sample", "code"),
+    [([0, 1, -9999], -9999), ([0, 1, 999], 999), ([0, -9999], -9999), ([0], -9999)],
+)
+def test_a_fault_code_takes_no_place_of_two_classes(sample, code):
+    model = Trained([{"y": y} for y in sample * 9])
+    assert model.result.task == "binary"
+    with pytest.raises(Rejected, match=f'"{code}" in column "y"'):
+        model.event({"y": code})
+    assert [model.y({"y": y}) for y in (1, 0)] == [True, False]
+
+
 def test_a_binary_task_takes_the_two_commonest_classes():
-    model = Trained([{"y": y} for y in (-9999, 0, 1, 0, 1)], task="binary")
+    model = Trained([{"y": y} for y in (7, 0, 1, 0, 1)], task="binary")
     assert [model.y({"y": y}) for y in (0, 1)] == [False, True]
     with pytest.raises(Rejected, match="third class"):
-        model.event({"y": -9999})
+        model.event({"y": 7})
 
 
 @pytest.mark.parametrize("name", ["column1", "Unnamed: 0", "__index_level_0__"])

@@ -175,3 +175,11 @@ def test_sparse_text_is_named_and_not_misread(read, text, name, target):
 @pytest.mark.parametrize("text", ["0.5 12:30\n1.5 13:45\n", "0.5 | 12:30 | a\n1.5 | 13:45 | b\n"])
 def test_a_table_with_times_is_not_sparse_text(read, text):
     assert [y for _, y in read(text, target="1")] == [0.5, 1.5]
+
+
+@pytest.mark.parametrize("engine", ["python", "fast"])
+@pytest.mark.parametrize("header", ["y,a", "Y,A"])
+def test_a_header_that_comes_again_in_another_order_ends_the_run(write, header, engine):
+    log = write("a,y\n" + "1.5,0.25\n" * 3000 + f"{header}\n" + "0.25,1.5\n" * 100)
+    with pytest.raises(ValueError, match=r"line 3002: .* in another order"):
+        replay(log, "y", model="linear", engine=engine)

@@ -37,6 +37,17 @@ def test_a_few_dozen_numbered_ids_stay_categories(blended, first):
     assert xs == [{"store_id": value, "colour": "red"} for value in values]
 
 
+@pytest.mark.parametrize("options", [{}, {"category": "store_id"}])
+def test_a_numbered_category_is_the_same_as_a_data_frame_writes_it(blended, options):
+    xs = blended(["104.0", "7", "104", "7.0"] * 5, "store_id", **options)[1]
+    assert [x["store_id"] for x in xs] == ["104", "7"] * 10
+
+
+def test_a_version_keeps_its_zero(blended):
+    xs = blended(["1.0", "1.1"] * 5, "version", category="version")[1]
+    assert [x["version"] for x in xs] == ["1.0", "1.1"] * 5
+
+
 def test_a_survey_s_answers_stay_categories_in_any_order(blended):
     values = [*map(str, range(15)), "15+"] * 20
     assert [x["visits"] for x in blended(values, "visits")[1]] == values

@@ -102,6 +102,12 @@ def test_mixed_units_are_refused(units, column):
     assert trained(cells, ignore="a").x({"a": cells[0]}) == {}
 
 
+def test_a_second_unit_in_many_rows_is_refused_though_it_has_few_values():
+    cells = [f"{n} W" if n < 1000 else f"{n / 1000:.1f} kW" for n in range(0, 3000, 3)]
+    with pytest.raises(ValueError, match="mixes units"):
+        trained(cells)
+
+
 def test_seats_and_sizes_are_not_mixed_units():
     assert trained([f"{i}{'AC'[i % 2]}" for i in range(30)]).x({"a": "1A"}) == {}
     assert trained(["500 ml", "1 l"] * 9).x({"a": "1 l"}) == {"a=500 ml": 0, "a=1 l": 1}

@@ -55,7 +55,7 @@ def test_the_summary_says_in_words_why_rows_were_not_learned():
     assert logs.remarks(logs.write("log.csv", rows))[-3:] == [
         '40 rows were not learned, because the target looked like a fault (reason "target").',
         '1 row was not learned, because a value could not be used (reason "invalid").',
-        "The gate held 1 run of suspect rows, and took 1 for a passing burst of faults.",
+        "The gate held 1 run of suspect rows, and 1 turned out to be a passing burst of faults.",
     ]
 
 

@@ -215,3 +215,16 @@ def test_a_label_with_a_wrong_time_still_finds_its_row():
     messages = timed(200)
     next(message for message in messages[100:] if "a" not in message)["at"] *= 1000
     assert run(messages, time="at", label_timeout="1m")[0].events["learned"] == 200
+
+
+def test_a_column_that_the_labels_gain_late_is_no_feature():
+    def result(late):
+        rows = []
+        for n, row in enumerate(logs.plain(900, spikes=0)):
+            label = {"id": n, "y": row.pop("y")} | (late if n > 600 else {})
+            rows += [label, row | {"id": n}] if n % 2 else [row | {"id": n}, label]
+        return replay(logs.write("log.jsonl", rows), "y", id="id", model="linear")
+
+    with_fee, without = result({"fee": 2.5}), result({})
+    assert (with_fee.events, with_fee.metrics) == (without.events, without.metrics)
+    assert with_fee.columns["fee"] == "left out: only the labels' rows have it"

@@ -59,15 +59,16 @@ def test_compare_equals_two_separate_runs_and_shows_the_gain():
     assert both.columns["clean"] == "the truth"
 
 
-def test_a_number_that_stands_for_no_truth_is_not_scored():
-    rows = logs.readings(300, spikes=0)
+@pytest.mark.parametrize("engine", ["python", "fast"])
+@pytest.mark.parametrize(("code", "flag"), [(-9999, None), (-999.9, None), (9999, 9999)])
+def test_a_number_that_stands_for_no_truth_is_not_scored(code, flag, engine):
+    rows = logs.readings(1500, spikes=0)
+    options = {"truth": "clean", "missing_truth": flag, "engine": engine}
     outcomes = []
-    for gap in ("", -9999):
+    for gap in ("", code):
         for row in rows[::10]:
             row["clean"] = gap
-        outcomes.append(
-            replay(logs.write("log.csv", rows), "y", truth="clean", missing_truth=-9999)
-        )
+        outcomes.append(replay(logs.write("log.csv", rows), "y", **options))
     assert outcomes[0] == outcomes[1]
     assert outcomes[1].truth_metrics["MAE"] < 2
 
@@ -181,14 +182,15 @@ def test_a_trained_learner_keeps_its_gate_and_callback_but_not_its_counts():
 
 
 @pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2), ("cat", "dog", "eel")])
-def test_a_number_that_stands_for_no_truth_is_no_class(classes):
+@pytest.mark.parametrize(("code", "flag"), [(-9999, None), (77, 77)])
+def test_a_number_that_stands_for_no_truth_is_no_class(classes, code, flag):
     rows = [{"a": i, "y": y, "clean": y} for _ in range(20) for i, y in enumerate(classes)]
     outcomes = []
-    for gap in ("", -9999):
+    for gap in ("", code):
         for row in rows[::7]:
             row["clean"] = gap
         log = logs.write("log.csv", rows)
-        outcomes.append(replay(log, "y", truth="clean", missing_truth=-9999))
+        outcomes.append(replay(log, "y", truth="clean", missing_truth=flag))
     assert outcomes[0] == outcomes[1]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from .._chunk import Chunk
 from .._limits import MAX_FOOTER_LINES, MAX_LINE, MAX_QUOTED_LINES, MAX_TOTALS
 from .._messages import read_message, revive
-from .._rows import MORE, RESERVED, BadRow, Line, Record, Row, quoted, warn
+from .._rows import MORE, RESERVED, BadRow, InputError, Line, Record, Row, quoted, warn
 from ..layout.finding import Layout
 from ..layout.head import totals_column
 from ..layout.splitter import UnclosedQuote, ends_row, split, split_leniently
@@ -47,6 +47,7 @@ class Table:
         self._lines, self._layout, self._source, self._file = lines, layout, source, source.name
         self._batch, self._chunk_size = 1 if source.is_live else _BATCH, chunk_size
         self._names, self._separator = layout["names"], layout["separator"]
+        self._lower_names = [name.casefold() for name in self._names]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
         self._is_influx = self._names[1:3] == INFLUX_COLUMNS
@@ -157,6 +158,8 @@ class Table:
         # Files that were joined with `cat` repeat their header, and DOS ends a file with ^Z.
         if not "".join(cells).strip().strip("\x1a") or text in self._headers:
             return None
+        if cells[0].casefold() in self._lower_names:
+            self._refuse_another_order(number, cells)
         width = len(self._names)
         if len(cells) < self._layout["required"] or "".join(cells[width:]).strip():
             found = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
@@ -172,6 +175,14 @@ class Table:
                 return extra
             letter |= extra.cells
         return revive(Record(self._file, number, tuple(letter), list(letter.values())))
+
+    def _refuse_another_order(self, number: int, cells: list[str]) -> None:
+        """Raise if these cells are the header in another order, as the rows under it then are."""
+        names = [cell.casefold() for cell in cells]
+        if names != self._lower_names and sorted(names) == sorted(self._lower_names):
+            cause = "the header comes again here, with its columns in another order"
+            advice = "split the file at this line, and name both parts"
+            raise InputError(cause, self._file, number, advice=advice)
 
     def _peek(self, index: int) -> Line | None:
         """A line after the present one, which stays unread, or None past the end."""

@@ -65,6 +65,12 @@ def as_name(cell: Any) -> str:
     return unicodedata.normalize("NFC", " ".join(as_text(cell).split()))
 
 
+def as_id(cell: Any) -> str:
+    """A cell's text, without the ".0" that a data frame adds to whole numbers if any is missing."""
+    text = as_text(cell)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
 def as_truth(cell: Any) -> bool | None:
     return _TRUTHS.get(as_text(cell).lower())
 

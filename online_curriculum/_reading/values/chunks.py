@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from online_curriculum._soundness import is_negative_code
+
 from .. import _arrow
 from .._chunk import Array, Columns, Values
 from .._limits import FEW_INDICATORS, MAX_NUMBER
@@ -64,12 +66,12 @@ class _ColumnReader:
             column.name: self._feature(self._arrays[index], column)
             for index, column in self._plan.features
         }
-        ys = self._labels(roles[options.target], options.target, None)
+        ys = self._labels(roles[options.target], options.target, schema.role_reader.label)
         blank: list[Any] = [None] * count
         truths, keys, times = blank, blank.copy(), blank.copy()
         offsets, shows_order = np.zeros(count), np.zeros(count, bool)
         if options.truth in roles:
-            truths = self._labels(roles[options.truth], options.truth, schema.missing_truth)
+            truths = self._truths(roles[options.truth], options.truth)
         if options.key is not None:
             keys = self._objects(roles[options.key], _known_key)
         if options.time is not None:
@@ -86,20 +88,30 @@ class _ColumnReader:
             return self._numbers(array, parse, self._schema.gaps.codes)
         return self._parse(array, self._rows, parse, None, float)
 
-    def _labels(self, array: Any, name: str, missing: float | None) -> list[Any]:
-        """The values of the target or the truth."""
+    def _truths(self, array: Any, name: str) -> list[Any]:
+        schema, missing = self._schema, self._schema.missing_truth
+        codes = set() if missing is None else {missing}
+        if schema.task == REGRESSION:
+            numbers = arrays.numbers(array, schema.notation)
+            codes.update(filter(is_negative_code, numbers[numbers < 0].tolist()))
+        read = functools.partial(schema.role_reader.truth, missing=missing)
+        return self._labels(array, name, read, codes)
+
+    def _labels(
+        self, array: Any, name: str, read: Callable[..., Any], codes: Collection[float] = ()
+    ) -> list[Any]:
+        """The values of the target or the truth. Of plain numbers, `read` sees only the `codes`."""
 
         def parse(cell: Any) -> Any:
             new: Classes = {}
-            label = self._schema.role_reader.label(cell, name, new, missing)
+            label = read(cell, name, new)
             if new:
                 raise _LeftToSchema
             return label
 
         if self._schema.task != REGRESSION:
             return self._objects(array, parse)
-        codes = self._schema.gaps.codes | ({missing} if missing is not None else set())
-        numbers = self._numbers(array, parse, codes)
+        numbers = self._numbers(array, parse, {*self._schema.gaps.codes, *codes})
         labels: list[Any] = numbers.tolist()
         for index in np.flatnonzero(np.isnan(numbers)).tolist():
             labels[index] = None

@@ -15,6 +15,7 @@ from .._rows import InputError, as_text, listed, quoted, warn
 from . import kinds
 from .cells import (
     Notation,
+    as_id,
     as_name,
     as_truth,
     is_missing,
@@ -22,6 +23,7 @@ from .cells import (
     is_range,
     is_word,
     middle_of,
+    mostly,
     unit_of,
 )
 
@@ -42,13 +44,14 @@ class Column(Part):
     unit: str = ""
     # What was guessed about its cells, for the description.
     remark: str = ""
-    # Whether later cells may overturn its kind. One from a flag or the file's own types stands,
-    # and so does a category whose cells are known to be codes.
+    # Whether later cells may overturn its kind. One from a flag or the file's own types stands.
     is_guessed: bool = True
     # Whether its numbers so far could be the names of categories.
     has_codes: bool = False
     # Whether a model has learned it as numbers before it became a category.
     was_number: bool = False
+    # Whether its cells are whole numbers. As categories, 104 and 104.0 are then one.
+    is_numbered: bool = False
 
     stored_as = "column"
 
@@ -82,7 +85,10 @@ class Column(Part):
             return None
         if self.kind == kinds.BOOLEAN and (truth := as_truth(cell)) is not None:
             return float(truth)
-        return as_name(cell)
+        return self._name(cell)
+
+    def _name(self, cell: Any) -> str:
+        return as_name(as_id(cell) if self.is_numbered else cell)
 
     def _cure(self, cell: Any) -> str:
         """The advice for a cell that is not a number."""
@@ -121,7 +127,7 @@ class Column(Part):
 
     def reserve_commonest(self, cells: Sequence[Any]) -> None:
         """Give the indicators to the commonest categories, if there are too few for them all."""
-        counts = Counter(as_name(cell).casefold() for cell in cells)
+        counts = Counter(self._name(cell).casefold() for cell in cells)
         if len(counts) > MAX_CATEGORIES:
             for text, _ in counts.most_common(MAX_CATEGORIES):
                 self.indicator(text)
@@ -145,6 +151,12 @@ def could_be_codes(cells: Sequence[Any]) -> bool:
     """Whether the numbers among the cells are whole, and few enough to be categories."""
     texts = {as_text(cell) for cell in cells if is_number(cell)}
     return len(texts) <= kinds.FEW and not any(map(_FRACTION.search, texts))
+
+
+def are_numbered(cells: Sequence[Any]) -> bool:
+    """Whether most of the cells are numbers, and none of those has a fraction."""
+    numbers = [as_text(cell) for cell in cells if is_number(cell)]
+    return bool(numbers) and mostly(len(numbers), cells) and not any(map(_FRACTION.search, numbers))
 
 
 def are_answers(cells: Sequence[Any]) -> bool:

@@ -34,7 +34,8 @@ class Revision(NamedTuple):
     evidence: tuple[Any, ...]
 
     def __str__(self) -> str:
-        shown = f"column {quoted(self.column)} has values such as {listed(self.evidence[-3:])}"
+        examples = list(dict.fromkeys(self.evidence))[-3:]
+        shown = f"column {quoted(self.column)} has values such as {listed(examples)}"
         if self.kind in TASKS:
             return f"{shown}, so the task is {self.kind}"
         return (

@@ -32,6 +32,7 @@ class GuessChecker:
         is_text = column.kind in (kinds.CATEGORY, kinds.BOOLEAN)
         return (
             column.is_guessed
+            and not column.is_numbered  # It was known to have numbers when it became a category.
             and (is_text or (column.kind == kinds.EMPTY and is_word(cell)))
             and self.doubts.is_new(column.name, cell)
             and not (is_missing(cell) or self.gaps.is_gap(cell, column))

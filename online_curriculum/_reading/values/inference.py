@@ -23,7 +23,7 @@ from .cells import (
     is_range,
     mostly,
 )
-from .columns import Column, are_answers, are_measurements, could_be_codes
+from .columns import Column, are_answers, are_measurements, are_numbered, could_be_codes
 from .gaps import MissingValues, find_words
 from .kinds import NUMBER, ColumnFlags, Declared
 from .targets import MULTICLASS, REGRESSION, TargetReader, style
@@ -223,8 +223,7 @@ def _columns(
         if kind not in kinds.UNWANTED or len(table) <= MAX_COLUMNS:
             column = columns[name] = Column(name, kind, unit=units[name] if measured else "")
             column.is_guessed = name not in declared and (name in roles or not choices.kind(name))
-            if kind == kinds.CATEGORY and kinds.infer_kind(name, cells) == NUMBER:
-                column.is_guessed = False  # More numbers would tell nothing new.
+            column.is_numbered = kind in (kinds.CATEGORY, kinds.IDENTIFIER) and are_numbered(cells)
             column.has_codes = measured and could_be_codes(cells)
         if kind == kinds.CATEGORY and not hashes:
             columns[name].reserve_commonest(cells)

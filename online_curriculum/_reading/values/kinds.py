@@ -198,7 +198,10 @@ def common_unit(cells: Sequence[Any]) -> str:
     """The currency or unit that nearly every cell has beside a number, as in "12 kg"."""
     texts = {cell.strip() for cell in cells if isinstance(cell, str)}
     for unit, count in Counter(filter(None, map(unit_of, texts))).most_common(1):
-        if count >= max(_FEW_QUANTITIES, _NEARLY_ALL * len(set(cells))):
+        # A few different cells in another unit may still be a good part of the rows.
+        others = sum(unit_of(cell) not in ("", unit) for cell in cells)
+        is_alone = others <= (1 - _NEARLY_ALL) * len(cells)
+        if is_alone and count >= max(_FEW_QUANTITIES, _NEARLY_ALL * len(set(cells))):
             return unit
     return ""
 

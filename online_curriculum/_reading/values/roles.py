@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from online_curriculum._soundness import is_negative_code
+
 from .._options import ReadOptions
 from .._rows import InputError, Record, as_text, quoted
-from .cells import Notation, is_missing, is_number
+from .cells import Notation, as_id, is_missing, is_number
 from .columns import Column
 from .gaps import Gaps
 from .plans import Plan
 from .targets import REGRESSION, Classes, TargetReader
 from .times import StackedSeries, TimeReader
 
-# A data frame writes whole numbers so when their column has gaps.
-_WHOLE = re.compile(r"\d+\.0")
 # The most spellings of classes that are remembered.
 _MOST_SPELLINGS = 256
 
@@ -63,10 +62,9 @@ class RoleReader:
         new: Classes = {}
         event = Observation(x, self.read_target(self.label_cell(target, options.target), row, new))
         if options.truth is not None:
-            event.truth = self.label(cells.get(options.truth), options.truth, new, missing_truth)
+            event.truth = self.truth(cells.get(options.truth), options.truth, new, missing_truth)
         if options.id is not None and not is_missing(cells.get(options.id)):
-            text = as_text(cells[options.id])
-            event.id = text.removesuffix(".0") if _WHOLE.fullmatch(text) else text
+            event.id = as_id(cells[options.id])
         # A label's own row leaves the time and the key to the row that it joins.
         is_label = is_bare and event.id is not None and event.y is not None
         if options.time is not None:
@@ -90,13 +88,20 @@ class RoleReader:
         column = self.by_name[name]
         return None if self.gaps.is_gap(cell, column) else column.without_unit(cell)
 
-    def label(self, cell: Any, name: str, new: Classes, missing: float | None) -> Any:
-        """The model's value for a cell of the target or the truth, or None for the number
-        `missing`, which must not become a class. A class not seen before goes in `new`."""
-        cell = self.label_cell(cell, name)
-        if missing is not None and is_number(cell) and self.notation.read(cell, name) == missing:
-            return None
-        return self.target.read(cell, name, self.notation, new)
+    def label(self, cell: Any, name: str, new: Classes) -> Any:
+        """The model's value for a target's cell. A class not seen before goes in `new`."""
+        return self.target.read(self.label_cell(cell, name), name, self.notation, new)
+
+    def truth(self, cell: Any, name: str, new: Classes, missing: float | None) -> Any:
+        """As `label`, but None for the number `missing` and for a negative code such as -9999.
+
+        A column of corrected targets has such a code where nobody could correct one.
+        """
+        if is_number(plain := self.label_cell(cell, name)):
+            number = self.notation.read(plain, name)
+            if number is not None and (number == missing or is_negative_code(number)):
+                return None
+        return self.label(cell, name, new)
 
 
 def as_key(cell: Any) -> str | None:

@@ -20,7 +20,7 @@ from . import kinds
 from .cells import Notation, is_missing, is_range, is_total, is_word
 from .columns import Column, could_be_codes
 from .doubts import Doubts, Misfit, Refuted, Revision
-from .features import FeatureReader
+from .features import FeatureReader, Reading
 from .gaps import Gaps, may_mean_missing
 from .guesses import GuessChecker
 from .inference import infer
@@ -136,7 +136,7 @@ class Schema(Part):
             cells = (row.cells.get(name) for row in rows if isinstance(row, Record))
             texts = [as_text(cell) for cell in cells if not is_missing(cell)]
             if len(set(texts)) < len(texts):
-                self.by_name[name] = Column(name, kinds.CATEGORY, is_guessed=False)
+                self.by_name[name].kind, self.by_name[name].is_guessed = kinds.CATEGORY, False
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -330,12 +330,15 @@ class Schema(Part):
         check = self._check_feature if self.when_refuted else None
         try:
             readings = self.feature_reader.read(plan, row.values, self.needs_zeros, check)
-            is_bare = self.options.id is not None and all(v is None for _, _, v in readings)
+            may_be_label = self.has_label_rows and not _has_known_feature(readings)
+            is_bare = may_be_label or all(value is None for _, _, value in readings)
             event = self.role_reader.read({}, plan, row, self.missing_truth, is_bare)
         except InputError as error:
             if with_gaps := self._event_with_new_gaps(row, error):
                 return with_gaps
             raise
+        if may_be_label and event.y is not None:
+            readings = [_of_a_label(*reading) for reading in readings]
         filled = [reading for reading in readings if reading[0].kind != reading[1]]
         for column, kind, value in filled:
             column.kind, column.has_codes = kind, could_be_codes([value])
@@ -358,7 +361,10 @@ class Schema(Part):
             self.by_name[name].has_codes = False
         else:
             was_number = is_learned and name in self.quantities
-            self.by_name[name] = Column(name, kind, is_guessed=False, was_number=was_number)
+            is_numbered = name in self.identifiers and self.by_name[name].is_numbered
+            self.by_name[name] = Column(
+                name, kind, is_guessed=False, was_number=was_number, is_numbered=is_numbered
+            )
         if kind == NUMBER:
             words = [cell for cell in evidence if is_word(cell)]
             self.missing_words = sorted({*self.missing_words, *map(str.casefold, words)})
@@ -427,3 +433,12 @@ class Schema(Part):
         """A row's place in the whole log."""
         before = self.lines_before
         return self.rows_read if before is None else before.get(row.file, 0) + row.line
+
+
+def _has_known_feature(readings: Sequence[Reading]) -> bool:
+    return any(column.kind != EMPTY and value is not None for column, _, value in readings)
+
+
+def _of_a_label(column: Column, kind: str, value: float | str | None) -> Reading:
+    """A reading from a label's own row. A column that first has a value there is no feature."""
+    return column, kind if value is None else kinds.OF_LABELS, None

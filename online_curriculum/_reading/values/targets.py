@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from online_curriculum._soundness import is_code, is_negative_code
 from online_curriculum._store import Part
 
 from .._limits import MAX_CLASSES
@@ -68,6 +69,8 @@ class TargetReader(Part):
                 if (key := target.key(cell, column, notation)) is not None:
                     spellings.setdefault(key, cell)
                     counts[key] += 1
+        for code in _codes_among_two_classes(spellings) if task != MULTICLASS else ():
+            del spellings[code], counts[code]
         if task is None and target.style == "number" and not _are_classes(spellings, len(present)):
             return cls(REGRESSION)
         if task is None and len(spellings) > max(FEW, len(present) / 2):
@@ -157,6 +160,9 @@ class TargetReader(Part):
                 problem = f"is past the limit of {MAX_CLASSES:,} classes"
                 raise bad_cell(cell, column, problem, "check --target and --task")
             return key if self.style == "number" else as_text(cell)
+        if isinstance(key, int) and is_negative_code(key):
+            problem = "is a code for no value, and not a class"
+            raise bad_cell(cell, column, problem, f"fix it, or pass --missing {key}")
         taken = [value for value, _ in known.values()]
         if len(taken) == 2:
             others = listed([spelling for _, spelling in known.values()])
@@ -206,6 +212,18 @@ def _are_classes(keys: dict[ClassKey, Any], rows: int) -> bool:
     if set(keys) <= {0, 1} or set(keys) == {-1, 1}:
         return True
     return 1 < len(keys) <= NUMBERED_CLASSES and rows >= _ROWS_PER_CLASS * len(keys)
+
+
+def _codes_among_two_classes(keys: Collection[ClassKey]) -> list[float]:
+    """The fault codes in a target that is otherwise 0 and 1, or -1 and 1.
+
+    While only one of the two has come, a positive code may be the other class, as in 0 and 255.
+    """
+    codes = [key for key in keys if not isinstance(key, str) and is_code(key)]
+    classes = set(keys).difference(codes)
+    if classes in ({0, 1}, {-1, 1}):
+        return codes
+    return list(filter(is_negative_code, codes)) if classes in ({0}, {1}) else []
 
 
 def _order(key: ClassKey) -> tuple[bool, bool, Any]:
