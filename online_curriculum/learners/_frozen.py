@@ -28,7 +28,7 @@ class FrozenRegressor:
         latest, self._older = core.gate.adaptive.admitted() if core.gate.adaptive else ([], [])
         blend = blend_of(core.model)
         if blend and isinstance(core.model, BlendRegressor) and len(latest) >= _ENOUGH:
-            blend.freeze(latest)
+            blend.freeze(latest, self._older)
         if len(self._older) < _ENOUGH:
             self._older += latest
         self._margin: float | None = None

@@ -181,6 +181,12 @@ def test_a_served_interval_allows_for_a_model_that_no_longer_learns():
     assert sum(inside) / len(inside) == pytest.approx(0.9, abs=0.08)
 
 
+def test_a_served_blend_stays_at_the_end_of_a_trend():
+    rows = [row | {"y": row["y"] + n / 4} for n, row in enumerate(wandering(2000, seed=0))]
+    learner = replay(logs.write("log.csv", rows), "y", checkpoint="model").learner
+    assert Predictor("model").predict_one({"a": 5}) == learner.predict_one({"a": 5.0})
+
+
 def test_a_served_blend_keeps_a_step_that_came_just_before_the_end():
     rng = random.Random(0)
     rows = [

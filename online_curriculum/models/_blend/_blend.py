@@ -31,10 +31,14 @@ _SHUFFLES = 10_000
 _FROZEN_SHARPNESS = 4
 # A blend owes its record to learning if its errors without are this many times as large.
 _STALE = 1.2
+# A stream that wanders and comes back leaves older events less than this many times as far off.
+_MOVED_AWAY = 3
 _NUMBERS = (int, float, np.bool_, decimal.Decimal, numbers.Real)
 _PLAIN_NUMBERS = frozenset({float, int})
 # A number in quotes would silently become a category of its own.
 _NUMERAL = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+
+_Events = Iterable[tuple[Mapping[Any, Any], float]]
 
 
 @functools.cache
@@ -87,27 +91,32 @@ class Blend(Part):
             self.filters, self.classes[y] = filters, len(self.classes)
         self.learn(x, float(self.classes.get(y, 0)), w)
 
-    def freeze(self, events: Iterable[tuple[Mapping[Any, Any], float]]) -> None:
+    def freeze(self, events: _Events, older: _Events) -> None:
         """Weigh the filters for a regression that will learn no more, by their errors on `events`.
 
         While it learns, the quickest filter often wins by following the last few targets, and that
         is worth nothing once they stop coming. Tried as it now stands, it loses that edge. A blend
-        that does about as well now as it did then has no such edge, and stays as it is.
+        that does about as well now as it did then has no such edge, and stays as it is. So
+        does one that is far worse still on `older` events: its stream is moving away, as under a
+        trend, and the quickest filter is the nearest to where it goes.
         """
-        regret, rows = self.filters.regret, [(self._row(x), y) for x, y in events]
+        regret = self.filters.regret
+        latest, earlier = ([(self._row(x), y) for x, y in some] for some in (events, older))
 
-        def error() -> float:
+        def error(rows: list[Any]) -> float:
             step = blend_kernels().step
             return float(
                 np.mean([abs(y - step(self.filters[:], *row, 0.0, 0.0)[0]) for row, y in rows])
             )
 
-        if error() <= _STALE * self.filters.usual_error.min():
+        if error(latest) <= _STALE * self.filters.usual_error.min():
+            return
+        if earlier and error(earlier) > _MOVED_AWAY * error(latest):
             return
         errors = np.zeros(K)
         for k in range(K):
             regret[:] = np.where(np.arange(K) == k, 0, np.inf)
-            errors[k] = error()
+            errors[k] = error(latest)
         errors += 1e-9 * errors.max() or 1.0
         regret[:] = _FROZEN_SHARPNESS * np.log(errors / errors.min())
 
