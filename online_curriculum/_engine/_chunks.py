@@ -40,7 +40,7 @@ def batches(part: Chunk | Sequence[Row], schema: Schema) -> Iterator[Batch]:
 
 def _outline(schema: Schema) -> object:
     """The parts of a schema that must stay the same throughout a batch."""
-    columns = schema.columns, schema.inputs, schema.quantities
+    columns = schema.columns, schema.inputs, schema.quantities, [*schema.doubts.number_rows]
     return columns, schema.label(False), schema.label(True), [*schema.missing_words]
 
 

@@ -14,7 +14,7 @@ KEYS = {
     "schema": "options columns target notation day_first sampled_columns has_label_rows "
     "missing_words raw_categories envelope doubts rows_read digit_format has_local_clock "
     "takes_digit_dates",
-    "doubts": "misfits cells ranges words digests",
+    "doubts": "misfits surplus cells number_rows ranges words digests",
     "read options": "target task time truth key id default_label features ignore category number "
     "missing format separator decimal encoding header header_rows sheet skip_rows date_format",
     "column": "name kind categories unit remark is_guessed has_codes was_number is_numbered",
@@ -50,8 +50,8 @@ def run_from_3(state: _State) -> _State:
     for key in filter(state.get, ("schema", "first_schema")):
         # Its model's clock is in UTC, and took a time such as 201601 for a number of seconds.
         state[key] = {"has_local_clock": False, "takes_digit_dates": False} | state[key]
-        for column in state[key]["columns"]:  # Nothing says if a category was only a guess.
-            column["is_guessed"] = column["kind"] != "category"
+        for column in state[key]["columns"]:  # What its model was trained on stands.
+            column["is_guessed"] = column["kind"] == "empty"
     return state
 
 

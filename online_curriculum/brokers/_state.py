@@ -166,3 +166,6 @@ def _check_settings(path: str, state: ConsumerState, settings: ConsumerSettings)
         if is_same_task(given.get("--task"), state.schema) or state.schema.doubts.misfits:
             given.pop("--task", None)
     changed_settings(path, saved, given, changeable)
+    if state.schema and settings.options.task:  # It is no guess any more.
+        options = dataclasses.replace(state.schema.options, task=settings.options.task)
+        state.schema = dataclasses.replace(state.schema, options=options)

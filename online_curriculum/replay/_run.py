@@ -49,7 +49,7 @@ def run(settings: ReplaySettings, watcher: Watcher) -> Result:
     """Run a replay, starting over if the log turns out to need sorting or other kinds of column."""
     settings = dataclasses.replace(settings, options=settings.recipe.reading(settings.options))
     with exclusive(settings.checkpoint):
-        settings, state = resumed(settings)
+        settings, state = resumed(settings, watcher.restarted)
         reading = state.reading if state else LogReading()
         while True:
             try:

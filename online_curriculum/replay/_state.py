@@ -6,7 +6,7 @@ import collections
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any
 
@@ -107,7 +107,9 @@ def first_state(settings: ReplaySettings, inferred: Schema, reading: LogReading)
     return state
 
 
-def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | None]:
+def resumed(
+    settings: ReplaySettings, on_restart: Callable[[str], None]
+) -> tuple[ReplaySettings, ReplayState | None]:
     """The settings and the state to go on with, or no state to start at the first row."""
     path = settings.checkpoint
     if path is None or not os.path.exists(path):
@@ -127,7 +129,10 @@ def resumed(settings: ReplaySettings) -> tuple[ReplaySettings, ReplayState | Non
         )
         return settings, None
     changed_settings(path, saved, wanted, _options.changeable(settings))
-    return settings, None if _is_outgrown(settings, state) else state
+    if _is_outgrown(settings, state):
+        on_restart(f"the rows in {path} would now be learned differently")
+        return settings, None
+    return settings, state
 
 
 def _warm(path: str, settings: ReplaySettings, inferred: Schema) -> RunState:

@@ -9,7 +9,14 @@ import sys
 import pandas as pd
 import pytest
 
-from online_curriculum import CurriculumRegressor, checkpoint, cli, models, teachers
+from online_curriculum import (
+    CurriculumClassifier,
+    CurriculumRegressor,
+    checkpoint,
+    cli,
+    models,
+    teachers,
+)
 from online_curriculum.replay import replay
 from tests.brokers import helpers
 from tests.replay import logs
@@ -63,6 +70,75 @@ def test_a_few_stray_labels_and_a_code_do_not_change_the_task():
     assert (result.task, result.events["rejected"]) == ("binary", 22)
     consumed(rows)
     assert len(letters()) == 22
+
+
+@pytest.mark.parametrize(
+    ("classes", "fault"),
+    [((0, 1), lambda n: n / 7001), (("no", "yes"), lambda n: "ERROR"), ((1, 2, 3), lambda n: n)],
+)
+def test_a_burst_of_bad_labels_costs_no_classifier(classes, fault):
+    rows = [
+        {"a": n % len(classes), "y": fault(n) if 1100 < n < 1170 else classes[n % len(classes)]}
+        for n in range(1500)
+    ]
+    task = "binary" if len(classes) == 2 else "multiclass"
+    assert replay(logs.write("log.csv", rows), "y").task == task
+    assert consumed(rows).stats.seen == 1500
+
+
+@pytest.mark.parametrize(
+    ("name", "later", "task"),
+    [
+        ("stars", lambda n: n if n % 100 == 0 else n % 5, "multiclass"),
+        ("stars", lambda n: 10 * (n % 20), "regression"),
+        ("kind_id", lambda n: n % 20, "multiclass"),
+    ],
+)
+def test_many_numbered_classes_are_quantities_only_if_they_keep_coming(name, later, task):
+    rows = [{"a": n % 5, name: n % 5 if n < 1100 else later(n)} for n in range(2500)]
+    assert replay(logs.write("log.csv", rows), name).task == task
+
+
+def test_the_flag_settles_the_task_of_a_consumer_that_has_guessed_it():
+    rows = [{"a": n % 2, "y": n % 2 if n < 200 else n / 7001} for n in range(600)]
+    consumed(rows[:200])
+    assert isinstance(consumed(rows, task="binary"), CurriculumClassifier)
+    assert len(letters()) == 400
+
+
+@pytest.mark.parametrize("engine", ["python", "fast"])
+@pytest.mark.parametrize(
+    ("name", "words", "has_number", "kind"),
+    [
+        ("payment", ["card", "cash"], lambda n: n < 1120, "category"),
+        ("payment", ["card", "cash"], lambda n: n % 10 == 0, "category"),
+        ("paid", ["yes", "no"], lambda n: n < 1120, "true or false"),
+        ("user_id", ["guest"], lambda n: True, "category"),
+        ("level", ["unknown", "unavailable"], lambda n: n % 10, "number"),
+    ],
+)
+def test_two_words_give_way_to_numbers_only_if_most_rows_have_those(
+    name, words, has_number, kind, engine
+):
+    cells = [
+        n % 23 + 2 if n > 1100 and has_number(n) else words[n % len(words)] for n in range(2000)
+    ]
+    log = logs.write("log.csv", [{name: cell, "y": n / 7} for n, cell in enumerate(cells)])
+    assert replay(log, "y", engine=engine).columns[name].startswith(kind)
+
+
+def test_a_replay_says_when_it_cannot_go_on_from_its_checkpoint(capsys):
+    rows = [{"a": "none yet" if n < 5 else n, "y": n / 7} for n in range(50)]
+    for count in (5, 50):
+        log = logs.write("log.csv", rows[:count])
+        assert cli.main(["replay", log, "--target", "y", "--checkpoint", "state"]) == 0
+    assert "Starting again: the rows that state has learned" in capsys.readouterr().err
+
+
+def test_a_warm_start_keeps_a_feature_from_outside_the_envelope():
+    rows = [{"size": n % 2, "payload": {"a": n % 7, "y": n % 2 + 0.5}} for n in range(50)]
+    replay(log := logs.write("log.jsonl", rows), "payload.y", number="size", checkpoint="state")
+    assert replay(log, "payload.y", warm_start="state").columns["size"] == "number"
 
 
 def test_small_whole_numbers_get_a_note_on_the_other_reading():

@@ -105,7 +105,7 @@ class _ColumnReader:
         def parse(cell: Any) -> Any:
             new: Classes = {}
             label = read(cell, name, new)
-            if new:
+            if new or self._schema.is_evidence(label):
                 raise _LeftToSchema
             return label
 

@@ -23,7 +23,7 @@ def inheriting(schema: Schema, trained: Schema) -> Schema:
     roles, columns = {fold(name) for _, name in schema.roles}, {}
     for name, column in deepcopy(schema.by_name).items():
         old = known.pop(fold(name), None)
-        if old and fold(name) not in roles and column.kind not in kinds.UNWANTED:
+        if old and fold(name) not in roles and column.kind not in (kinds.IGNORED, kinds.UNLISTED):
             is_feature = old.kind in FEATURE_KINDS
             column = replace(old, unit=column.unit or old.unit) if is_feature else old
         columns[column.name] = column

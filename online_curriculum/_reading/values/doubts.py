@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Collection
 from dataclasses import field
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from .targets import BINARY, MULTICLASS, NUMBERED_CLASSES, REGRESSION, TASKS, Cl
 # The task changes after this many targets that do not fit it, within as many rows as a sample has.
 # The second number, at any distance, is for a target that was always 0 when the task was guessed.
 _MISFITS, _MISFITS_AFTER_REST = 30, 5
+# Evidence that is over within so many rows may be a burst of faults, as it may be for the gate.
+_LONGEST_BURST = 180
 # A column of categories is read as numbers if it has many different numbers, and few words.
 _MANY_NUMBERS, _MOST_WORDS_AMONG_NUMBERS = 10, 2
 # A few faults among numbered classes must not turn them into quantities.
@@ -55,6 +58,14 @@ class Misfit(InputError):
     """A cell does not fit a guess about its column. More like it would refute the guess."""
 
 
+def is_surplus_class(key: ClassKey, classes: Collection[ClassKey]) -> bool:
+    """Whether a whole number came too late to be a likely class, in a target that started small."""
+    likely = list(itertools.islice(classes, NUMBERED_CLASSES + _SPARE_CLASSES))
+    if len(likely) < NUMBERED_CLASSES + _SPARE_CLASSES or key in likely:
+        return False
+    return min(abs(float(other)) for other in likely) <= NUMBERED_CLASSES
+
+
 @dataclasses.dataclass
 class Doubts(Part):
     """The evidence against the guesses so far.
@@ -66,8 +77,12 @@ class Doubts(Part):
 
     # The row's number and the value of each recent target that did not fit.
     misfits: list[tuple[int, ClassKey]] = field(default_factory=list)
+    # The same for each that was one whole number too many for classes.
+    surplus: list[tuple[int, ClassKey]] = field(default_factory=list)
     # The different cells of each category that could yet be numbers, or None once it could not.
     cells: dict[str, list[str] | None] = field(default_factory=dict)
+    # The latest rows in which such a category had a number, once it has had many different ones.
+    number_rows: dict[str, list[int]] = field(default_factory=dict)
     # The first answer such as "5+" in each column of whole numbers.
     ranges: dict[str, str] = field(default_factory=dict)
     # The words that have come among numbers, and are not yet taken as missing.
@@ -84,47 +99,63 @@ class Doubts(Part):
     def note_misfit(
         self, column: str, key: ClassKey, row: int, target: TargetReader, may_regress: bool
     ) -> None:
-        """Note a target that is none of the classes. Enough of them call for another task."""
+        """Note a target that is none of the classes. Enough of them call for another task.
+
+        A model that has classes to tell apart is not given up for a short burst of them.
+        """
         classes = target.classes.keys()
         was_at_rest = 0 in classes and target.task == BINARY and classes.isdisjoint({1, -1})
         recent = [(n, k) for n, k in self.misfits if was_at_rest or row - n < SAMPLE_ROWS]
         self.misfits = [*recent[-SAMPLE_ROWS:], (row, key)]
-        keys = [k for _, k in self.misfits if target.style == "number" or k == key]
-        if len(keys) < (_MISFITS_AFTER_REST if was_at_rest else _MISFITS):
+        alike = [(n, k) for n, k in self.misfits if target.style == "number" or k == key]
+        if len(alike) < (_MISFITS_AFTER_REST if was_at_rest else _MISFITS):
             return
+        if len(classes) > 1 and row - alike[0][0] < _LONGEST_BURST:
+            return
+        keys = [k for _, k in alike]
         numbers = [k for k in keys if may_regress and not isinstance(k, str)]
         are_varied = 2 * len(set(numbers)) > len(keys) and max(map(abs, numbers)) > NUMBERED_CLASSES
         are_quantities = are_varied or any(isinstance(number, float) for number in numbers)
         if are_quantities or target.task == BINARY or isinstance(key, str):
             raise Refuted(Revision(column, REGRESSION if are_quantities else MULTICLASS, (*keys,)))
 
-    def check_classes(self, column: str, keys: Sequence[ClassKey]) -> None:
-        """Call for regression if the classes are many whole numbers that started small."""
-        are_many = len(keys) > NUMBERED_CLASSES + _SPARE_CLASSES
-        if are_many and min(abs(float(key)) for key in keys) <= NUMBERED_CLASSES:
-            raise Refuted(Revision(column, REGRESSION, (*keys,)))
+    def note_surplus_class(self, column: str, key: ClassKey, row: int) -> None:
+        """Note a target that `is_surplus_class`, and call for regression if such keep coming."""
+        recent = [(n, k) for n, k in self.surplus if row - n < SAMPLE_ROWS]
+        self.surplus = [*recent, (row, key)]
+        if len(self.surplus) >= _MISFITS and row - self.surplus[0][0] >= _LONGEST_BURST:
+            raise Refuted(Revision(column, REGRESSION, tuple(k for _, k in self.surplus)))
 
     def is_new(self, column: str, cell: Any) -> bool:
         """Whether `note_category` would take note of this cell."""
-        cells = self.cells.get(column, ())
-        return cells is not None and as_text(cell) not in cells
+        if (cells := self.cells.get(column, ())) is None:
+            return False
+        return as_text(cell) not in cells or (column in self.number_rows and is_number(cell))
 
-    def note_category(self, column: str, cell: Any) -> None:
+    def note_category(self, column: str, cell: Any, row: int) -> None:
         """Note a cell that `is_new`, and call for numbers if it has many and only a few words.
 
-        The words then mean that there was no reading.
+        The words then mean that there was no reading. That loses nothing if there is one word. Two
+        may be real categories, so they give way only once most rows have numbers.
         """
         cells, text = self.cells.setdefault(column, []), as_text(cell)
         assert cells is not None
-        cells.append(text)
-        if (
-            not (is_number(text) or is_word(text))
-            or sum(map(is_word, cells)) > _MOST_WORDS_AMONG_NUMBERS
-        ):
-            self.cells[column] = None
-        elif sum(map(is_number, cells)) > _MANY_NUMBERS:
-            self.cells[column] = None
-            raise Refuted(Revision(column, kinds.NUMBER, (*cells,)))
+        if not (column in self.number_rows and is_number(text)):
+            cells.append(text)
+        words = len({cell.casefold() for cell in cells if is_word(cell)})
+        if not (is_number(text) or is_word(text)) or words > _MOST_WORDS_AMONG_NUMBERS:
+            self._settle(column)
+        elif is_number(text) and sum(map(is_number, cells)) > _MANY_NUMBERS:
+            rows = [n for n in self.number_rows.get(column, ()) if row - n < 2 * _LONGEST_BURST]
+            self.number_rows[column] = [*rows, row]
+            if words <= 1 or len(rows) >= _LONGEST_BURST:
+                self._settle(column)
+                raise Refuted(Revision(column, kinds.NUMBER, (*cells,)))
+
+    def _settle(self, column: str) -> None:
+        """Collect no more evidence on a column of categories."""
+        self.cells[column] = None
+        self.number_rows.pop(column, None)
 
     def note_range(self, column: str, cell: str) -> None:
         """Note an answer such as "5+" among whole numbers. A second one calls for categories."""

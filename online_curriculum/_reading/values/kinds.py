@@ -122,6 +122,11 @@ def envelope_of(target: str, names: Collection[str], opened: Collection[str]) ->
     return ""
 
 
+def names_an_id(name: str) -> bool:
+    """Whether a column is named like `user_id`, so that its numbers measure nothing."""
+    return bool(_ID_NAME.search(name))
+
+
 def infer_kind(name: str, cells: Sequence[Any]) -> str:
     """The kind of a column, from cells that are not missing. A few bad ones do not change it."""
     if not cells:
@@ -145,7 +150,7 @@ def text_kind(name: str, cells: Sequence[Any]) -> str:
     if _TIME_NAME.search(name) and mostly(sum(bool(times.PART.match(t)) for t in texts), texts):
         return TIMESTAMP
     if 2 * len(distinct) > len(texts) and (
-        len(distinct) > FEW or _ID_NAME.search(name) or all(map(_HASH.fullmatch, distinct))
+        len(distinct) > FEW or names_an_id(name) or all(map(_HASH.fullmatch, distinct))
     ):
         return IDENTIFIER
     return CATEGORY
@@ -185,7 +190,7 @@ def bookkeeping_kind(
         text.replace(".", "", 1).isdecimal() and float(text) > _UNIX_TIME for text in texts
     ):
         return TIMESTAMP
-    if _ID_NAME.search(name) and (hashes or 2 * len(set(texts)) > len(texts)):
+    if names_an_id(name) and (hashes or 2 * len(set(texts)) > len(texts)):
         return IDENTIFIER
     if is_first and len(texts) >= _COUNTER_RUN:
         numbers = [float(text) for text in texts if text.isdecimal()]

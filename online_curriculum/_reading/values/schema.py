@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -316,6 +317,8 @@ class Schema(Part):
                 size = hypot(y, *x.values())
             else:
                 y = self.role_reader.spellings[row.values[place]]
+                if self.is_evidence(y):
+                    return None
                 size = hypot(*x.values())
         except (ValueError, TypeError, OverflowError, KeyError):
             return None
@@ -327,7 +330,7 @@ class Schema(Part):
 
     def _any_event(self, plan: Plan, row: Record) -> Observation:
         """Read a row cell by cell, and learn from it if it is good."""
-        check = self._check_feature if self.when_refuted else None
+        check = functools.partial(self._check_feature, row) if self.when_refuted else None
         try:
             readings = self.feature_reader.read(plan, row.values, self.needs_zeros, check)
             may_be_label = self.has_label_rows and not _has_known_feature(readings)
@@ -357,7 +360,7 @@ class Schema(Part):
             self.target = self.target.as_task(
                 kind, name, self.notation, any(map(is_range, evidence))
             )
-            self.doubts.misfits = []
+            self.doubts.misfits, self.doubts.surplus = [], []
             self.by_name[name].has_codes = False
         else:
             was_number = is_learned and name in self.quantities
@@ -371,8 +374,14 @@ class Schema(Part):
             self.by_name[name].remark = f"; taken as missing: {listed(words)}"
         self.__post_init__()
 
-    def _check_feature(self, column: Column, cell: Any) -> None:
-        self.guesses.check_feature(column, cell, self.sample_rows < self.rows_read <= SAMPLE_ROWS)
+    def _check_feature(self, row: Record, column: Column, cell: Any) -> None:
+        is_early = self.sample_rows < self.rows_read <= SAMPLE_ROWS
+        self.guesses.check_feature(column, cell, self._number_of(row), is_early)
+
+    def is_evidence(self, y: Any) -> bool:
+        """Whether each row with this target must be read by `event`, as it may refute the task."""
+        column = self.by_name[self.options.target]
+        return bool(self.when_refuted) and self.guesses.is_doubtful_class(column, y)
 
     def _read_target(self, cell: Any, row: Record, new: Classes) -> Any:
         column = self.by_name[self.options.target]
