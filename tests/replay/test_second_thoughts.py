@@ -132,7 +132,7 @@ def test_a_replay_says_when_it_cannot_go_on_from_its_checkpoint(capsys):
     for count in (5, 50):
         log = logs.write("log.csv", rows[:count])
         assert cli.main(["replay", log, "--target", "y", "--checkpoint", "state"]) == 0
-    assert "Starting again: the rows that state has learned" in capsys.readouterr().err
+    assert "Starting again: the rows in state would now" in capsys.readouterr().err
 
 
 def test_a_warm_start_keeps_a_feature_from_outside_the_envelope():
