@@ -35,7 +35,7 @@ KEYS = {
     "inputs": "features",
     "trainer": "copy",
     "series trainer": "copy origin steps new_steps last level_shift final_shift may_be_negative",
-    "intervals": "errors",
+    "intervals": "errors final_streak",
     "forecasts": "horizon ahead errors_ahead",
     "latest errors": "values held lag peaks first_peak latest_peak",
     "model copy": "model is_unrivalled answers advantage skill last_target",

@@ -163,7 +163,8 @@ def _check_settings(path: str, state: ConsumerState, settings: ConsumerSettings)
     if state.schema and "--task" in saved:
         saved["--task"] = state.schema.task
         # A task that later messages have put in doubt may be corrected.
-        if is_same_task(given.get("--task"), state.schema) or state.schema.doubts.misfits:
+        doubts = state.schema.doubts
+        if is_same_task(given.get("--task"), state.schema) or doubts.misfits or doubts.surplus:
             given.pop("--task", None)
     changed_settings(path, saved, given, changeable)
     if state.schema and settings.options.task:  # It is no guess any more.

@@ -295,9 +295,7 @@ class Worker:
         if state.misfits and schema.missing_words != words:
             self._retry_misfits(schema)
         if state.misfits:
-            # Rejections keep their order, so those that wait go ahead of a new one.
-            is_bad = isinstance(event, str)
-            self._reject_misfits(before=math.inf if is_bad else schema.rows_read - SAMPLE_ROWS)
+            self._reject_misfits(before=schema.rows_read - SAMPLE_ROWS)
         elif self._order and isinstance(row, Record) and not isinstance(event, str):
             self._watch_order(row, event, schema)
         self._backlog.append((message, row, event))

@@ -248,6 +248,7 @@ class LearnerCore(Part):
 
     def flush(self, raises: bool = False) -> StepResult:
         if isinstance(self.trainer, SeriesTrainer):
+            self.intervals.keep_streak()
             self.trainer.keep_shift()
         return self._settle(self.gate.flush, raises)
 

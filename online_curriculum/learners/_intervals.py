@@ -33,6 +33,8 @@ class Intervals(Part):
         self._gate, self._answers, self._trainer = gate, answers, trainer
         self.level = 0.95
         self.errors = RecentErrors()
+        # The errors of the run in which a forecaster's stream ended.
+        self.final_streak: list[float] = []
         # By a hash of their features, the predictions that wait for their targets.
         self.foreseen: dict[int | None, Foreseen] = {}
 
@@ -48,9 +50,18 @@ class Intervals(Part):
         errors, held = self.errors, []
         if errors.held and self._gate.is_warming_up:
             held = list(errors.held.values())
-        elif errors.held and self._trainer.follows_held_events:
-            held = errors.streak(self._gate.ledger.seen)
+        elif (errors.held or self.final_streak) and self._trainer.follows_held_events:
+            held = self._streak()
         return ErrorSnapshot(errors.values, len(errors.values), held, errors.peaks)
+
+    def keep_streak(self) -> None:
+        """Let the errors of a run outlast a flush, as a forecaster's shift does."""
+        self.final_streak = self._streak() if self._trainer.follows_held_events else []
+
+    def _streak(self) -> list[float]:
+        """The errors of the run that the answers follow."""
+        errors = self.errors
+        return errors.streak(self._gate.ledger.seen) if errors.held else self.final_streak
 
     def around(self, prediction: Any) -> Margins:
         """The low and the high end for a prediction that has just been made.

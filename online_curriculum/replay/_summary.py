@@ -91,7 +91,8 @@ def _rows_were(count: int) -> str:
 def _runs_and_drift(changes: collections.Counter[str]) -> Iterator[str]:
     if runs := changes["quarantine"]:
         bursts = changes["burst"]
-        ended = f", and {bursts:,} turned out to be a passing burst of faults" if bursts else ""
+        kind = "a passing burst" if bursts == 1 else "passing bursts"
+        ended = f", and {bursts:,} turned out to be {kind} of faults" if bursts else ""
         yield f"The gate held {_counted(runs, 'run')} of suspect rows{ended}."
     if drifts := changes["drift"]:
         yield f"The gate found {_counted(drifts, 'lasting change')} in the data (drift)."

@@ -81,6 +81,16 @@ def test_a_stream_that_ends_in_a_run_is_forecast_from_that_level(new):
     assert taught(learner, series.daily(451)[-1:]).forecast(1)[0] < 400
 
 
+def test_a_flush_leaves_the_interval_of_a_young_run_as_wide_as_it_was():
+    values = [y + 500 * (n >= 400) for n, y in enumerate(series.daily(404))]
+    learner = taught(CurriculumForecaster(models.forecaster()), values)
+    [before] = learner.forecast(1, with_interval=True)
+    learner.flush()
+    [after] = pickle.loads(pickle.dumps(learner)).forecast(1, with_interval=True)
+    assert after.lower > 100
+    assert (after.lower, after.upper) == pytest.approx((before.lower, before.upper), rel=0.05)
+
+
 def test_a_run_that_the_user_drops_is_not_followed():
     values = [y + 500 * (n >= 400) for n, y in enumerate(series.daily(450))]
     learner = taught(CurriculumForecaster(models.forecaster()), values)

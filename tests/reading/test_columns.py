@@ -38,6 +38,7 @@ def features(cells, name="a", **options):
         (["1,234"], {"decimal": ","}, [1.234]),
         (["1,234"], {"decimal": "."}, [1234]),
         (["$1,200.50", "-$3", "$4"], {}, [1200.5, -3, 4]),
+        (["1 day", *(f"{n} days" for n in range(2, 12))], {}, range(1, 12)),
         (["1,5 kg", "2 kg", "3kg"], {}, [1.5, 2, 3]),
         (["TRUE", "no", " Y", "0", False, "off"], {}, [1, 0, 1, 0, 0, 0]),
     ],
@@ -198,6 +199,7 @@ def test_endless_new_keys_are_refused():
         (["UP", "DOWN", "up"], "binary", [True, False, True]),
         (["0"], "binary", [False]),
         ([0, 255] * 3, "binary", [False, True] * 3),
+        ([0, 1, 255] * 3, "multiclass", [0, 1, 255] * 3),
         ([1, 2, 999] * 3, "multiclass", [1, 2, 999] * 3),
         ([True], "binary", [True]),
         (["cat"], "multiclass", ["cat"]),
@@ -305,7 +307,7 @@ def test_text_that_looks_the_same_is_one_category_and_one_class():
 
 @pytest.mark.parametrize(
     ("sample", "code"),
-    [([0, 1, -9999], -9999), ([0, 1, 999], 999), ([0, -9999], -9999), ([0], -9999)],
+    [([0, 1, -9999], -9999), ([0, 1] * 5 + [999], 999), ([0, -9999], -9999), ([0], -9999)],
 )
 def test_a_fault_code_takes_no_place_of_two_classes(sample, code):
     model = Trained([{"y": y} for y in sample * 9])

@@ -178,7 +178,7 @@ def test_a_table_with_times_is_not_sparse_text(read, text):
 
 
 @pytest.mark.parametrize("engine", ["python", "fast"])
-@pytest.mark.parametrize("header", ["y,a", "Y,A"])
+@pytest.mark.parametrize("header", ["y,a", "Y,A", " y, a"])
 def test_a_header_that_comes_again_in_another_order_ends_the_run(write, header, engine):
     log = write("a,y\n" + "1.5,0.25\n" * 3000 + f"{header}\n" + "0.25,1.5\n" * 100)
     with pytest.raises(ValueError, match=r"line 3002: .* in another order"):

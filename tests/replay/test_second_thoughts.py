@@ -78,7 +78,10 @@ def test_a_few_stray_labels_and_a_code_do_not_change_the_task():
 )
 def test_a_burst_of_bad_labels_costs_no_classifier(classes, fault):
     rows = [
-        {"a": n % len(classes), "y": fault(n) if 1100 < n < 1170 else classes[n % len(classes)]}
+        {
+            "a": n % len(classes),
+            "y": fault(n) if 1100 < n < 1170 or n == 1400 else classes[n % len(classes)],
+        }
         for n in range(1500)
     ]
     task = "binary" if len(classes) == 2 else "multiclass"
@@ -99,6 +102,21 @@ def test_many_numbered_classes_are_quantities_only_if_they_keep_coming(name, lat
     assert replay(logs.write("log.csv", rows), name).task == task
 
 
+def test_a_bad_message_costs_none_of_those_that_wait_for_a_better_task():
+    rows = [{"a": n % 2, "y": n % 2 if n < 200 else n / 7} for n in range(600)]
+    rows[300]["a"] = "12 kg"
+    assert isinstance(consumed(rows), CurriculumRegressor)
+    assert [letter["a"] for letter in letters()] == ["12 kg"]
+
+
+def test_a_consumer_whose_counts_have_grown_takes_the_task_that_it_asks_for(caplog):
+    rows = [{"a": n % 4, "y": n % 4 if n < 200 else n} for n in range(600)]
+    with pytest.raises(ValueError, match="start again with --task regression"):
+        consumed(rows, probabilities=True)
+    assert isinstance(consumed(rows, task="regression"), CurriculumRegressor)
+    assert "with a new model: --task is regression" in caplog.text
+
+
 def test_the_flag_settles_the_task_of_a_consumer_that_has_guessed_it():
     rows = [{"a": n % 2, "y": n % 2 if n < 200 else n / 7001} for n in range(600)]
     consumed(rows[:200])
@@ -114,10 +132,11 @@ def test_the_flag_settles_the_task_of_a_consumer_that_has_guessed_it():
         ("payment", ["card", "cash"], lambda n: n % 10 == 0, "category"),
         ("paid", ["yes", "no"], lambda n: n < 1120, "true or false"),
         ("user_id", ["guest"], lambda n: True, "category"),
+        ("power", ["off", "idle"], lambda n: n % 24 < 8, "number"),
         ("level", ["unknown", "unavailable"], lambda n: n % 10, "number"),
     ],
 )
-def test_two_words_give_way_to_numbers_only_if_most_rows_have_those(
+def test_two_words_give_way_to_numbers_only_if_many_rows_have_those(
     name, words, has_number, kind, engine
 ):
     cells = [

@@ -47,7 +47,7 @@ class Table:
         self._lines, self._layout, self._source, self._file = lines, layout, source, source.name
         self._batch, self._chunk_size = 1 if source.is_live else _BATCH, chunk_size
         self._names, self._separator = layout["names"], layout["separator"]
-        self._lower_names = [name.casefold() for name in self._names]
+        self._lower_names = [name.strip().casefold() for name in self._names]
         self._is_dead_letters = any(name.startswith(RESERVED) for name in self._names)
         self._headers = (layout["header"], *layout["under"])
         self._is_influx = self._names[1:3] == INFLUX_COLUMNS
@@ -158,7 +158,7 @@ class Table:
         # Files that were joined with `cat` repeat their header, and DOS ends a file with ^Z.
         if not "".join(cells).strip().strip("\x1a") or text in self._headers:
             return None
-        if cells[0].casefold() in self._lower_names:
+        if cells[0].strip().casefold() in self._lower_names:
             self._refuse_another_order(number, cells)
         width = len(self._names)
         if len(cells) < self._layout["required"] or "".join(cells[width:]).strip():
@@ -178,7 +178,7 @@ class Table:
 
     def _refuse_another_order(self, number: int, cells: list[str]) -> None:
         """Raise if these cells are the header in another order, as the rows under it then are."""
-        names = [cell.casefold() for cell in cells]
+        names = [cell.strip().casefold() for cell in cells]
         if names != self._lower_names and sorted(names) == sorted(self._lower_names):
             cause = "the header comes again here, with its columns in another order"
             advice = "split the file at this line, and name both parts"

@@ -120,6 +120,11 @@ def unit_of(cell: Any) -> str:
     return match[1] or match[2] if match else ""
 
 
+def singular(unit: str) -> str:
+    """A unit such as "days" as it is written after 1. A short one, such as "ms", is no plural."""
+    return unit.removesuffix("s") if len(unit) > 2 else unit
+
+
 def tidy(text: str) -> str:
     """Undo what typesetting and spreadsheets do to a number.
 

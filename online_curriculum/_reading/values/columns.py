@@ -24,6 +24,7 @@ from .cells import (
     is_word,
     middle_of,
     mostly,
+    singular,
     unit_of,
 )
 
@@ -65,7 +66,8 @@ class Column(Part):
 
     def without_unit(self, cell: Any) -> Any:
         if self.unit and isinstance(cell, str):
-            number = cell.replace(self.unit, "", 1).strip()
+            unit = self.unit if self.unit in cell else singular(self.unit)
+            number = cell.replace(unit, "", 1).strip()
             return number if is_number(number) else cell
         return cell
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import field
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ from .targets import BINARY, MULTICLASS, NUMBERED_CLASSES, REGRESSION, TASKS, Cl
 _MISFITS, _MISFITS_AFTER_REST = 30, 5
 # Evidence that is over within so many rows may be a burst of faults, as it may be for the gate.
 _LONGEST_BURST = 180
+# So many faults may well come on their own, before or after a burst.
+_STRAYS = 5
 # A column of categories is read as numbers if it has many different numbers, and few words.
 _MANY_NUMBERS, _MOST_WORDS_AMONG_NUMBERS = 10, 2
 # A few faults among numbered classes must not turn them into quantities.
@@ -37,6 +39,8 @@ class Revision(NamedTuple):
     evidence: tuple[Any, ...]
 
     def __str__(self) -> str:
+        if not self.evidence:
+            return f"--task is {self.kind}"
         examples = list(dict.fromkeys(self.evidence))[-3:]
         shown = f"column {quoted(self.column)} has values such as {listed(examples)}"
         if self.kind in TASKS:
@@ -56,6 +60,11 @@ class Refuted(Exception):
 
 class Misfit(InputError):
     """A cell does not fit a guess about its column. More like it would refute the guess."""
+
+
+def _outlast_a_burst(evidence: Sequence[tuple[int, ClassKey]]) -> bool:
+    """Whether these rows are spread wider than a burst, without a few strays on either side."""
+    return evidence[-1 - _STRAYS][0] - evidence[_STRAYS][0] >= _LONGEST_BURST
 
 
 def is_surplus_class(key: ClassKey, classes: Collection[ClassKey]) -> bool:
@@ -110,7 +119,7 @@ class Doubts(Part):
         alike = [(n, k) for n, k in self.misfits if target.style == "number" or k == key]
         if len(alike) < (_MISFITS_AFTER_REST if was_at_rest else _MISFITS):
             return
-        if len(classes) > 1 and row - alike[0][0] < _LONGEST_BURST:
+        if len(classes) > 1 and not was_at_rest and not _outlast_a_burst(alike):
             return
         keys = [k for _, k in alike]
         numbers = [k for k in keys if may_regress and not isinstance(k, str)]
@@ -123,7 +132,7 @@ class Doubts(Part):
         """Note a target that `is_surplus_class`, and call for regression if such keep coming."""
         recent = [(n, k) for n, k in self.surplus if row - n < SAMPLE_ROWS]
         self.surplus = [*recent, (row, key)]
-        if len(self.surplus) >= _MISFITS and row - self.surplus[0][0] >= _LONGEST_BURST:
+        if len(self.surplus) >= _MISFITS and _outlast_a_burst(self.surplus):
             raise Refuted(Revision(column, REGRESSION, tuple(k for _, k in self.surplus)))
 
     def is_new(self, column: str, cell: Any) -> bool:
@@ -136,7 +145,7 @@ class Doubts(Part):
         """Note a cell that `is_new`, and call for numbers if it has many and only a few words.
 
         The words then mean that there was no reading. That loses nothing if there is one word. Two
-        may be real categories, so they give way only once most rows have numbers.
+        may be real categories, so they give way only to more numbers than a burst would bring.
         """
         cells, text = self.cells.setdefault(column, []), as_text(cell)
         assert cells is not None
@@ -146,7 +155,7 @@ class Doubts(Part):
         if not (is_number(text) or is_word(text)) or words > _MOST_WORDS_AMONG_NUMBERS:
             self._settle(column)
         elif is_number(text) and sum(map(is_number, cells)) > _MANY_NUMBERS:
-            rows = [n for n in self.number_rows.get(column, ()) if row - n < 2 * _LONGEST_BURST]
+            rows = [n for n in self.number_rows.get(column, ()) if row - n < SAMPLE_ROWS]
             self.number_rows[column] = [*rows, row]
             if words <= 1 or len(rows) >= _LONGEST_BURST:
                 self._settle(column)

@@ -12,7 +12,17 @@ from .._names import fold, matches, within
 from .._options import ReadOptions
 from .._rows import PREFIX, InputError, as_text, listed, quoted, warn
 from . import times
-from .cells import Notation, as_name, as_truth, is_missing, is_number, mostly, tidy, unit_of
+from .cells import (
+    Notation,
+    as_name,
+    as_truth,
+    is_missing,
+    is_number,
+    mostly,
+    singular,
+    tidy,
+    unit_of,
+)
 
 # Kinds are stored in checkpoints. A column that is EMPTY takes its kind from its first value.
 NUMBER, BOOLEAN, CATEGORY, EMPTY = "number", "truth", "category", "empty"
@@ -204,7 +214,7 @@ def common_unit(cells: Sequence[Any]) -> str:
     texts = {cell.strip() for cell in cells if isinstance(cell, str)}
     for unit, count in Counter(filter(None, map(unit_of, texts))).most_common(1):
         # A few different cells in another unit may still be a good part of the rows.
-        others = sum(unit_of(cell) not in ("", unit) for cell in cells)
+        others = sum(unit_of(cell) not in ("", unit, singular(unit)) for cell in cells)
         is_alone = others <= (1 - _NEARLY_ALL) * len(cells)
         if is_alone and count >= max(_FEW_QUANTITIES, _NEARLY_ALL * len(set(cells))):
             return unit

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -22,8 +22,8 @@ TASKS = (REGRESSION, BINARY, MULTICLASS)
 # Whole numbers are classes if there are no more than the ten digits, and each comes up often.
 NUMBERED_CLASSES = 10
 _ROWS_PER_CLASS = 3
-# The share of words in a numbered target that still passes for faults.
-_STRAY_WORDS = 0.1
+# The share of words or codes in a numbered target that still passes for faults.
+_STRAYS = 0.1
 
 # A class without its spelling: 1, "1.0" and "TRUE" are 1 in a true-or-false column.
 ClassKey = int | float | str
@@ -69,7 +69,7 @@ class TargetReader(Part):
                 if (key := target.key(cell, column, notation)) is not None:
                     spellings.setdefault(key, cell)
                     counts[key] += 1
-        for code in _codes_among_two_classes(spellings) if task != MULTICLASS else ():
+        for code in _codes_among_two_classes(counts) if task != MULTICLASS else ():
             del spellings[code], counts[code]
         if task is None and target.style == "number" and not _are_classes(spellings, len(present)):
             return cls(REGRESSION)
@@ -200,7 +200,7 @@ def style(cells: Sequence[Any]) -> str:
         NUMBERED_CLASSES, len(cells) / _ROWS_PER_CLASS
     )
     has_ranges = sum(map(is_range, cells)) > 1
-    if few_values and (has_ranges or len(cells) - numbers > _STRAY_WORDS * len(cells)):
+    if few_values and (has_ranges or len(cells) - numbers > _STRAYS * len(cells)):
         return "text"
     return "number" if cells and mostly(numbers, cells) else "text"
 
@@ -214,16 +214,16 @@ def _are_classes(keys: dict[ClassKey, Any], rows: int) -> bool:
     return 1 < len(keys) <= NUMBERED_CLASSES and rows >= _ROWS_PER_CLASS * len(keys)
 
 
-def _codes_among_two_classes(keys: Collection[ClassKey]) -> list[float]:
-    """The fault codes in a target that is otherwise 0 and 1, or -1 and 1.
+def _codes_among_two_classes(counts: Counter[ClassKey]) -> list[float]:
+    """The fault codes in a target that otherwise has two numbers, or has only had 0 or 1.
 
-    While only one of the two has come, a positive code may be the other class, as in 0 and 255.
+    A positive code such as 255 may be a class, so it is a fault only as a rare third value.
     """
-    codes = [key for key in keys if not isinstance(key, str) and is_code(key)]
-    classes = set(keys).difference(codes)
-    if classes in ({0, 1}, {-1, 1}):
-        return codes
-    return list(filter(is_negative_code, codes)) if classes in ({0}, {1}) else []
+    codes = [key for key in counts if not isinstance(key, str) and is_code(key)]
+    classes = counts.keys() - codes
+    if len(classes) == 2:
+        return [code for code in codes if code < 0 or counts[code] <= _STRAYS * counts.total()]
+    return [code for code in codes if code < 0] if classes in ({0}, {1}) else []
 
 
 def _order(key: ClassKey) -> tuple[bool, bool, Any]:
