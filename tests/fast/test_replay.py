@@ -191,7 +191,7 @@ def test_a_long_log_changes_over_by_itself(monkeypatch):
     [
         ({"model": "tree"}, "the model is not the blend"),
         ({"pacing": "competence"}, "the compiled loop needs the adaptive pacing"),
-        ({"verdicts": True, "gate": False}, "--verdicts only under the adaptive"),
+        ({"verdicts": True, "gate": False}, "the compiled loop gives --verdicts only"),
         ({"forecast": True, "time": "at", "horizon": 2}, "--horizon"),
         ({"delay": 5}, "--delay"),
         ({"skip": "3..5"}, "--skip"),

@@ -77,13 +77,9 @@ def test_a_few_stray_labels_and_a_code_do_not_change_the_task():
     [((0, 1), lambda n: n / 7001), (("no", "yes"), lambda n: "ERROR"), ((1, 2, 3), lambda n: n)],
 )
 def test_a_burst_of_bad_labels_costs_no_classifier(classes, fault):
-    rows = [
-        {
-            "a": n % len(classes),
-            "y": fault(n) if 1100 < n < 1170 or n == 1400 else classes[n % len(classes)],
-        }
-        for n in range(1500)
-    ]
+    rows = [{"a": n % len(classes), "y": classes[n % len(classes)]} for n in range(1500)]
+    for n in [*range(1100, 1170), 1400]:
+        rows[n]["y"] = fault(n)
     task = "binary" if len(classes) == 2 else "multiclass"
     assert replay(logs.write("log.csv", rows), "y").task == task
     assert consumed(rows).stats.seen == 1500
@@ -115,6 +111,11 @@ def test_a_consumer_whose_counts_have_grown_takes_the_task_that_it_asks_for(capl
         consumed(rows, probabilities=True)
     assert isinstance(consumed(rows, task="regression"), CurriculumRegressor)
     assert "with a new model: --task is regression" in caplog.text
+
+
+def test_stray_labels_do_not_add_up_over_several_passes():
+    rows = [{"a": n % 2, "y": 7 if n > 1000 and n % 50 == 0 else n % 2} for n in range(1600)]
+    assert replay(logs.write("log.csv", rows), "y", passes=4).task == "binary"
 
 
 def test_the_flag_settles_the_task_of_a_consumer_that_has_guessed_it():

@@ -62,6 +62,11 @@ class Misfit(InputError):
     """A cell does not fit a guess about its column. More like it would refute the guess."""
 
 
+def _is_recent(earlier: int, row: int, at_any_distance: bool = False) -> bool:
+    """Whether evidence from an `earlier` row still counts. That of an earlier pass does not."""
+    return earlier < row and (at_any_distance or row - earlier < SAMPLE_ROWS)
+
+
 def _outlast_a_burst(evidence: Sequence[tuple[int, ClassKey]]) -> bool:
     """Whether these rows are spread wider than a burst, without a few strays on either side."""
     return evidence[-1 - _STRAYS][0] - evidence[_STRAYS][0] >= _LONGEST_BURST
@@ -114,7 +119,7 @@ class Doubts(Part):
         """
         classes = target.classes.keys()
         was_at_rest = 0 in classes and target.task == BINARY and classes.isdisjoint({1, -1})
-        recent = [(n, k) for n, k in self.misfits if was_at_rest or row - n < SAMPLE_ROWS]
+        recent = [(n, k) for n, k in self.misfits if _is_recent(n, row, was_at_rest)]
         self.misfits = [*recent[-SAMPLE_ROWS:], (row, key)]
         alike = [(n, k) for n, k in self.misfits if target.style == "number" or k == key]
         if len(alike) < (_MISFITS_AFTER_REST if was_at_rest else _MISFITS):
@@ -130,7 +135,7 @@ class Doubts(Part):
 
     def note_surplus_class(self, column: str, key: ClassKey, row: int) -> None:
         """Note a target that `is_surplus_class`, and call for regression if such keep coming."""
-        recent = [(n, k) for n, k in self.surplus if row - n < SAMPLE_ROWS]
+        recent = [(n, k) for n, k in self.surplus if _is_recent(n, row)]
         self.surplus = [*recent, (row, key)]
         if len(self.surplus) >= _MISFITS and _outlast_a_burst(self.surplus):
             raise Refuted(Revision(column, REGRESSION, tuple(k for _, k in self.surplus)))
@@ -155,7 +160,7 @@ class Doubts(Part):
         if not (is_number(text) or is_word(text)) or words > _MOST_WORDS_AMONG_NUMBERS:
             self._settle(column)
         elif is_number(text) and sum(map(is_number, cells)) > _MANY_NUMBERS:
-            rows = [n for n in self.number_rows.get(column, ()) if row - n < SAMPLE_ROWS]
+            rows = [n for n in self.number_rows.get(column, ()) if _is_recent(n, row)]
             self.number_rows[column] = [*rows, row]
             if words <= 1 or len(rows) >= _LONGEST_BURST:
                 self._settle(column)
