@@ -4,6 +4,9 @@ While the rule is calm, it admits any event whose features, target and error are
 bounds, and only remembers it and lets any shadow model race on it. Those bounds are worked out here
 once, and stand until the rule next takes a step. Any other event is the rule's to judge, as is the
 one that closes a window.
+
+This is plain Python. A compiled kernel that also closed the windows would save about 3% of a gated
+linear model's time, and would cost every user of `learn_one` the loading and compiling of numba.
 """
 
 from __future__ import annotations
