@@ -51,6 +51,8 @@ def test_malformed_entries_become_dead_letters(stream, path):
     ids.append(stream.client.execute_command("XADD", stream.name, "*", "a", 1, "a", 2, "y", 1))
     stream.send([{"a": 1.5}])
     assert drain(stream, path, gate=False).stats.learned == 150
+    # The word waits, in case it comes again and so means no value.
+    ids.append(ids.pop(2))
     assert [found["_oc_line"].encode() for found in letters(path)] == ids
     assert saved(path)["unlabelled"] == 1
 
