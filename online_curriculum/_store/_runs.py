@@ -76,7 +76,8 @@ def _checkpoint_from_3(sections: _State) -> _State:
         run["first_rejections"] = list(map(_rejection_from_3, run["first_rejections"]))
     if history := run.get("scoreboard", {}).get("history"):
         history |= {"latest": history.get("latest", ()), "windows": {}, "window_stride": 1}
-    if len(run.get("sides", ())) > 1 and not run["scoreboard"]["comparison"]:  # Since format 1.
+    # A comparison that began in format 1 kept no evidence.
+    if len(run.get("sides", ())) > 1 and not run["scoreboard"]["comparison"]:
         run["scoreboard"]["comparison"] = {"is_partial": run["rows"] > 0}
     if doubted := run.get("clock", {}).get("doubted"):
         time, place = doubted

@@ -90,7 +90,7 @@ class Explainer:
         Without limits only a negative code is certain, since 255 or 999 may well be a reading.
         """
         for name, value in event.x.items() if isinstance(event.x, dict) else ():
-            if type(value) in (float, int) and value < 0 and _soundness.is_code(value):
+            if type(value) in (float, int) and _soundness.is_negative_code(value):
                 self.fault = Explanation(name, value, None, None, None), True
 
     def _expected(self, event: Event) -> Any:

@@ -97,8 +97,10 @@ class SeriesTrainer(Part):
         return self.level_shift.shift if is_held else self.final_shift
 
     def keep_shift(self) -> None:
-        """Let the shift outlast a flush. That drops a run unlearned, but the series is still at the
-        run's level, and a forecast from the end of the stream must start there."""
+        """Go on adding the present shift to forecasts after a flush, until the next step.
+
+        A flush drops a held run, but the series is still at that run's level.
+        """
         self.final_shift = self.shift
 
     @property

@@ -89,6 +89,7 @@ class _ColumnReader:
         return self._parse(array, self._rows, parse, None, float)
 
     def _truths(self, array: Any, name: str) -> list[Any]:
+        """The values of the truth column, with None for each code that means no value."""
         schema, missing = self._schema, self._schema.missing_truth
         codes = set() if missing is None else {missing}
         if schema.task == REGRESSION:

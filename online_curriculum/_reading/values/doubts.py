@@ -23,7 +23,7 @@ _MISFITS, _MISFITS_AFTER_REST = 30, 5
 # Evidence that is over within so many rows may be a burst of faults, as it may be for the gate.
 _LONGEST_BURST = 180
 # So many faults may well come on their own, before or after a burst.
-_STRAYS = 5
+_MOST_STRAY_ROWS = 5
 # A column of categories is read as numbers if it has many different numbers, and few words.
 _MANY_NUMBERS, _MOST_WORDS_AMONG_NUMBERS = 10, 2
 # A few faults among numbered classes must not turn them into quantities.
@@ -69,11 +69,15 @@ def _is_recent(earlier: int, row: int, at_any_distance: bool = False) -> bool:
 
 def _outlast_a_burst(evidence: Sequence[tuple[int, ClassKey]]) -> bool:
     """Whether these rows are spread wider than a burst, without a few strays on either side."""
-    return evidence[-1 - _STRAYS][0] - evidence[_STRAYS][0] >= _LONGEST_BURST
+    (first, _), (last, _) = evidence[_MOST_STRAY_ROWS], evidence[-1 - _MOST_STRAY_ROWS]
+    return last - first >= _LONGEST_BURST
 
 
 def is_surplus_class(key: ClassKey, classes: Collection[ClassKey]) -> bool:
-    """Whether a whole number came too late to be a likely class, in a target that started small."""
+    """Whether a whole number is none of the first twelve classes of a target that started small.
+
+    So many classes suggest that the target is a count.
+    """
     likely = list(itertools.islice(classes, NUMBERED_CLASSES + _SPARE_CLASSES))
     if len(likely) < NUMBERED_CLASSES + _SPARE_CLASSES or key in likely:
         return False

@@ -101,7 +101,7 @@ class RoleReader:
             number = self.notation.read(plain, name)
             if number is not None and (number == missing or is_negative_code(number)):
                 return None
-        return self.label(cell, name, new)
+        return self.target.read(plain, name, self.notation, new)
 
 
 def as_key(cell: Any) -> str | None:

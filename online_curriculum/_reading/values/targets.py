@@ -23,7 +23,7 @@ TASKS = (REGRESSION, BINARY, MULTICLASS)
 NUMBERED_CLASSES = 10
 _ROWS_PER_CLASS = 3
 # The share of words or codes in a numbered target that still passes for faults.
-_STRAYS = 0.1
+_STRAY_SHARE = 0.1
 
 # A class without its spelling: 1, "1.0" and "TRUE" are 1 in a true-or-false column.
 ClassKey = int | float | str
@@ -200,7 +200,7 @@ def style(cells: Sequence[Any]) -> str:
         NUMBERED_CLASSES, len(cells) / _ROWS_PER_CLASS
     )
     has_ranges = sum(map(is_range, cells)) > 1
-    if few_values and (has_ranges or len(cells) - numbers > _STRAYS * len(cells)):
+    if few_values and (has_ranges or len(cells) - numbers > _STRAY_SHARE * len(cells)):
         return "text"
     return "number" if cells and mostly(numbers, cells) else "text"
 
@@ -222,7 +222,7 @@ def _codes_among_two_classes(counts: Counter[ClassKey]) -> list[float]:
     codes = [key for key in counts if not isinstance(key, str) and is_code(key)]
     classes = counts.keys() - codes
     if len(classes) == 2:
-        return [code for code in codes if code < 0 or counts[code] <= _STRAYS * counts.total()]
+        return [code for code in codes if code < 0 or counts[code] <= _STRAY_SHARE * counts.total()]
     return [code for code in codes if code < 0] if classes in ({0}, {1}) else []
 
 

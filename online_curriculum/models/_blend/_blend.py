@@ -101,7 +101,7 @@ class Blend(Part):
         trend, and the quickest filter is the nearest to where it goes.
         """
         regret = self.filters.regret
-        latest, earlier = ([(self._row(x), y) for x, y in some] for some in (events, older))
+        latest = [(self._row(x), y) for x, y in events]
 
         def error(rows: list[Any]) -> float:
             step = blend_kernels().step
@@ -109,9 +109,10 @@ class Blend(Part):
                 np.mean([abs(y - step(self.filters[:], *row, 0.0, 0.0)[0]) for row, y in rows])
             )
 
-        if error(latest) <= _STALE * self.filters.usual_error.min():
+        if (present := error(latest)) <= _STALE * self.filters.usual_error.min():
             return
-        if earlier and error(earlier) > _MOVED_AWAY * error(latest):
+        earlier = [(self._row(x), y) for x, y in older]
+        if earlier and error(earlier) > _MOVED_AWAY * present:
             return
         errors = np.zeros(K)
         for k in range(K):
